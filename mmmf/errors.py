@@ -1,0 +1,13 @@
+"""What mmmf raises and warns with."""
+
+
+class InputError(ValueError):
+    """The data, a file or an option cannot be used; the message names the cause."""
+
+
+class FitError(RuntimeError):
+    """A fit failed, and there is no model to return."""
+
+
+class MMMFWarning(UserWarning):
+    """The work went on, but something in it deserves a look."""

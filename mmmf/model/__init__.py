@@ -1,0 +1,1 @@
+"""Fitted arrays, and all that can be done with them without fitting."""

@@ -1,0 +1,1 @@
+"""Solvers: ratings and a loss in, fitted arrays out."""
