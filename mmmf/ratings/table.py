@@ -1,0 +1,145 @@
+"""The table of ratings that every other part of mmmf works on."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.errors import InputError
+from mmmf.ratings.ids import Ids
+from mmmf.ratings.scale import Scale
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings:
+    """Observed ratings, at most one for each pair of a user and an item.
+
+    Rating i is `scale.labels[codes[i]]`, given by user `rows[i]` to item `columns[i]`.
+    """
+
+    users: Ids
+    items: Ids
+    scale: Scale
+    rows: np.ndarray  # int32 positions in `users`
+    columns: np.ndarray  # int32 positions in `items`
+    codes: np.ndarray  # uint8 positions in `scale`
+    times: np.ndarray | None = None  # float64 seconds since 1970; NaN where unknown
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Ratings: {len(self):,} by {len(self.users):,} users of {len(self.items):,} items,"
+            f" on {len(self.scale)} levels>"
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of users and of items."""
+        return len(self.users), len(self.items)
+
+    @property
+    def values(self) -> np.ndarray:
+        """Each rating as a number: in the scale's units, or 1 to K for words."""
+        return self.scale.values[self.codes]
+
+    def take(self, which: Any) -> "Ratings":
+        """The ratings at these positions, or under this mask, with the same ids and scale."""
+        return replace(
+            self,
+            rows=self.rows[which],
+            columns=self.columns[which],
+            codes=self.codes[which],
+            times=None if self.times is None else self.times[which],
+        )
+
+    def compact(self) -> "Ratings":
+        """The same ratings without the users and items that have none."""
+        users, rows = _in_use(self.users, self.rows)
+        items, columns = _in_use(self.items, self.columns)
+        if users is self.users and items is self.items:
+            return self
+        return replace(self, users=users, items=items, rows=rows, columns=columns)
+
+    def split(self, test_size: float = 0.1, random_state: Any = 0) -> tuple["Ratings", "Ratings"]:
+        """Random training and test parts. `test_size` is a share, or a count if an integer."""
+        n_test = test_size if isinstance(test_size, Integral) else round(test_size * len(self))
+        if 0 < test_size < 1:
+            n_test = min(max(n_test, 1), len(self) - 1)
+        if not 0 < n_test < len(self):
+            raise InputError(
+                f"A test size of {test_size} leaves one side of the split empty:"
+                f" there are {len(self):,} ratings."
+            )
+        held_out = np.zeros(len(self), bool)
+        held_out[: int(n_test)] = True
+        np.random.default_rng(random_state).shuffle(held_out)
+        return self.take(~held_out), self.take(held_out)
+
+    def merge(self, newer: "Ratings") -> "Ratings":
+        """These ratings, then `newer` on the same scale. A pair in both takes its newer rating."""
+        users, items = self.users.extend(newer.users), self.items.extend(newer.items)
+        rows = users.locate(newer.users.index)[newer.rows]
+        columns = items.locate(newer.items.index)[newer.columns]
+        codes = newer.codes
+        if newer.scale != self.scale:
+            codes = self.scale.encode(newer.scale.labels[codes])
+
+        touched = np.zeros(len(users), bool)
+        touched[rows] = True
+        suspects = np.flatnonzero(touched[self.rows])
+        shape = len(users), len(items)
+        old_keys = pd.Index(pair_keys(self.rows[suspects], self.columns[suspects], shape))
+        kept = np.ones(len(self), bool)
+        kept[suspects[old_keys.isin(pair_keys(rows, columns, shape))]] = False
+
+        times = None
+        if self.times is not None or newer.times is not None:
+            times = np.concatenate([_times(self)[kept], _times(newer)])
+        return Ratings(
+            users,
+            items,
+            self.scale,
+            np.concatenate([self.rows[kept], rows]),
+            np.concatenate([self.columns[kept], columns]),
+            np.concatenate([self.codes[kept], codes]),
+            times,
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Columns `user`, `item`, `rating` and, if known, `time`, in the user's own terms."""
+        frame = pd.DataFrame(
+            {
+                "user": self.users.index[self.rows],
+                "item": self.items.index[self.columns],
+                "rating": self.scale.labels[self.codes],
+            }
+        )
+        if self.scale.in_words:
+            frame["rating"] = pd.Categorical.from_codes(self.codes, self.scale.names, ordered=True)
+        if self.times is not None:
+            frame["time"] = pd.to_datetime(self.times, unit="s")
+        return frame
+
+
+def pair_keys(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """One integer for each pair, as narrow as the shape allows: narrow keys sort faster."""
+    keys = rows.astype(np.int32 if shape[0] * shape[1] < 2**31 else np.int64)
+    keys *= shape[1]
+    keys += columns
+    return keys
+
+
+def _in_use(ids: Ids, positions: np.ndarray) -> tuple[Ids, np.ndarray]:
+    used = np.zeros(len(ids), bool)
+    used[positions] = True
+    if used.all():
+        return ids, positions
+    return ids.take(used), (np.cumsum(used, dtype=np.int32) - 1)[positions]
+
+
+def _times(ratings: Ratings) -> np.ndarray:
+    return np.full(len(ratings), np.nan) if ratings.times is None else ratings.times
