@@ -37,7 +37,11 @@ def read_ratings(source: Any, *, levels: Any = None, **options: Any) -> Ratings:
     columns, items = pd.factorize(frame.iloc[:, 1], sort=True)
     values = frame.iloc[:, 2].to_numpy()
     scale = Scale.of(np.unique(values) if levels is None else levels)
-    times = frame.iloc[:, 3].to_numpy(float) if frame.shape[1] > 3 else None
+    times = (
+        pd.to_numeric(frame.iloc[:, 3], errors="coerce").to_numpy(float)
+        if frame.shape[1] > 3
+        else None
+    )
     rows, columns = rows.astype(np.int32), columns.astype(np.int32)
     return Ratings(Ids(users), Ids(items), scale, rows, columns, scale.encode(values), times)
 
