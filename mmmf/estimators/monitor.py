@@ -1,0 +1,53 @@
+"""Watching a fit: its history, the user's callback, and early stopping."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from mmmf.errors import InputError
+from mmmf.model.base import Model
+
+Step = dict[str, float]
+Callback = Callable[[Step], bool | None]
+
+
+class Monitor:
+    """A solver calls this after each iteration of the final fit, and stops if it answers True."""
+
+    def __init__(
+        self,
+        validate: Callable[[Model], float] | None = None,
+        callback: Callback | None = None,
+        patience: int | None = None,
+    ) -> None:
+        if patience is not None and (validate is None or patience < 1):
+            raise InputError("Early stopping needs validation ratings and a patience of 1 or more.")
+        self.history: list[Step] = []
+        self.best: Model | None = None  # kept only when stopping early
+        self._validate, self._callback, self._patience = validate, callback, patience
+        self._lowest_error = np.inf
+        self._steps_since_best = 0
+        self._start = time.perf_counter()
+
+    def __call__(
+        self, iteration: int, objective: float, snapshot: Callable[[], Model | None]
+    ) -> bool:
+        """`snapshot` gives a model that later iterations leave alone, or None if there is none yet."""
+        seconds = time.perf_counter() - self._start
+        step = {"iteration": int(iteration), "objective": float(objective), "seconds": seconds}
+        exhausted = False
+        if self._validate is not None and (model := snapshot()) is not None:
+            step["validation_mae"] = self._validate(model)
+            exhausted = self._out_of_patience(model, step["validation_mae"])
+        self.history.append(step)
+        stopped = self._callback is not None and self._callback(dict(step))
+        return bool(stopped or exhausted)
+
+    def _out_of_patience(self, model: Model, error: float) -> bool:
+        if self._patience is None:
+            return False
+        self._steps_since_best += 1
+        if error < self._lowest_error:
+            self.best, self._lowest_error, self._steps_since_best = model, error, 0
+        return self._steps_since_best >= self._patience

@@ -1,0 +1,76 @@
+"""The methods that predict ratings."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.estimators.fitted import Fitted
+from mmmf.model.base import Model
+from mmmf.model.fill import filled_blocks
+from mmmf.model.predict import Cells, PairFunction, level_rule, mean_absolute_error
+from mmmf.ratings import Ratings, as_ratings, read_pairs
+
+
+class Predicting(Fitted):
+    """`X` is any list of (user, item) pairs: Ratings, a table, a file, an array or tuples."""
+
+    def predict(self, X: Any, *, rule: str = "median") -> np.ndarray:
+        """The predicted level of each pair, in the scale's own numbers or words.
+
+        The median minimises absolute error; `rule="mode"` gives the most probable level. A user
+        or item that the model has not seen gets a prediction from what is known.
+        """
+        model = self._model
+        return model.scale.labels[self._cells(X).map(level_rule(model, rule), self.n_jobs)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The chance of each level for each pair; the columns follow `levels_`."""
+        return self._cells(X).map(self._model.probabilities, self.n_jobs)
+
+    def predict_frame(
+        self, X: Any, *, rule: str = "median", probabilities: bool = False
+    ) -> pd.DataFrame:
+        """A row for each pair: user, item, rating, expected, known and, if asked, p_LEVEL."""
+        model = self._model
+        pairs = read_pairs(X)
+        cells = self._cells(pairs)
+        chances = cells.map(model.probabilities, self.n_jobs)
+        columns = {
+            "user": pairs.users,
+            "item": pairs.items,
+            "rating": model.scale.labels[cells.map(level_rule(model, rule), self.n_jobs)],
+            "expected": chances @ model.scale.values,
+            "known": cells.known,
+        }
+        if probabilities:
+            columns |= {f"p_{name}": chances[:, k] for k, name in enumerate(model.scale.names)}
+        return pd.DataFrame(columns)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the mean absolute error of `predict`, so that higher is better."""
+        return -self._error(self._model, self._read(X, y))
+
+    def fill(self, *, rule: str = "median") -> pd.DataFrame:
+        """The users × items table of levels: the given ratings, and predictions for the rest."""
+        return self._filled(level_rule(self._model, rule))
+
+    def _filled(self, levels: PairFunction) -> pd.DataFrame:
+        model = self._model
+        codes = np.vstack([block.codes for block in filled_blocks(model, levels, self.n_jobs)])
+        users, items = model.users.index.rename("user"), model.items.index.rename("item")
+        return pd.DataFrame(model.scale.labels[codes], users, items, copy=False)
+
+    def _cells(self, X: Any) -> Cells:
+        model = self._model
+        if isinstance(X, Ratings):
+            return Cells.of(X, model)
+        pairs = read_pairs(X)
+        return Cells(model.users.locate(pairs.users), model.items.locate(pairs.items), pairs.times)
+
+    def _read(self, X: Any, y: Any = None) -> Ratings:
+        """Ratings on the model's own scale."""
+        return as_ratings(X, y, levels=self._model.scale.labels)
+
+    def _error(self, model: Model, ratings: Ratings) -> float:
+        return mean_absolute_error(model, Cells.of(ratings, model), ratings.values, self.n_jobs)

@@ -1,0 +1,71 @@
+"""Predictions for any number of pairs, in blocks that stay in the cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mmmf.errors import InputError
+from mmmf.kernels import Pool
+from mmmf.model.base import Model
+from mmmf.ratings import Ratings
+
+BLOCK = 1 << 15
+
+PairFunction = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Pairs as positions in a model, with -1 for a user or item that it has not seen."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    times: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, ratings: Ratings, model: Model) -> Self:
+        """Where `model` keeps the pairs of `ratings`. Each id is looked up once."""
+        rows = model.users.locate(ratings.users.index)[ratings.rows]
+        columns = model.items.locate(ratings.items.index)[ratings.columns]
+        return cls(rows, columns, ratings.times)
+
+    @property
+    def known(self) -> np.ndarray:
+        return (self.rows >= 0) & (self.columns >= 0)
+
+    def map(self, function: PairFunction, n_jobs: int | None) -> np.ndarray:
+        """`function(rows, columns, times)` for all the pairs, a block at a time, on threads."""
+
+        def compute(start: int) -> np.ndarray:
+            block = slice(start, start + BLOCK)
+            times = None if self.times is None else self.times[block]
+            return function(self.rows[block], self.columns[block], times)
+
+        first = compute(0)
+        if len(self.rows) <= BLOCK:
+            return first
+        result = np.empty((len(self.rows), *first.shape[1:]), first.dtype)
+        result[:BLOCK] = first
+
+        def store(start: int) -> None:
+            result[start : start + BLOCK] = compute(start)
+
+        with Pool(n_jobs) as pool:
+            list(pool.map(store, range(BLOCK, len(self.rows), BLOCK)))
+        return result
+
+
+def level_rule(model: Model, rule: str) -> PairFunction:
+    """The function that predicts codes: the median minimises MAE, the mode zero-one error."""
+    if rule == "median":
+        return model.levels
+    if rule == "mode":
+        return lambda *pairs: model.probabilities(*pairs).argmax(axis=1).astype(np.uint8)
+    raise InputError(f"The rule is 'median' or 'mode', not {rule!r}.")
+
+
+def mean_absolute_error(model: Model, cells: Cells, truth: np.ndarray, n_jobs: int | None) -> float:
+    predicted = model.scale.values[cells.map(model.levels, n_jobs)]
+    return float(np.abs(predicted - truth).mean())
