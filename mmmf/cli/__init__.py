@@ -1,0 +1,53 @@
+"""The `mmmf` command. Each subcommand is the function of its name in the module of its name.
+
+Those modules import numpy, pandas and the rest inside their functions, so that help comes quickly.
+"""
+
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+import mmmf
+from mmmf.cli.frame import SectionedCommand, command
+
+COMMANDS = (
+    *("evaluate", "fit", "predict", "fill", "info"),
+    *("recommend", "similar", "update", "compare", "report"),
+)
+
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in filter(lambda name: find_spec(f"mmmf.cli.{name}"), COMMANDS):
+    run = getattr(import_module(f"mmmf.cli.{name}"), name)
+    app.command(cls=SectionedCommand, no_args_is_help=True)(command(run))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"mmmf {mmmf.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Predict star ratings by matrix factorization under ordinal losses.
+
+    Start with `mmmf info FILE` to see how a file is read, and `mmmf evaluate FILE` to see how well
+    its ratings can be predicted.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    app(args=arguments, prog_name="mmmf")

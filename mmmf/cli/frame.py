@@ -1,0 +1,99 @@
+"""What every command shares: groups of options, progress, warnings and exit codes.
+
+A command is a function whose parameters are typer options. A parameter annotated with a dataclass
+stands for all of that dataclass's fields, so a group of options is declared once.
+"""
+
+import dataclasses
+import functools
+import inspect
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, NoReturn
+
+import typer
+from typer.core import TyperCommand
+
+from mmmf.cli.output import note
+from mmmf.errors import FitError, InputError, MMMFWarning
+
+BAD_INPUT, FAILED = 2, 1
+
+_QUIET = inspect.Parameter(
+    "quiet",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")],
+)
+
+
+def command(run: Callable[..., None]) -> Callable[..., None]:
+    """Make `run` a function that typer can read, with its groups of options spelled out."""
+    declared = inspect.signature(run).parameters.values()
+    groups = {p.name: p.annotation for p in declared if dataclasses.is_dataclass(p.annotation)}
+    parameters = [p for p in declared if p.name not in groups] + [_QUIET]
+    for group in groups.values():
+        parameters += inspect.signature(group).parameters.values()
+
+    @functools.wraps(run)
+    def framed(quiet: bool, **options: Any) -> None:
+        from mmmf import progress
+
+        with _plain_messages(), progress.shown(not quiet):
+            for name, group in groups.items():
+                fields = inspect.signature(group).parameters
+                options[name] = group(**{field: options.pop(field) for field in fields})
+            run(**options)
+            sys.stdout.flush()  # here, typer still turns a closed pipe into a quiet exit
+
+    keywords = [p.replace(kind=p.KEYWORD_ONLY) for p in parameters]
+    framed.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    framed.__annotations__ = {p.name: p.annotation for p in parameters}
+    return framed
+
+
+class SectionedCommand(TyperCommand):
+    """Plain help with a section for each group. Typer's own panels double the time to start."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections = defaultdict(list)
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                title = getattr(parameter, "rich_help_panel", None)
+                sections[title or f"{parameter.param_type_name.title()}s"].append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=26)
+
+
+@contextmanager
+def _plain_messages() -> Iterator[None]:
+    """Say warnings and expected failures in a line each, without source lines or tracebacks."""
+    said: set[str] = set()
+
+    def warn_once(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            note(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", MMMFWarning)
+        warnings.showwarning = warn_once
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except (InputError, FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            _stop(error, BAD_INPUT)
+        except (FitError, OSError) as error:
+            _stop(error, FAILED)
+        except MemoryError as error:
+            _stop(f"out of memory. {error}", FAILED)
+
+
+def _stop(reason: object, code: int) -> NoReturn:
+    note(f"Error: {reason}")
+    raise typer.Exit(code)
