@@ -11,12 +11,15 @@ __version__ = "1.0.0"
 
 _HOMES = {
     "BayesianMMMF": "estimators.bayesian",
+    "Evaluation": "evaluation",
     "FitError": "errors",
     "InputError": "errors",
     "MMMF": "estimators.mmmf",
     "MMMFWarning": "errors",
     "OrdinalRegression": "estimators.regression",
     "Ratings": "ratings",
+    "compare": "evaluation",
+    "cross_evaluate": "evaluation",
     "evaluate": "evaluation",
     "load": "estimators.loading",
     "read_ratings": "ratings",
@@ -25,8 +28,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return import_module("mmmf.datasets")
+    if name in ("datasets", "report"):
+        return import_module(f"mmmf.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'mmmf' has no attribute {name!r}")
     return getattr(import_module(f"mmmf.{_HOMES[name]}"), name)
