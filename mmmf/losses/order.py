@@ -1,0 +1,31 @@
+"""Keep cuts in order: the projection that every solver's step goes through."""
+
+import numpy as np
+
+from mmmf.kernels import formula, kernel
+from mmmf.losses.base import Limits
+
+
+@formula
+def put_in_order(cuts: np.ndarray, weights: np.ndarray, limits: Limits) -> None:
+    """Move one row of cuts to the nearest allowed point, in the metric of `weights`.
+
+    Neighbours that are out of order pool at their weighted mean (isotonic regression).
+    """
+    for last in range(1, limits.ordered):
+        first, mean, mass = last, cuts[last], weights[last]
+        while first > 0 and cuts[first - 1] > mean:
+            first -= 1
+            mass += weights[first]
+            mean += (cuts[first] - mean) * weights[first] / mass
+        for cut in range(first, last + 1):
+            cuts[cut] = mean
+    for cut in range(limits.ordered):
+        cuts[cut] = min(max(cuts[cut], -limits.bound), limits.bound)
+
+
+@kernel
+def put_rows_in_order(cuts: np.ndarray, weights: np.ndarray, limits: Limits) -> None:
+    """`put_in_order` for each row of a table, with a table of weights."""
+    for row in range(len(cuts)):
+        put_in_order(cuts[row], weights[row], limits)
