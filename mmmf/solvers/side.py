@@ -1,0 +1,99 @@
+"""Learn each side's features from its table and from who rated what."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mmmf.errors import InputError
+from mmmf.kernels import Pool
+from mmmf.model.side import STRIP, Side, behaviour, sums
+from mmmf.ratings import Ids, Ratings
+from mmmf.ratings.index import Rows
+from mmmf.solvers.tables import encode
+
+_POWER_STEPS = 2
+# A guess from the table is shrunk as if by this many more rows, at which it is 0.
+_GUESS_RIDGE = 10.0
+
+
+def with_described(
+    ratings: Ratings, user_features: pd.DataFrame | None, item_features: pd.DataFrame | None
+) -> Ratings:
+    """The same ratings, whose ids go on to those that have features and no ratings."""
+    for name, table in {"users": user_features, "items": item_features}.items():
+        if table is None:
+            continue
+        ids: Ids = getattr(ratings, name)
+        if (ids.locate(table.index) < 0).all():
+            raise InputError(
+                f"No id in the table of {name[:-1]} features is among the {name} that have "
+                f"ratings: it starts with {table.index[:3].tolist()}, and they with "
+                f"{ids.index[:3].tolist()}. The ids are its first column, or a DataFrame's index."
+            )
+        ratings = replace(ratings, **{name: ids.extend(Ids(table.index))})  # type: ignore[arg-type]
+    return ratings
+
+
+def fit_side(
+    ids: Ids,
+    rated: Rows,
+    transposed: Rows,
+    features: pd.DataFrame | None,
+    width: int,
+    random: np.random.Generator,
+    pool: Pool,
+) -> Side:
+    """The recipe for the side whose rows are `rated`; `transposed` is the other side's.
+
+    The pattern has `width` columns, a multiple of 32, of which a small matrix leaves some at 0.
+    """
+    seen = rated.counts > 0
+    projection = _projection(rated, transposed, width, random, pool)
+    observed = behaviour(rated, projection, pool)[seen]
+    centre = observed.mean(axis=0)
+    observed -= centre
+
+    features = pd.DataFrame() if features is None else features
+    described = Ids(features.index)
+    found = described.locate(ids.index[seen[: len(ids)]])
+    table = encode(features, found[found >= 0])
+    stated = np.pad(table, [(0, 1), (0, 0)])[found]
+    ridge = _GUESS_RIDGE * np.eye(table.shape[1], dtype=np.float32)
+    guess = np.linalg.solve(stated.T @ stated + ridge, stated.T @ observed)
+    doubt = np.pad((observed - stated @ guess).var(axis=0), (1 + table.shape[1], 0))
+    return Side(described, table, projection, centre, guess, doubt)
+
+
+def _projection(
+    rated: Rows, transposed: Rows, width: int, random: np.random.Generator, pool: Pool
+) -> np.ndarray:
+    """What maps a row to its leading left singular vectors, each with a mean square of 1.
+
+    The binary matrix has its rows scaled by count^−½ and its columns by count^−¼. The vectors
+    come from subspace iteration; a regression needs their span more than their exact values.
+    """
+    n_rows, n_columns = np.count_nonzero(rated.counts), np.count_nonzero(transposed.counts)
+    rank = min(width, n_rows // 4, n_columns // 2)
+    width = -(-rank // STRIP) * STRIP
+    if not rank:
+        return np.zeros((len(transposed), 0), np.float32)
+    row_scale = np.maximum(rated.counts, 1).astype(np.float32)[:, None] ** -0.5
+    column_scale = np.maximum(transposed.counts, 1).astype(np.float32)[:, None] ** -0.25
+    left = random.standard_normal((len(rated), width), np.float32)
+    for _ in range(_POWER_STEPS + 1):
+        right = column_scale * sums(transposed, row_scale * left, pool)
+        projection = column_scale * (right @ _whitening(right, rank))
+        left = row_scale * sums(rated, projection, pool)
+        rotation = _whitening(left, rank)
+        left = left @ rotation
+    return projection @ rotation * np.float32(n_rows**0.5)
+
+
+def _whitening(vectors: np.ndarray, rank: int) -> np.ndarray:
+    """The map to `rank` orthonormal principal axes, largest first, followed by columns of 0."""
+    variances, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+    variances, axes = variances[::-1], axes[:, ::-1]
+    # Below this share of the largest, a variance is single precision's rounding error.
+    kept = (variances > 1e-6 * variances[0]) & (np.arange(len(variances)) < rank)
+    return (axes * kept / np.sqrt(np.where(kept, variances, 1))).astype(np.float32)
