@@ -207,16 +207,22 @@ def _address(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -
     return cgutils.get_item_pointer(context, builder, array, contents, indices)
 
 
+def _load(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    vector = context.get_value_type(signature.return_type)
+    address = _address(context, builder, signature, values)
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+
+
 @intrinsic(prefer_literal=True)
 def load(typing: Any, array: Any, index: Any, width: Any) -> Any:
     """`width` consecutive elements from `array[index]` on. The width is a compile-time constant."""
+    return _Lanes(array.dtype, width.literal_value)(array, index, width), _load
 
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        vector = context.get_value_type(signature.return_type)
-        address = _address(context, builder, signature, values)
-        return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
 
-    return _Lanes(array.dtype, width.literal_value)(array, index, width), emit
+@intrinsic
+def load_like(typing: Any, array: Any, index: Any, like: Any) -> Any:
+    """`load`, as wide as another vector."""
+    return _Lanes(array.dtype, like.width)(array, index, like), _load
 
 
 @intrinsic
