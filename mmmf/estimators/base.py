@@ -1,20 +1,29 @@
 """What the factorization estimators share: all but the fitting itself."""
 
-from abc import ABC, abstractmethod
-from functools import partial
+import os
+from abc import abstractmethod
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import pandas as pd
 
 from mmmf import progress
+from mmmf.errors import InputError
+from mmmf.estimators.folding import Folding
 from mmmf.estimators.monitor import Callback, Monitor
 from mmmf.estimators.predicting import Predicting
+from mmmf.estimators.recommending import Recommending
+from mmmf.estimators.understanding import Understanding
+from mmmf.model import file
 from mmmf.model.base import Model
+from mmmf.model.predict import Cells, mean_absolute_error
 from mmmf.ratings import Ratings, as_ratings, read_features
+from mmmf.solvers.picks import fit_picks
 
 
-class Factorization(Predicting, ABC):
-    """A subclass supplies its parameters and three ways to make a model."""
+class Factorization(Predicting, Recommending, Understanding, Folding):
+    """A subclass supplies its parameters, `_fit`, `_update` and `_fold_in`."""
 
     @abstractmethod
     def _fit(
@@ -25,10 +34,6 @@ class Factorization(Predicting, ABC):
         item_features: pd.DataFrame | None,
     ) -> Model:
         """A model of `ratings`, in which every user and item has a rating."""
-
-    @abstractmethod
-    def _fold_in(self, model: Any, ratings: Ratings) -> Model:
-        """A model of just the users of `ratings`, which shares `model`'s items and their arrays."""
 
     @abstractmethod
     def _update(self, model: Any, merged: Ratings, new: Ratings) -> Model:
@@ -51,17 +56,59 @@ class Factorization(Predicting, ABC):
         """Fit to ratings: anything that `read_ratings` reads, or (user, item) rows and levels `y`.
 
         validation: held-out ratings, whose MAE after each iteration goes into `history_`.
-        patience: stop after this many iterations without a lower validation MAE, and keep the best.
+        patience: stop after this many iterations without a lower validation MAE; keep the best.
         callback: gets each row of `history_` as a dict, and stops the fit by returning True.
         user_features, item_features: tables of side information, indexed by id.
         """
         ratings = as_ratings(X, y, levels=self.levels).compact()
-        validate = None
-        if validation is not None:
-            held_out = as_ratings(validation, levels=ratings.scale.labels)
-            validate = partial(self._error, ratings=held_out)
+        if len(ratings.scale) < 2:
+            raise InputError(
+                f"Every rating is {ratings.scale.names[0]}, so there is no order to learn. "
+                "Declare the whole scale with --levels (levels= in Python)."
+            )
+        held_out = (
+            None if validation is None else as_ratings(validation, levels=ratings.scale.labels)
+        )
         features = [None if f is None else read_features(f) for f in (user_features, item_features)]
-        monitor = Monitor(validate, callback, patience)
+
+        def validate(model: Model) -> float:
+            assert held_out is not None
+            cells = Cells.of(held_out, model)
+            return mean_absolute_error(model, cells, held_out.values, self.n_jobs)
+
+        monitor = Monitor(None if held_out is None else validate, callback, patience)
         with progress.shown(self.verbose):
             model = self._fit(ratings, monitor, *features)
         return self._keep(monitor.best or model, monitor.history)
+
+    def update(self, X: Any, y: Any = None) -> Self:
+        """Add ratings, users and items to this model, far faster than fitting again.
+
+        The old ratings still count, and a new rating of a pair replaces the old one.
+        """
+        model = self._model
+        added = self._read(X, y).compact()
+        merged = model.training("update").merge(added)
+        new = merged.take(slice(len(merged) - len(added), None))
+        with progress.shown(self.verbose):
+            updated = self._update(model, merged, new)
+            picks = model.picks and fit_picks(merged, self.n_jobs, start=model.picks)
+        return self._keep(replace(updated, ratings=merged, picks=picks), self._history)
+
+    def save(
+        self, path: str | os.PathLike[str], *, ratings: bool = True, recommender: bool = True
+    ) -> None:
+        """Write the model to a file, which `mmmf.load` reads.
+
+        ratings: keep the training ratings, which `fill`, `recommend`, `explain` and `update` need.
+            Whoever gets the file then gets the data.
+        recommender: first learn who picks what, so that `recommend` need not after every load.
+        """
+        model = self._model
+        if recommender and (model.ratings is not None or self._host().picks is not None):
+            self._add_picks(model)
+        parameters = self.get_params()
+        if not isinstance(self.random_state, Integral):  # a generator, which the fit has used up
+            parameters["random_state"] = None
+        kept = model if ratings else replace(model, ratings=None)
+        file.write(path, file.Saved(type(self).__name__, parameters, self._history, kept))

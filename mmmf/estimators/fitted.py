@@ -1,6 +1,10 @@
 """An estimator's hold on its fitted model, and the attributes that show it."""
 
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -8,24 +12,44 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.monitor import Step
 from mmmf.model.base import Model
+from mmmf.model.guests import Visit
+from mmmf.ratings import Ratings, as_ratings
 
 
-class Fitted(BaseEstimator):
+class Fitted(BaseEstimator, ABC):
     levels: Any
     n_jobs: int | None
     random_state: Any
     verbose: bool
 
+    _visit: Visit | None = None  # set by `fold_in`
+
+    @abstractmethod
+    def _fold_in(self, model: Any, ratings: Ratings) -> Model:
+        """A model of just the users of `ratings`, which shares `model`'s items and their arrays."""
+
     @cached_property
     def _model(self) -> Model:
-        raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        """Set by a fit. After `fold_in` it is put together only when something needs all of it."""
+        if self._visit is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        return self._visit.joined()
+
+    def _host(self) -> Model:
+        """The model as it was before any users were folded in."""
+        return self._model if self._visit is None else self._visit.host
 
     def _keep(self, model: Model, history: list[Step]) -> Self:
         """Become fitted. All that a fit learns is in the model, so that the model file has it."""
-        self._model, self._history = model, history
+        self._model, self._history, self._visit = model, history, None
         return self
+
+    def _read(self, X: Any, y: Any = None) -> Ratings:
+        """Ratings on the model's own scale."""
+        return as_ratings(X, y, levels=self._host().scale.labels)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_history")
@@ -33,10 +57,22 @@ class Fitted(BaseEstimator):
     @property
     def levels_(self) -> np.ndarray:
         """The levels of the scale, lowest first."""
-        return self._model.scale.labels
+        return self._host().scale.labels.copy()
 
     @property
     def history_(self) -> pd.DataFrame:
         """A row for each iteration of the fit: objective, seconds, and any validation_mae."""
-        self._model  # noqa: B018
+        self._host()  # refuses before a fit
         return pd.DataFrame(self._history)
+
+
+def warn_about(ids: Iterable[Any], what: str) -> None:
+    """If there are any ids, warn "`what` (their count): the first few"."""
+    if listed := list(ids):
+        shown = "; ".join(map(str, listed[:10])) + ("; ..." if len(listed) > 10 else "")
+        warnings.warn(f"{what} ({len(listed):,}): {shown}", MMMFWarning, stacklevel=4)
+
+
+def check_length(n: Any) -> None:
+    if not isinstance(n, Integral) or n < 1:
+        raise InputError(f"The length of a list is a whole number from 1 up, not {n!r}.")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmmf.errors import InputError
 from mmmf.estimators.fitted import Fitted
-from mmmf.model.base import Model
 from mmmf.model.fill import filled_blocks
 from mmmf.model.predict import Cells, PairFunction, level_rule, mean_absolute_error
-from mmmf.ratings import Ratings, as_ratings, read_pairs
+from mmmf.ratings import Ratings, read_pairs
 
 
 class Predicting(Fitted):
@@ -49,7 +49,16 @@ class Predicting(Fitted):
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean absolute error of `predict`, so that higher is better."""
-        return -self._error(self._model, self._read(X, y))
+        model = self._model
+        if y is None:
+            ratings = X if isinstance(X, Ratings) else self._read(X)
+            X, y = ratings, ratings.scale.labels[ratings.codes]
+        # A number need not be on the scale: a fold may hold the only rating of a rare level.
+        truth = model.scale.values[model.scale.encode(y)] if model.scale.in_words else y
+        cells, truth = self._cells(X), np.asarray(truth, float).ravel()
+        if len(truth) != len(cells.rows):
+            raise InputError(f"X has {len(cells.rows):,} pairs, but y has {len(truth):,} ratings.")
+        return -mean_absolute_error(model, cells, truth, self.n_jobs)
 
     def fill(self, *, rule: str = "median") -> pd.DataFrame:
         """The users × items table of levels: the given ratings, and predictions for the rest."""
@@ -67,10 +76,3 @@ class Predicting(Fitted):
             return Cells.of(X, model)
         pairs = read_pairs(X)
         return Cells(model.users.locate(pairs.users), model.items.locate(pairs.items), pairs.times)
-
-    def _read(self, X: Any, y: Any = None) -> Ratings:
-        """Ratings on the model's own scale."""
-        return as_ratings(X, y, levels=self._model.scale.labels)
-
-    def _error(self, model: Model, ratings: Ratings) -> float:
-        return mean_absolute_error(model, Cells.of(ratings, model), ratings.values, self.n_jobs)

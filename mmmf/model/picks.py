@@ -1,21 +1,31 @@
 """Who picks what: how likely a user is to rate an item at all, whatever they would think of it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mmmf.model.storable import require_array, storable
 
+WIDTH = 64
+
 
 @storable
 @dataclass(frozen=True, eq=False)
 class Picks:
-    """A one-class factorization, in which p·q estimates the chance of a pick."""
+    """A one-class factorization, in which p·q grows with the chance of a pick."""
 
     user_factors: np.ndarray
     item_factors: np.ndarray
+    regularization: float
+
+    @cached_property
+    def item_gram(self) -> np.ndarray:
+        """Q'Q, which is all that folding in needs of the items that a user did not pick."""
+        return self.item_factors.T @ self.item_factors
 
     def check(self, n_users: int, n_items: int) -> None:
-        width = self.item_factors.shape[-1]
-        require_array(self.user_factors, (n_users, width))
-        require_array(self.item_factors, (n_items, width))
+        require_array(self.user_factors, (n_users, WIDTH))
+        require_array(self.item_factors, (n_items, WIDTH))
+        if not self.regularization > 0:
+            raise ValueError("a regularization is not positive")

@@ -1,0 +1,87 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from mmmf.cli.modelling import Threads
+from mmmf.cli.output import Output, note
+from mmmf.cli.reading import ModelFile, Reading
+from mmmf.cli.serving import Length, Titles, Training, load_model, read_ids, with_titles
+from mmmf.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mmmf.estimators.base import Factorization
+
+
+def recommend(
+    model: ModelFile,
+    output: Output,
+    reading: Reading,
+    users: Annotated[
+        list[str] | None, typer.Option("--for", metavar="ID...", help="The users to recommend to.")
+    ] = None,
+    # An option cannot take a run of values, so those after the first arrive as arguments.
+    more_users: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Recommend to every user.")] = False,
+    new_user: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="One new person's ratings, by item or by title and year."
+        ),
+    ] = None,
+    n: Length = 10,
+    by: Annotated[
+        Literal["picks", "rating"],
+        typer.Option(help="Weigh how likely the user is to pick an item, or rank by rating alone."),
+    ] = "picks",
+    high: Annotated[
+        str | None,
+        typer.Option(metavar="LEVEL", help="The lowest high rating. Default: 4, on 1 to 5."),
+    ] = None,
+    candidates: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Choose only these items: an id a line.")
+    ] = None,
+    exclude: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Never choose these items: an id a line.")
+    ] = None,
+    include_rated: Annotated[
+        bool, typer.Option("--include-rated", help="Let a user's rated items be chosen too.")
+    ] = False,
+    titles: Titles = None,
+    ratings: Training = None,
+    threads: Threads = None,
+) -> None:
+    """List the best unrated items for some users, for everyone, or for someone new."""
+    from mmmf.ratings import read_titles
+
+    if bool(users) + everyone + bool(new_user) != 1 or (more_users and not users):
+        raise InputError("Say who the lists are for, with one of --for, --all and --new-user.")
+    output.check(model, new_user, candidates, exclude, titles, ratings)
+    estimator = load_model(model, threads, ratings, reading)
+    names = read_titles(titles) if titles else None
+    if new_user:
+        estimator, users = _with_newcomer(estimator, new_user, names, reading)
+    elif users:
+        users = users + (more_users or [])
+    tables = estimator._recommendations(
+        users or None, n, read_ids(candidates), read_ids(exclude), by, high, include_rated
+    )
+    output.write(with_titles(table, names) for table in tables)
+
+
+def _with_newcomer(
+    estimator: "Factorization", path: Path, titles: "pd.Series | None", reading: Reading
+) -> tuple["Factorization", list[str]]:
+    from dataclasses import replace
+
+    from mmmf.ratings import Ids, read_person
+
+    model = estimator._model
+    person = read_person(path, model.items, model.scale, titles, **reading.keywords)
+    note(person.summary())
+    name = "new"
+    while model.users.locate([name])[0] >= 0:
+        name += "_"
+    return estimator.fold_in(replace(person.ratings, users=Ids([name]))), [name]

@@ -1,0 +1,53 @@
+"""What the commands that put a saved model to work have in common."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import mmmf
+from mmmf.cli.reading import Reading
+from mmmf.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mmmf.estimators.base import Factorization
+
+Length = Annotated[int, typer.Option("-n", min=1, metavar="N", help="The length of a list.")]
+Titles = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of item ids and their titles.")
+]
+Training = Annotated[
+    Path | None,
+    typer.Option(
+        "--ratings", metavar="FILE", help="The training ratings, if the model does not carry them."
+    ),
+]
+
+
+def load_model(
+    path: Path, threads: int | None, training: Path | None, reading: Reading
+) -> "Factorization":
+    ratings = reading.ratings(training) if training else None
+    return mmmf.load(path, ratings=ratings).set_params(n_jobs=threads)
+
+
+def read_ids(path: Path | None) -> list[str] | None:
+    if path is None:
+        return None
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text with an id on each line.") from error
+    return [line.strip() for line in lines if line.strip()]
+
+
+def with_titles(table: "pd.DataFrame", titles: "pd.Series | None") -> "pd.DataFrame":
+    """The table with a last column that names its items; blank where `titles` does not."""
+    from mmmf.ratings import Ids
+
+    if titles is None:
+        return table
+    found = Ids(titles.index).locate(table["item"])
+    return table.assign(title=titles.array.take(found, allow_fill=True, fill_value=""))

@@ -1,0 +1,40 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mmmf.cli.modelling import Threads
+from mmmf.cli.output import check_output, note
+from mmmf.cli.reading import ModelFile, RatingsFile, Reading
+from mmmf.cli.serving import Training, load_model
+
+
+def update(
+    model: ModelFile,
+    ratings: RatingsFile,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="MODEL", help="Where to save; may be MODEL itself."),
+    ],
+    reading: Reading,
+    training: Training = None,
+    threads: Threads = None,
+) -> None:
+    """Add new ratings, users and items to a saved model.
+
+    The old ratings still count, and a new rating of a pair replaces the old one.
+    """
+    check_output(output, ratings, training)
+    estimator = load_model(model, threads, training, reading)
+    before = estimator._model.training("update")
+    added = replace(reading, levels=reading.levels or before.scale).ratings(ratings)
+    after = estimator.update(added)._model.training("update")
+    # A model that left its ratings out, or has not learned who picks what, stays that way.
+    estimator.save(output, ratings=training is None, recommender=False)
+    new = len(after) - len(before)
+    users, items = (now - then for now, then in zip(after.shape, before.shape, strict=True))
+    note(
+        f"Saved {output}: {new:,} ratings added and {len(added) - new:,} replaced; "
+        f"{users:,} new users and {items:,} new items"
+    )

@@ -1,0 +1,69 @@
+"""Folding in: fitting new users with the items fixed."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from mmmf.errors import InputError
+from mmmf.estimators.fitted import Fitted, warn_about
+from mmmf.model.guests import Visit, join, with_earlier_ratings
+from mmmf.ratings import Ids, Ratings, read_person, read_titles
+
+_UNKNOWN_ITEMS = "Left out, as the model does not know these items"
+
+
+class Folding(Fitted):
+    def fold_in(self, X: Any, y: Any = None, *, user: Any = None, titles: Any = None) -> Self:
+        """A model that knows these users too. The items stay fixed, and this model is unchanged.
+
+        `X` holds ratings in any form that `fit` takes. With `user`, it holds that one person's: a
+        dict or Series from item to rating, or a table with no user column. `titles` (a file, or a
+        Series from item to title) lets them name items by title and year.
+
+        Items that the model lacks are left out, with a warning. For a user whom it knows already,
+        the earlier ratings still count.
+        """
+        host = self._host()
+        if user is not None:
+            ratings = self._read_person(X, user, titles)
+        elif titles is None:
+            ratings = self._over_known_items(self._read(X, y))
+        else:
+            raise InputError("Titles are matched for one person at a time: pass user= too.")
+        earlier = [] if self._visit is None else [self._visit.guests]
+        for model in (*earlier, host):
+            ratings = with_earlier_ratings(model, ratings)
+        guests = replace(self._fold_in(host, ratings), ratings=ratings, picks=None)
+
+        twin = object.__new__(type(self))
+        vars(twin).update(
+            vars(self), _visit=Visit(host, join(*earlier, guests) if earlier else guests)
+        )
+        vars(twin).pop("_model", None)
+        return twin
+
+    def _read_person(self, X: Any, user: Any, titles: Any) -> Ratings:
+        host = self._host()
+        person = read_person(
+            X, host.items, host.scale, None if titles is None else read_titles(titles)
+        )
+        warn_about(person.unknown, _UNKNOWN_ITEMS)
+        return replace(person.ratings, users=Ids([user]))
+
+    def _over_known_items(self, ratings: Ratings) -> Ratings:
+        """The ratings of the model's own items, with the columns as the model numbers them."""
+        items = self._host().items
+        columns = items.locate(ratings.items.index)[ratings.columns]
+        known = columns >= 0
+        if not known.any():
+            raise InputError(
+                "The model knows none of the rated items. If they are named by title, add --titles."
+            )
+        if not known.all():
+            unknown = ratings.items.index[np.unique(ratings.columns[~known])]
+            warn_about(unknown, _UNKNOWN_ITEMS)
+        located = replace(ratings, items=items, columns=columns).take(known)
+        present, rows = np.unique(located.rows, return_inverse=True)
+        users = ratings.users if len(present) == len(ratings.users) else ratings.users.take(present)
+        return replace(located, users=users, rows=rows.astype(np.int32))

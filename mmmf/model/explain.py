@@ -1,0 +1,72 @@
+"""Which of a user's own ratings moved a prediction most.
+
+A rating's effect is measured: the user is folded in with it and without it. That costs a fold-in
+for each rating, so for a user with many, one Newton step first picks out those worth measuring.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from mmmf.model.base import Model
+from mmmf.ratings import Ids, Ratings
+
+_FEWEST_MEASURED = 64
+_COPIED_RATINGS = 1 << 22  # the most that are folded in at once
+_STEP = 0.25  # on the scores' scale, for the slope of the expected rating
+
+FoldIn = Callable[[Model, Ratings], Model]
+
+
+def effects(
+    model: Model, row: int, column: int, n: int, fold_in: FoldIn
+) -> tuple[Ratings, np.ndarray]:
+    """The user's `n` weightiest ratings, and how much each adds to the expected rating."""
+    training = model.training("explain")
+    own = training.take(np.flatnonzero(training.rows == row))
+    guesses = np.abs(_influence(model, own, row, column))
+    suspects = np.argsort(-guesses, kind="stable")[: max(_FEWEST_MEASURED, 4 * n)]
+
+    left_out = np.append(suspects, -1)
+    parts = np.array_split(
+        left_out, min(len(left_out), 1 + len(left_out) * len(own) // _COPIED_RATINGS)
+    )
+    expected = np.concatenate([_expected_without(model, own, p, column, fold_in) for p in parts])
+    changes = expected[-1] - expected[:-1]
+    largest = np.argsort(-np.abs(changes), kind="stable")[:n]
+    return own.take(suspects[largest]), changes[largest]
+
+
+def _expected_without(
+    model: Model, own: Ratings, left_out: np.ndarray, column: int, fold_in: FoldIn
+) -> np.ndarray:
+    """Fold in a copy of the user for each rating to leave out; -1 leaves out none."""
+    copies, entries = np.nonzero(left_out[:, None] != np.arange(len(own)))
+    rows = np.arange(len(left_out), dtype=np.int32)
+    # The copies' ids must not be a real user's, whose features a model would look up.
+    users = Ids([("copy", row) for row in rows.tolist()])
+    folded = fold_in(model, replace(own.take(entries), users=users, rows=rows[copies]))
+    return folded.probabilities(rows, np.full_like(rows, column)) @ model.scale.values
+
+
+def _influence(model: Model, own: Ratings, row: int, column: int) -> np.ndarray:
+    """Roughly what each rating adds to the score z of `column`:  x' (Σ⁻¹ + X'WX)⁻¹ x_j g_j.
+
+    x is an item's factors and a 1; Σ is the spread of the users' factors and offsets; g and W are
+    the slope and curvature in z of the rating's quasi-likelihood, which every model has.
+    """
+    factors, values = model.factors, model.scale.values
+    users = np.column_stack([factors.user_factors, factors.user_offsets])
+    columns = np.append(own.columns, column)
+    items = np.column_stack([factors.item_factors[columns], np.ones(len(columns))])
+    X, x = items[:-1], items[-1]
+    z = X @ users[row] + factors.item_offsets[own.columns]
+
+    below, at, above = (model.probabilities_at(own.rows, z + step) for step in (-_STEP, 0, _STEP))
+    slope = (above - below) @ values / (2 * _STEP)
+    mean = at @ values
+    gain = slope / np.maximum(at @ values**2 - mean**2, 1e-4)
+    spread = np.cov(users, rowvar=False, bias=True)
+    system = np.eye(len(x)) + spread @ (X.T * gain * slope) @ X
+    return X @ np.linalg.solve(system, spread @ x) * gain * (own.values - mean)

@@ -1,0 +1,108 @@
+"""The model file: a zip archive of `model.json` and .npy arrays. See docs/model-file.md."""
+
+import json
+import math
+import os
+import zipfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import mmmf
+from mmmf.errors import InputError
+from mmmf.kernels import aligned_zeros
+from mmmf.model.base import Model
+from mmmf.model.encoding import decode, encode
+from mmmf.ratings.atomic import atomic
+
+FORMAT = "mmmf model"
+VERSION = 1
+HEADER = "model.json"
+
+# The header is the first member, and a zip archive has its first member's name at this offset.
+_NAME_OFFSET = 30
+_CHUNK = 1 << 24
+
+
+class Saved(NamedTuple):
+    """What a model file holds."""
+
+    estimator: str
+    parameters: dict[str, Any]
+    history: list[dict[str, float]]
+    model: Model
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Whether the file starts as a model file does. It may still be damaged further on."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        start = file.read(_NAME_OFFSET + len(HEADER))
+    return start.startswith(b"PK") and start[_NAME_OFFSET:] == HEADER.encode()
+
+
+def write(path: str | os.PathLike[str], saved: Saved) -> None:
+    arrays: dict[str, np.ndarray] = {}
+    header = {"format": FORMAT, "version": VERSION, "written_by": mmmf.__version__}
+    contents = {name: encode(value, arrays) for name, value in saved._asdict().items()}
+    with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header | contents))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), False)
+
+
+def read(path: str | os.PathLike[str]) -> Saved:
+    """The contents of a model file, checked. The classes that it names must be imported already."""
+    with Path(path).open("rb") as file:
+        if not is_model_file(path):
+            raise InputError(f"{path} is not a model file: make one with `mmmf fit`.")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                header = _read_header(archive, Path(path).stat().st_size)
+                if header["version"] <= VERSION:
+                    return _read_contents(archive, header)
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile, json, numpy and pandas each fail in their own ways
+            raise InputError(f"The model file {path} is damaged: {error}") from error
+    raise InputError(
+        f"{path} is in model format {header['version']}, from a newer mmmf "
+        f"({header.get('written_by')}). This one reads up to format {VERSION}: upgrade mmmf."
+    )
+
+
+def _read_header(archive: zipfile.ZipFile, file_size: int) -> dict[str, Any]:
+    members = archive.infolist()
+    compressed = any(member.compress_type != zipfile.ZIP_STORED for member in members)
+    if compressed or sum(member.file_size for member in members) > file_size:
+        raise ValueError("it would unpack to more than its own size")
+    header = json.loads(archive.read(HEADER))
+    if header["format"] != FORMAT:
+        raise ValueError("its header names another format")
+    return header
+
+
+def _read_contents(archive: zipfile.ZipFile, header: dict[str, Any]) -> Saved:
+    arrays = {name: _read_array(archive, name) for name in set(archive.namelist()) - {HEADER}}
+    saved = Saved(*(decode(header[name], arrays) for name in Saved._fields))
+    if not all(map(isinstance, saved, (str, dict, list, Model))):
+        raise ValueError("its header does not describe a model")
+    saved.model.check()
+    return saved
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """Unlike `np.load`, this checks the size before taking memory, and aligns it for kernels."""
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, by_column, dtype = np.lib.format.read_array_header_1_0(member)
+        size = archive.getinfo(name).file_size - member.tell()
+        if by_column or dtype.kind not in "biufMm" or math.prod(shape) * dtype.itemsize != size:
+            raise ValueError(f"{name} is not the array that it claims to be")
+        memory = aligned_zeros((size,), np.uint8)
+        for start in range(0, size, _CHUNK):
+            memory[start : start + _CHUNK] = np.frombuffer(member.read(_CHUNK), np.uint8)
+    return memory.view(dtype).reshape(shape)

@@ -1,0 +1,41 @@
+"""Users who were folded in, kept beside the model that they did not change.
+
+Copying a model costs time in proportion to its size. Keeping its guests apart lets a new person
+be folded in and given a list without that copy.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mmmf.model.base import Model
+from mmmf.ratings import Ratings
+
+
+class Visit(NamedTuple):
+    host: Model
+    guests: Model  # the folded-in users alone, over the host's items
+
+    def joined(self) -> Model:
+        return join(self.host, self.guests)
+
+
+def join(model: Model, guests: Model) -> Model:
+    """One model of both sets of users, its picks left to be worked out."""
+    both = model.with_users(guests)
+    ratings = None
+    if model.ratings is not None and guests.ratings is not None:
+        ratings = replace(model.ratings.merge(guests.ratings), users=both.users)
+    return replace(both, ratings=ratings, picks=None)
+
+
+def with_earlier_ratings(model: Model, ratings: Ratings) -> Ratings:
+    """`ratings`, which are over the model's items, and what the model has from the same users."""
+    rows = model.users.locate(ratings.users.index)
+    if model.ratings is None or (rows < 0).all():
+        return ratings
+    position = np.full(len(model.users), -1, np.int32)
+    position[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+    earlier = model.ratings.take(position[model.ratings.rows] >= 0)
+    return replace(earlier, users=ratings.users, rows=position[earlier.rows]).merge(ratings)

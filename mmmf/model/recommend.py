@@ -1,0 +1,178 @@
+"""Each user's best items.
+
+The highest predicted ratings make a poor list, being mostly obscure items. So by default an item's
+score is (how likely the user is to pick it) × (the chance that they rate it highly).
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from mmmf.errors import InputError
+from mmmf.kernels import formula, kernel
+from mmmf.model.base import Model
+from mmmf.ratings import Ids, Scale
+
+# A block's users × items scores stay in the cache, unless that leaves BLAS too few rows.
+_BLOCK_CELLS = 1 << 18
+_FEWEST_USERS = 16
+# Estimated picks can be zero or negative. At this floor, the rating alone orders such items.
+_LEAST_PICK = 1e-6
+# Stands for −∞, which fastmath assumes that it never meets.
+_NOTHING = -1e30
+
+
+def high_code(scale: Scale, high: Any = None) -> int:
+    """The lowest level that counts as high: `high`, or else the first in the scale's top quarter."""
+    if high is None:
+        return math.ceil(0.75 * (len(scale) - 1))
+    code = int(Ids(scale.names).locate([high])[0])  # as with ids, 4, "4" and 4.0 are the same
+    if code < 1:
+        raise InputError(
+            f"A high rating (--high) starts at one of {', '.join(scale.names[1:])}, not at {high}."
+        )
+    return code
+
+
+class Lists(NamedTuple):
+    """The users' lists one after another, each best first."""
+
+    owners: np.ndarray  # positions among the users that were asked for
+    columns: np.ndarray
+    ranks: np.ndarray
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class Ranker:
+    """One request for lists. A user at row -1 gets those of the average user."""
+
+    model: Model
+    n: int
+    by_picks: bool
+    high: int
+    barred: np.ndarray | None  # for each item, whether it is left out of every list
+    include_rated: bool
+
+    @property
+    def block_size(self) -> int:
+        return max(_FEWEST_USERS, _BLOCK_CELLS // len(self.model.items))
+
+    def lists(self, rows: np.ndarray) -> Lists:
+        """Serial. Memory grows with `len(rows)` × n, and not with the number of items."""
+        factors = self.model.factors
+        U, offsets = _of_users(factors.user_factors, rows), _of_users(factors.user_offsets, rows)
+        n = min(self.n, len(self.model.items))
+        columns = np.full((len(rows), n), -1, np.int32)
+        scores = np.full((len(rows), n), _NOTHING, np.float32)
+        if self.by_picks:
+            assert self.model.picks is not None
+            P, Q = _of_users(self.model.picks.user_factors, rows), self.model.picks.item_factors
+            odds = self._log_odds_of_high(rows, offsets)
+        else:
+            P, Q, odds = U, factors.item_factors, np.empty((0, 2), np.float32)
+        for start in range(0, len(rows), self.block_size):
+            block = slice(start, start + self.block_size)
+            bounds = P[block] @ Q.T
+            if not self.by_picks:
+                bounds += factors.item_offsets
+            self._strike_out(bounds, rows[block])
+            rating_model = U[block], factors.item_factors, factors.item_offsets, odds[block]
+            _keep_best(bounds, self.by_picks, *rating_model, columns[block], scores[block])
+
+        order = np.lexsort((columns, -scores))
+        columns, scores = (np.take_along_axis(each, order, axis=1) for each in (columns, scores))
+        owners, places = np.nonzero(columns >= 0)
+        columns, scores = columns[owners, places], scores[owners, places]
+        if not self.by_picks:  # say it in the scale's units
+            chances = self.model.probabilities_at(rows[owners], scores + offsets[owners])
+            scores = chances @ self.model.scale.values
+        return Lists(owners, columns, places + 1, scores)
+
+    def _log_odds_of_high(self, rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """For each user, the slope and intercept of those log-odds in u·v + the item's offset.
+
+        The line runs through the model's own log-odds on either side of the user's threshold. It
+        is exact for the default loss, and lets one kernel serve every other.
+        """
+        threshold = _of_users(self.model.factors.thresholds[:, self.high - 1], rows)
+        scores = np.concatenate([threshold - 1, threshold + 1])
+        chances = self.model.probabilities_at(np.tile(rows, 2), scores)[:, self.high :].sum(axis=1)
+        below, above = logit(chances.clip(1e-6, 1 - 1e-6)).reshape(2, -1)
+        slope = (above - below) / 2
+        intercept = (above + below) / 2 + slope * (offsets - threshold)
+        return np.stack([slope, intercept], axis=1, dtype=np.float32)
+
+    def _strike_out(self, bounds: np.ndarray, rows: np.ndarray) -> None:
+        if self.barred is not None:
+            np.copyto(bounds, _NOTHING, where=self.barred)
+        if not self.include_rated:
+            _strike_rated(bounds, rows, self.model.by_user.starts, self.model.by_user.others)
+
+
+def _of_users(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    taken = array[rows]
+    if (rows < 0).any():
+        taken[rows < 0] = array.mean(axis=0)
+    return taken
+
+
+@kernel
+def _strike_rated(
+    bounds: np.ndarray, rows: np.ndarray, starts: np.ndarray, others: np.ndarray
+) -> None:
+    for user, row in enumerate(rows):
+        if row >= 0:
+            for entry in range(starts[row], starts[row + 1]):
+                bounds[user, others[entry]] = _NOTHING
+
+
+@kernel
+def _keep_best(
+    bounds: np.ndarray,
+    by_picks: bool,
+    U: np.ndarray,
+    V: np.ndarray,
+    item_offsets: np.ndarray,
+    odds: np.ndarray,
+    columns: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Leave each user's best items in their row of `columns` and `scores`, as a heap.
+
+    A chance is at most 1, so an item whose pick is below the worst score in the list cannot enter.
+    Few items get past that test, and only they have their rating predicted.
+    """
+    for user in range(len(bounds)):
+        to_beat = scores[user, 0]
+        for item in range(bounds.shape[1]):
+            score = bounds[user, item]
+            if score <= to_beat:
+                continue
+            if by_picks:
+                z = item_offsets[item]
+                for k in range(U.shape[1]):
+                    z += U[user, k] * V[item, k]
+                log_odds = max(odds[user, 0] * z + odds[user, 1], -30.0)
+                score = max(score, _LEAST_PICK) / (1 + math.exp(-log_odds))
+            if score > scores[user, 0]:
+                _replace_worst(columns[user], scores[user], item, score)
+                if not by_picks or scores[user, 0] > _LEAST_PICK:
+                    to_beat = scores[user, 0]
+
+
+@formula
+def _replace_worst(columns: np.ndarray, scores: np.ndarray, column: int, score: float) -> None:
+    """Put an item in place of the heap's root, and let it sink to where it belongs."""
+    place = 0
+    while (child := 2 * place + 1) < len(scores):
+        if child + 1 < len(scores) and scores[child + 1] < scores[child]:
+            child += 1
+        if score <= scores[child]:
+            break
+        columns[place], scores[place] = columns[child], scores[child]
+        place = child
+    columns[place], scores[place] = column, score
