@@ -35,6 +35,6 @@ def update(
     new = len(after) - len(before)
     users, items = (now - then for now, then in zip(after.shape, before.shape, strict=True))
     note(
-        f"Saved {output}: {new:,} ratings added and {len(added) - new:,} replaced; "
-        f"{users:,} new users and {items:,} new items"
+        f"Saved {output}. Ratings: {new:,} added, {len(added) - new:,} replaced; "
+        f"new users: {users:,}; new items: {items:,}"
     )

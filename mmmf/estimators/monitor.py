@@ -33,7 +33,7 @@ class Monitor:
     def __call__(
         self, iteration: int, objective: float, snapshot: Callable[[], Model | None]
     ) -> bool:
-        """`snapshot` gives a model that later iterations leave alone, or None if there is none yet."""
+        """`snapshot` gives a model that later iterations leave alone, or None if too early."""
         seconds = time.perf_counter() - self._start
         step = {"iteration": int(iteration), "objective": float(objective), "seconds": seconds}
         exhausted = False

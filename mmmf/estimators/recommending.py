@@ -96,7 +96,7 @@ class Recommending(Fitted):
         return self._model, ids, rows
 
     def _add_picks(self, model: Model) -> None:
-        """Work out `model.picks` if that is still to do. It follows from the rest, as a cache does."""
+        """Work out `model.picks` if need be. Like a cached property, it follows from the rest."""
         if model.picks is not None:
             return
         if self._visit is None or model is self._visit.host:

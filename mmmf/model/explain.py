@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmmf.model.base import Model
-from mmmf.ratings import Ids, Ratings
+from mmmf.ratings import Ratings
 
 _FEWEST_MEASURED = 64
 _COPIED_RATINGS = 1 << 22  # the most that are folded in at once
@@ -32,20 +32,22 @@ def effects(
     parts = np.array_split(
         left_out, min(len(left_out), 1 + len(left_out) * len(own) // _COPIED_RATINGS)
     )
-    expected = np.concatenate([_expected_without(model, own, p, column, fold_in) for p in parts])
+    expected = np.concatenate(
+        [_expected_without(model, own, p, row, column, fold_in) for p in parts]
+    )
     changes = expected[-1] - expected[:-1]
     largest = np.argsort(-np.abs(changes), kind="stable")[:n]
     return own.take(suspects[largest]), changes[largest]
 
 
 def _expected_without(
-    model: Model, own: Ratings, left_out: np.ndarray, column: int, fold_in: FoldIn
+    model: Model, own: Ratings, left_out: np.ndarray, row: int, column: int, fold_in: FoldIn
 ) -> np.ndarray:
     """Fold in a copy of the user for each rating to leave out; -1 leaves out none."""
     copies, entries = np.nonzero(left_out[:, None] != np.arange(len(own)))
     rows = np.arange(len(left_out), dtype=np.int32)
-    # The copies' ids must not be a real user's, whose features a model would look up.
-    users = Ids([("copy", row) for row in rows.tolist()])
+    # Every copy has the user's own id, by which a model finds their features.
+    users = own.users.take(np.full_like(rows, row))
     folded = fold_in(model, replace(own.take(entries), users=users, rows=rows[copies]))
     return folded.probabilities(rows, np.full_like(rows, column)) @ model.scale.values
 

@@ -13,10 +13,11 @@ WIDTH = 64
 @storable
 @dataclass(frozen=True, eq=False)
 class Picks:
-    """A one-class factorization, in which p·q grows with the chance of a pick."""
+    """A one-class factorization, in which p·q + the item's offset grows with the chance of a pick."""
 
     user_factors: np.ndarray
     item_factors: np.ndarray
+    item_offsets: np.ndarray
     regularization: float
 
     @cached_property
@@ -27,5 +28,6 @@ class Picks:
     def check(self, n_users: int, n_items: int) -> None:
         require_array(self.user_factors, (n_users, WIDTH))
         require_array(self.item_factors, (n_items, WIDTH))
+        require_array(self.item_offsets, (n_items,))
         if not self.regularization > 0:
             raise ValueError("a regularization is not positive")

@@ -26,7 +26,7 @@ _NOTHING = -1e30
 
 
 def high_code(scale: Scale, high: Any = None) -> int:
-    """The lowest level that counts as high: `high`, or else the first in the scale's top quarter."""
+    """The lowest level that counts as high: `high`, or the first in the scale's top quarter."""
     if high is None:
         return math.ceil(0.75 * (len(scale) - 1))
     code = int(Ids(scale.names).locate([high])[0])  # as with ids, 4, "4" and 4.0 are the same
@@ -68,17 +68,13 @@ class Ranker:
         n = min(self.n, len(self.model.items))
         columns = np.full((len(rows), n), -1, np.int32)
         scores = np.full((len(rows), n), _NOTHING, np.float32)
-        if self.by_picks:
-            assert self.model.picks is not None
-            P, Q = _of_users(self.model.picks.user_factors, rows), self.model.picks.item_factors
-            odds = self._log_odds_of_high(rows, offsets)
-        else:
-            P, Q, odds = U, factors.item_factors, np.empty((0, 2), np.float32)
+        first = self.model.picks if self.by_picks else factors  # what is scored for every item
+        assert first is not None
+        P, odds = _of_users(first.user_factors, rows), self._log_odds_of_high(rows, offsets)
         for start in range(0, len(rows), self.block_size):
             block = slice(start, start + self.block_size)
-            bounds = P[block] @ Q.T
-            if not self.by_picks:
-                bounds += factors.item_offsets
+            bounds = P[block] @ first.item_factors.T
+            bounds += first.item_offsets
             self._strike_out(bounds, rows[block])
             rating_model = U[block], factors.item_factors, factors.item_offsets, odds[block]
             _keep_best(bounds, self.by_picks, *rating_model, columns[block], scores[block])

@@ -2,8 +2,8 @@
 
 Minimise  Σ_rated (1 + α) (1 − p·q)²  +  Σ_unrated (p·q)²  +  λ (‖P‖² + ‖Q‖²).
 
-With Q fixed, a user's p solves  (Q'Q + λI + α Σ qq') p = (1 + α) Σ q,  both sums over the items that
-they rated; so the unrated cells cost nothing. The items' half is the same, transposed.
+With Q fixed, a user's p solves  (Q'Q + λI + α Σ qq') p = (1 + α) Σ q,  both sums over the items
+that they rated; so the unrated cells cost nothing. The items' half is the same, transposed.
 """
 
 from dataclasses import replace
@@ -17,9 +17,12 @@ from mmmf.model.picks import WIDTH, Picks
 from mmmf.ratings import Ratings
 from mmmf.ratings.index import Rows, group
 
+# These three were chosen together on validation parts of five data sets: see docs/using.md.
 ALPHA = 3.0
-_SHRINKAGE = 1.5
-_SWEEPS, _SWEEPS_FROM_A_START = 10, 2
+_SHRINKAGE = 2.2
+_FEW_PICKS = 15
+
+_SWEEPS, _SWEEPS_FROM_A_START = 12, 2
 _STEPS, _STEPS_FROM_ZERO = 3, 24
 
 
@@ -41,7 +44,7 @@ def fit_picks(ratings: Ratings, n_jobs: int | None, start: Picks | None = None) 
             _solve(pool, by_user, P, Q, Q.T @ Q, regularization, _STEPS)
             _solve(pool, by_item, Q, P, P.T @ P, regularization, _STEPS)
             advance()
-    return Picks(P, Q, regularization)
+    return Picks(P, Q, _popularity(by_item, n_users), regularization)
 
 
 def fold_in_picks(picks: Picks, by_user: Rows, n_jobs: int | None) -> Picks:
@@ -59,6 +62,16 @@ def _regularization(ratings: Ratings) -> float:
     For picks scattered at random, that is √(picks per user) + √(picks per item).
     """
     return _SHRINKAGE * float(np.sqrt(len(ratings) / np.array(ratings.shape)).sum())
+
+
+def _popularity(by_item: Rows, n_users: int) -> np.ndarray:
+    """The share of users who picked each item, weighted to take over where users pick few.
+
+    There the factors learn little more than each user's own picks, and alone they would make
+    worse lists than the most popular items do.
+    """
+    picks_per_user = len(by_item.others) / n_users
+    return ((_FEW_PICKS / picks_per_user) ** 2 * by_item.counts / n_users).astype(np.float32)
 
 
 def _solve(
