@@ -15,9 +15,27 @@ def fit(
     ],
     modelling: Modelling,
     reading: Reading,
+    without_ratings: Annotated[
+        bool,
+        typer.Option(
+            "--without-ratings",
+            help="Leave the ratings out of the file. Recommending and updating then ask for them.",
+        ),
+    ] = False,
+    without_recommender: Annotated[
+        bool,
+        typer.Option(
+            "--without-recommender",
+            help="Do not learn who picks what, which only recommendations use.",
+        ),
+    ] = False,
 ) -> None:
-    """Fit a model to the ratings and save it."""
-    check_output(output, ratings)
-    model = modelling.estimator().fit(reading.ratings(ratings))
-    model.save(output)
-    note(f"Saved {output}")
+    """Fit a model to the ratings and save it.
+
+    The file holds the ratings too, so sharing it shares them, unless you pass --without-ratings.
+    """
+    check_output(output, ratings, *modelling.files)
+    estimator, train = modelling.estimator(), reading.ratings(ratings)
+    estimator.fit(train, **modelling.fit_options(reading, train.scale))
+    estimator.save(output, ratings=not without_ratings, recommender=not without_recommender)
+    note(f"Saved the model to {output}.")

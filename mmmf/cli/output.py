@@ -1,21 +1,24 @@
 """Where results and remarks go: a file, standard output or standard error."""
 
-import re
+import json
 import sys
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from mmmf.errors import InputError
+from mmmf.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+TERMINAL_ROWS = 1000
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 @dataclass(frozen=True)
@@ -28,36 +31,89 @@ class Output:
             "--output",
             "-o",
             metavar="FILE",
-            help="Write the table here, in the format that the name's ending says.",
+            help="Write the table to a .csv, .tsv, .parquet or .xlsx file.",
         ),
     ] = None
+    raw_text: Annotated[
+        bool,
+        typer.Option(
+            "--raw-text",
+            help="In CSV, put no apostrophe before text that a spreadsheet would run as a formula.",
+        ),
+    ] = False
 
     def check(self, *inputs: Path | None) -> None:
         """Refuse, before the work, a file that cannot be written or is one of the inputs."""
+        from mmmf.ratings import check_table_path
+
         if self.path:
             check_output(self.path, *inputs)
+            check_table_path(self.path)
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.path is None and sys.stdout.isatty()
 
     def write(self, table: "pd.DataFrame | Iterable[pd.DataFrame]") -> None:
         """Write a table, whole or in blocks. Standard output gets CSV unless it is a terminal."""
         import pandas as pd
 
-        for number, block in enumerate([table] if isinstance(table, pd.DataFrame) else table):
-            mode = "a" if number else "w"
-            block.to_csv(self.path or sys.stdout, index=False, header=not number, mode=mode)
+        from mmmf.ratings import write_table
+
+        if self.is_terminal:
+            _show([table] if isinstance(table, pd.DataFrame) else table)
+        else:
+            write_table(table, self.path, guard_formulas=not self.raw_text)
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Refuse a path that cannot be written, or that is one of `inputs` under any name."""
-    if any(given and given.exists() and path.exists() and path.samefile(given) for given in inputs):
-        raise InputError(f"{path} is also an input, and would be lost: give -o another name")
     if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if path.exists() and not path.is_file():  # a pipe or a device
+        return
+    if path.exists() and any(one and one.exists() and path.samefile(one) for one in inputs):
+        raise InputError(f"{path} is also an input, and would be lost: give -o another name.")
     try:
-        tempfile.TemporaryFile(dir=path.parent).close()
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def note(text: str) -> None:
     """Tell the user something, on standard error."""
-    print(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), file=sys.stderr)
+    print(*map(printable, text.split("\n")), sep="\n", file=sys.stderr)
+
+
+def print_json(facts: dict[str, Any]) -> None:
+    print(json.dumps(facts, indent=2))
+
+
+def _show(blocks: Iterable["pd.DataFrame"]) -> None:
+    """Print the first rows in aligned columns: numbers to the right, and text to the left."""
+    import pandas as pd
+    from rich.cells import cell_len
+
+    kept = []
+    for block in blocks:
+        kept.append(block.head(TERMINAL_ROWS + 1))
+        if sum(map(len, kept)) > TERMINAL_ROWS:
+            break
+    table = pd.concat(kept) if kept else pd.DataFrame()
+    columns = []
+    for name, column in table.head(TERMINAL_ROWS).items():
+        cells = [printable(name), *map(printable, _spelled(column))]
+        width = max(map(cell_len, cells))
+        align = str.rjust if pd.api.types.is_numeric_dtype(column) else str.ljust
+        columns.append([align(cell, width - cell_len(cell) + len(cell)) for cell in cells])
+    for row in zip(*columns, strict=True):
+        print("  ".join(row).rstrip())
+    if len(table) > TERMINAL_ROWS:
+        note(f"These are the first {TERMINAL_ROWS:,} rows. For all of them, use -o FILE or a pipe.")
+
+
+def _spelled(column: "pd.Series") -> "pd.Series":
+    """Measurements to four decimals, levels and ids as they are, and blanks as nothing."""
+    if column.dtype.kind == "f" and not column.round(4).equals(column):
+        column = column.map("{:.4f}".format, na_action="ignore")
+    return column.astype(object).where(column.notna(), "")

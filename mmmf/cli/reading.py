@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mmmf.cli.output import note
+from mmmf.errors import InputError
+
 if TYPE_CHECKING:
-    from mmmf.ratings import Ratings
+    import mmmf.ratings
+    from mmmf.ratings import Ratings, Scale
 
 RatingsFile = Annotated[
     Path, typer.Argument(metavar="RATINGS", help="A table of ratings, or - for standard input.")
@@ -33,11 +37,18 @@ class Reading:
     ] = None
     levels: Annotated[
         str | None,
-        _option("LIST", 'The scale from low to high, as in "1,2,3" or "Bad,Fair,Good".'),
+        _option(
+            "LIST", 'The scale from low to high, as in "1..5", "0.5..5:0.5" or "Bad,Fair,Good".'
+        ),
     ] = None
     missing: Annotated[
         str | None, _option("LIST", 'Values that mean no rating, as in "99,Not applicable".')
     ] = None
+    bins: Annotated[int | None, _option("N", "Round continuous scores to N levels.")] = None
+    time_format: Annotated[
+        str | None, _option("FORMAT", 'How dates are written, as in "%d/%m/%Y".')
+    ] = None
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
     encoding: Annotated[
         str | None, _option("NAME", "The text encoding, if it is guessed wrongly.")
     ] = None
@@ -47,8 +58,24 @@ class Reading:
         """The options that were given."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
-    def ratings(self, path: Path) -> "Ratings":
+    def table(self, path: Path) -> "mmmf.ratings.Reading":
         """Read a table of ratings, and say in one line how it was understood."""
-        from mmmf.ratings import read_ratings
+        from mmmf.model.file import is_model_file
+        from mmmf.ratings import read
 
-        return read_ratings(path, **self.keywords)
+        if is_model_file(path):
+            raise InputError(f"{path} is a saved model, and a table of ratings is needed here.")
+        table = read(path, **self.keywords)
+        note(table.account.summary())
+        return table
+
+    def ratings(self, path: Path) -> "Ratings":
+        return self.table(path).ratings
+
+    def test_ratings(self, path: Path, scale: "Scale") -> "Ratings":
+        """Read ratings that go with others on `scale`, and may hold only some of its levels."""
+        from mmmf.evaluation.scoring import read_test
+
+        table = read_test(path, scale, **self.keywords)
+        note(table.account.summary())
+        return table.ratings

@@ -1,0 +1,83 @@
+from dataclasses import fields, replace
+from itertools import product
+from typing import Annotated, Any
+
+import typer
+
+import mmmf
+from mmmf.cli.modelling import NOT_PARAMETERS, Modelling, flag
+from mmmf.cli.output import Json, Output, note, print_json
+from mmmf.cli.reading import RatingsFile, Reading
+from mmmf.cli.testing import Testing
+from mmmf.errors import InputError
+
+_DEFAULTS = {field.name: field.default for field in fields(Modelling)}
+# The split and the files stay the same for every model.
+_VARIABLE = [name for name in _DEFAULTS if name not in {*NOT_PARAMETERS, "seed"} - {"bayes"}]
+
+
+def compare(
+    context: typer.Context,
+    ratings: RatingsFile,
+    vary: Annotated[
+        list[str],
+        typer.Option(
+            metavar="OPTION=VALUES",
+            help="A model option and the values to try, as in loss=all-threshold,squared or"
+            " bayes=no,yes. Repeat it to try every combination.",
+        ),
+    ],
+    output: Output,
+    testing: Testing,
+    modelling: Modelling,
+    reading: Reading,
+    as_json: Json = False,
+) -> None:
+    """Compare several models on the same split.
+
+    Each is set against the one with the lowest MAE: on how many test ratings its error was smaller
+    or larger, and the p-value of the two-tailed sign test.
+    """
+    if as_json and output.path:
+        raise InputError("--json prints its result: redirect that, or drop --json to use -o.")
+    output.check(ratings, testing.test, *modelling.files)
+    grid = dict(_parse(context, text) for text in vary)
+    if len(grid) < len(vary) or grid.keys() & modelling.given.keys():
+        raise InputError("An option that is varied cannot also be given a second time.")
+    estimators = {name: each.estimator() for name, each in _variants(modelling, grid).items()}
+    data = reading.ratings(ratings)
+    table = mmmf.compare(estimators, data, **testing.keywords(modelling, reading, data.scale))
+    note(f"The lowest MAE is that of {table['mae'].idxmin()}.")
+    if as_json:
+        print_json(table.astype(object).where(table.notna(), None).to_dict("index"))
+    else:
+        output.write(table.reset_index())
+
+
+def _parse(context: typer.Context, text: str) -> tuple[str, dict[str, Any]]:
+    """An option's name, and its values both as typed and as the option itself would take them."""
+    name, _, listed = text.partition("=")
+    name = name.strip("- ").replace("-", "_")
+    if name not in _VARIABLE or not listed:
+        choices = ", ".join(flag(name)[2:] for name in _VARIABLE)
+        raise InputError(f"--vary takes OPTION=VALUE,VALUE where OPTION is one of {choices}.")
+    option: Any = next(option for option in context.command.params if option.name == name)
+    typed = [value.strip() for value in listed.split(",")]
+    return name, {value: option.process_value(context, value) for value in typed}
+
+
+def _variants(base: Modelling, grid: dict[str, dict[str, Any]]) -> dict[str, Modelling]:
+    """Each combination by name. An option is left out of those in which it means nothing."""
+    variants, reasons, used = {}, {}, set()
+    for typed in product(*grid.values()):
+        choice = dict(zip(grid, typed, strict=True))
+        variant = replace(base, **{name: grid[name][text] for name, text in choice.items()})
+        idle = variant.meaningless()
+        variant = replace(variant, **{name: _DEFAULTS[name] for name in idle})
+        label = " ".join(f"{flag(n)[2:]}={text}" for n, text in choice.items() if n not in idle)
+        variants[label] = variant
+        reasons |= idle
+        used |= variant.given.keys()
+    for name in reasons.keys() - used:
+        raise InputError(f"{flag(name)} means nothing {reasons[name]}.")
+    return variants

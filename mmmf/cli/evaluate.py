@@ -1,0 +1,44 @@
+from typing import TYPE_CHECKING
+
+from mmmf.cli.modelling import Modelling
+from mmmf.cli.output import Json, Output, note, print_json
+from mmmf.cli.reading import Reading
+from mmmf.cli.testing import RatingsOrModel, Testing
+from mmmf.text import printable
+
+if TYPE_CHECKING:
+    from mmmf.evaluation import Evaluation
+
+
+def evaluate(
+    ratings: RatingsOrModel,
+    testing: Testing,
+    modelling: Modelling,
+    reading: Reading,
+    as_json: Json = False,
+) -> None:
+    """Measure how well hidden ratings are predicted.
+
+    The model's errors stand beside those of two trivial baselines. MAE and zero-one error score
+    the predicted level, and RMSE the expected rating.
+    """
+    result = testing.evaluation(ratings, modelling, reading)
+    note(_account(result))
+    if as_json:
+        print_json(result.to_dict())
+    elif Output().is_terminal:
+        print("", *map(printable, repr(result).split("\n")), sep="\n")
+    else:
+        Output().write(result.to_frame().round(6).reset_index())
+
+
+def _account(result: "Evaluation") -> str:
+    account = f"Tested on {result.n_test:,} ratings"
+    if result.fit_seconds is not None:
+        account += f", after a fit to {result.n_train:,} in {result.fit_seconds:.1f} s"
+    if result.n_unknown:
+        account += (
+            f". {result.n_unknown:,} of the test ratings have a new user or item"
+            f" (users: {result.n_new_users:,}, items: {result.n_new_items:,})"
+        )
+    return account + "."

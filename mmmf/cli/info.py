@@ -1,0 +1,106 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import mmmf
+from mmmf.cli.output import Json, Output, print_json
+from mmmf.cli.reading import Reading
+
+BAR_WIDTH = 30
+
+
+def info(
+    path: Annotated[
+        Path, typer.Argument(metavar="RATINGS|MODEL", help="A table of ratings, or a saved model.")
+    ],
+    reading: Reading,
+    as_json: Json = False,
+) -> None:
+    """Show how a table is understood, or what a model holds."""
+    import pandas as pd
+
+    from mmmf.model.file import is_model_file
+
+    facts = _of_model(path) if is_model_file(path) else _of_table(path, reading)
+    if as_json:
+        print_json(facts)
+    else:
+        Output().write(pd.DataFrame(_lines(facts), columns=["fact", "value"]))
+
+
+def _of_table(path: Path, reading: Reading) -> dict[str, Any]:
+    from mmmf.ratings import read
+
+    table = read(path, **reading.keywords)
+    account = table.account
+    return {
+        "source": account.source,
+        "layout": account.layout,
+        "columns": account.columns,
+        **_counts(table.ratings, table.ratings),
+        "notes": account.notes,
+    }
+
+
+def _of_model(path: Path) -> dict[str, Any]:
+    estimator = mmmf.load(path)
+    model = estimator._model
+    settings = estimator.get_params()
+    return {
+        "estimator": type(estimator).__name__,
+        "settings": {k: settings[k] for k in settings if k not in ("levels", "n_jobs", "verbose")},
+        "regularization": getattr(estimator, "regularization_", None),
+        "iterations": len(estimator.history_),
+        "holds_ratings": model.ratings is not None,
+        "holds_recommender": model.picks is not None,
+        **_counts(model, model.ratings),
+    }
+
+
+def _counts(table: Any, ratings: Any) -> dict[str, Any]:
+    """The sizes of a model or of ratings. What needs `ratings` is None if there are none."""
+    n_users, n_items = len(table.users), len(table.items)
+    return {
+        "ratings": ratings and len(ratings),
+        "users": n_users,
+        "items": n_items,
+        "density": ratings and len(ratings) / (n_users * n_items),
+        "levels": table.scale.labels.tolist(),
+        "level_counts": ratings and ratings.level_counts.tolist(),
+    }
+
+
+def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, value in facts.items():
+        if value is None:
+            continue
+        if name == "columns":
+            yield from ((f"{role} column", _spelled(taken)) for role, taken in value.items())
+        elif name == "settings":
+            yield name, ", ".join(f"{k}={v}" for k, v in value.items() if v is not None)
+        elif name == "density":
+            yield "cells rated", f"{100 * value:.3g}%"
+        elif name == "level_counts":
+            yield from _histogram(facts["levels"], value)
+        elif name == "notes":
+            yield from (("note", note) for note in value)
+        else:
+            yield name.replace("_", " "), _spelled(value)
+
+
+def _histogram(levels: list[Any], counts: list[int]) -> Iterator[tuple[str, str]]:
+    most, total = max(counts), sum(counts)
+    for level, count in zip(levels, counts, strict=True):
+        bar = "#" * round(BAR_WIDTH * count / most)
+        line = f"{count:>{len(str(most))}} {count / total:6.1%} {bar}"
+        yield f"rated {_spelled(level)}", line.rstrip()
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_spelled, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mmmf.cli.modelling import Modelling
+from mmmf.cli.output import check_output, note
+from mmmf.cli.reading import Reading
+from mmmf.cli.testing import RatingsOrModel, Testing
+from mmmf.errors import InputError
+
+
+def report(
+    ratings: RatingsOrModel,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.html", help="Where to write the page.")
+    ],
+    testing: Testing,
+    modelling: Modelling,
+    reading: Reading,
+    titles: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of item ids and their names.")
+    ] = None,
+) -> None:
+    """Evaluate a model, and explain the result in one HTML page."""
+    from mmmf.ratings import read_titles
+
+    try:
+        from mmmf.report import save
+    except ModuleNotFoundError as error:
+        raise InputError(str(error)) from error
+
+    check_output(output, ratings, titles, testing.test, *modelling.files)
+    names = titles and read_titles(titles)
+    result = testing.evaluation(ratings, modelling, reading)
+    save(result, output, heading=f"Predicting the ratings in {ratings.name}", titles=names)
+    note(f"Wrote the report to {output}.")

@@ -1,0 +1,92 @@
+"""Evaluate a fitted model on test ratings, or fit one on a split and evaluate that."""
+
+import time
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from mmmf import progress
+from mmmf.errors import InputError, MMMFWarning
+from mmmf.estimators.base import Factorization
+from mmmf.evaluation.measures import Evaluation
+from mmmf.evaluation.scoring import pool, read_test, score
+from mmmf.evaluation.splits import Fold, divide
+from mmmf.model.recommend import high_code
+from mmmf.ratings import Ratings, as_ratings
+
+
+def evaluate(
+    model: Factorization, test: Any, *, high: Any = None, top_10: bool = False
+) -> Evaluation:
+    """Score a fitted model on `test`, which is anything that `read_ratings` reads.
+
+    high: the lowest level that counts as liking an item, for ROC AUC and recommendations.
+    top_10: also score each test user's ten recommendations, which takes longer.
+    """
+    return score(model, read_test(test, model._model.scale).ratings, high, top_10)
+
+
+def cross_evaluate(
+    estimator: Factorization,
+    ratings: Any,
+    *,
+    split: str | None = None,
+    test: Any = None,
+    test_size: float | None = None,
+    folds: int | None = None,
+    random_state: int = 0,
+    high: Any = None,
+    top_10: bool = False,
+    **fit_options: Any,
+) -> Evaluation:
+    """Fit a copy of `estimator` to part of the ratings, and score it on the rest.
+
+    split: "holdout" (the default), "kfold", "time", "weak" or "strong".
+    test: instead of a split, test on these ratings and train on all of `ratings`.
+    test_size: the share that "holdout" and "time" test on; 0.1 by default.
+    folds: for "kfold", 5 by default. The folds' test ratings are scored together.
+    high, top_10: as in `evaluate`. Other keywords go to `fit`.
+    """
+    ratings = as_ratings(ratings, levels=estimator.levels)
+    if test is None:
+        parts = divide(ratings, split or "holdout", random_state, test_size=test_size, folds=folds)
+    elif (split, test_size, folds) == (None, None, None):
+        parts = iter([_given_test(ratings, read_test(test, ratings.scale).ratings)])
+    else:
+        raise InputError("With --test there is no split: drop --split, --test-size and --folds.")
+    high_code(ratings.scale, high)  # refused now, not after the fit
+
+    pooled, sizes, seconds = None, [], []
+    for fold in parts:
+        start = time.perf_counter()
+        model = _fit(estimator, fold, fit_options)
+        seconds.append(time.perf_counter() - start)
+        with progress.task("Scoring"):
+            result = score(model, fold.test, high, top_10)
+        sizes.append(result.n_train or 0)
+        pooled = pool(pooled, result) if pooled else result
+    assert pooled is not None
+    return replace(pooled, n_train=round(np.mean(sizes)), fit_seconds=float(np.mean(seconds)))
+
+
+def _fit(estimator: Factorization, fold: Fold, options: dict[str, Any]) -> Factorization:
+    model = clone(estimator).fit(fold.train, **options)
+    return model.fold_in(fold.newcomers) if fold.newcomers else model
+
+
+def _given_test(train: Ratings, test: Ratings) -> Fold:
+    """Both parts on one scale, with a warning if the test repeats training ratings."""
+    if test.scale != train.scale:
+        levels = np.union1d(train.scale.values, test.scale.values)
+        train, test = as_ratings(train, levels=levels), as_ratings(test, levels=levels)
+    if shared := len(train) + len(test) - len(train.merge(test)):
+        warnings.warn(
+            f"{shared:,} of the {len(test):,} test pairs are also in the training ratings, so the"
+            " errors will look smaller than they are.",
+            MMMFWarning,
+            stacklevel=3,
+        )
+    return Fold(train, test)
