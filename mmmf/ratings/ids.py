@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ class Ids:
         if len(ids) <= _FEW:
             return np.array([self._position(one) for one in ids], np.int32)
         ids = as_array(ids)
+        if ids.dtype.kind == "O" and pd.api.types.infer_dtype(ids, skipna=False) == "integer":
+            ids = pd.Index(ids).infer_objects().to_numpy()
         if self._are_integers and ids.dtype.kind == "i":
             return self.index.get_indexer(ids).astype(np.int32)
         which, distinct = pd.factorize(ids)
@@ -69,6 +72,34 @@ class Ids:
             return -1
 
 
+def tidy(cells: pd.Index, is_text: bool) -> tuple[Ids, np.ndarray]:
+    """Sorted ids from a column's distinct cells, and each cell's position in them; -1 if blank.
+
+    Text loses the spaces around it, and becomes integers if every id is written as one.
+    """
+    if cells.dtype.kind in "iuf":
+        values = cells.to_numpy(getattr(cells.dtype, "numpy_dtype", cells.dtype))
+        if abs(values).max(initial=0) < 2**63 and (
+            values.dtype.kind != "f" or (values % 1 == 0).all()
+        ):
+            values = values.astype(np.int64, copy=False)
+        distinct, places = np.unique(values, return_inverse=True)
+        return Ids(distinct), places
+
+    own = [str(cell).strip() for cell in cells.tolist()] if is_text else cells.tolist()
+    present = np.array([not isinstance(one, str) or one != "" for one in own], bool)
+    own = list(compress(own, present))
+    places = np.full(len(cells), -1)
+    if (is_text or not any(isinstance(one, str) for one in own)) and (
+        integers := as_integers(own)
+    ) is not None:
+        distinct, places[present] = np.unique(integers, return_inverse=True)
+        return Ids(distinct), places
+    places[present], _ = pd.factorize(pd.Index([spelling(one) for one in own]), sort=True)
+    _, firsts = np.unique(places[present], return_index=True)
+    return Ids([own[first] for first in firsts]), places
+
+
 def spelling(one: Any) -> str:
     """The text by which ids of different types are compared."""
     text = str(one)
@@ -88,4 +119,7 @@ def as_array(ids: Any) -> Any:
         return ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array
     if isinstance(ids, np.ndarray | pd.api.extensions.ExtensionArray):
         return ids
-    return pd.Index(list(ids), tupleize_cols=False).to_numpy()
+    ids = list(ids)
+    if all(type(one) is int and -(2**63) <= one < 2**63 for one in ids):
+        return np.array(ids, np.int64)
+    return np.fromiter(ids, object, len(ids))

@@ -1,5 +1,6 @@
 """The ordered levels that a rating can take."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,13 @@ import numpy as np
 import pandas as pd
 
 from mmmf.errors import InputError
+from mmmf.ratings.cells import as_list, listed, number, numbers, shown, word
+
+MAX_LEVELS = 255  # a level's position is stored in one byte
+DECIMALS = 4  # ratings that agree this far are one level: 0.1 + 0.2 is 0.3, in float32 too
+
+_NUMBER = r"\s*(-?\d+(?:\.\d+)?)\s*"
+_RANGE = re.compile(rf"{_NUMBER}(?:\.\.|-|–){_NUMBER}(?::{_NUMBER})?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,19 +25,38 @@ class Scale:
 
     @classmethod
     def of(cls, levels: Any) -> "Scale":
+        """The scale with these levels: a sequence, or text such as `Bad,Good` or `0.5..5:0.5`."""
         if isinstance(levels, Scale):
             return levels
-        labels = np.asarray(list(levels))
-        if labels.dtype.kind in "UO":
-            return cls(labels.astype(object))
-        labels = np.sort(labels.astype(np.float64)).round(6)
-        return cls(labels.astype(np.int64) if (labels % 1 == 0).all() else labels)
+        if isinstance(levels, str) and (span := _RANGE.fullmatch(levels)):
+            levels = _steps(*map(float, span.groups("1")))
+        levels = as_list(levels)
+        if not 0 < len(levels) <= MAX_LEVELS:
+            raise InputError(f"--levels takes up to {MAX_LEVELS} levels, not {len(levels):,}.")
+        values = np.sort([number(level) for level in levels]).round(DECIMALS) + 0.0  # no -0.0
+        if np.isnan(values).any():
+            scale = cls(np.array([str(level) for level in levels], object))
+        else:
+            whole = (values % 1 == 0).all() and abs(values).max() < 2**53
+            scale = cls(values.astype(np.int64) if whole else values)
+        if len({word(name) for name in scale.names} - {""}) < len(scale):
+            raise InputError(f"--levels has an empty or a repeated level: {listed(levels)}.")
+        return scale
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Scale) and self.names == other.names
+        return self is other or (isinstance(other, Scale) and self.names == other.names)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.names))
+
+    def __str__(self) -> str:
+        names, steps = self.names, np.unique(np.diff(self.values).round(DECIMALS))
+        if self.in_words or len(self) < 3 or len(steps) > 1:
+            return listed(names)
+        return f"{names[0]} to {names[-1]}" + ("" if steps[0] == 1 else f" by {steps[0]:g}")
 
     @property
     def in_words(self) -> bool:
@@ -37,15 +64,43 @@ class Scale:
 
     @property
     def values(self) -> np.ndarray:
+        """Each level as a number: itself, or 1 to K for words."""
         return np.arange(1.0, len(self) + 1) if self.in_words else self.labels.astype(np.float64)
 
     @property
     def names(self) -> list[str]:
-        return [str(label) if self.in_words else f"{label:.12g}" for label in self.labels]
+        return [str(label) if self.in_words else f"{label:.15g}" for label in self.labels]
+
+    def locate(self, cells: pd.Index) -> np.ndarray:
+        """The position of each cell on the scale, or -1. `4.0` finds 4 and `agree` finds Agree."""
+        if self.in_words:
+            positions = {_key(label): code for code, label in enumerate(self.labels)}
+            return np.array([positions.get(_key(cell), -1) for cell in cells], np.int16)
+        values = numbers(cells).round(DECIMALS)
+        codes = np.searchsorted(self.values[:-1], values)
+        return np.where(self.values[codes] == values, codes, -1).astype(np.int16)
 
     def encode(self, values: Any) -> np.ndarray:
-        values = np.asarray(values)
-        codes = pd.Index(self.labels).get_indexer(values if self.in_words else values.round(6))
+        """The position of each rating as uint8. A rating off the scale is refused."""
+        which, distinct = pd.factorize(pd.Index(values), use_na_sentinel=False)
+        codes = self.locate(distinct)
         if (codes < 0).any():
-            raise InputError(f"The rating {values[codes < 0][0]} is not on the scale {self.names}.")
-        return codes.astype(np.uint8)
+            stray = shown(distinct[np.argmin(codes)])
+            raise InputError(f"The rating {stray} is not on the scale {self}.")
+        return codes.astype(np.uint8)[which]
+
+
+def _key(cell: Any) -> float | str:
+    """A scale of words may have numbers among them: `Never,1,2,Always`."""
+    value = number(cell)
+    return word(cell) if np.isnan(value) else value
+
+
+def _steps(low: float, high: float, step: float) -> np.ndarray:
+    count = round((high - low) / step, DECIMALS) if step > 0 else 0
+    if not 0 < count < MAX_LEVELS or count % 1:
+        raise InputError(
+            f"--levels cannot go from {low:g} to {high:g} by {step:g} in up to {MAX_LEVELS} levels."
+            " A range is written as 1..5 or 0.5..5:0.5."
+        )
+    return np.linspace(low, high, int(count) + 1)

@@ -10,6 +10,7 @@ import pandas as pd
 from mmmf.errors import InputError
 from mmmf.ratings.ids import Ids
 from mmmf.ratings.scale import Scale
+from mmmf.ratings.sheet import tally
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +46,20 @@ class Ratings:
     def values(self) -> np.ndarray:
         """Each rating as a number: in the scale's units, or 1 to K for words."""
         return self.scale.values[self.codes]
+
+    @property
+    def level_counts(self) -> np.ndarray:
+        """How many ratings each level has."""
+        return tally(self.codes, len(self.scale))
+
+    def on_scale(self, scale: Scale) -> "Ratings":
+        """The same ratings on another scale, which must have every level that they use."""
+        if scale == self.scale:
+            return self
+        used = self.level_counts > 0
+        codes = np.zeros(len(used), np.uint8)
+        codes[used] = scale.encode(self.scale.labels[used])
+        return replace(self, scale=scale, codes=codes[self.codes])
 
     def take(self, which: Any) -> "Ratings":
         """The ratings at these positions, or under this mask, with the same ids and scale."""
@@ -84,9 +99,7 @@ class Ratings:
         users, items = self.users.extend(newer.users), self.items.extend(newer.items)
         rows = users.locate(newer.users.index)[newer.rows]
         columns = items.locate(newer.items.index)[newer.columns]
-        codes = newer.codes
-        if newer.scale != self.scale:
-            codes = self.scale.encode(newer.scale.labels[codes])
+        codes = newer.on_scale(self.scale).codes
 
         touched = np.zeros(len(users), bool)
         touched[rows] = True

@@ -1,0 +1,105 @@
+"""Tables that describe users or items: a row for each, with its id."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.errors import InputError
+from mmmf.ratings import names
+from mmmf.ratings.cells import is_blank, listed, numbers, shown
+from mmmf.ratings.formats import open_sheet
+from mmmf.ratings.long import read_ids
+from mmmf.ratings.options import Options
+from mmmf.ratings.sheet import Sheet
+
+
+def read_features(
+    source: Any, role: str | None = None, encoding: str | None = None
+) -> pd.DataFrame:
+    """A table of users or of items (`role`), indexed by id. Blanks are NaN.
+
+    The id is the column named like one, or a frame's index, or else a file's first column.
+    A column of numbers is read as numbers, and any other stays text.
+    """
+    return _features(open_sheet(source, Options(encoding=encoding)), role)
+
+
+def read_titles(source: Any, encoding: str | None = None) -> pd.Series:
+    """Each item's title, indexed by id. A year in a column of its own is added in brackets."""
+    if isinstance(source, dict):
+        source = pd.Series(source, dtype=object)
+    if isinstance(source, pd.Series):
+        return source.dropna().map(str).rename("title")
+    sheet = open_sheet(source, Options(encoding=encoding))
+    table = _features(sheet, "item", keep_text=True)
+    named = [c for c in table if {"title", "name"} & set(names.words_of(c))]
+    named.sort(key=lambda name: names.plain(name) != "title")
+    worded = [c for c in table if np.isnan(numbers(pd.Index(table[c].dropna()[:100]))).any()]
+    if not named + worded:
+        raise InputError(f"{sheet.source} has no column of titles, only {listed(sheet.names)}.")
+    titles = table[(named + worded)[0]].dropna().map(str)
+    if years := [column for column in table if names.is_year(column)]:
+        dates = numbers(pd.Index(table[years[0]][titles.index]))
+        titles[:] = [with_year(*pair) for pair in zip(titles, dates, strict=True)]
+    return titles.rename("title")
+
+
+def with_year(title: str, year: float) -> str:
+    return title if np.isnan(year) or f"({year:.0f})" in title else f"{title} ({year:.0f})"
+
+
+def _features(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.DataFrame:
+    if not len(sheet):
+        raise InputError(f"{sheet.source} has no rows of data.")
+    key = _id_column(sheet, role)
+    columns: dict[str, pd.Series] = {}
+    for column, name in enumerate(sheet.names):
+        if column != key and not names.is_row_label(name):
+            if (label := str(name).strip()) in columns:
+                raise InputError(f"{sheet.source}: more than one column is named {shown(label)}.")
+            columns[label] = _typed(sheet, column, keep_text).reset_index(drop=True)
+    table = pd.DataFrame(columns, pd.RangeIndex(len(sheet)))
+    if key is None:
+        return table
+    ids, positions = read_ids(sheet, key, needed=table.notna().any(axis=1).to_numpy())
+    table = table[positions >= 0]
+    rows, positions = table.index, positions[positions >= 0]
+    is_repeat = is_copy = pd.Index(positions).duplicated()
+    if is_repeat.any():
+        is_copy = pd.MultiIndex.from_arrays(
+            [positions, *table.astype(str).to_numpy().T]
+        ).duplicated()
+    if (is_rival := is_repeat & ~is_copy).any():
+        first = is_rival.argmax()
+        raise InputError(
+            f"{sheet.where(rows[first], key)}: the id {shown(ids.index[positions[first]])} already"
+            " has a different row. Keep one row for each id."
+        )
+    return table.set_axis(ids.index[positions])[~is_copy]
+
+
+def _id_column(sheet: Sheet, role: str | None) -> int | None:
+    roles = [role] if role else ["user", "item"]
+    fits = [max(names.fit(name, one) for one in roles) for name in sheet.names]
+    if max(fits) >= names.NOUN:
+        return int(np.argmax(fits))
+    plain = [names.plain(name) for name in sheet.names]
+    if "id" in plain:
+        return plain.index("id")
+    if sheet.is_numbered and not names.is_id(sheet.names[0]):
+        return None
+    return plain.index("indexlevel0") if "indexlevel0" in plain else 0
+
+
+def _typed(sheet: Sheet, column: int, keep_text: bool) -> pd.Series:
+    if not sheet.is_text:
+        return sheet.whole(column).infer_objects()
+    which, values = sheet.distinct(column)
+    texts = [str(value).strip() for value in values.tolist()]
+    blank = np.array([not text if keep_text else is_blank(text) for text in texts], bool)
+    scores = numbers(values)
+    is_code = any(text[:1] == "0" and text[1:2].isdigit() for text in texts)  # a zip code
+    if not (keep_text or is_code) and (np.isfinite(scores) | blank).all():
+        return pd.Series(scores[which])
+    return pd.Series(np.where(blank, np.nan, np.array(texts, object))[which], dtype=object)

@@ -1,0 +1,28 @@
+"""Keeping a spreadsheet from running a CSV cell as a formula, in a way that can be undone.
+
+Text that starts like a formula gets a leading apostrophe. So does text that already looks
+guarded, which is why taking one apostrophe off always gives back what was written.
+"""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_START = r"'*[=+\-@\t\r]"
+_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"  # -5 is no formula
+
+
+def needs_guard(text: pa.Array) -> pa.Array:
+    starts_badly = pc.match_substring_regex(text, f"^{_START}")
+    if not pc.any(starts_badly).as_py():
+        return starts_badly
+    return pc.and_not(starts_badly, pc.match_substring_regex(text, _NUMBER))
+
+
+def guard(text: pa.Array, where: pa.Array) -> pa.Array:
+    return pc.if_else(where, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+
+
+def unguard(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.any(pc.starts_with(text, "'")).as_py():
+        return text
+    return pc.replace_substring_regex(text, f"^'({_START})", r"\1", max_replacements=1)

@@ -1,0 +1,160 @@
+"""Which column is which: by the options, then by name, then by position."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.errors import InputError
+from mmmf.ratings import names
+from mmmf.ratings.cells import as_list, is_blank, is_number, listed, number, shown, word
+from mmmf.ratings.options import Options
+from mmmf.ratings.sheet import Sheet
+from mmmf.ratings.times import look_like_times
+
+TRIPLE = ("user", "item", "rating")
+
+
+def long_columns(sheet: Sheet, options: Options, needed: Sequence[str] = TRIPLE) -> dict[str, int]:
+    """The column of each role in a table with a row per rating. `needed` must all be found."""
+    found = named_columns(sheet, options)
+    unplaced = [role for role in needed if role not in found]
+    spare = _spare(sheet, found)
+    may_be_timed = "time" not in found and 0 < len(unplaced) < len(spare)
+    if may_be_timed and look_like_times(sheet.sample(spare[-1])):
+        found["time"] = spare.pop()
+    # Where only pairs are needed, one more column is their rating.
+    leeway = "rating" not in (*needed, *found)
+    if unplaced and not len(unplaced) <= len(spare) <= len(unplaced) + leeway:
+        hint = " If each row is a person and each column an item, name those with --items."
+        raise InputError(
+            f"{sheet.source}: cannot tell which column holds the {' or the '.join(unplaced)}."
+            f" The columns are {listed(sheet.names)}. Say so with"
+            f" {' and '.join(f'--{role}' for role in unplaced)}.{hint if len(spare) > 1 else ''}"
+        )
+    found.update(zip(unplaced, spare, strict=False))
+    if unplaced and sheet.has_header:
+        sheet.notes.append(f"took the {' and the '.join(unplaced)} by position")
+    return {role: found[role] for role in (*TRIPLE, "time") if role in found}
+
+
+def is_wide(sheet: Sheet, options: Options) -> bool:
+    """Whether the table has a row per user and a column per item."""
+    if options.items is not None:
+        if options.item is not None or options.rating is not None:
+            raise InputError(
+                "--items is for a table with a column per item, and --item and --rating for one"
+                " with a row per rating: pass one or the other."
+            )
+        return True
+    found = named_columns(sheet, options)
+    if options.item is not None or options.rating is not None:
+        return False
+    if "item" in found and (
+        "rating" in found or names.fit(sheet.names[found["item"]], "item") > names.HINT
+    ):
+        return False
+    rest = [
+        column
+        for column, name in enumerate(sheet.names)
+        if column != found.get("time") and not _is_empty(sheet, column)
+    ]
+    labelled = [column for column in rest if not names.is_row_label(sheet.names[column])]
+    if len(labelled) == 4 and look_like_times(sheet.sample(labelled[-1])):
+        labelled.pop()
+    if len(labelled) != 3:
+        return len(rest) > 2 or len(rest) > len(labelled) or _are_alike(sheet, rest, options)
+    if not sheet.has_header:  # three bare columns are triples, unless they have holes
+        holes = labelled if not sheet.is_text else labelled[:2]
+        has_holes = any(is_blank(cell) for column in holes for cell in sheet.sample(column))
+        return has_holes and _are_alike(sheet, labelled, options)
+    if "rating" in found and "user" in found and _repeats(sheet, found["user"]):
+        return False
+    return _are_alike(sheet, labelled, options) or (
+        not _repeats(sheet, labelled[0]) and _are_alike(sheet, labelled[1:], options)
+    )
+
+
+def named_columns(sheet: Sheet, options: Options) -> dict[str, int]:
+    """The roles that the options or the header settle. A tie between names settles nothing."""
+    found = {role: find_column(sheet, name, role) for role, name in options.named.items()}
+    if len(set(found.values())) < len(found):
+        raise InputError(f"One column cannot be used twice, among --{', --'.join(found)}.")
+    for role in (*TRIPLE, "time") if sheet.has_header else ():
+        fits = [
+            names.NO_FIT if column in found.values() else names.fit(name, role)
+            for column, name in enumerate(sheet.names)
+        ]
+        if role in found or not any(fits):
+            continue
+        best = [column for column, fit in enumerate(fits) if fit == max(fits)]
+        if role == "time" and max(fits) == names.HINT:  # "Delivery time" may be a question
+            best = [column for column in best if look_like_times(sheet.sample(column))]
+        if len(best) == 1 or (best and role == "time"):
+            found[role] = best[0]
+    return found
+
+
+def find_column(sheet: Sheet, name: Any, option: str) -> int:
+    """The column with this name, exactly or loosely; or else at this position, from 1."""
+    for spelling in (str, word, names.plain):
+        matches = [c for c, own in enumerate(sheet.names) if spelling(own) == spelling(name)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise InputError(
+                f"{sheet.source} has {len(matches)} columns named {shown(name)}. Give --{option}"
+                f" the position of one: {listed(column + 1 for column in matches)}."
+            )
+    if (isinstance(name, Integral) or str(name).isdecimal()) and 0 < int(name) <= len(sheet.names):
+        return int(name) - 1
+    raise InputError(
+        f"{sheet.source} has no column {shown(name)}, which --{option} names."
+        f" Its columns are {listed(sheet.names)}."
+    )
+
+
+def _spare(sheet: Sheet, found: dict[str, int]) -> list[int]:
+    """The columns that could still take a role."""
+    return [
+        column
+        for column, name in enumerate(sheet.names)
+        if column not in found.values()
+        and not (names.is_row_label(name) or names.is_description(name) or _is_empty(sheet, column))
+    ]
+
+
+def _is_empty(sheet: Sheet, column: int) -> bool:
+    """A column left by a separator at the end of each row."""
+    is_unnamed = not sheet.has_header or not str(sheet.names[column]).strip()
+    if not (is_unnamed and sheet.is_text and column > 2):
+        return False
+    return not any(str(cell).strip() for cell in sheet.sample(column))
+
+
+def _repeats(sheet: Sheet, column: int) -> bool:
+    cells = sheet.sample(column)
+    return len(set(map(str, cells))) < len(cells)
+
+
+def _are_alike(sheet: Sheet, columns: list[int], options: Options) -> bool:
+    """Whether these columns could all hold answers on one scale."""
+    answers = [
+        {word(cell) for cell in sheet.sample(column) if not is_blank(cell)}
+        - {word(cell) for cell in as_list(options.missing)}
+        for column in columns
+    ]
+    if len(columns) < 2:
+        return False
+    scores = np.array([number(cell) for cell in set.union(*answers)])
+    if np.isfinite(scores).all():
+        return not len(scores) or np.ptp(scores) <= 10 or _on_declared_scale(answers, options)
+    shared = answers[-1] & set.union(*answers[:-1])
+    return not all(map(is_number, shared)) or _on_declared_scale(answers, options)
+
+
+def _on_declared_scale(answers: list[set[str]], options: Options) -> bool:
+    cells = pd.Index(list(set.union(*answers)))
+    return options.scale is not None and bool((options.scale.locate(cells) >= 0).all())

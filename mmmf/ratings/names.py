@@ -1,0 +1,90 @@
+"""What the name of a column says about its contents."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+# How well a name fits a role. The best fit takes the role.
+NO_FIT, HINT, LABEL, NOUN, KEY = range(5)
+
+_NOUNS = {
+    "user": "user customer cust person respondent reviewer rater member participant subject student"
+    " client account profile judge visitor viewer reader critic annotator worker voter player"
+    " benutzer nutzer kunde usuario utilisateur",
+    "item": "item movie film product book song track album question game business anime recipe"
+    " joke app article video restaurant hotel place course beer wine show artikel produkt produit",
+    "rating": "score overall grade rate note",
+    "time": "time date datetime",
+}
+_KEYS = {
+    "user": "uid responseid",
+    "item": "iid asin isbn sku",
+    "rating": "rating ratings stars star yourrating myrating userrating bewertung",
+    "time": "timestamp ts",
+}
+_LABELS = {"item": "title", "rating": "answer response vote value", "time": "datum fecha"}
+_HINTS = {  # as one word among others: "Book-Rating", "unixReviewTime", "Created at"
+    "rating": "rating stars score",
+    "time": "timestamp date time created rated updated submitted",
+}
+_DESCRIPTIONS = (
+    "age gender sex education income year zip zipcode postcode country occupation race ethnicity"
+    " genre genres progress duration durationinseconds finished status weight wave group"
+)
+_ROW_LABELS = {"", "index", "unnamed0", "indexlevel0", "rownames"}
+
+
+def words_of(name: Any) -> list[str]:
+    """`userId`, `user_id` and `User ID` are all `user`, `id`."""
+    text = unicodedata.normalize("NFKC", str(name))
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+
+
+def plain(name: Any) -> str:
+    return "".join(words_of(name))
+
+
+@lru_cache(maxsize=4096, typed=True)
+def fit(name: Any, role: str) -> int:
+    """How surely a column of this name has this role."""
+    text, nouns = plain(name), _NOUNS[role].split()
+    if text in _KEYS[role].split():
+        return KEY
+    if text in nouns or text.removesuffix("s") in nouns:
+        return NOUN
+    if role in ("user", "item"):
+        if re.sub(r"^id|(id|idx|index|no|number|key|code)$", "", text) in nouns:
+            return KEY
+        if re.sub(r"(name|title)$", "", text) in nouns:
+            return LABEL
+    if text in _LABELS.get(role, "").split():
+        return LABEL
+    if text == "name" and role == "item":
+        return HINT
+    return HINT if set(words_of(name)) & set(_HINTS.get(role, "").split()) else NO_FIT
+
+
+def count_roles(names: Iterable[Any]) -> int:
+    """How many roles these names clearly fill: two make a header."""
+    names = list(names)
+    return sum(any(fit(name, role) > HINT for name in names) for role in _NOUNS)
+
+
+def is_row_label(name: Any) -> bool:
+    """Whether this is how pandas, R or Parquet heads a frame's index."""
+    return plain(name) in _ROW_LABELS
+
+
+def is_id(name: Any) -> bool:
+    return words_of(name)[-1:] == ["id"] or plain(name) in ("name", "email", "emailaddress")
+
+
+def is_description(name: Any) -> bool:
+    """Whether the column describes a person, an item or a sitting, and so is no rating or id."""
+    return plain(name) in _DESCRIPTIONS.split()
+
+
+def is_year(name: Any) -> bool:
+    return plain(name) in ("year", "releaseyear", "startyear", "yearpublished")

@@ -1,0 +1,64 @@
+"""Pairs of a user and an item, whose ratings are wanted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmmf.errors import InputError
+from mmmf.ratings.cells import shown
+from mmmf.ratings.formats import open_sheet
+from mmmf.ratings.ids import as_array
+from mmmf.ratings.layout import long_columns
+from mmmf.ratings.long import read_ids
+from mmmf.ratings.options import Options
+from mmmf.ratings.sheet import Sheet
+from mmmf.ratings.table import Ratings
+from mmmf.ratings.times import read_times
+
+
+class Pairs(NamedTuple):
+    """The user's own ids, row by row, and the times in seconds since 1970 if there are any."""
+
+    users: np.ndarray
+    items: np.ndarray
+    times: np.ndarray | None = None
+
+
+def read_pairs(source: Any, **keywords: Any) -> Pairs:
+    """A pair for each row of a table, in order, repeats included. Any ratings are ignored."""
+    if isinstance(source, Pairs):
+        return source
+    if isinstance(source, Ratings):
+        users, items = source.users.index.to_numpy(), source.items.index.to_numpy()
+        return Pairs(users[source.rows], items[source.columns], source.times)
+    if isinstance(source, list | tuple) and all(_is_pair(row) for row in source):
+        return Pairs(as_array([row[0] for row in source]), as_array([row[1] for row in source]))
+    if isinstance(source, tuple) and len(source) == 2 and np.isscalar(source[0]):
+        raise InputError(f"Pairs come in a list: write [{shown(source)[1:-1]}].")
+
+    options = Options(**{**keywords, "rating": None})
+    sheet = open_sheet(source, options)
+    roles = long_columns(sheet, options, needed=("user", "item"))
+    users, items, present = read_id_pairs(sheet, roles)
+    if "time" not in roles:
+        return Pairs(users, items)
+    return Pairs(users, items, read_times(sheet, roles["time"], options.time_format)[present])
+
+
+def read_id_pairs(sheet: Sheet, roles: dict[str, int]) -> tuple[np.ndarray, np.ndarray, Any]:
+    """The users and items of the rows that are not empty, and an index of those rows."""
+    both = roles["user"], roles["item"]
+    if all(sheet.columns[column].dtype in (np.int32, np.int64) for column in both):
+        users, items = (sheet.whole(column) for column in both)
+        if users.dtype.kind == items.dtype.kind == "i" and not (users.hasnans or items.hasnans):
+            return users.to_numpy(), items.to_numpy(), slice(None)
+    users, rows = read_ids(sheet, both[0], needed=np.False_)
+    items, columns = read_ids(sheet, both[1], needed=rows >= 0)
+    present = columns >= 0
+    if (present & (rows < 0)).any():
+        read_ids(sheet, both[0], needed=present)  # refuses, naming the row
+    return users.index.to_numpy()[rows[present]], items.index.to_numpy()[columns[present]], present
+
+
+def _is_pair(row: Any) -> bool:
+    return isinstance(row, tuple | list) and len(row) == 2

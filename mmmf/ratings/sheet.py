@@ -1,0 +1,114 @@
+"""A table of raw cells, whatever it was read from. Formats make one; readers interpret it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.ratings.cells import shown
+
+MAX_ROWS = 2**31 - 1
+BLOCK = 1 << 18  # rows handled at once, wherever a whole column would need a large temporary
+
+
+@dataclass(kw_only=True)
+class Sheet:
+    """Named columns of equal length. A format too large to hold overrides `parts` and `len`."""
+
+    source: str
+    names: list
+    columns: list[pd.Series]  # whole, or only the first rows where `parts` is overridden
+    has_header: bool = True
+    is_text: bool = False  # the format has no type for ids, so `7` is read as a number
+    is_numbered: bool = False  # a frame or an array whose index is 0, 1, 2...
+    row_name: Callable[[int], str] = lambda row: f"row {row}"
+    notes: list[str] = field(default_factory=list)  # what the reader should know was done
+    subheadings: list[list] = field(default_factory=list)  # more header rows, under the names
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def parts(self, column: int) -> Iterator[pd.Series]:
+        """One column, in consecutive pieces."""
+        yield self.columns[column]
+
+    def whole(self, column: int) -> pd.Series:
+        parts = list(self.parts(column))
+        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+
+    def sample(self, column: int) -> list:
+        """A column's first cells: enough to judge what it holds."""
+        return self.columns[column].iloc[:200].tolist()
+
+    def where(self, row: int, column: int | None = None) -> str:
+        place = f"{self.source}, {self.row_name(int(row))}"
+        return place if column is None else f"{place}, column {shown(self.names[column])}"
+
+    def distinct(self, column: int) -> tuple[np.ndarray, pd.Index]:
+        """A column as int32 positions in its distinct values, with -1 for a null."""
+        parts = self.parts(column)
+        first, known = _factorize(next(parts))
+        if len(first) == len(self):
+            return first, known
+        codes, stop = np.empty(len(self), np.int32), len(first)
+        codes[:stop] = first
+        for part in parts:
+            local, values = _factorize(part)
+            positions = known.get_indexer(values)
+            if (new := positions < 0).any():
+                positions[new] = len(known) + np.arange(new.sum())
+                known = known.append(values[new])
+            codes[stop : stop + len(part)] = recode(local, positions, np.int32)
+            stop += len(part)
+        return codes, known
+
+    def rebuild(self, columns: list[pd.Series]) -> Any:
+        """A table like this one, with these columns in place of its own."""
+        frame = pd.DataFrame(dict(enumerate(column.array for column in columns)))
+        if self.subheadings:
+            frame = pd.concat(
+                [pd.DataFrame(self.subheadings, dtype=object), frame.astype(object)],
+                ignore_index=True,
+            )
+        frame.attrs["header"] = self.has_header
+        return frame.set_axis(self.names, axis=1)
+
+
+def recode(codes: np.ndarray, new_codes: np.ndarray, dtype: Any) -> np.ndarray:
+    """`new_codes[codes]`, where -1 stays -1."""
+    table, result = np.append(new_codes, -1).astype(dtype), np.empty(len(codes), dtype)
+    for start in range(0, len(codes), BLOCK):
+        block = slice(start, start + BLOCK)
+        table.take(codes[block], out=result[block], mode="wrap")
+    return result
+
+
+def tally(codes: np.ndarray, size: int) -> np.ndarray:
+    """How often each of `size` codes occurs, -1 aside."""
+    counts = np.zeros(size + 1, np.int64)
+    for start in range(0, len(codes), BLOCK):
+        counts += np.bincount(
+            np.add(codes[start : start + BLOCK], 1, dtype=np.intp), None, size + 1
+        )
+    return counts[1:]
+
+
+def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu" and len(column):
+        values = column.to_numpy()
+        if values.min() >= 0 and (top := int(values.max())) < 4 * len(values) + 1000:
+            # Small whole numbers index a table, which is several times faster than hashing them.
+            used = np.zeros(top + 1, bool)
+            used[values] = True
+            codes = (
+                values.astype(np.int32)
+                if used.all()
+                else recode(values, used.cumsum() - 1, np.int32)
+            )
+            return codes, pd.Index(np.flatnonzero(used))
+    codes, distinct = pd.factorize(column)
+    if isinstance(distinct, pd.CategoricalIndex):
+        distinct = distinct.categories[distinct.codes]
+    return codes.astype(np.int32), distinct

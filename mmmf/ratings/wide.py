@@ -1,0 +1,143 @@
+"""Wide tables: a row for each user, a column for each item."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.errors import InputError
+from mmmf.ratings.cells import listed
+from mmmf.ratings.ids import Ids, as_integers, spelling
+from mmmf.ratings.layout import find_column
+from mmmf.ratings.levels import BLANK, MISSING, infer_scale
+from mmmf.ratings.long import latest, note_skipped, ordered_categories, read_ids, warn_of_repeats
+from mmmf.ratings.options import Options
+from mmmf.ratings.pairs import Pairs
+from mmmf.ratings.questions import question_columns, user_column
+from mmmf.ratings.scale import Scale
+from mmmf.ratings.sheet import Sheet, recode, tally
+from mmmf.ratings.table import Ratings
+from mmmf.ratings.times import read_times
+
+
+@dataclass(frozen=True)
+class Wide:
+    """A wide table as it was read, so that it can be given back with its blanks filled."""
+
+    sheet: Sheet
+    questions: list[int]  # the sheet's column of each item
+    users: Ids
+    items: Ids
+    scale: Scale
+    row_users: np.ndarray  # each row's position in `users`; -1 for an empty row
+    cells: np.ndarray  # items x rows: a level's position, BLANK or MISSING
+
+    @cached_property
+    def _holes(self) -> np.ndarray:
+        return (self.cells == BLANK) & (self.row_users >= 0)
+
+    @property
+    def blanks(self) -> Pairs:
+        """The cells to fill. One that `missing` names is not among them."""
+        columns, rows = np.nonzero(self._holes)
+        users = self.users.index.to_numpy()[self.row_users[rows]]
+        return Pairs(users, self.items.index.to_numpy()[columns])
+
+    def filled(self, levels: Any) -> Any:
+        """The table with one of `levels` in each of `blanks`, and all else as it was."""
+        codes = np.split(self.scale.encode(levels), np.cumsum(self._holes.sum(axis=1))[:-1])
+        columns = [self.sheet.whole(column) for column in range(len(self.sheet.names))]
+        for column, holes, answers in zip(self.questions, self._holes, codes, strict=True):
+            columns[column] = self._fill(columns[column], holes, answers)
+        return self.sheet.rebuild(columns)
+
+    def _fill(self, column: pd.Series, holes: np.ndarray, codes: np.ndarray) -> pd.Series:
+        cells = column.to_numpy(object, copy=True)
+        is_typed_text = self.sheet.is_text and column.dtype != object
+        labels = np.array(self.scale.names, object) if is_typed_text else self.scale.labels
+        cells[holes] = labels[codes]
+        filled = pd.Series(cells, dtype=object)
+        if is_typed_text and not self.scale.in_words and filled.isin(self.scale.names).all():
+            return pd.Series(self.scale.labels[self.scale.encode(cells)])  # numbers, for workbooks
+        try:
+            same_type = filled.astype(column.dtype)
+        except (TypeError, ValueError):
+            return filled.infer_objects()
+        is_intact = isinstance(column.dtype, np.dtype) or same_type[holes].tolist() == list(
+            cells[holes]
+        )
+        return same_type if is_intact else filled.infer_objects()
+
+
+def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, Any]]:
+    """The ratings, the table they came from, and the names of the columns taken."""
+    user = user_column(sheet, options)
+    time = None if options.time is None else find_column(sheet, options.time, "time")
+    questions = question_columns(sheet, options, user, time)
+    items = _items(sheet, questions)
+    scale, cells = _read_cells(sheet, questions, options)
+    answered = (cells >= 0).any(axis=0)
+    if user is None:
+        users, row_users = Ids(np.arange(len(sheet))), np.arange(len(sheet), dtype=np.int32)
+    else:
+        users, row_users = read_ids(sheet, user, needed=answered)
+    note_skipped(sheet, "empty row", np.count_nonzero(row_users < 0))
+    note_skipped(sheet, "missing value", np.count_nonzero(cells == MISSING))
+
+    rows, columns = np.nonzero(cells.T >= 0)
+    times = None if time is None else read_times(sheet, time, options.time_format)[rows]
+    codes = cells[columns, rows].astype(np.uint8)
+    ratings = Ratings(users, items, scale, row_users[rows], columns.astype(np.int32), codes, times)
+    if (kept := latest(ratings.rows, ratings.columns, times, ratings.shape)) is not None:
+        warn_of_repeats(sheet, kept, timed=times is not None)
+        ratings = ratings.take(kept)
+
+    taken = {
+        role: str(sheet.names[c]) for role, c in (("user", user), ("time", time)) if c is not None
+    }
+    wide = Wide(sheet, questions, users, items, scale, row_users, cells)
+    return ratings, wide, {**taken, "items": [str(item) for item in items.index]}
+
+
+def _items(sheet: Sheet, questions: list[int]) -> Ids:
+    labels = [sheet.names[column] for column in questions]
+    if sheet.is_text:
+        labels = [str(label).strip() for label in labels]
+    spellings = pd.Index([spelling(label) for label in labels])
+    if spellings.has_duplicates:
+        raise InputError(
+            f"{sheet.source}: more than one column is named"
+            f" {listed(spellings[spellings.duplicated()].unique())}. Give each item its own name."
+        )
+    integers = as_integers(labels) if sheet.is_text else None
+    return Ids(labels if integers is None else integers)
+
+
+def _read_cells(sheet: Sheet, questions: list[int], options: Options) -> tuple[Scale, np.ndarray]:
+    """One scale for all the questions, and each cell's code on it."""
+    compact, values, counts = [], [], []
+    for column in questions:
+        which, distinct = sheet.distinct(column)
+        compact.append(which.astype(np.min_scalar_type(-len(distinct) - 1)))
+        values.extend(distinct.tolist())
+        counts.append(tally(which, len(distinct)))
+    starts = np.cumsum([0, *map(len, counts)])
+
+    def where(value: int) -> str:
+        item = int(np.searchsorted(starts, value, side="right")) - 1
+        return sheet.where(int(np.argmax(compact[item] == value - starts[item])), questions[item])
+
+    scale, codes = infer_scale(
+        pd.Index(values, dtype=object, tupleize_cols=False),
+        np.concatenate(counts),
+        levels=options.scale or ordered_categories(sheet, questions[0], options),
+        missing=options.missing,
+        bins=options.bins,
+        where=where,
+    )
+    cells = np.empty((len(questions), len(sheet)), np.int16)
+    for item, which in enumerate(compact):
+        cells[item] = recode(which, codes[starts[item] : starts[item + 1]], np.int16)
+    return scale, cells
