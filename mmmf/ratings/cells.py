@@ -71,5 +71,5 @@ def listed(cells: Iterable, most: int = 30) -> str:
     return ", ".join(map(shown, cells[:most])) + more
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int | np.integer, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,6 +1,7 @@
 """Long tables: a row for each rating."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,9 @@ def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
     """The ratings in these columns. One column is read at a time, to keep the peak low."""
     scale, codes = read_codes(sheet, roles["rating"], options)
     rated = None if codes.min(initial=0) >= 0 else codes >= 0
-    users, rows = read_ids(sheet, roles["user"], needed=rated)
-    items, columns = read_ids(sheet, roles["item"], needed=rated)
+    needed = True if rated is None else rated
+    users, rows = read_ids(sheet, roles["user"], needed)
+    items, columns = read_ids(sheet, roles["item"], needed)
     if rated is not None:
         is_empty = (rows < 0) & (columns < 0) & (codes == BLANK)
         note_skipped(sheet, "empty row", is_empty.sum())
@@ -72,14 +74,14 @@ def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index 
     return None
 
 
-def read_ids(sheet: Sheet, column: int, needed: np.ndarray | None) -> tuple[Ids, np.ndarray]:
+def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.ndarray]:
     """A column's ids, and each row's position in them. Only rows not `needed` may lack one."""
     positions, cells = sheet.distinct(column)
     ids, places = tidy(cells, sheet.is_text)
     if not np.array_equal(places, np.arange(len(places))):
         positions = recode(positions, places, np.int32)
     if positions.min(initial=0) < 0:
-        lacking = positions < 0 if needed is None else (positions < 0) & needed
+        lacking = (positions < 0) & needed
         if lacking.any():
             raise InputError(
                 f"{sheet.where(int(lacking.argmax()), column)}: the id is blank."
@@ -135,6 +137,6 @@ def warn_of_repeats(sheet: Sheet, kept: np.ndarray, timed: bool) -> None:
     )
 
 
-def note_skipped(sheet: Sheet, what: str, count: int) -> None:
+def note_skipped(sheet: Sheet, what: str, count: int | np.integer) -> None:
     if count:
         sheet.notes.append(f"skipped {counted(count, what)}")

@@ -52,7 +52,7 @@ def read_id_pairs(sheet: Sheet, roles: dict[str, int]) -> tuple[np.ndarray, np.n
         users, items = (sheet.whole(column) for column in both)
         if users.dtype.kind == items.dtype.kind == "i" and not (users.hasnans or items.hasnans):
             return users.to_numpy(), items.to_numpy(), slice(None)
-    users, rows = read_ids(sheet, both[0], needed=np.False_)
+    users, rows = read_ids(sheet, both[0], needed=False)
     items, columns = read_ids(sheet, both[1], needed=rows >= 0)
     present = columns >= 0
     if (present & (rows < 0)).any():

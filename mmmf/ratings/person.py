@@ -58,8 +58,7 @@ def read_person(
     ):
         return person
     if isinstance(source, Mapping | pd.Series):
-        rows = list(source.items())
-        source = pd.DataFrame(rows, columns=["item", "rating"], dtype=object)
+        source = pd.DataFrame(list(source.items()), columns=["item", "rating"], dtype=object)
     options = replace(Options(**keywords), levels=scale)
     sheet = open_sheet(source, options)
     roles = _columns(sheet, options)
@@ -117,7 +116,7 @@ def _columns(sheet: Sheet, options: Options) -> dict[str, int]:
     needed = ("user", "item", "rating") if is_triples else ("item", "rating")
     roles = long_columns(sheet, options, needed)
     if "user" in roles:
-        users, _ = read_ids(sheet, roles["user"], needed=np.False_)
+        users, _ = read_ids(sheet, roles["user"], needed=False)
         if len(users) > 1:
             raise InputError(
                 f"{sheet.source} should hold one person's ratings, but its column"

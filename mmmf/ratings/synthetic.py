@@ -1,6 +1,10 @@
 """Ratings drawn from a planted ordinal model, for examples, tests and benchmarks."""
 
+from dataclasses import replace
+from itertools import compress
+
 import numpy as np
+import pandas as pd
 
 from mmmf.errors import InputError
 from mmmf.ratings.ids import Ids
@@ -8,6 +12,51 @@ from mmmf.ratings.scale import Scale
 from mmmf.ratings.table import Ratings
 
 _BLOCK = 1 << 18  # ratings scored at once
+_GENRES = ["Action", "Comedy", "Horror", "Fantasy", "Romance", "Drama", "Family", "Documentary"]
+_FIRSTS = [
+    "Amber",
+    "Borrowed",
+    "Clockwork",
+    "Damp",
+    "Eleventh",
+    "Folded",
+    "Gravel",
+    "Humming",
+    "Inland",
+    "Juniper",
+    "Knitted",
+    "Lopsided",
+    "Marzipan",
+    "Nearest",
+    "Overdue",
+    "Pewter",
+    "Quilted",
+    "Reluctant",
+    "Saffron",
+    "Tidal",
+]
+_LASTS = [
+    "Almanac",
+    "Beekeeper",
+    "Canal",
+    "Dirigible",
+    "Estuary",
+    "Ferryman",
+    "Greenhouse",
+    "Heron",
+    "Inventory",
+    "Junction",
+    "Kettle",
+    "Locksmith",
+    "Metronome",
+    "Notary",
+    "Observatory",
+    "Parsnip",
+    "Quarry",
+    "Regatta",
+    "Semaphore",
+    "Tramline",
+]
 
 
 def generate(
@@ -18,6 +67,34 @@ def generate(
     A rating is the number of the user's thresholds below u·v + both offsets + logistic noise.
     As in real data, a few users and a few items account for much of the table.
     """
+    return _plant(n_users, n_items, n_ratings, levels, rank, seed)[0]
+
+
+def sample() -> tuple[Ratings, pd.DataFrame]:
+    """A small made-up film club: dated ratings, and a title and genres for each film."""
+    ratings, V = _plant(n_users=800, n_items=400, n_ratings=36_000, levels=5, rank=4, seed=1)
+    rng = np.random.default_rng(1)
+    joined = rng.integers(1_577_836_800, 1_704_067_200, len(ratings.users))  # 2020 to 2023
+    times = joined[ratings.rows] + rng.integers(365 * 86_400, size=len(ratings))
+    users, items = (Ids(np.arange(1, count + 1)) for count in ratings.shape)
+
+    words = rng.permutation([f"{first} {last}" for first in _FIRSTS for last in _LASTS])
+    years = rng.integers(1960, 2020, len(items))
+    # A film has the genres that its planted factors point to, so they do help to predict.
+    leanings = np.hstack([V, -V])
+    has_genre = leanings >= np.minimum(leanings.max(axis=1, keepdims=True), 0.8)
+    films = {
+        "title": [f"The {name} ({year})" for name, year in zip(words, years, strict=True)],
+        "genres": ["|".join(compress(_GENRES, row)) for row in has_genre],
+    }
+    dated = replace(ratings, users=users, items=items, times=times.astype(np.float64))
+    return dated, pd.DataFrame(films, items.index.rename("item"))
+
+
+def _plant(
+    n_users: int, n_items: int, n_ratings: int, levels: int, rank: int, seed: int
+) -> tuple[Ratings, np.ndarray]:
+    """The ratings, and the items' true factors."""
     if not 0 < n_ratings <= n_users * n_items:
         raise InputError(f"{n_users:,} users cannot give {n_items:,} items {n_ratings:,} ratings.")
     rng = np.random.default_rng(seed)
@@ -40,7 +117,8 @@ def generate(
         z = z + user_offsets[users] + item_offsets[items] + rng.logistic(size=len(z))
         codes[block] = sum(z > threshold[users] for threshold in thresholds.T)
     scale = Scale.of(range(1, levels + 1))
-    return Ratings(Ids(np.arange(n_users)), Ids(np.arange(n_items)), scale, rows, columns, codes)
+    ids = Ids(np.arange(n_users)), Ids(np.arange(n_items))
+    return Ratings(*ids, scale, rows, columns, codes), V
 
 
 def _share_out(total: int, weights: np.ndarray, most: int) -> np.ndarray:

@@ -140,7 +140,7 @@ class Ratings:
 
 def pair_keys(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """One integer for each pair, as narrow as the shape allows: narrow keys sort faster."""
-    keys = rows.astype(np.int32 if shape[0] * shape[1] < 2**31 else np.int64)
+    keys: np.ndarray = rows.astype(np.int32 if shape[0] * shape[1] < 2**31 else np.int64)
     keys *= shape[1]
     keys += columns
     return keys

@@ -58,10 +58,10 @@ def _find_top(rows: list[Row], options: Options) -> tuple[int, bool]:
     given = {word(name) for name in options.named.values() if not is_number(name)}
     for top, row in enumerate(rows[: fullest + 2]):
         is_known = names.count_roles(row) >= 2 or (given and given <= set(map(word, row)))
-        if is_known and not any(map(is_number, row if top > fullest else [])):
-            # A row of subheadings may well have better names than the header over it.
-            if top <= fullest or not _echoes(rows[fullest], row):
-                return top, True
+        # Under the fullest row may come the header, or else data or a row of subheadings.
+        is_under = top > fullest and (any(map(is_number, row)) or _echoes(rows[fullest], row))
+        if is_known and not is_under:
+            return top, True
     if _is_header(rows[fullest], rows[fullest + 1 :], options):
         return fullest, True
     return first, _is_header(rows[first], rows[first + 1 :], options)

@@ -42,8 +42,8 @@ def read(source: Any) -> Sheet:
             return _from_pandas(pd.DataFrame(source, copy=False), "the array", is_array=True)
         if hasattr(source, "__arrow_c_stream__"):  # Polars, Arrow, DuckDB
             table = pa.table(source)
-            columns = [from_arrow(column) for column in table.columns]
-            return Sheet(source="the frame", names=table.column_names, columns=columns)
+            series = [from_arrow(column) for column in table.columns]
+            return Sheet(source="the frame", names=table.column_names, columns=series)
         if isinstance(source, Iterable) and not isinstance(source, bytes):
             return _from_rows(list(source))
         raise TypeError("pass a path, a data frame, a sparse matrix, an array or a list of rows")
