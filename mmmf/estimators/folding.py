@@ -8,7 +8,7 @@ import numpy as np
 from mmmf.errors import InputError
 from mmmf.estimators.fitted import Fitted, warn_about
 from mmmf.model.guests import Visit, join, with_earlier_ratings
-from mmmf.ratings import Ids, Ratings, read_person, read_titles
+from mmmf.ratings import Ids, Ratings, read_person
 
 _UNKNOWN_ITEMS = "Left out, as the model does not know these items"
 
@@ -45,9 +45,7 @@ class Folding(Fitted):
 
     def _read_person(self, X: Any, user: Any, titles: Any) -> Ratings:
         host = self._host()
-        person = read_person(
-            X, host.items, host.scale, None if titles is None else read_titles(titles)
-        )
+        person = read_person(X, host.items, host.scale, titles)
         warn_about(person.unknown, _UNKNOWN_ITEMS)
         return replace(person.ratings, users=Ids([user]))
 

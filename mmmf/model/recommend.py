@@ -153,7 +153,7 @@ def _keep_best(
                 for k in range(U.shape[1]):
                     z += U[user, k] * V[item, k]
                 log_odds = max(odds[user, 0] * z + odds[user, 1], -30.0)
-                score = max(score, _LEAST_PICK) / (1 + math.exp(-log_odds))
+                score = np.float32(max(score, _LEAST_PICK) / (1 + math.exp(-log_odds)))
             if score > scores[user, 0]:
                 _replace_worst(columns[user], scores[user], item, score)
                 if not by_picks or scores[user, 0] > _LEAST_PICK:
@@ -164,7 +164,8 @@ def _keep_best(
 def _replace_worst(columns: np.ndarray, scores: np.ndarray, column: int, score: float) -> None:
     """Put an item in place of the heap's root, and let it sink to where it belongs."""
     place = 0
-    while (child := 2 * place + 1) < len(scores):
+    while 2 * place + 1 < len(scores):
+        child = 2 * place + 1
         if child + 1 < len(scores) and scores[child + 1] < scores[child]:
             child += 1
         if score <= scores[child]:
