@@ -10,7 +10,6 @@ from scipy.optimize import minimize_scalar
 from mmmf.kernels import kernel
 from mmmf.lanes import LANES, load, store
 from mmmf.losses.base import Loss
-from mmmf.metrics import log_loss
 
 
 class Derivatives(NamedTuple):
@@ -49,12 +48,18 @@ def _in_place(terms: Callable[..., Any]) -> Callable[..., None]:
     return replace_with_terms
 
 
-def fit_sharpness(loss: Loss, z: np.ndarray, codes: np.ndarray, cuts: np.ndarray) -> float:
+def fit_sharpness(
+    loss: Loss,
+    z: np.ndarray,
+    codes: np.ndarray,
+    cuts: np.ndarray,
+    weights: np.ndarray | None = None,
+) -> float:
     """The sharpness at which `loss.probabilities` has the least log-loss on these entries."""
 
     def cost(log_sharpness: float) -> float:
         chances = loss.probabilities(z, cuts, float(np.exp(log_sharpness)))
-        return log_loss(chances[np.arange(len(z)), codes])
+        return np.average(-np.log(chances[np.arange(len(z)), codes] + 1e-12), weights=weights)
 
     best = minimize_scalar(cost, bounds=(-2.0, 3.0), method="bounded", options={"xatol": 0.01})
     return float(np.exp(best.x))

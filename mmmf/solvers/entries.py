@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mmmf.kernels import aligned_zeros, formula
-from mmmf.lanes import LANES, Vector, full, load, load_like, prefetch, store, total, where
+from mmmf.lanes import LANES, Vector, full, load, load_like, store, total, where
 from mmmf.solvers.parameters import Half, Measures
 
 # How many entries ahead the first walk asks for factors.

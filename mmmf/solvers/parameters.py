@@ -9,7 +9,7 @@ from mmmf.kernels import aligned_zeros
 from mmmf.losses.base import Limits
 
 
-class Side(NamedTuple):
+class Embedding(NamedTuple):
     """The users or the items. Factors have the rank padded to a `width` that vectors divide."""
 
     factors: np.ndarray
@@ -37,8 +37,8 @@ class Pull(NamedTuple):
 class Half(NamedTuple):
     """One side's rows as separate convex problems, with the other side held fixed."""
 
-    own: Side
-    other: Side
+    own: Embedding
+    other: Embedding
     by_user: bool
     cuts: np.ndarray  # a row for each user, or one row for all
     prior: Prior
@@ -59,17 +59,13 @@ class Measures(NamedTuple):
         return cls(np.empty(n_rows), np.empty(n_rows, np.float32), cut_terms)
 
 
-def width_of(rank: int) -> int:
-    return max(8, rank + -rank % 8)
-
-
 @dataclass(frozen=True)
 class Parameters:
     """Views into one flat float32 vector, which is what joint CG moves."""
 
     flat: np.ndarray
-    users: Side
-    items: Side
+    users: Embedding
+    items: Embedding
     cuts: np.ndarray
 
     @classmethod
@@ -88,4 +84,4 @@ class Parameters:
     def _over(cls, flat: np.ndarray, shapes: list[tuple[int, ...]]) -> "Parameters":
         parts = np.split(flat, np.cumsum([np.prod(shape) for shape in shapes[:-1]]))
         U, V, user_offsets, item_offsets, cuts = map(np.reshape, parts, shapes)
-        return cls(flat, Side(U, user_offsets), Side(V, item_offsets), cuts)
+        return cls(flat, Embedding(U, user_offsets), Embedding(V, item_offsets), cuts)

@@ -1,8 +1,9 @@
 """Passes over the ratings: the only way in which the CG solvers touch them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,54 +12,71 @@ from mmmf.losses import Loss
 from mmmf.ratings import Ratings
 from mmmf.ratings.index import Rows, group
 from mmmf.solvers.entries import Scratch
-from mmmf.solvers.parameters import Half, Measures, Side
+from mmmf.solvers.parameters import Embedding, Half, Measures
 from mmmf.solvers.rows import Effort, make_differentiate, make_improve
 
 
 class Passes(Protocol):
     """Ratings held somewhere: in this process, or in shards on a cluster."""
 
-    def counts(self, by_user: bool) -> np.ndarray:
-        """How many ratings each user, or each item, has."""
+    @property
+    def ratings(self) -> Ratings:
+        """The ids and the scale. The solvers do not look at the entries."""
+
+    @property
+    def level_counts(self) -> np.ndarray: ...
+
+    def rows(self, by_user: bool) -> Rows:
+        """One side's rows. Only who-rated-what and the ranking term need more than the counts."""
+
+    def hold_out(self, count: int, seed: int) -> tuple["Passes", Ratings]:
+        """Passes over all but about `count` random ratings, and those ratings, over the same ids."""
 
     def improve(self, loss: Loss, half: Half, effort: Effort) -> Measures:
         """Lower the objective by changing `half.own` and the users' cuts in place."""
 
-    def differentiate(self, loss: Loss, half: Half, gradient: Side) -> Measures:
+    def differentiate(self, loss: Loss, half: Half, gradient: Embedding) -> Measures:
         """Write the gradient of the loss and the prior, in `half.own`."""
 
 
 @dataclass(frozen=True)
 class LocalPasses:
-    by_user: Rows
-    by_item: Rows
+    ratings: Ratings
     pool: Pool
 
-    @classmethod
-    def over(cls, ratings: Ratings, pool: Pool) -> Self:
-        n_users, n_items = ratings.shape
-        sides = (ratings.rows, ratings.columns, n_users), (ratings.columns, ratings.rows, n_items)
-        by_user, by_item = pool.map(lambda s: group(s[0], s[1], ratings.codes, s[2]), sides)
-        return cls(by_user, by_item, pool)
+    @cached_property
+    def level_counts(self) -> np.ndarray:
+        return np.bincount(self.ratings.codes, minlength=len(self.ratings.scale))
 
-    def counts(self, by_user: bool) -> np.ndarray:
-        return self._rows(by_user).counts
+    def rows(self, by_user: bool) -> Rows:
+        return self._grouped[by_user]
+
+    def hold_out(self, count: int, seed: int) -> tuple["LocalPasses", Ratings]:
+        rest, held_out = replace(self.ratings, times=None).split(count, seed)
+        return LocalPasses(rest, self.pool), held_out
 
     def improve(self, loss: Loss, half: Half, effort: Effort) -> Measures:
-        return improve(loss, half, self._rows(half.by_user), self.pool, effort)
+        return improve(loss, half, self.rows(half.by_user), self.pool, effort)
 
-    def differentiate(self, loss: Loss, half: Half, gradient: Side) -> Measures:
-        return differentiate(loss, half, self._rows(half.by_user), self.pool, gradient)
+    def differentiate(self, loss: Loss, half: Half, gradient: Embedding) -> Measures:
+        return differentiate(loss, half, self.rows(half.by_user), self.pool, gradient)
 
-    def _rows(self, by_user: bool) -> Rows:
-        return self.by_user if by_user else self.by_item
+    @cached_property
+    def _grouped(self) -> list[Rows]:
+        """By item, then by user. Made on first use, so as not to coexist with a hold-out's."""
+        r = self.ratings
+        sides = (
+            (r.columns, r.rows, r.codes, len(r.items)),
+            (r.rows, r.columns, r.codes, len(r.users)),
+        )
+        return self.pool.map(lambda side: group(*side), sides)
 
 
 def improve(loss: Loss, half: Half, rows: Rows, pool: Pool, effort: Effort) -> Measures:
     return _run(make_improve(loss.terms, len(half.spread)), half, rows, pool, effort)
 
 
-def differentiate(loss: Loss, half: Half, rows: Rows, pool: Pool, gradient: Side) -> Measures:
+def differentiate(loss: Loss, half: Half, rows: Rows, pool: Pool, gradient: Embedding) -> Measures:
     return _run(make_differentiate(loss.terms, len(half.spread)), half, rows, pool, gradient)
 
 

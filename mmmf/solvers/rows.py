@@ -22,7 +22,7 @@ from mmmf.solvers.entries import (
     score,
     spread_cuts,
 )
-from mmmf.solvers.parameters import Half, Measures, Prior, Side
+from mmmf.solvers.parameters import Embedding, Half, Measures, Prior
 
 # A step that would raise the objective shrinks by these factors in turn; the last undoes it.
 _SIZES = (1.0, 0.4, 0.1, 0.02, 0.0)
@@ -184,7 +184,7 @@ def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., N
         block: tuple[int, int],
         scratch: Scratch,
         measures: Measures,
-        gradient: Side,
+        gradient: Embedding,
     ) -> None:
         for row in range(block[0], block[1]):
             others = all_others[starts[row] : starts[row + 1]]
@@ -195,6 +195,6 @@ def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., N
             _, slopes, prior_slope = prior_terms(half.prior, row, factors, offset)
             slopes += combine(half.other.factors, others, scratch, factors)[0]
             store(gradient.factors, row, slopes)
-            gradient.offsets[row] = slope + prior_slope if half.prior.offset_precision else 0.0
+            gradient.offsets[row] = slope + prior_slope
 
     return differentiate

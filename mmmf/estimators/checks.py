@@ -1,0 +1,35 @@
+"""Checks of the estimators' numeric parameters, with messages that name the parameter."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from mmmf.errors import InputError
+
+MOST_RANK = 512
+# Kernels work in single precision, where squares of larger weights would overflow.
+_LARGEST = 1e12
+
+
+def check_integer(name: str, value: Any, least: int, most: int | None = None) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= (most or np.inf):
+        allowed = f"from {least} to {most}" if most else f"of {least} or more"
+        raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
+    return int(value)
+
+
+def check_number(name: str, value: Any, least: float, otherwise: str = "") -> float:
+    if not isinstance(value, Real) or not least <= float(value) <= _LARGEST:
+        allowed = f"{otherwise}a number from {least:g} to {_LARGEST:g}"
+        raise InputError(f"{name} must be {allowed}, not {value!r}.")
+    return float(value)
+
+
+def seed_of(random_state: Any) -> int:
+    """An integer seed from what scikit-learn allows: one already, None, or a generator."""
+    if random_state is None or isinstance(
+        random_state, np.random.RandomState | np.random.Generator
+    ):
+        return int.from_bytes((random_state or np.random.default_rng()).bytes(4))
+    return check_integer("random_state", random_state, 0)

@@ -1,0 +1,143 @@
+"""MMMF: the factorization under an ordinal loss, fitted by conjugate gradient."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from mmmf.errors import InputError
+from mmmf.estimators.base import Factorization
+from mmmf.estimators.checks import MOST_RANK, check_integer, check_number, seed_of
+from mmmf.estimators.monitor import Monitor
+from mmmf.kernels import Pool
+from mmmf.losses import check_choice, make_loss
+from mmmf.model.point import PointModel
+from mmmf.ratings import Ratings
+from mmmf.solvers import extend
+from mmmf.solvers.factorize import describe, factorize
+from mmmf.solvers.fitting import Settings
+from mmmf.solvers.passes import LocalPasses
+from mmmf.solvers.side import with_described
+
+
+class MMMF(Factorization):
+    """Predicts ratings from scores X = UV' plus offsets, cut into levels by learned thresholds.
+
+    rank: factors for each user and item. The regularization, not the rank, limits overfitting.
+    loss: "all-threshold", "immediate-threshold", "ordistic" or "squared".
+    penalty: for the threshold losses: "logistic", "smooth-hinge", "hinge" or
+        "modified-least-squares".
+    priors: the ordistic loss's level priors: "learned", or "fixed" and equal.
+    solver: "alternating" or "joint". The ranking term is always fitted by the joint solver.
+    thresholds: "user" for each user's own, or "shared".
+    regularization: λ, or "auto" to choose it on a part of the training ratings.
+    max_iter: the most iterations of the final fit. None runs it to convergence.
+    tol: the fit has converged when a sweep gains less than this share of the objective.
+    plain: fit the published objective: no offsets, count scaling, prior means or pull.
+    who_rated: also learn from who rated what. More accurate on most data, and slower.
+    ranking_weight, ranking_margin: a pairwise term over each user's ratings.
+    levels: the scale, where the training ratings may lack a level.
+    n_jobs: threads; None means every core. The result does not depend on it.
+    """
+
+    _model: PointModel
+
+    def __init__(
+        self,
+        rank: int = 32,
+        *,
+        loss: str = "all-threshold",
+        penalty: str = "logistic",
+        priors: str = "learned",
+        solver: str = "alternating",
+        thresholds: str = "user",
+        regularization: float | str = "auto",
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        plain: bool = False,
+        who_rated: bool = False,
+        ranking_weight: float = 0.0,
+        ranking_margin: float = 1.0,
+        levels: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.rank = rank
+        self.loss = loss
+        self.penalty = penalty
+        self.priors = priors
+        self.solver = solver
+        self.thresholds = thresholds
+        self.regularization = regularization
+        self.max_iter = max_iter
+        self.tol = tol
+        self.plain = plain
+        self.who_rated = who_rated
+        self.ranking_weight = ranking_weight
+        self.ranking_margin = ranking_margin
+        self.levels = levels
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def regularization_(self) -> float:
+        """The λ that the model was fitted with."""
+        return self._model.strengths.regularization
+
+    def _settings(self) -> Settings:
+        check_choice("solver", self.solver, ("alternating", "joint"))
+        check_choice("thresholds", self.thresholds, ("user", "shared"))
+        regularization = None
+        if self.regularization != "auto":
+            regularization = check_number("regularization", self.regularization, 1e-6, "'auto' or ")
+        return Settings(
+            loss=make_loss(self.loss, self.penalty, self.priors),
+            rank=check_integer("rank", self.rank, 1, MOST_RANK),
+            joint=self.solver == "joint" or bool(self.ranking_weight),
+            personal=self.thresholds == "user",
+            plain=bool(self.plain),
+            regularization=regularization,
+            max_iter=None if self.max_iter is None else check_integer("max_iter", self.max_iter, 1),
+            tol=check_number("tol", self.tol, 0),
+            ranking_weight=check_number("ranking_weight", self.ranking_weight, 0),
+            ranking_margin=check_number("ranking_margin", self.ranking_margin, -100),
+            seed=seed_of(self.random_state),
+        )
+
+    def _fit(
+        self,
+        ratings: Ratings,
+        monitor: Monitor,
+        user_features: pd.DataFrame | None,
+        item_features: pd.DataFrame | None,
+    ) -> PointModel:
+        settings = self._settings()
+        if self.plain and (self.who_rated or not (user_features is item_features is None)):
+            raise InputError("The plain objective has no priors from features or who rated what.")
+        described = with_described(ratings, user_features, item_features)
+
+        def complete(model: PointModel) -> PointModel:
+            model = extend.with_ids(model, described.users, described.items)
+            return replace(model, ratings=described)
+
+        def watch(iteration: int, value: float, snapshot: Any) -> bool:
+            return monitor(iteration, value, lambda: complete(snapshot()))
+
+        with Pool(self.n_jobs) as pool:
+            features = {"user_features": user_features, "item_features": item_features}
+            sides = partial(
+                describe, pool=pool, seed=settings.seed, who_rated=self.who_rated, **features
+            )
+            return complete(factorize(settings, LocalPasses(ratings, pool), sides, watch))
+
+    def _fold_in(self, model: PointModel, ratings: Ratings) -> PointModel:
+        with Pool(self.n_jobs) as pool:
+            return extend.fold_in(model, ratings, self.thresholds == "user", pool)
+
+    def _update(self, model: PointModel, merged: Ratings, new: Ratings) -> PointModel:
+        settings = replace(self._settings(), loss=model.loss, rank=model.rank)
+        with Pool(self.n_jobs) as pool:
+            return extend.update(settings, model, merged, pool)

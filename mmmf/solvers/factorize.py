@@ -1,0 +1,87 @@
+"""From ratings to a model by CG: tune on a part of them, then fit on all."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mmmf import progress
+from mmmf.errors import MMMFWarning
+from mmmf.kernels import Pool
+from mmmf.model.point import PointModel, Strengths
+from mmmf.model.side import Side
+from mmmf.solvers.fitting import Fit, Settings, natural_strengths
+from mmmf.solvers.passes import Passes
+from mmmf.solvers.side import fit_side
+from mmmf.solvers.tuning import tune
+
+# (iteration, objective, a function that gives the model so far) -> whether to stop
+Monitor = Callable[[int, float, Callable[[], PointModel]], bool]
+Describe = Callable[[Passes], tuple[Side, Side]]
+
+# The best λ has lain between a third and twice the natural one.
+_FIRST_SHARE = 0.55
+_HELD_OUT_SHARE = 0.15
+_MOST_HELD_OUT = 100_000
+_FEWEST_HELD_OUT = 30
+_MOST_SWEEPS = 200
+_PATTERN_WIDTH = 64
+
+
+def describe(
+    passes: Passes,
+    pool: Pool,
+    seed: int = 0,
+    who_rated: bool = False,
+    user_features: pd.DataFrame | None = None,
+    item_features: pd.DataFrame | None = None,
+) -> tuple[Side, Side]:
+    """The features of users and of items. By default these are just their counts."""
+    random, width = np.random.default_rng(seed), _PATTERN_WIDTH if who_rated else 0
+    by_user, by_item = passes.rows(by_user=True), passes.rows(by_user=False)
+    return (
+        fit_side(passes.ratings.users, by_user, by_item, user_features, width, random, pool),
+        fit_side(passes.ratings.items, by_item, by_user, item_features, width, random, pool),
+    )
+
+
+def factorize(settings: Settings, passes: Passes, sides: Describe, monitor: Monitor) -> PointModel:
+    strengths = natural_strengths(settings, passes)
+    first = settings.regularization or _FIRST_SHARE * strengths.regularization
+    strengths = replace(strengths, regularization=first)
+    n_held_out = min(int(_HELD_OUT_SHARE * passes.level_counts.sum()), _MOST_HELD_OUT)
+    settled = settings.regularization and settings.loss.is_likelihood
+    if settled or n_held_out < _FEWEST_HELD_OUT:
+        return finish(Fit.start(settings, passes, sides(passes), strengths), monitor)
+    strengths, point, sharpness = _rehearse(settings, passes, sides, strengths, n_held_out)
+    fit = Fit.start(settings, passes, sides(passes), strengths)
+    fit.x.flat[:], fit.sharpness = point, sharpness
+    return finish(fit, monitor)
+
+
+def _rehearse(
+    settings: Settings, passes: Passes, sides: Describe, strengths: Strengths, n_held_out: int
+) -> tuple[Strengths, np.ndarray, float]:
+    """Tune on a part of the ratings, whose copy is freed on return."""
+    part, held_out = passes.hold_out(n_held_out, settings.seed)
+    fit = Fit.start(settings, part, sides(part), strengths)
+    tune(fit, held_out)
+    return fit.objective.strengths, fit.x.flat, fit.sharpness
+
+
+def finish(fit: Fit, monitor: Monitor) -> PointModel:
+    """Run the fit to convergence, or for as long as the settings and the monitor allow."""
+    settings = fit.settings
+    most = settings.max_iter or _MOST_SWEEPS * settings.steps_per_sweep
+    with progress.task("Fitting", settings.max_iter) as advance:
+
+        def watch(iteration: int, value: float) -> bool:
+            advance()
+            return monitor(iteration, value, fit.model)
+
+        if not fit.run(most, settings.tol, watch) and settings.max_iter is None:
+            message = f"The fit had not converged after {most} iterations; max_iter allows more."
+            warnings.warn(message, MMMFWarning, stacklevel=2)
+    return fit.model()

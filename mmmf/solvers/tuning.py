@@ -1,0 +1,71 @@
+"""Choose the regularization, and calibrate the probabilities, on a held-out part of the ratings."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mmmf import progress
+from mmmf.losses.entries import fit_sharpness
+from mmmf.model.point import PointModel
+from mmmf.ratings import Ratings
+from mmmf.solvers.fitting import Fit
+
+# The path climbs or descends from its start by this ratio, for at most so many steps.
+_RATIO = 1.3
+_MOST_STEPS = 10
+# Neighbours on the path differ by far more than a loosely converged fit does from an exact one.
+_TOLERANCE = 3e-4
+_MOST_SWEEPS = 12
+_CALIBRATION_RATINGS = 20_000
+
+
+def tune(fit: Fit, held_out: Ratings) -> None:
+    """Leave `fit` warm, at the best regularization unless that is given, with its sharpness set."""
+    choosing = fit.settings.regularization is None
+    with progress.task("Choosing the regularization" if choosing else "Calibrating") as advance:
+
+        def converge() -> None:
+            most = _MOST_SWEEPS * fit.settings.steps_per_sweep
+            fit.run(most, _TOLERANCE, lambda iteration, value: bool(advance()))
+
+        converge()
+        if choosing:
+            _walk_path(fit, held_out, converge)
+    model = fit.model()
+    sample = held_out.take(slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS))
+    scores, cuts = model.scores(sample.rows, sample.columns), model.cuts_of(sample.rows)
+    fit.sharpness = fit_sharpness(model.loss, scores, sample.codes, cuts)
+
+
+def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> None:
+    """Try larger values while they help; if the first does not, try smaller ones.
+
+    Upward comes first because a warm start sheds factors much faster than it regrows them.
+    """
+    start = fit.objective.strengths.regularization
+    errors = {0: smoothed_error(fit.model(), held_out)}
+    best, best_point = 0, fit.x.flat.copy()
+    for direction in 1, -1:
+        while abs(step := best + direction) <= _MOST_STEPS and step not in errors:
+            fit.regularize(start * _RATIO**step)
+            converge()
+            errors[step] = smoothed_error(fit.model(), held_out)
+            if errors[step] < errors[best]:
+                best, best_point[:] = step, fit.x.flat
+        fit.x.flat[:] = best_point
+    below, above = (errors.get(best + side, np.nan) - errors[best] for side in (-1, 1))
+    vertex = (below - above) / (2 * (below + above)) if below + above > 0 else 0
+    fit.regularize(start * _RATIO ** (best + vertex))
+
+
+def smoothed_error(model: PointModel, ratings: Ratings) -> float:
+    """MAE, with the median's jump from one level to the next softened, which lessens its noise."""
+    at_most = np.zeros(len(ratings), np.float32)
+    chances, error = model.probabilities(ratings.rows, ratings.columns), 0.0
+    for level, gap in enumerate(np.diff(ratings.scale.values)):
+        at_most += chances[:, level]
+        low, high = np.square(np.square(at_most)), np.square(np.square(1 - at_most))
+        error += gap * np.mean(
+            np.where(ratings.codes <= level, high, low) / (low + high), dtype=float
+        )
+    return error
