@@ -11,7 +11,7 @@ from mmmf.cli.reading import RatingsFile, Reading
 from mmmf.cli.testing import Testing
 from mmmf.errors import InputError
 
-_DEFAULTS = {field.name: field.default for field in fields(Modelling)}
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(Modelling)}
 # The split and the files stay the same for every model.
 _VARIABLE = [name for name in _DEFAULTS if name not in {*NOT_PARAMETERS, "seed"} - {"bayes"}]
 
@@ -68,7 +68,9 @@ def _parse(context: typer.Context, text: str) -> tuple[str, dict[str, Any]]:
 
 def _variants(base: Modelling, grid: dict[str, dict[str, Any]]) -> dict[str, Modelling]:
     """Each combination by name. An option is left out of those in which it means nothing."""
-    variants, reasons, used = {}, {}, set()
+    variants = {}
+    reasons: dict[str, str] = {}
+    used: set[str] = set()
     for typed in product(*grid.values()):
         choice = dict(zip(grid, typed, strict=True))
         variant = replace(base, **{name: grid[name][text] for name, text in choice.items()})

@@ -35,7 +35,8 @@ def evaluate(
 def _account(result: "Evaluation") -> str:
     account = f"Tested on {result.n_test:,} ratings"
     if result.fit_seconds is not None:
-        account += f", after a fit to {result.n_train:,} in {result.fit_seconds:.1f} s"
+        fits = "a fit" if result.n_fits == 1 else f"{result.n_fits} fits, each"
+        account += f", after {fits} to {result.n_train:,} in {result.fit_seconds:.1f} s"
     if result.n_unknown:
         account += (
             f". {result.n_unknown:,} of the test ratings have a new user or item"

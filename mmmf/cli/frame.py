@@ -4,7 +4,6 @@ A command is a function whose parameters are typer options. A parameter annotate
 stands for all of that dataclass's fields, so a group of options is declared once.
 """
 
-import dataclasses
 import functools
 import inspect
 import sys
@@ -12,6 +11,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -33,7 +33,7 @@ _QUIET = inspect.Parameter(
 def command(run: Callable[..., None]) -> Callable[..., None]:
     """Make `run` a function that typer can read, with its groups of options spelled out."""
     declared = inspect.signature(run).parameters.values()
-    groups = {p.name: p.annotation for p in declared if dataclasses.is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
     parameters = [p for p in declared if p.name not in groups] + [_QUIET]
     for group in groups.values():
         parameters += inspect.signature(group).parameters.values()

@@ -31,6 +31,7 @@ class Output:
             "--output",
             "-o",
             metavar="FILE",
+            callback=lambda path: None if str(path) == "-" else path,
             help="Write the table to a .csv, .tsv, .parquet or .xlsx file.",
         ),
     ] = None

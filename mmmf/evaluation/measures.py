@@ -40,6 +40,7 @@ class Evaluation:
     fit_seconds: float | None  # for one fit; None if the model came fitted
     _rows: pd.DataFrame  # one for each test rating: see `scoring.score`
     baselines: dict[str, "Evaluation"] = field(default_factory=dict)
+    n_fits: int = 1
 
     @measure("MAE")
     def mae(self) -> float:
@@ -113,7 +114,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """All of it as JSON can hold it, with None for what was not measured."""
-        counts = "n_train", "n_test", "n_new_users", "n_new_items", "n_unknown"
+        counts = "n_fits", "n_train", "n_test", "n_new_users", "n_new_items", "n_unknown"
         return {
             **self._measures(),
             **{name: getattr(self, name) for name in (*counts, "fit_seconds", "high")},
@@ -132,7 +133,7 @@ class Evaluation:
     def _labelled(self) -> pd.DataFrame:
         """The table as people read it: measures down, in words, and predictors across."""
         table = self.to_frame().rename_axis(None).T
-        return table.rename(lambda name: LABELS[name].format(high=self.high))
+        return table.rename(lambda name: LABELS[name].format(high=self._high_name))
 
     def _measures(self) -> dict[str, float | None]:
         values = {name: getattr(self, name) for name in LABELS}
@@ -140,6 +141,10 @@ class Evaluation:
 
     def _columns(self, *names: str) -> list[np.ndarray]:
         return [self._rows[name].to_numpy() for name in names]
+
+    @property
+    def _high_name(self) -> str:
+        return f"{self.high:g}" if isinstance(self.high, float) else str(self.high)
 
     @property
     def _errors(self) -> np.ndarray:

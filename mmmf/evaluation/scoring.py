@@ -94,6 +94,7 @@ def pool(first: Evaluation, second: Evaluation) -> Evaluation:
     later = second._rows.assign(group=second._rows["group"] + first._rows["group"].max() + 1)
     return replace(
         second,
+        n_fits=first.n_fits + second.n_fits,
         _rows=pd.concat([first._rows, later], ignore_index=True),
         baselines={name: pool(first.baselines[name], b) for name, b in second.baselines.items()},
     )

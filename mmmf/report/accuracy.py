@@ -59,7 +59,7 @@ def confusion(evaluation: Evaluation) -> Figure:
 
 
 def calibration(evaluation: Evaluation) -> Figure:
-    event = f"{as_label(evaluation.high)} or above"
+    event = f"{as_label(evaluation._high_name)} or above"
     figure, axes = new_plot(f"Predicted chance of {event}", "How often it happened", height=3.8)
     tenths = calibration_table(evaluation)
     axes.plot([0, 1], [0, 1], "--", color=BASELINE, label="Perfect")
@@ -79,8 +79,9 @@ def calibration_table(evaluation: Evaluation) -> pd.DataFrame:
 def errors_by_activity(evaluation: Evaluation) -> Figure:
     figure, axes = new_plot("Ratings that the user had given before", "Average error")
     counts = evaluation._rows["n_rated"].to_numpy()
-    # Six groups of about the same size, and one more for any users who had given none.
-    edges = np.quantile(counts, np.arange(1, 6) / 6, method="lower")
+    # Six groups of about as many users, and one more for any users who had given none.
+    per_user = evaluation._rows.drop_duplicates("user")["n_rated"]
+    edges = np.quantile(per_user, np.arange(1, 6) / 6, method="lower")
     groups = np.unique(np.searchsorted([0, *edges], counts), return_inverse=True)[1]
     spans = pd.Series(counts).groupby(groups).agg(["min", "max"]).to_numpy()
     labels = [f"{low:,}" if low == high else f"{low:,}–{high:,}" for low, high in spans]

@@ -42,7 +42,7 @@ def training(history: pd.DataFrame) -> Figure:
     figure, axes = new_plot("Passes over the ratings", "Misfit (the objective)", height=3)
     axes.plot(history["iteration"], history["objective"], ".-", color=MODEL)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.ticklabel_format(axis="y", style="plain", useOffset=False)
+    axes.yaxis.set_major_formatter("{x:,.10g}")
     if "validation_mae" in history:
         twin = axes.twinx()
         twin.plot(history["iteration"], history["validation_mae"], ".-", color=ACCENT)
@@ -52,7 +52,7 @@ def training(history: pd.DataFrame) -> Figure:
 
 
 def thresholds(model: Model) -> Figure:
-    figure, axes = new_plot("← less appealing          The item          more appealing →")
+    figure, axes = new_plot("How much they like the item, from not at all to very much")
     cuts = _thresholds_by_harshness(model)
     margin = 0.15 * np.ptp(cuts) or 1
     ends = np.full((len(cuts), 1), margin)
@@ -92,7 +92,8 @@ def item_map(model: Model, titles: Sequence[object]) -> Figure:
     items = np.argsort(-popularity, kind="stable")[:MAPPED_ITEMS]
     points = _principal_plane(model.factors.item_factors[items])
     dots = axes.scatter(
-        *points.T,
+        points[:, 0],
+        points[:, 1],
         s=8 + 110 * popularity[items] / popularity.max(),
         c=counts[items] @ model.scale.values / np.maximum(popularity[items], 1),
         cmap=LOW_TO_HIGH,

@@ -62,7 +62,6 @@ def save(
         miscalibration=(tenths["high_chance"] - tenths["is_high"]).abs().mean(),
         ratings=model.ratings,
         table=evaluation._labelled().rename(columns=accuracy.NAMES),
-        settings=evaluation.model.get_params(),
         version=mmmf.__version__,
     )
     with atomic(path) as temporary:

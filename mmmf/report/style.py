@@ -3,7 +3,7 @@
 import math
 
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 from mmmf.ratings import Scale
@@ -35,6 +35,6 @@ def mark_levels(axis: Axis, scale: Scale) -> None:
     """Label positions 0 to K − 1 with the levels, or with every few of a long scale's."""
     step = math.ceil(len(scale) / MOST_LABELS)
     axis.set_ticks(range(0, len(scale), step), [as_label(name) for name in scale.names[::step]])
-    if scale.in_words and axis.axis_name == "x":
+    if scale.in_words and isinstance(axis, XAxis):
         for label in axis.get_ticklabels():
             label.set(rotation=25, horizontalalignment="right", rotation_mode="anchor")
