@@ -21,8 +21,8 @@ class Predicting(Fitted):
         The median minimises absolute error; `rule="mode"` gives the most probable level. A user
         or item that the model has not seen gets a prediction from what is known.
         """
-        model = self._model
-        return model.scale.labels[self._cells(X).map(level_rule(model, rule), self.n_jobs)]
+        labels, levels = self._model.scale.labels, level_rule(self._model, rule)
+        return self._cells(X).map(lambda *pairs: labels.take(levels(*pairs)), self.n_jobs)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The chance of each level for each pair; the columns follow `levels_`."""
@@ -74,5 +74,4 @@ class Predicting(Fitted):
         model = self._model
         if isinstance(X, Ratings):
             return Cells.of(X, model)
-        pairs = read_pairs(X)
-        return Cells(model.users.locate(pairs.users), model.items.locate(pairs.items), pairs.times)
+        return Cells.of_pairs(read_pairs(X), model, self.n_jobs)

@@ -9,7 +9,7 @@ import numpy as np
 from mmmf.errors import InputError
 from mmmf.kernels import Pool
 from mmmf.model.base import Model
-from mmmf.ratings import Ratings
+from mmmf.ratings import Pairs, Ratings
 
 BLOCK = 1 << 15
 
@@ -30,6 +30,14 @@ class Cells:
         rows = model.users.locate(ratings.users.index)[ratings.rows]
         columns = model.items.locate(ratings.items.index)[ratings.columns]
         return cls(rows, columns, ratings.times)
+
+    @classmethod
+    def of_pairs(cls, pairs: Pairs, model: Model, n_jobs: int | None) -> Self:
+        """Where `model` keeps these pairs. Many take as long to find as to predict."""
+        sides = (model.users, pairs.users), (model.items, pairs.items)
+        with Pool(n_jobs if len(pairs.users) > BLOCK else 1) as pool:
+            rows, columns = pool.map(lambda side: side[0].locate(side[1]), sides)
+        return cls(rows, columns, pairs.times)
 
     @property
     def known(self) -> np.ndarray:
@@ -53,7 +61,7 @@ class Cells:
             result[start : start + BLOCK] = compute(start)
 
         with Pool(n_jobs) as pool:
-            list(pool.map(store, range(BLOCK, len(self.rows), BLOCK)))
+            pool.map(store, range(BLOCK, len(self.rows), BLOCK))
         return result
 
 

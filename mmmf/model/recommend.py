@@ -12,17 +12,13 @@ import numpy as np
 from scipy.special import logit
 
 from mmmf.errors import InputError
-from mmmf.kernels import formula, kernel
 from mmmf.model.base import Model
+from mmmf.model.best import NOTHING, keep_best, strike_rated
 from mmmf.ratings import Ids, Scale
 
 # A block's users × items scores stay in the cache, unless that leaves BLAS too few rows.
 _BLOCK_CELLS = 1 << 18
 _FEWEST_USERS = 16
-# Estimated picks can be zero or negative. At this floor, the rating alone orders such items.
-_LEAST_PICK = 1e-6
-# Stands for −∞, which fastmath assumes that it never meets.
-_NOTHING = -1e30
 
 
 def high_code(scale: Scale, high: Any = None) -> int:
@@ -67,7 +63,7 @@ class Ranker:
         U, offsets = _of_users(factors.user_factors, rows), _of_users(factors.user_offsets, rows)
         n = min(self.n, len(self.model.items))
         columns = np.full((len(rows), n), -1, np.int32)
-        scores = np.full((len(rows), n), _NOTHING, np.float32)
+        scores = np.full((len(rows), n), NOTHING, np.float32)
         first = self.model.picks if self.by_picks else factors  # what is scored for every item
         assert first is not None
         P, odds = _of_users(first.user_factors, rows), self._log_odds_of_high(rows, offsets)
@@ -77,7 +73,7 @@ class Ranker:
             bounds += first.item_offsets
             self._strike_out(bounds, rows[block])
             rating_model = U[block], factors.item_factors, factors.item_offsets, odds[block]
-            _keep_best(bounds, self.by_picks, *rating_model, columns[block], scores[block])
+            keep_best(bounds, self.by_picks, *rating_model, columns[block], scores[block])
 
         order = np.lexsort((columns, -scores))
         columns, scores = (np.take_along_axis(each, order, axis=1) for each in (columns, scores))
@@ -104,9 +100,9 @@ class Ranker:
 
     def _strike_out(self, bounds: np.ndarray, rows: np.ndarray) -> None:
         if self.barred is not None:
-            np.copyto(bounds, _NOTHING, where=self.barred)
+            np.copyto(bounds, NOTHING, where=self.barred)
         if not self.include_rated:
-            _strike_rated(bounds, rows, self.model.by_user.starts, self.model.by_user.others)
+            strike_rated(bounds, rows, self.model.by_user.starts, self.model.by_user.others)
 
 
 def _of_users(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -114,62 +110,3 @@ def _of_users(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     if (rows < 0).any():
         taken[rows < 0] = array.mean(axis=0)
     return taken
-
-
-@kernel
-def _strike_rated(
-    bounds: np.ndarray, rows: np.ndarray, starts: np.ndarray, others: np.ndarray
-) -> None:
-    for user, row in enumerate(rows):
-        if row >= 0:
-            for entry in range(starts[row], starts[row + 1]):
-                bounds[user, others[entry]] = _NOTHING
-
-
-@kernel
-def _keep_best(
-    bounds: np.ndarray,
-    by_picks: bool,
-    U: np.ndarray,
-    V: np.ndarray,
-    item_offsets: np.ndarray,
-    odds: np.ndarray,
-    columns: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """Leave each user's best items in their row of `columns` and `scores`, as a heap.
-
-    A chance is at most 1, so an item whose pick is below the worst score in the list cannot enter.
-    Few items get past that test, and only they have their rating predicted.
-    """
-    for user in range(len(bounds)):
-        to_beat = scores[user, 0]
-        for item in range(bounds.shape[1]):
-            score = bounds[user, item]
-            if score <= to_beat:
-                continue
-            if by_picks:
-                z = item_offsets[item]
-                for k in range(U.shape[1]):
-                    z += U[user, k] * V[item, k]
-                log_odds = max(odds[user, 0] * z + odds[user, 1], -30.0)
-                score = np.float32(max(score, _LEAST_PICK) / (1 + math.exp(-log_odds)))
-            if score > scores[user, 0]:
-                _replace_worst(columns[user], scores[user], item, score)
-                if not by_picks or scores[user, 0] > _LEAST_PICK:
-                    to_beat = scores[user, 0]
-
-
-@formula
-def _replace_worst(columns: np.ndarray, scores: np.ndarray, column: int, score: float) -> None:
-    """Put an item in place of the heap's root, and let it sink to where it belongs."""
-    place = 0
-    while 2 * place + 1 < len(scores):
-        child = 2 * place + 1
-        if child + 1 < len(scores) and scores[child + 1] < scores[child]:
-            child += 1
-        if score <= scores[child]:
-            break
-        columns[place], scores[place] = columns[child], scores[child]
-        place = child
-    columns[place], scores[place] = column, score

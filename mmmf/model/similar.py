@@ -2,17 +2,17 @@
 
 import numpy as np
 
-# A rarely rated row has short factors, whose direction says little. Adding this share of the mean
-# squared length to each row's own keeps such rows from the top of every list.
-_DAMPING = 0.25
-
 
 def most_similar(factors: np.ndarray, position: int, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `n` other rows nearest in direction to one, and their damped cosines."""
+    """The `n` other rows nearest in direction to one, and their cosines.
+
+    A rarely rated row has short factors, whose direction says little. So a row that is shorter
+    than both the typical row and the one asked about has its cosine reduced in proportion.
+    """
     centred = factors - factors.mean(axis=0)
-    squares = np.einsum("ij,ij->i", centred, centred)
-    lengths = np.sqrt(squares + _DAMPING * squares.mean() + np.finfo(np.float32).tiny)
-    cosines = centred @ centred[position] / lengths / lengths[position]
+    lengths = np.linalg.norm(centred, axis=1) + 1e-12
+    shortest = min(lengths[position], np.sqrt(np.mean(lengths**2)))
+    cosines = centred @ (centred[position] / lengths[position]) / np.maximum(lengths, shortest)
     order = np.argsort(-cosines, kind="stable")
     nearest = order[order != position][:n]
-    return nearest, cosines[nearest]
+    return nearest, cosines[nearest].clip(-1, 1)
