@@ -7,6 +7,7 @@ import pandas as pd
 
 from mmmf.errors import InputError
 from mmmf.estimators.fitted import Fitted
+from mmmf.model.base import quantile
 from mmmf.model.fill import filled_blocks
 from mmmf.model.predict import Cells, PairFunction, level_rule, mean_absolute_error
 from mmmf.ratings import Ratings, read_pairs
@@ -29,9 +30,20 @@ class Predicting(Fitted):
         return self._cells(X).map(self._model.probabilities, self.n_jobs)
 
     def predict_frame(
-        self, X: Any, *, rule: str = "median", probabilities: bool = False
+        self,
+        X: Any,
+        *,
+        rule: str = "median",
+        probabilities: bool = False,
+        interval: float | None = None,
     ) -> pd.DataFrame:
-        """A row for each pair: user, item, rating, expected, known and, if asked, p_LEVEL."""
+        """A row for each pair: user, item, rating, expected and known.
+
+        probabilities: add the chance of each level, as p_4, p_4.5 and so on.
+        interval: add the levels `low` and `high`, which hold the rating with at least this chance.
+        """
+        if interval is not None and not 0 < interval < 1:
+            raise InputError(f"An interval (--interval) lies between 0 and 1, unlike {interval}.")
         model = self._model
         pairs = read_pairs(X)
         cells = self._cells(pairs)
@@ -43,6 +55,11 @@ class Predicting(Fitted):
             "expected": chances @ model.scale.values,
             "known": cells.known,
         }
+        if interval is not None:
+            shares = {"low": (1 - interval) / 2, "high": (1 + interval) / 2}
+            columns |= {
+                end: model.scale.labels[quantile(chances, at)] for end, at in shares.items()
+            }
         if probabilities:
             columns |= {f"p_{name}": chances[:, k] for k, name in enumerate(model.scale.names)}
         return pd.DataFrame(columns)

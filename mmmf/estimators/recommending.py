@@ -41,8 +41,8 @@ class Recommending(Fitted):
         list, with `known` false.
 
         candidates, exclude: choose only among these items; never choose these.
-        by: "picks" scores an item by how likely the user is to pick it, times the chance of a high
-            rating; "rating" scores it by the expected rating alone.
+        by: "picks" scores an item by how likely the user is to pick it, times the root of the
+            chance of a high rating; "rating" scores it by the expected rating alone.
         high: the lowest level that counts as high. By default 4 on a scale of 1 to 5.
         include_rated: let the user's own rated items be chosen too.
         """

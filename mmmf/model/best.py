@@ -53,7 +53,7 @@ def keep_best(
                     continue
                 if by_picks:
                     chance = _chance(U[user], V[item], item_offsets[item], odds[user])
-                    score = max(score, _LEAST_PICK) * chance
+                    score = max(score, _LEAST_PICK) * math.sqrt(chance)
                 if score > scores[user, 0]:
                     _replace_worst(columns[user], scores[user], item, score)
                     if not by_picks or scores[user, 0] > _LEAST_PICK:

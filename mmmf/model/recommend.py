@@ -1,7 +1,7 @@
 """Each user's best items.
 
 The highest predicted ratings make a poor list, being mostly obscure items. So by default an item's
-score is (how likely the user is to pick it) × (the chance that they rate it highly).
+score is (how likely the user is to pick it) × √(the chance that they rate it highly).
 """
 
 import math
