@@ -21,7 +21,7 @@ from mmmf.solvers.priors import Regularizer
 from mmmf.solvers.ranking import RankingTerm
 
 # The priors on offsets and on cuts each weigh as much as this many ratings, whatever the loss.
-_OFFSET_RATINGS = 2.5
+_OFFSET_RATINGS = 3.0
 _PULL_RATINGS = 6.0
 _COUNT_POWER = 0.3
 _START_SPREAD = 0.25

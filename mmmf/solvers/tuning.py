@@ -16,7 +16,7 @@ _MOST_STEPS = 10
 # Neighbours on the path differ by far more than a loosely converged fit does from an exact one.
 _TOLERANCE = 3e-4
 _MOST_SWEEPS = 12
-_CALIBRATION_RATINGS = 20_000
+_CALIBRATION_RATINGS = 10_000
 
 
 def tune(fit: Fit, held_out: Ratings) -> None:
@@ -27,14 +27,17 @@ def tune(fit: Fit, held_out: Ratings) -> None:
         def converge() -> None:
             most = _MOST_SWEEPS * fit.settings.steps_per_sweep
             fit.run(most, _TOLERANCE, lambda iteration, value: bool(advance()))
+            fit.sharpness = _calibrate(fit.model(), held_out)
 
         converge()
         if choosing:
             _walk_path(fit, held_out, converge)
-    model = fit.model()
+
+
+def _calibrate(model: PointModel, held_out: Ratings) -> float:
     sample = held_out.take(slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS))
     scores, cuts = model.scores(sample.rows, sample.columns), model.cuts_of(sample.rows)
-    fit.sharpness = fit_sharpness(model.loss, scores, sample.codes, cuts)
+    return fit_sharpness(model.loss, scores, sample.codes, cuts)
 
 
 def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> None:
@@ -44,15 +47,15 @@ def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> Non
     """
     start = fit.objective.strengths.regularization
     errors = {0: smoothed_error(fit.model(), held_out)}
-    best, best_point = 0, fit.x.flat.copy()
+    best, best_point, sharpness = 0, fit.x.flat.copy(), fit.sharpness
     for direction in 1, -1:
         while abs(step := best + direction) <= _MOST_STEPS and step not in errors:
             fit.regularize(start * _RATIO**step)
             converge()
             errors[step] = smoothed_error(fit.model(), held_out)
             if errors[step] < errors[best]:
-                best, best_point[:] = step, fit.x.flat
-        fit.x.flat[:] = best_point
+                best, best_point[:], sharpness = step, fit.x.flat, fit.sharpness
+        fit.x.flat[:], fit.sharpness = best_point, sharpness
     below, above = (errors.get(best + side, np.nan) - errors[best] for side in (-1, 1))
     vertex = (below - above) / (2 * (below + above)) if below + above > 0 else 0
     fit.regularize(start * _RATIO ** (best + vertex))
