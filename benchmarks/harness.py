@@ -1,0 +1,100 @@
+"""What the benchmarks share: the peers' environment, the reference splits, clocks and tables."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+import venv
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import mmmf
+
+HERE = Path(__file__).parent
+THREADS = 2
+PEERS = ["cmfrec", "implicit", "myfm", "pandas", "pyspark", "scikit-surprise"]
+# A default build of LIBMF has neither AVX nor OpenMP, and takes twice as long.
+LIBMF_FLAGS = "-O3 -march=native -DUSEAVX -DUSEOMP -fopenmp"
+
+
+@cache
+def peer_python():
+    """The interpreter that has the peers. They are installed on first use, which needs gcc."""
+    home = Path(os.environ.get("MMMF_PEERS", HERE.parent / ".peers"))
+    python, finished = home / "bin" / "python", home / "installed"
+    if not finished.exists():
+        venv.create(home, with_pip=True)
+        install = [python, "-m", "pip", "install", "--quiet"]
+        subprocess.run([*install, *PEERS], check=True)
+        flags = {"CFLAGS": LIBMF_FLAGS, "CXXFLAGS": LIBMF_FLAGS, "LDFLAGS": "-fopenmp"}
+        from_source = ["--no-cache-dir", "--no-binary", "libmf", "libmf"]
+        subprocess.run([*install, *from_source], check=True, env=os.environ | flags)
+        finished.touch()
+    return python
+
+
+def run_peer(name, **inputs):
+    """Run peers/run_NAME.py on these arrays and numbers, and return those that it sends back."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "inputs.npz"), threads=THREADS, **inputs)
+        # Each peer runs its own threads, and a threaded BLAS beneath them would slow it.
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": str(THREADS)}
+        command = [peer_python(), HERE / "peers" / f"run_{name}.py", folder]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{name} failed:\n{done.stderr}")
+        return dict(np.load(Path(folder, "outputs.npz")))
+
+
+def split_files(name):
+    """The training and test files of a data set under MMMF_DATA; see benchmarks/splits.py."""
+    if name == "ml-100k":
+        return [mmmf.datasets.folder(name) / file for file in ("u1.base", "u1.test")]
+    from benchmarks.splits import prepared
+
+    return prepared(name)
+
+
+def split(name):
+    train, test = split_files(name)
+    train = mmmf.read_ratings(train)
+    return train, mmmf.read_ratings(test, levels=train.scale)
+
+
+def as_arrays(train, test):
+    """A split as the peers take it. A test user or item that training lacks gets a new position."""
+    users, items = train.users.extend(test.users), train.items.extend(test.items)
+    return {
+        "rows": train.rows,
+        "columns": train.columns,
+        "values": train.values,
+        "test_rows": users.locate(test.users.index)[test.rows],
+        "test_columns": items.locate(test.items.index)[test.columns],
+    }
+
+
+def rounded_mae(predictions, test):
+    """The MAE of a peer's real-valued predictions, each moved to the nearest level."""
+    values = test.scale.values
+    nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, predictions)]
+    return float(np.abs(nearest - test.values).mean())
+
+
+def median_seconds(work, runs=5):
+    """The median time of `work()`, after one run to warm up."""
+    work()
+    seconds = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
+
+
+def print_table(header, rows):
+    for row in header, ["---"] * len(header), *rows:
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
