@@ -33,13 +33,15 @@ def evaluate(
 
 
 def _account(result: "Evaluation") -> str:
-    account = f"Tested on {result.n_test:,} ratings"
-    if result.fit_seconds is not None:
-        fits = "a fit" if result.n_fits == 1 else f"{result.n_fits} fits, each"
-        account += f", after {fits} to {result.n_train:,} in {result.fit_seconds:.1f} s"
+    from mmmf.ratings.cells import counted
+
+    account = f"Tested on {counted(result.n_test, 'rating')}"
     if result.n_unknown:
         account += (
-            f". {result.n_unknown:,} of the test ratings have a new user or item"
-            f" (users: {result.n_new_users:,}, items: {result.n_new_items:,})"
+            f", {result.n_unknown:,} with a user or item that training lacked"
+            f" ({counted(result.n_new_users, 'user')}, {counted(result.n_new_items, 'item')})"
         )
+    if result.fit_seconds is not None:
+        fits = "The fit" if result.n_fits == 1 else f"Each of the {result.n_fits} fits"
+        account += f". {fits}, to {result.n_train:,}, took {result.fit_seconds:.1f} s"
     return account + "."

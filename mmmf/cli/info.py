@@ -77,7 +77,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         if value is None:
             continue
         if name == "columns":
-            yield from ((f"{role} column", _spelled(taken)) for role, taken in value.items())
+            for role, taken in value.items():
+                yield "item columns" if role == "items" else f"{role} column", _spelled(taken)
         elif name == "settings":
             yield name, ", ".join(f"{k}={v}" for k, v in value.items() if v is not None)
         elif name == "density":

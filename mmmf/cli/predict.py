@@ -47,8 +47,9 @@ def predict(
     output.check(model, pairs)
     estimator = mmmf.load(model).set_params(n_jobs=threads)
     asked = read_pairs(pairs, **reading.keywords)
-    more = {} if interval is None else {"interval": interval}
-    table = estimator.predict_frame(asked, rule=rule, probabilities=probabilities, **more)
+    table = estimator.predict_frame(
+        asked, rule=rule, probabilities=probabilities, interval=interval
+    )
     if n_unknown := int((~table["known"]).sum()):
         note(f"{n_unknown:,} of the {len(table):,} pairs have a user or an item that is new.")
     output.write(table)

@@ -78,8 +78,14 @@ def _fit(estimator: Factorization, fold: Fold, options: dict[str, Any]) -> Facto
 
 
 def _given_test(train: Ratings, test: Ratings) -> Fold:
-    """Both parts on one scale, with a warning if the test repeats training ratings."""
+    """Both parts on one scale, with a warning if they do not seem to belong together."""
     if test.scale != train.scale:
+        warnings.warn(
+            f"The training levels are {train.scale}, but the test's are {test.scale}. The model is"
+            " fitted on both together; --levels declares the scale.",
+            MMMFWarning,
+            stacklevel=3,
+        )
         levels = np.union1d(train.scale.values, test.scale.values)
         train, test = as_ratings(train, levels=levels), as_ratings(test, levels=levels)
     if shared := len(train) + len(test) - len(train.merge(test)):

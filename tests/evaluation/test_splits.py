@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mmmf import InputError
+from mmmf.evaluation.splits import SPLITS, divide
+from mmmf.ratings.synthetic import generate
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    plain = generate(302, 80, 4000)
+    return replace(plain, times=np.random.default_rng(0).integers(200, size=4000).astype(float))
+
+
+def pairs(ratings):
+    return set(
+        zip(ratings.users.index[ratings.rows], ratings.items.index[ratings.columns], strict=True)
+    )
+
+
+def users(ratings):
+    return {user for user, _ in pairs(ratings)}
+
+
+@pytest.mark.parametrize("name", SPLITS)
+def test_no_test_pair_is_learned_from_and_a_seed_repeats(ratings, name):
+    for fold, again in zip(divide(ratings, name, 3), divide(ratings, name, 3), strict=True):
+        assert pairs(fold.test) == pairs(again.test)
+        assert not pairs(fold.test) & pairs(fold.train)
+        assert not fold.newcomers or not pairs(fold.test) & pairs(fold.newcomers)
+
+
+def test_kfold_tests_each_rating_once(ratings):
+    folds = list(divide(ratings, "kfold", 0, folds=3))
+    assert [len(fold.test) for fold in folds] == [1334, 1333, 1333]
+    assert set().union(*(pairs(fold.test) for fold in folds)) == pairs(ratings)
+    assert all(len(fold.train) + len(fold.test) == 4000 for fold in folds)
+
+
+def test_time_tests_on_the_latest_and_trains_on_the_undated(ratings):
+    times = np.where(np.arange(4000) < 100, np.nan, ratings.times)
+    [fold] = divide(replace(ratings, times=times), "time", 0, test_size=0.2)
+    assert np.nanmax(fold.train.times) < fold.test.times.min()
+    assert np.isnan(fold.train.times).sum() == 100
+    assert len(fold.test) == pytest.approx(780, abs=30)
+
+
+def test_time_keeps_a_crowded_last_day_together(ratings):
+    [fold] = divide(replace(ratings, times=np.arange(4000.0) // 2000), "time", 0)
+    assert len(fold.test) == 2000
+
+
+def test_weak_and_strong_share_a_fit_and_hide_one_rating_of_each_user(ratings):
+    [weak], [strong] = divide(ratings, "weak", 1), divide(ratings, "strong", 1)
+    assert pairs(weak.train) == pairs(strong.train)
+    assert len(users(weak.train)) == 250  # of 302, as 5,000 is of 6,040
+    assert users(weak.test) <= users(weak.train)
+    assert users(strong.test) <= users(strong.newcomers) == users(ratings) - users(weak.train)
+    tested = np.bincount(np.concatenate([weak.test.rows, strong.test.rows]), minlength=302)
+    assert np.array_equal(tested, np.bincount(ratings.rows) > 1)
+    assert sum(map(len, [weak.train, weak.test, strong.newcomers, strong.test])) == 4000
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("random", {}, "one of holdout, kfold"),
+        ("kfold", {"folds": 1}, "--folds"),
+        ("kfold", {"test_size": 0.2}, "--test-size means nothing"),
+        ("weak", {"folds": 3}, "--folds means nothing"),
+        ("time", {"test_size": 1.5}, "between 0 and 1"),
+    ],
+)
+def test_senseless_settings_are_refused(ratings, name, settings, message):
+    with pytest.raises(InputError, match=message):
+        list(divide(ratings, name, 0, **settings))
+
+
+def test_ratings_that_a_split_cannot_divide_are_refused(ratings):
+    one_each = ratings.take(np.unique(ratings.rows, return_index=True)[1])
+    for data, name, message in [
+        (replace(ratings, times=None), "time", "--time"),
+        (replace(ratings, times=np.zeros(4000)), "time", "all the same"),
+        (one_each, "strong", "two or more ratings"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            list(divide(data, name, 0))
