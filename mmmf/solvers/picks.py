@@ -6,7 +6,9 @@ With Q fixed, a user's p solves  (Q'Q + λI + α Σ qq') p = (1 + α) Σ q,  bot
 that they rated; so the unrated cells cost nothing. The items' half is the same, transposed.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -29,22 +31,37 @@ _STEPS, _STEPS_FROM_ZERO = 3, 24
 def fit_picks(ratings: Ratings, n_jobs: int | None, start: Picks | None = None) -> Picks:
     """`start` is a fit of most of the same ratings, whose users and items come first."""
     n_users, n_items = ratings.shape
-    by_user = group(ratings.rows, ratings.columns, ratings.codes, n_users)
-    by_item = group(ratings.columns, ratings.rows, ratings.codes, n_items)
-    P, Q = aligned_zeros((n_users, WIDTH)), aligned_zeros((n_items, WIDTH))
+    users = group(ratings.rows, ratings.columns, ratings.codes, n_users)
+    items = group(ratings.columns, ratings.rows, ratings.codes, n_items)
+    with Pool(n_jobs) as pool:
+
+        def solve(by_user: bool, *system: Any) -> None:
+            solve_rows(pool, users if by_user else items, *system)
+
+        return alternate_picks(n_users, items.counts, solve, start)
+
+
+def alternate_picks(
+    n_users: int, item_counts: np.ndarray, solve: Callable[..., None], start: Picks | None = None
+) -> Picks:
+    """The sweeps, wherever the ratings are kept.
+
+    `solve(by_user, solved, fixed, gram, regularization, steps)` does what `solve_rows` does.
+    """
+    P, Q = aligned_zeros((n_users, WIDTH)), aligned_zeros((len(item_counts), WIDTH))
     if start is None:
         Q[:] = np.random.default_rng(0).normal(0, 0.1, Q.shape)
     else:
         P[: len(start.user_factors)] = start.user_factors
         Q[: len(start.item_factors)] = start.item_factors
-    regularization = _regularization(ratings)
+    regularization = _regularization(n_users, item_counts)
     sweeps = _SWEEPS if start is None else _SWEEPS_FROM_A_START
-    with Pool(n_jobs) as pool, progress.task("Learning who picks what", sweeps) as advance:
+    with progress.task("Learning who picks what", sweeps) as advance:
         for _ in range(sweeps):
-            _solve(pool, by_user, P, Q, Q.T @ Q, regularization, _STEPS)
-            _solve(pool, by_item, Q, P, P.T @ P, regularization, _STEPS)
+            solve(True, P, Q, Q.T @ Q, regularization, _STEPS)
+            solve(False, Q, P, P.T @ P, regularization, _STEPS)
             advance()
-    return Picks(P, Q, _popularity(by_item, n_users), regularization)
+    return Picks(P, Q, _popularity(n_users, item_counts), regularization)
 
 
 def fold_in_picks(picks: Picks, by_user: Rows, n_jobs: int | None) -> Picks:
@@ -52,29 +69,29 @@ def fold_in_picks(picks: Picks, by_user: Rows, n_jobs: int | None) -> Picks:
     P = np.zeros((len(by_user), WIDTH), np.float32)
     with Pool(n_jobs) as pool:
         Q, gram = picks.item_factors, picks.item_gram
-        _solve(pool, by_user, P, Q, gram, picks.regularization, _STEPS_FROM_ZERO)
+        solve_rows(pool, by_user, P, Q, gram, picks.regularization, _STEPS_FROM_ZERO)
     return replace(picks, user_factors=P)
 
 
-def _regularization(ratings: Ratings) -> float:
+def _regularization(n_users: int, item_counts: np.ndarray) -> float:
     """λ shrinks every singular value of PQ', so it should follow the largest that chance makes.
 
     For picks scattered at random, that is √(picks per user) + √(picks per item).
     """
-    return _SHRINKAGE * float(np.sqrt(len(ratings) / np.array(ratings.shape)).sum())
+    return _SHRINKAGE * float(np.sqrt(item_counts.sum() / n_users) + np.sqrt(item_counts.mean()))
 
 
-def _popularity(by_item: Rows, n_users: int) -> np.ndarray:
+def _popularity(n_users: int, item_counts: np.ndarray) -> np.ndarray:
     """The share of users who picked each item, weighted to take over where users pick few.
 
     There the factors learn little more than each user's own picks, and alone they would make
     worse lists than the most popular items do.
     """
-    picks_per_user = len(by_item.others) / n_users
-    return ((_FEW_PICKS / picks_per_user) ** 2 * by_item.counts / n_users).astype(np.float32)
+    picks_per_user = item_counts.sum() / n_users
+    return ((_FEW_PICKS / picks_per_user) ** 2 * item_counts / n_users).astype(np.float32)
 
 
-def _solve(
+def solve_rows(
     pool: Pool,
     rows: Rows,
     solved: np.ndarray,
@@ -83,6 +100,7 @@ def _solve(
     regularization: float,
     steps: int,
 ) -> None:
+    """Move each row of `solved` toward its best value, given `fixed` and its Gram matrix."""
     common = gram + np.float32(regularization) * np.eye(WIDTH, dtype=np.float32)
 
     def solve_block(block: tuple[int, int]) -> None:
@@ -107,7 +125,6 @@ def _conjugate_gradients(
     steps: int,
     scratch: np.ndarray,
 ) -> None:
-    """Move each row of `solved` toward the solution of its system."""
     for row in range(first, stop):
         picked = others[starts[row] : starts[row + 1]]
         p = load(solved, row, WIDTH)

@@ -1,0 +1,1 @@
+from serving import estimator, fitted  # noqa: F401

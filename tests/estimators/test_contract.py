@@ -1,0 +1,222 @@
+"""What MMMF and BayesianMMMF both promise: fitting, predicting, filling, and scikit-learn."""
+
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+
+import mmmf
+from mmmf.model import fill, predict
+from mmmf.ratings.synthetic import generate
+from serving import pairs_of, test, train
+
+WORDS = ["Awful", "Poor", "Fair", "Good", "Great"]
+
+
+def test_it_beats_each_items_median_and_the_level_frequencies(fitted):
+    medians = train.to_frame().groupby("item").rating.median()
+    guesses = test.to_frame().item.map(medians).fillna(3)
+    assert -fitted.score(test) < 0.9 * np.abs(guesses - test.values).mean()
+
+    chances = fitted.predict_proba(test)[np.arange(len(test)), test.codes]
+    frequencies = np.bincount(train.codes) / len(train)
+    assert np.log(chances).mean() > np.log(frequencies[test.codes]).mean() + 0.1
+
+
+def test_levels_and_means_follow_from_the_probabilities(fitted):
+    chances = fitted.predict_proba(test)
+    assert (chances >= 0).all()
+    assert_allclose(chances.sum(axis=1), 1, atol=1e-5)
+
+    table = fitted.predict_frame(test, probabilities=True)
+    assert list(table) == [
+        "user",
+        "item",
+        "rating",
+        "expected",
+        "known",
+        *(f"p_{k}" for k in "12345"),
+    ]
+    assert_array_equal(table[["user", "item"]], pairs_of(test))
+    assert_array_equal(table.rating, fitted.predict(test))
+    assert_array_equal(table.rating, 1 + (chances.cumsum(axis=1) >= 0.5).argmax(axis=1))
+    assert_array_equal(fitted.predict(test, rule="mode"), 1 + chances.argmax(axis=1))
+    assert_allclose(table.expected, chances @ fitted.levels_, rtol=1e-6)
+    assert fitted.score(test) == pytest.approx(-np.abs(table.rating - test.values).mean())
+    with pytest.raises(mmmf.InputError, match="'median' or 'mode'"):
+        fitted.predict(test, rule="mean")
+
+
+def test_an_interval_holds_at_least_its_share_of_the_ratings(fitted):
+    table = fitted.predict_frame(test, interval=0.8)
+    assert table.rating.between(table.low, table.high).all()
+    assert 0.8 < np.mean((table.low <= test.values) & (test.values <= table.high)) < 0.98
+    with pytest.raises(mmmf.InputError, match="between 0 and 1"):
+        fitted.predict_frame(test, interval=80)
+
+
+@pytest.mark.parametrize("kind", [int, str, float])
+def test_ids_are_found_whatever_type_they_are_asked_in(fitted, kind):
+    pairs = pairs_of(test).astype(kind)
+    expected = fitted.predict_proba(test)
+    for form in (pairs, pairs.to_numpy(), list(pairs.itertuples(index=False, name=None))):
+        assert_array_equal(fitted.predict_proba(form), expected)
+
+
+def test_blocks_and_threads_do_not_change_predictions(fitted, monkeypatch):
+    whole = fitted.predict_frame(test, probabilities=True)
+    monkeypatch.setattr(predict, "BLOCK", 100)
+    pd.testing.assert_frame_equal(fitted.predict_frame(test, probabilities=True), whole)
+
+
+def test_no_pairs_give_no_predictions(fitted):
+    none = test.take(slice(0))
+    assert fitted.predict(none).shape == (0,)
+    assert fitted.predict_proba(none).shape == (0, 5)
+
+
+def test_new_users_and_items_are_predicted_from_what_is_known(fitted):
+    means = train.to_frame().groupby("item").rating.agg(["mean", "size"]).query("size > 30")["mean"]
+    pairs = [("stranger", means.idxmax()), ("stranger", means.idxmin()), (0, "new"), ("x", "y")]
+    table = fitted.predict_frame(pairs)
+    assert not table.known.any()
+    assert table.expected[0] > table.expected[1] + 1
+    assert fitted.score(pairs, [1, 1, 1, 1]) == -np.abs(table.rating - 1).mean()
+
+
+def test_fill_keeps_the_ratings_and_predicts_the_rest(fitted, monkeypatch):
+    monkeypatch.setattr(fill, "BLOCK_CELLS", 1000)
+    cells = fitted.fill().stack()
+    given = train.to_frame().set_index(["user", "item"]).rating
+    assert len(cells) == np.prod(train.compact().shape)
+    assert_array_equal(cells[given.index], given)
+    rest = cells.drop(given.index)
+    assert_array_equal(rest, fitted.predict(rest.index.to_frame(index=False)))
+
+    monkeypatch.setattr(fill, "MAX_CELLS", 1000)
+    with pytest.raises(mmmf.InputError, match=r"limit is 1,000.*predict.*recommend"):
+        fitted.fill()
+
+
+def test_a_scale_of_words_is_answered_in_words(estimator, fitted):
+    table = train.to_frame().assign(rating=np.array(WORDS)[train.codes])
+    model = estimator.set_params(levels=WORDS).fit(table)
+    assert list(model.levels_) == WORDS
+    assert set(model.predict(test)) == set(model.fill().stack()) == set(WORDS)
+    in_words = model.score(pairs_of(test), np.array(WORDS)[test.codes])
+    assert in_words == pytest.approx(fitted.score(test), abs=0.05)
+    assert set(model.recommend(0, high="Great").rating) <= set(WORDS)
+
+
+@pytest.mark.filterwarnings("ignore:0 is the commonest")
+def test_nan_is_missing_and_a_stored_zero_is_a_rating(estimator):
+    wide = pd.DataFrame([[0, 0, np.nan], [0, 0, 0], [2, 1, 2], [np.nan, 2, 2]])
+    rows, columns = np.nonzero(wide.notna().to_numpy())
+    stored = sparse.coo_array((wide.to_numpy()[rows, columns], (rows, columns)))
+    for source in (wide.to_numpy(), stored):
+        filled = estimator.fit(source).fill()
+        assert list(estimator.levels_) == [0, 1, 2]
+        assert_array_equal(filled.to_numpy()[rows, columns], stored.data)
+        assert filled.loc[0, 2] < filled.loc[3, 0]
+
+
+@pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
+def test_the_smallest_tables(estimator):
+    one = pd.DataFrame({"user": ["ann"], "item": ["tea"], "rating": [4]})
+    with pytest.raises(mmmf.InputError, match="--levels"):
+        estimator.fit(one)
+    model = estimator.set_params(levels=[1, 2, 3, 4, 5]).fit(one)
+    assert np.isfinite(model.predict_proba([("ann", "tea"), ("bob", "jam")])).all()
+    assert model.recommend().empty
+    assert model.similar_items("tea").empty
+    assert list(model.explain("ann", "tea").item) == ["tea"]
+
+
+def test_a_seed_gives_the_same_bits_with_any_number_of_threads(estimator):
+    ratings = generate(1500, 200, 70_000)  # enough for several blocks
+    one, two = (clone(estimator).set_params(n_jobs=n, max_iter=8).fit(ratings) for n in (1, 2))
+    assert_array_equal(one.predict_proba(ratings), two.predict_proba(ratings))
+    pd.testing.assert_frame_equal(one.recommend(), two.recommend(), check_exact=True)
+
+
+def test_everything_is_refused_before_a_fit(estimator, tmp_path):
+    for use in (
+        lambda: estimator.predict([(0, 0)]),
+        lambda: estimator.score(test),
+        lambda: estimator.save(tmp_path / "model"),
+        lambda: estimator.recommend(0),
+        lambda: estimator.similar_items(0),
+        lambda: estimator.explain(0, 0),
+        lambda: estimator.fold_in(test),
+        lambda: estimator.update(test),
+        lambda: estimator.history_,
+        estimator.fill,
+    ):
+        with pytest.raises(NotFittedError, match="call fit first"):
+            use()
+    assert not list(tmp_path.iterdir())
+
+
+def _fit_and_predict(estimator):
+    return clone(estimator).set_params(n_jobs=2).fit(train).predict_proba(test)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_it_fits_after_a_fork_and_from_two_threads(estimator, fitted):
+    with multiprocessing.get_context("fork").Pool(1) as processes:
+        results = [processes.apply_async(_fit_and_predict, [estimator]).get(timeout=300)]
+    with ThreadPoolExecutor(2) as threads:
+        results += threads.map(_fit_and_predict, [estimator] * 2)
+    for result in results:
+        assert_array_equal(result, fitted.predict_proba(test))
+
+
+def test_it_survives_pickling(fitted):
+    copy = pickle.loads(pickle.dumps(fitted))
+    assert_array_equal(copy.predict_proba(test), fitted.predict_proba(test))
+
+
+def test_scikit_learns_searches_agree_in_series_and_in_parallel(estimator):
+    X, y, folds = pairs_of(train), train.values, KFold(2, shuffle=True, random_state=0)
+    search = GridSearchCV(estimator, {"rank": [1, 4]}, cv=folds, n_jobs=2, error_score="raise")
+    search.fit(X, y)
+    assert search.best_params_ == {"rank": 4}
+    scores = cross_val_score(
+        estimator, X.to_numpy(), y, cv=folds, scoring="neg_mean_absolute_error"
+    )
+    assert search.best_score_ == pytest.approx(scores.mean())
+
+
+def test_a_fold_may_hold_the_only_rating_of_a_level(fitted):
+    assert fitted.score([(0, 0)], [6]) == fitted.predict([(0, 0)])[0] - 6
+
+
+def test_a_callback_sees_each_iteration_and_can_stop_the_fit(estimator):
+    seen = []
+    model = estimator.fit(train, callback=lambda step: seen.append(step) or len(seen) == 3)
+    assert model.history_.to_dict("records") == seen
+    assert list(np.diff(model.history_.iteration)) == [1, 1]
+    assert np.isfinite(model.predict_proba(test)).all()
+
+
+def test_watching_a_validation_set_does_not_change_the_fit(estimator, fitted):
+    model = estimator.fit(train, validation=test)
+    assert_array_equal(model.predict_proba(test), fitted.predict_proba(test))
+    assert model.history_.validation_mae.iloc[-1] == pytest.approx(-model.score(test), abs=0.02)
+
+
+def test_early_stopping_keeps_the_best_iteration(estimator):
+    model = estimator.set_params(max_iter=100).fit(train, validation=test, patience=2)
+    errors = model.history_.validation_mae
+    assert errors.idxmin() == len(errors) - 3
+    assert -model.score(test) == pytest.approx(errors.min())
+    with pytest.raises(mmmf.InputError, match="validation"):
+        estimator.fit(train, patience=2)

@@ -1,0 +1,190 @@
+"""The model file, for both estimators."""
+
+import datetime
+import decimal
+import io
+import json
+import uuid
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from pandas.testing import assert_frame_equal
+
+import mmmf
+from mmmf.ratings import Ids
+from serving import fit, make, test, train
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.mmmf"
+
+
+def members_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def write_members(path, members, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, contents in members.items():
+            archive.writestr(name, contents)
+
+
+def as_npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def test_a_loaded_model_does_all_that_the_fitted_one_did(fitted, path):
+    fitted.save(path)
+    loaded = mmmf.load(path)
+    assert type(loaded) is type(fitted)
+    assert loaded.get_params() == fitted.get_params()
+    assert loaded._model.picks is not None
+    for use in (
+        lambda model: model.predict_frame(test, probabilities=True),
+        lambda model: model.history_,
+        lambda model: model.fill(),
+        lambda model: model.recommend(),
+        lambda model: model.explain(5, 7),
+        lambda model: model.fold_in({1: 5, 2: 1}, user="me").recommend("me"),
+    ):
+        assert_frame_equal(use(loaded), use(fitted), check_exact=True)
+    assert loaded.update(test).score(test) > fitted.score(test)
+
+
+def test_folded_in_users_are_saved(fitted, path):
+    folded = fitted.fold_in({1: 5, 2: 1}, user="me")
+    folded.save(path)
+    assert_frame_equal(mmmf.load(path).recommend(["me", 5]), folded.recommend(["me", 5]))
+
+
+def test_without_its_ratings_a_model_predicts_and_says_what_else_needs_them(fitted, path):
+    fitted.save(path, ratings=False)
+    bare = mmmf.load(path)
+    assert bare._model.ratings is None
+    assert_array_equal(bare.predict_proba(test), fitted.predict_proba(test))
+    assert len(bare.fold_in({1: 5}, user="me").recommend("me")) == 10
+    assert len(bare.recommend(5, include_rated=True)) == 10
+    for use in (bare.fill, bare.recommend, lambda: bare.explain(5, 7), lambda: bare.update(test)):
+        with pytest.raises(mmmf.InputError, match="--ratings"):
+            use()
+
+    assert_frame_equal(mmmf.load(path, ratings=train.to_frame()).recommend(), fitted.recommend())
+    with pytest.raises(mmmf.InputError, match="not the model's training ratings"):
+        mmmf.load(path, ratings=train.to_frame().assign(user=lambda table: table.user + 1))
+
+
+def test_who_picks_what_can_be_left_for_later(estimator, fitted, path):
+    estimator.fit(train).save(path, recommender=False)
+    loaded = mmmf.load(path)
+    assert loaded._model.picks is None
+    assert_frame_equal(loaded.recommend(), fitted.recommend())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda n: f"00{n} é\n\0",
+        lambda n: 2**63 + n,
+        lambda n: 10**30 + n,
+        lambda n: n + 0.5,
+        lambda n: n if n % 2 else f"u{n}",
+        lambda n: ("shop", n),
+        lambda n: n.to_bytes(2),
+        lambda n: uuid.UUID(int=n),
+        lambda n: decimal.Decimal(n) / 8,
+        lambda n: datetime.date.fromordinal(700_000 + n),
+        lambda n: pd.Timestamp(n, unit="D"),
+        lambda n: pd.Timestamp(n, unit="D", tz="Europe/Paris"),
+    ],
+)
+def test_ids_of_any_type_come_back(name, path):
+    ids = [name(n) for n in range(len(train.users))]
+    model = make("MMMF").set_params(max_iter=1).fit(replace(train, users=Ids(ids)))
+    model.save(path, recommender=False)
+    loaded = mmmf.load(path)
+    assert list(loaded.user_factors_.index) == ids
+    assert loaded.recommend(ids[:20], by="rating").known.all()
+
+
+def test_parameters_of_any_form_are_saved(path):
+    model = make("MMMF").set_params(levels=range(1, 6), max_iter=np.int64(1)).fit(train)
+    model.set_params(random_state=np.random.default_rng(0)).save(path)
+    kept = mmmf.load(path).get_params()
+    assert (kept["levels"], kept["max_iter"], kept["random_state"]) == ([1, 2, 3, 4, 5], 1, None)
+
+
+def test_numpy_alone_can_read_the_file_without_pickle(fitted, path):
+    fitted.save(path)
+    with np.load(path, allow_pickle=False) as archive:
+        model = next(iter(json.loads(archive["model.json"])["model"].values()))
+        assert_array_equal(archive[model["ratings"]["dict"]["codes"]["array"]], train.codes)
+
+
+def test_a_newer_or_foreign_file_is_refused(path):
+    fit("MMMF").save(path)
+    members = members_of(path)
+    header = json.loads(members["model.json"]) | {"version": 2, "written_by": "9.0"}
+    write_members(path, members | {"model.json": json.dumps(header)})
+    with pytest.raises(mmmf.InputError, match=r"newer mmmf \(9.0\).*upgrade"):
+        mmmf.load(path)
+    write_members(path, members, zipfile.ZIP_DEFLATED)
+    with pytest.raises(mmmf.InputError, match="unpack"):
+        mmmf.load(path)
+    for contents in ("", "user,item,rating\n1,2,3\n"):
+        path.write_text(contents)
+        with pytest.raises(mmmf.InputError, match="not a model file"):
+            mmmf.load(path)
+
+
+def test_a_cut_or_flipped_file_is_refused_or_else_unharmed(fitted, path):
+    fitted.save(path)
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    for at in rng.integers(len(whole), size=15):
+        path.write_bytes(whole[:at])
+        with pytest.raises(mmmf.InputError):
+            mmmf.load(path)
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        try:
+            loaded = mmmf.load(path)
+        except mmmf.InputError:
+            continue
+        assert_array_equal(loaded.predict_proba(test), fitted.predict_proba(test))
+
+
+def test_arrays_that_do_not_fit_together_never_reach_a_kernel(fitted, path):
+    fitted.save(path)
+    members = members_of(path)
+    for name in members.keys() - {"model.json"}:
+        array = np.load(io.BytesIO(members[name]))
+        spoiled = [array.astype(object)]
+        if array.size:
+            spoiled.append(array[..., :-1])
+            spoiled.append(
+                np.full(array.shape, np.nan if array.dtype.kind == "f" else -1).astype(array.dtype)
+            )
+        for replacement in spoiled:
+            write_members(path, members | {name: as_npy(replacement)})
+            with pytest.raises(mmmf.InputError, match="damaged"):
+                mmmf.load(path)
+
+
+def test_a_failed_save_leaves_the_earlier_file_whole(path, monkeypatch):
+    fit("MMMF").save(path)
+    before = path.read_bytes()
+
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np.lib.format, "write_array", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        fit("MMMF").save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
