@@ -38,7 +38,7 @@ class Side:
         return len(self.doubt)
 
     def design(self, ids: Ids, rated: Rows, pool: Pool | None = None) -> np.ndarray:
-        """A row of features for each row of `rated`, which may have more rows than there are ids."""
+        """A row of features for each row of `rated`, which may have more rows than `ids`."""
         stated = np.zeros((len(rated), self.table.shape[1]), np.float32)
         if len(self.described):
             found = self.described.locate(ids.index)

@@ -42,7 +42,7 @@ def fit_side(
     features: pd.DataFrame | None,
     width: int,
     random: np.random.Generator,
-    pool: Pool,
+    pool: Pool | None,
 ) -> Side:
     """The recipe for the side whose rows are `rated`; `transposed` is the other side's.
 
@@ -66,7 +66,7 @@ def fit_side(
 
 
 def _projection(
-    rated: Rows, transposed: Rows, width: int, random: np.random.Generator, pool: Pool
+    rated: Rows, transposed: Rows, width: int, random: np.random.Generator, pool: Pool | None
 ) -> np.ndarray:
     """What maps a row to its leading left singular vectors, each with a mean square of 1.
 

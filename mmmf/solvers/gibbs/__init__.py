@@ -1,0 +1,1 @@
+"""The Gibbs sampler for the Bayesian ordinal model."""

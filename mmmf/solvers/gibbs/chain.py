@@ -1,0 +1,148 @@
+"""The state of the Markov chain, and one sweep of it.
+
+Each side has one more row than it has ids: a stranger, without ratings. Rows without ratings are
+drawn from the prior and take no part in learning it.
+"""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mmmf.kernels import Pool
+from mmmf.lanes import LANES
+from mmmf.model.side import Side
+from mmmf.ratings.index import Rows
+from mmmf.solvers.gibbs.moods import MoodState
+from mmmf.solvers.gibbs.priors import Gamma, Priors, Regression
+from mmmf.solvers.gibbs.rows import Block, Proposal, Scratch, draw_items, draw_users
+from mmmf.solvers.gibbs.thresholds import Thresholds
+
+NO_MOODS = np.zeros(0, np.float32)
+
+
+@dataclass(eq=False)
+class Half:
+    """The users' or the items' part of the state."""
+
+    rated: Rows  # the items' `codes` say where each rating is among the users'
+    side: Side
+    features: np.ndarray
+    prior: Regression
+    vectors: np.ndarray
+    noise: np.ndarray
+    tightness: np.ndarray
+    noise_prior: Gamma
+    sums: np.ndarray = field(init=False)  # of the vectors' conditional means
+
+    def __post_init__(self) -> None:
+        self.sums = np.zeros_like(self.vectors)
+        self._counted = self.tightness * (self.rated.counts > 0)
+        self._gram = (self.features.T * self._counted) @ self.features
+        self._threads = threading.local()
+
+    def draw_rows(
+        self,
+        run: Callable[[slice, Block, Scratch, np.random.Generator], None],
+        random: np.random.Generator,
+        pool: Pool,
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """`run` each block with a stream of its own; return the sums that `draw_prior` takes."""
+
+        def draw_block(job: tuple[tuple[int, int], np.random.Generator]) -> tuple:
+            (start, stop), stream = job
+            rows = slice(start, stop)
+            features, vectors = self.features[rows], self.vectors[rows]
+            shapes = self.noise_prior.shape + self.rated.counts[rows] / 2
+            block = Block(
+                starts=self.rated.starts[start : stop + 1],
+                vectors=vectors,
+                noise=self.noise[rows],
+                sums=self.sums[rows],
+                prior_means=features @ self.prior.weights,
+                prior_precisions=self.prior.precisions,
+                tightness=self.tightness[rows],
+                normals=stream.standard_normal(vectors.shape, np.float32),
+                gammas=stream.standard_gamma(shapes),
+                noise_rate=float(self.noise_prior.rate),
+            )
+            run(rows, block, self._scratch(), stream)
+            counted = self._counted[rows]
+            squares = counted @ np.square(vectors - block.prior_means)
+            return features.T @ (counted[:, None] * vectors), squares
+
+        blocks = self.rated.blocks
+        return pool.map(draw_block, zip(blocks, random.spawn(len(blocks)), strict=True))
+
+    def draw_prior(
+        self, parts: list[tuple[np.ndarray, np.ndarray]], slack: float, random: np.random.Generator
+    ) -> None:
+        moments, squares = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
+        n_rows = np.count_nonzero(self._counted)
+        self.prior.draw(n_rows, self._gram, moments, squares + slack * n_rows, random)
+
+    def _scratch(self) -> Scratch:
+        if not hasattr(self._threads, "scratch"):
+            self._threads.scratch = Scratch.of(self.rated.counts.max(), self.vectors.shape[1])
+        return self._threads.scratch
+
+
+@dataclass(eq=False)
+class Chain:
+    users: Half
+    items: Half
+    thresholds: Thresholds
+    moods: MoodState | None
+    priors: Priors
+    random: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self._latents = np.zeros((len(self.users.rated.others), 2), np.float32)
+
+    def sweep(self, pool: Pool, slack: float = 0.0) -> float:
+        """Draw everything once, and return the log-loss of the ratings under the state before.
+
+        `slack` is added to the rows' prior variance, which keeps a young chain from collapsing.
+        """
+        users, items, random = self.users, self.items, self.random
+        log_gaps, counts = self.thresholds.log_gaps, users.rated.counts
+        normals, bars = (
+            random.standard_normal(log_gaps.shape),
+            -random.exponential(size=len(counts)),
+        )
+        proposed, proposal = self.thresholds.propose(counts, normals, bars)
+
+        def run_users(
+            rows: slice, block: Block, scratch: Scratch, stream: np.random.Generator
+        ) -> None:
+            draw_users(
+                block,
+                users.rated.others,
+                users.rated.codes,
+                NO_MOODS if self.moods is None else self.moods.moods,
+                items.vectors,
+                items.noise,
+                Proposal(*(part[rows] for part in proposal)),
+                stream.random(block.starts[-1] - block.starts[0] + LANES, np.float32),
+                self._latents,
+                scratch,
+            )
+
+        def run_items(
+            rows: slice, block: Block, scratch: Scratch, stream: np.random.Generator
+        ) -> None:
+            rated = items.rated
+            draw_items(block, rated.others, rated.codes, self._latents, users.vectors, scratch)
+
+        user_sums = users.draw_rows(run_users, random, pool)
+        current, offered = proposal.likelihoods.T
+        np.copyto(log_gaps, proposed, where=(offered - current > bars)[:, None])
+        if self.moods is not None:
+            self.moods.draw(self._latents, items.noise, self.priors.mood_deviation, random, pool)
+        item_sums = items.draw_rows(run_items, random, pool)
+
+        jobs = zip((users, items), (user_sums, item_sums), random.spawn(2), strict=True)
+        pool.map(lambda job: job[0].draw_prior(job[1], slack, job[2]), jobs)
+        self.thresholds.draw_prior(counts > 0, self.priors, random)
+        return float(-current.sum() / len(self._latents))

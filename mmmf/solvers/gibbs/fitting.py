@@ -1,0 +1,110 @@
+"""Run chains: to fit, to update, and to draw from a fitted posterior."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from mmmf import progress
+from mmmf.errors import FitError, MMMFWarning
+from mmmf.kernels import Pool
+from mmmf.model.posterior import Posterior
+from mmmf.ratings import Ratings
+from mmmf.solvers.gibbs import start
+from mmmf.solvers.gibbs.chain import Chain
+from mmmf.solvers.gibbs.priors import Priors
+from mmmf.solvers.gibbs.summary import Summary
+from mmmf.solvers.side import with_described
+
+Monitor = Callable[[int, float, Callable[[], Posterior | None]], bool]
+
+_SLACK_SWEEPS = 3
+_SWEEPS_TO_A_DRAW = 30
+
+
+def usual_rank(ratings: Ratings) -> int:
+    """About as many factors as an average user or item has ratings."""
+    return int(np.clip(16 * round(len(ratings) / sum(ratings.shape) / 16), 16, 96))
+
+
+def usual_sweeps(ratings: Ratings) -> int:
+    """Fewer ratings leave a wider posterior, which takes more sweeps to average over."""
+    return int(np.clip(150_000_000 // len(ratings), 160, 600))
+
+
+def fit(
+    ratings: Ratings,
+    tables: tuple[pd.DataFrame | None, pd.DataFrame | None],
+    rank: int,
+    sweeps: int,
+    monitor: Monitor,
+    random: np.random.Generator,
+    pool: Pool,
+) -> Posterior:
+    ratings = with_described(ratings, *tables)
+    pattern_width = min(32 * -(-rank // 8), 256)
+    chain = start.fresh(ratings, tables, rank, pattern_width, Priors(), random, pool)
+    summary = Summary(chain, ratings)
+    burn_in = sweeps // 8
+    losses = []
+
+    def snapshot() -> Posterior | None:
+        return summary.posterior() if len(losses) > burn_in else None
+
+    with progress.task("Sampling", total=sweeps) as advance:
+        for sweep in range(sweeps):
+            slack = start.first_variance(rank) if sweep < _SLACK_SWEEPS else 0.0
+            losses.append(_sweep(chain, pool, slack))
+            if sweep >= burn_in:
+                summary.keep(pool)
+            advance()
+            if monitor(sweep + 1, losses[-1], snapshot):
+                return summary.posterior()
+    if not settled(np.array(losses[burn_in:])):
+        warnings.warn(
+            f"The sampler had not settled after {sweeps} sweeps: its fit to the ratings was still "
+            "drifting. Run it for longer with --max-iter (max_iter= in Python).",
+            MMMFWarning,
+            stacklevel=2,
+        )
+    return summary.posterior()
+
+
+def update(
+    model: Posterior, merged: Ratings, sweeps: int, random: np.random.Generator, pool: Pool
+) -> Posterior:
+    """The posterior given `merged`, from a chain that starts where `model` stands."""
+    chain = start.resumed(model, merged, random, pool)
+    summary = Summary(chain, merged)
+    with progress.task("Sampling", total=sweeps) as advance:
+        for sweep in range(sweeps):
+            _sweep(chain, pool)
+            if sweep >= sweeps // 8:
+                summary.keep(pool)
+            advance()
+    return summary.posterior()
+
+
+def draw(model: Posterior, random: np.random.Generator, pool: Pool) -> Posterior:
+    """One joint draw of all the parameters, by a chain of its own."""
+    ratings = model.training("Drawing tables")
+    chain = start.resumed(model, ratings, random, pool)
+    for _ in range(_SWEEPS_TO_A_DRAW):
+        _sweep(chain, pool)
+    return Summary(chain, ratings).state()
+
+
+def settled(losses: np.ndarray) -> bool:
+    """False if the two halves of the trace differ by more than its wobble, and enough to matter."""
+    if len(losses) < 8:
+        return False
+    early, late = np.array_split(losses, 2)
+    return bool(abs(early.mean() - late.mean()) < max(4 * late.std(), 0.02 * late.mean()))
+
+
+def _sweep(chain: Chain, pool: Pool, slack: float = 0.0) -> float:
+    loss = chain.sweep(pool, slack)
+    if not np.isfinite(loss + chain.items.vectors.sum()):
+        raise FitError("The sampler reached numbers that are not finite. Try another --seed.")
+    return loss

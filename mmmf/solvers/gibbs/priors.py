@@ -1,0 +1,107 @@
+"""The priors, and the regression of one side's vectors on its features.
+
+    vector[i, d] ~ N(features[i] · weights[:, d], 1 / (precision[d] · tightness[i]))
+    weights[f, d] ~ N(0, 1 / (shrinkage[f] · weight_precision[d]))
+
+The precisions are diagonal at no loss: a change of basis makes both sides' diagonal at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mmmf.kernels import kernel
+
+
+class Gamma(NamedTuple):
+    shape: float
+    rate: float
+
+    def given(self, count: int, squares: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Draw precisions, each having seen `count` normal numbers with this sum of squares."""
+        return random.standard_gamma(self.shape + count / 2, len(squares)) / (
+            self.rate + squares / 2
+        )
+
+
+class Priors(NamedTuple):
+    """One set serves all data: the noise, of variance about 1, gives the scores their scale."""
+
+    user_noise: Gamma = Gamma(10, 10)
+    item_noise: Gamma = Gamma(20, 20)
+    precision: Gamma = Gamma(1, 0.5)
+    weight_precision: Gamma = Gamma(2, 0.1)
+    shrinkage: Gamma = Gamma(1, 1e-4)
+    # The log gaps' normal-Wishart: its inverse scale, its degrees of freedom beyond the number of
+    # gaps, and how many users its mean of 0 counts for.
+    gap_scatter: float = 0.3
+    gap_freedom: int = 2
+    gap_weight: float = 0.01
+    mood_deviation: float = 1.0
+
+
+def user_tightness(counts: np.ndarray) -> np.ndarray:
+    """The more a user rated, the better their pattern describes them."""
+    return ((np.maximum(counts, 1) / 50) ** 0.2).astype(np.float32)
+
+
+class Regression:
+    """The state of one side's prior."""
+
+    def __init__(
+        self, weights: np.ndarray, precisions: np.ndarray, shrinkage: np.ndarray, priors: Priors
+    ) -> None:
+        self.weights = weights.astype(np.float32)
+        self.precisions = precisions.astype(np.float32)
+        self.weight_precisions = precisions.astype(np.float64)
+        self.shrinkage = shrinkage.astype(np.float64)
+        self._priors = priors
+
+    def draw(
+        self,
+        n_rows: int,
+        gram: np.ndarray,
+        moments: np.ndarray,
+        squares: np.ndarray,
+        random: np.random.Generator,
+    ) -> None:
+        """Draw it all, from sums over the rated rows, each weighted by its tightness.
+
+        The sums are of features × features, of features × vector, and of the squared distances
+        from the prior means.
+        """
+        n_features, width = self.weights.shape
+        priors = self._priors
+        self.precisions = priors.precision.given(n_rows, squares, random).astype(np.float32)
+        penalties = np.outer(self.shrinkage, self.weight_precisions)
+        normals = random.standard_normal(self.weights.shape)
+        _draw_weights(self.weights, gram, moments, self.precisions, penalties, normals)
+        sizes = np.square(self.weights, dtype=np.float64)
+        self.weight_precisions = priors.weight_precision.given(
+            n_features, self.shrinkage @ sizes, random
+        )
+        self.shrinkage = priors.shrinkage.given(width, sizes @ self.weight_precisions, random)
+
+
+@kernel
+def _draw_weights(
+    weights: np.ndarray,
+    gram: np.ndarray,
+    moments: np.ndarray,
+    precisions: np.ndarray,
+    penalties: np.ndarray,
+    normals: np.ndarray,
+) -> None:
+    """One feature at a time, which mixes well because most are orthogonal. Spoils `moments`."""
+    n_features, width = weights.shape
+    for f in range(n_features):
+        unexplained = moments[f]
+        for other in range(n_features):
+            if other != f:
+                overlap, given = gram[f, other], weights[other]
+                for d in range(width):
+                    unexplained[d] -= overlap * given[d]
+        for d in range(width):
+            precision = precisions[d] * gram[f, f] + penalties[f, d]
+            mean = precisions[d] * unexplained[d] / precision
+            weights[f, d] = mean + normals[f, d] / np.sqrt(precision)

@@ -1,0 +1,108 @@
+"""Where a chain starts: from the ratings alone, or from a posterior."""
+
+import numpy as np
+import pandas as pd
+
+from mmmf.kernels import Pool
+from mmmf.model.moods import MEMORIES
+from mmmf.model.posterior import Beliefs, Posterior
+from mmmf.ratings import Ids, Ratings
+from mmmf.ratings.index import Rows, group
+from mmmf.solvers.gibbs.chain import Chain, Half
+from mmmf.solvers.gibbs.moods import MoodState
+from mmmf.solvers.gibbs.priors import Priors, Regression, user_tightness
+from mmmf.solvers.gibbs.thresholds import Thresholds, from_histograms, level_shares
+from mmmf.solvers.side import fit_side
+
+_AMPLITUDES = np.full(len(MEMORIES), 0.2)
+_GAP_JITTER = 0.2
+
+
+def first_variance(rank: int) -> float:
+    """A factor's prior variance at the start, at which u·v varies as much whatever the rank."""
+    return (0.15 / rank) ** 0.5
+
+
+def fresh(
+    ratings: Ratings,
+    tables: tuple[pd.DataFrame | None, pd.DataFrame | None],
+    rank: int,
+    pattern_width: int,
+    priors: Priors,
+    random: np.random.Generator,
+    pool: Pool,
+) -> Chain:
+    by_user, by_item, times = _arrange(ratings)
+
+    def begin(job: tuple[Ids, Rows, Rows, pd.DataFrame | None, np.random.Generator]) -> tuple:
+        ids, rated, transposed, table, stream = job
+        side = fit_side(ids, rated, transposed, table, pattern_width, stream, None)
+        shrinkage = np.full(side.n_features, 100.0)
+        shrinkage[0] = 1
+        precisions = np.full(rank + 1, 1 / first_variance(rank))
+        prior = Regression(np.zeros((side.n_features, rank + 1)), precisions, shrinkage, priors)
+        vectors = 0.1 * stream.standard_normal((len(rated), rank + 1), np.float32)
+        return rated, side, side.design(ids, rated), prior, vectors, np.ones(len(rated), np.float32)
+
+    ids, rated = (ratings.users, ratings.items), (by_user, by_item)
+    parts = pool.map(begin, zip(ids, rated, rated[::-1], tables, random.spawn(2), strict=True))
+    users, items = _halves(*parts, priors=priors)
+
+    shares = level_shares(ratings.codes, len(ratings.scale))
+    log_gaps, users.vectors[:, -1] = from_histograms(by_user, shares)
+    log_gaps += _GAP_JITTER * random.standard_normal(log_gaps.shape)
+    thresholds = Thresholds(log_gaps, shares, np.empty(0), np.empty(0))
+    thresholds.draw_prior(by_user.counts > 0, priors, random)
+    moods = None if times is None else MoodState(by_user, times, _AMPLITUDES)
+    return Chain(users, items, thresholds, moods, priors, random)
+
+
+def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, pool: Pool) -> Chain:
+    """A chain near a draw from `model`, over `ratings`, whose ids may go on beyond the model's."""
+    by_user, by_item, times = _arrange(ratings)
+    priors = Priors()
+
+    def begin(beliefs: Beliefs, ids: Ids, rated: Rows) -> tuple:
+        rows = _continued(len(beliefs.means), len(rated))
+        normals = random.standard_normal((len(rows), beliefs.means.shape[1]), np.float32)
+        vectors = beliefs.means[rows] + np.sqrt(beliefs.variances[rows]) * normals
+        prior = Regression(beliefs.weights, beliefs.precisions, beliefs.shrinkage, priors)
+        features = beliefs.side.design(ids, rated, pool)
+        return rated, beliefs.side, features, prior, vectors, 1 / beliefs.noise[rows]
+
+    users, items = _halves(
+        begin(model.user, ratings.users, by_user), begin(model.item, ratings.items, by_item), priors
+    )
+    gaps = np.diff(model.thresholds[_continued(len(model.thresholds), len(by_user))])
+    log_gaps = np.log(np.maximum(gaps, 1e-6), dtype=np.float64)
+    thresholds = Thresholds(log_gaps, model.shares, model.gap_mean, model.gap_covariance)
+    amplitudes = _AMPLITUDES if model.moods is None else model.moods.amplitudes
+    moods = None if times is None else MoodState(by_user, times, amplitudes)
+    return Chain(users, items, thresholds, moods, priors, random)
+
+
+def _continued(n_old: int, n_new: int) -> np.ndarray:
+    """Each row's place among the old ones. New rows take the last: the stranger's."""
+    return np.minimum(np.arange(n_new), n_old - 1)
+
+
+def _halves(user: tuple, item: tuple, priors: Priors) -> tuple[Half, Half]:
+    return (
+        Half(*user, tightness=user_tightness(user[0].counts), noise_prior=priors.user_noise),
+        Half(*item, tightness=np.ones(len(item[0]), np.float32), noise_prior=priors.item_noise),
+    )
+
+
+def _arrange(ratings: Ratings) -> tuple[Rows, Rows, np.ndarray | None]:
+    """The ratings by user, by item, and their times in the former order, if those tell anything."""
+    n_users, n_items = ratings.shape
+    times = ratings.times
+    if times is not None and len(np.unique(times[np.isfinite(times)])) > 1:
+        ratings = ratings.take(np.lexsort((times, ratings.rows)))
+        times = ratings.times
+    else:
+        times = None
+    by_user = group(ratings.rows, ratings.columns, ratings.codes, n_users + 1)
+    rows = np.repeat(np.arange(n_users + 1, dtype=np.int32), by_user.counts)
+    entries = np.arange(len(rows), dtype=np.uint32)
+    return by_user, group(by_user.others, rows, entries, n_items + 1), times
