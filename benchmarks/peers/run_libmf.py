@@ -5,7 +5,6 @@ from libmf import mf
 given = receive()
 # LIBMF silently fits nonsense unless its array is C-contiguous float32.
 triples = np.ascontiguousarray(np.c_[given.rows, given.columns, given.values], np.float32)
-pairs = np.ascontiguousarray(np.c_[given.test_rows, given.test_columns], np.float32)
 
 
 def fit(epochs):
@@ -15,4 +14,13 @@ def fit(epochs):
     return model
 
 
-trace(given, fit, lambda model: model.predict(pairs))
+def predict(model):
+    """The wrapper's own predict scrambles its pairs. Unseen ids get the mean, as in LIBMF."""
+    P, Q = (
+        np.pad(f, [(0, len(given.test_rows)), (0, 0)], constant_values=np.nan)
+        for f in (model.p_factors(), model.q_factors())
+    )
+    return np.nan_to_num(np.vecdot(P[given.test_rows], Q[given.test_columns]), nan=model.model.b)
+
+
+trace(given, fit, predict)
