@@ -89,15 +89,13 @@ def tidy(cells: pd.Index, is_text: bool) -> tuple[Ids, np.ndarray]:
     own = [str(cell).strip() for cell in cells.tolist()] if is_text else cells.tolist()
     present = np.array([not isinstance(one, str) or one != "" for one in own], bool)
     own = list(compress(own, present))
+    may_be_integers = is_text or not any(isinstance(one, str) for one in own)
+    integers = as_integers(own) if may_be_integers else None
+    keys = pd.Index([spelling(one) for one in own]) if integers is None else integers
     places = np.full(len(cells), -1)
-    if (is_text or not any(isinstance(one, str) for one in own)) and (
-        integers := as_integers(own)
-    ) is not None:
-        distinct, places[present] = np.unique(integers, return_inverse=True)
-        return Ids(distinct), places
-    places[present], _ = pd.factorize(pd.Index([spelling(one) for one in own]), sort=True)
+    places[present], _ = pd.factorize(keys, sort=True)
     _, firsts = np.unique(places[present], return_index=True)
-    return Ids([own[first] for first in firsts]), places
+    return Ids([own[first] for first in firsts] if integers is None else integers[firsts]), places
 
 
 def spelling(one: Any) -> str:

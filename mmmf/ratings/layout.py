@@ -66,14 +66,28 @@ def is_wide(sheet: Sheet, options: Options) -> bool:
         labelled.pop()
     if len(labelled) != 3:
         return len(rest) > 2 or len(rest) > len(labelled) or _are_alike(sheet, rest, options)
-    if not sheet.has_header:  # three bare columns are triples, unless they have holes
-        holes = labelled if not sheet.is_text else labelled[:2]
-        has_holes = any(is_blank(cell) for column in holes for cell in sheet.sample(column))
-        return has_holes and _are_alike(sheet, labelled, options)
-    if "rating" in found and "user" in found and _repeats(sheet, found["user"]):
-        return False
-    return _are_alike(sheet, labelled, options) or (
-        not _repeats(sheet, labelled[0]) and _are_alike(sheet, labelled[1:], options)
+    return _are_three_wide(sheet, labelled, options, found)
+
+
+def _are_three_wide(
+    sheet: Sheet, columns: list[int], options: Options, found: dict[str, int]
+) -> bool:
+    """Three columns with unfamiliar names are triples, unless their cells say otherwise."""
+    rows = [row for row in zip(*map(sheet.sample, columns), strict=True) if any(map(word, row))]
+    could_be_ids = not any(word(cell) in ("", "nan", "<na>") for row in rows for cell in row[:2])
+    if not sheet.has_header:
+        has_nan = not sheet.is_text and any(is_blank(row[2]) for row in rows)
+        return (has_nan or not could_be_ids) and _are_alike(sheet, columns, options)
+    if len({word(row[0]) for row in rows}) == len(rows):  # one row for each person
+        return _are_alike(sheet, columns[1:], options) or _are_alike(sheet, columns, options)
+    if not could_be_ids:
+        return "rating" not in found
+    has_gaps = any(is_blank(row[2]) for row in rows)
+    has_repeats = len({(word(row[0]), word(row[1])) for row in rows}) < len(rows)
+    return (
+        (has_gaps or has_repeats)
+        and found.keys() <= {"time"}
+        and _are_alike(sheet, columns, options)
     )
 
 
@@ -132,11 +146,6 @@ def _is_empty(sheet: Sheet, column: int) -> bool:
     if not (is_unnamed and sheet.is_text and column > 2):
         return False
     return not any(str(cell).strip() for cell in sheet.sample(column))
-
-
-def _repeats(sheet: Sheet, column: int) -> bool:
-    cells = sheet.sample(column)
-    return len(set(map(str, cells))) < len(cells)
 
 
 def _are_alike(sheet: Sheet, columns: list[int], options: Options) -> bool:

@@ -82,7 +82,10 @@ def absences(values: pd.Index, scale: Scale | None, missing: Any) -> np.ndarray:
 
 
 def _about_words(words: pd.Index, all_words: bool) -> str:
-    found = listed({word(cell): str(cell).strip() for cell in words[:1000][::-1]}.values())
+    spellings: dict[str, str] = {}
+    for cell in words[:1000]:
+        spellings.setdefault(word(cell), str(cell).strip())
+    found = listed(spellings.values())
     if all_words:
         return (
             f"is not a number. The words found are {found}. List the levels from lowest to"
@@ -117,7 +120,7 @@ def _stray(scores: np.ndarray, counts: np.ndarray) -> tuple[float, str] | None:
     gap = distinct[cut] - distinct[cut - 1]
     if len(far) <= 3 and len(bulk) > len(far) and gap > 1.5 * np.diff(bulk).max():
         too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or grid is None)
-        if too_far or (len(bulk) >= 3 and far[-1] < 0 <= bulk[0]):
+        if too_far or (len(bulk) >= 3 and far[-1] < 0 <= bulk[0] and -far[0] != bulk[-1]):
             return far[0], f"which run from {bulk[0]:g} to {bulk[-1]:g}"
 
     # One rare value without which the rest make a scale: 3.7 among whole stars.

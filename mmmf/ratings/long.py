@@ -8,11 +8,12 @@ import pandas as pd
 
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.ratings.cells import counted
+from mmmf.ratings.coding import BLOCK, recode, tally
 from mmmf.ratings.ids import Ids, tidy
 from mmmf.ratings.levels import BLANK, MISSING, absences, infer_scale
 from mmmf.ratings.options import Options
 from mmmf.ratings.scale import Scale
-from mmmf.ratings.sheet import BLOCK, Sheet, recode, tally
+from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.table import Ratings, pair_keys
 from mmmf.ratings.times import read_times
 
@@ -78,8 +79,7 @@ def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.nda
     """A column's ids, and each row's position in them. Only rows not `needed` may lack one."""
     positions, cells = sheet.distinct(column)
     ids, places = tidy(cells, sheet.is_text)
-    if not np.array_equal(places, np.arange(len(places))):
-        positions = recode(positions, places, np.int32)
+    positions = recode(positions, places, np.int32)
     if positions.min(initial=0) < 0:
         lacking = (positions < 0) & needed
         if lacking.any():

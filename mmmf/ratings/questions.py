@@ -10,10 +10,11 @@ import numpy as np
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.ratings import names
 from mmmf.ratings.cells import as_list, counted, is_blank, listed, number, numbers, shown, word
+from mmmf.ratings.coding import tally
 from mmmf.ratings.layout import named_columns
 from mmmf.ratings.levels import absences
 from mmmf.ratings.options import Options
-from mmmf.ratings.sheet import Sheet, tally
+from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.times import look_like_times
 
 _IF_LONG = "If each row is one rating, name its columns with --user, --item and --rating."

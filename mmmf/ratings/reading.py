@@ -15,6 +15,7 @@ from mmmf.ratings.layout import is_wide, long_columns
 from mmmf.ratings.long import read_long
 from mmmf.ratings.options import Options
 from mmmf.ratings.pairs import read_id_pairs, read_pairs
+from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.table import Ratings
 from mmmf.ratings.times import read_times
 from mmmf.ratings.wide import Wide, read_wide
@@ -99,8 +100,7 @@ def read(source: Any, **keywords: Any) -> Reading:
         ratings, wide, columns = read_wide(sheet, options)
     else:
         roles = long_columns(sheet, options)
-        ratings, wide = read_long(sheet, roles, options), None
-        columns = {role: str(sheet.names[column]) for role, column in roles.items()}
+        ratings, wide, columns = read_long(sheet, roles, options), None, _names(sheet, roles)
     if not len(ratings):
         raise InputError(f"There are no ratings in {sheet.source}: all are blank or missing.")
     if scipy.sparse.issparse(source):
@@ -149,7 +149,13 @@ def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
     columns = {"user": users, "item": items, "rating": ratings}
     if "time" in roles:
         columns["time"] = read_times(sheet, roles["time"], options.time_format)[present]
-    return pd.DataFrame(columns, copy=False)
+    frame = pd.DataFrame(columns, copy=False)
+    frame.attrs["columns"] = _names(sheet, roles)
+    return frame
+
+
+def _names(sheet: Sheet, roles: dict[str, int]) -> dict[str, Any]:
+    return {role: str(sheet.names[column]) for role, column in roles.items()}
 
 
 def _contents(ratings: Ratings) -> str:

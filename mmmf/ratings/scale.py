@@ -30,9 +30,12 @@ class Scale:
             return levels
         if isinstance(levels, str) and (span := _RANGE.fullmatch(levels)):
             levels = _steps(*map(float, span.groups("1")))
-        levels = as_list(levels)
-        if not 0 < len(levels) <= MAX_LEVELS:
-            raise InputError(f"--levels takes up to {MAX_LEVELS} levels, not {len(levels):,}.")
+        fewest, levels = 2 if isinstance(levels, str) else 1, as_list(levels)
+        if not fewest <= len(levels) <= MAX_LEVELS:
+            raise InputError(
+                f"--levels takes 2 to {MAX_LEVELS} levels, not {len(levels):,}: list them with"
+                " commas, or as a range such as 1..5."
+            )
         values = np.sort([number(level) for level in levels]).round(DECIMALS) + 0.0  # no -0.0
         if np.isnan(values).any():
             scale = cls(np.array([str(level) for level in levels], object))

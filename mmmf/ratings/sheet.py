@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mmmf.ratings.cells import shown
+from mmmf.ratings.coding import factorize, recode
 
 MAX_ROWS = 2**31 - 1
-BLOCK = 1 << 18  # rows handled at once, wherever a whole column would need a large temporary
 
 
 @dataclass(kw_only=True)
@@ -49,13 +49,13 @@ class Sheet:
     def distinct(self, column: int) -> tuple[np.ndarray, pd.Index]:
         """A column as int32 positions in its distinct values, with -1 for a null."""
         parts = self.parts(column)
-        first, known = _factorize(next(parts))
+        first, known = factorize(next(parts), self.is_text)
         if len(first) == len(self):
             return first, known
         codes, stop = np.empty(len(self), np.int32), len(first)
         codes[:stop] = first
         for part in parts:
-            local, values = _factorize(part)
+            local, values = factorize(part, self.is_text)
             positions = known.get_indexer(values)
             if (new := positions < 0).any():
                 positions[new] = len(known) + np.arange(new.sum())
@@ -74,41 +74,3 @@ class Sheet:
             )
         frame.attrs["header"] = self.has_header
         return frame.set_axis(self.names, axis=1)
-
-
-def recode(codes: np.ndarray, new_codes: np.ndarray, dtype: Any) -> np.ndarray:
-    """`new_codes[codes]`, where -1 stays -1."""
-    table, result = np.append(new_codes, -1).astype(dtype), np.empty(len(codes), dtype)
-    for start in range(0, len(codes), BLOCK):
-        block = slice(start, start + BLOCK)
-        table.take(codes[block], out=result[block], mode="wrap")
-    return result
-
-
-def tally(codes: np.ndarray, size: int) -> np.ndarray:
-    """How often each of `size` codes occurs, -1 aside."""
-    counts = np.zeros(size + 1, np.int64)
-    for start in range(0, len(codes), BLOCK):
-        counts += np.bincount(
-            np.add(codes[start : start + BLOCK], 1, dtype=np.intp), None, size + 1
-        )
-    return counts[1:]
-
-
-def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu" and len(column):
-        values = column.to_numpy()
-        if values.min() >= 0 and (top := int(values.max())) < 4 * len(values) + 1000:
-            # Small whole numbers index a table, which is several times faster than hashing them.
-            used = np.zeros(top + 1, bool)
-            used[values] = True
-            codes = (
-                values.astype(np.int32)
-                if used.all()
-                else recode(values, used.cumsum() - 1, np.int32)
-            )
-            return codes, pd.Index(np.flatnonzero(used))
-    codes, distinct = pd.factorize(column)
-    if isinstance(distinct, pd.CategoricalIndex):
-        distinct = distinct.categories[distinct.codes]
-    return codes.astype(np.int32), distinct

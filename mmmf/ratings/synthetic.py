@@ -12,51 +12,15 @@ from mmmf.ratings.scale import Scale
 from mmmf.ratings.table import Ratings
 
 _BLOCK = 1 << 18  # ratings scored at once
-_GENRES = ["Action", "Comedy", "Horror", "Fantasy", "Romance", "Drama", "Family", "Documentary"]
-_FIRSTS = [
-    "Amber",
-    "Borrowed",
-    "Clockwork",
-    "Damp",
-    "Eleventh",
-    "Folded",
-    "Gravel",
-    "Humming",
-    "Inland",
-    "Juniper",
-    "Knitted",
-    "Lopsided",
-    "Marzipan",
-    "Nearest",
-    "Overdue",
-    "Pewter",
-    "Quilted",
-    "Reluctant",
-    "Saffron",
-    "Tidal",
-]
-_LASTS = [
-    "Almanac",
-    "Beekeeper",
-    "Canal",
-    "Dirigible",
-    "Estuary",
-    "Ferryman",
-    "Greenhouse",
-    "Heron",
-    "Inventory",
-    "Junction",
-    "Kettle",
-    "Locksmith",
-    "Metronome",
-    "Notary",
-    "Observatory",
-    "Parsnip",
-    "Quarry",
-    "Regatta",
-    "Semaphore",
-    "Tramline",
-]
+_GENRES = ("Action", "Comedy", "Horror", "Fantasy", "Romance", "Drama", "Family", "Documentary")
+_FIRSTS = (
+    "Amber Borrowed Clockwork Damp Eleventh Folded Gravel Humming Inland Juniper Knitted Lopsided"
+    " Marzipan Nearest Overdue Pewter Quilted Reluctant Saffron Tidal"
+)
+_LASTS = (
+    "Almanac Beekeeper Canal Dirigible Estuary Ferryman Greenhouse Heron Inventory Junction Kettle"
+    " Locksmith Metronome Notary Observatory Parsnip Quarry Regatta Semaphore Tramline"
+)
 
 
 def generate(
@@ -78,7 +42,7 @@ def sample() -> tuple[Ratings, pd.DataFrame]:
     times = joined[ratings.rows] + rng.integers(365 * 86_400, size=len(ratings))
     users, items = (Ids(np.arange(1, count + 1)) for count in ratings.shape)
 
-    words = rng.permutation([f"{first} {last}" for first in _FIRSTS for last in _LASTS])
+    words = rng.permutation([f"{a} {b}" for a in _FIRSTS.split() for b in _LASTS.split()])
     years = rng.integers(1960, 2020, len(items))
     # A film has the genres that its planted factors point to, so they do help to predict.
     leanings = np.hstack([V, -V])

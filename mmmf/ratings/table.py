@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mmmf.errors import InputError
+from mmmf.ratings.cells import counted
+from mmmf.ratings.coding import tally
 from mmmf.ratings.ids import Ids
 from mmmf.ratings.scale import Scale
-from mmmf.ratings.sheet import tally
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,17 +82,8 @@ class Ratings:
 
     def split(self, test_size: float = 0.1, random_state: Any = 0) -> tuple["Ratings", "Ratings"]:
         """Random training and test parts. `test_size` is a share, or a count if an integer."""
-        n_test = test_size if isinstance(test_size, Integral) else round(test_size * len(self))
-        if 0 < test_size < 1:
-            n_test = min(max(n_test, 1), len(self) - 1)
-        if not 0 < n_test < len(self):
-            raise InputError(
-                f"A test size of {test_size} leaves one side of the split empty:"
-                f" there are {len(self):,} ratings."
-            )
         held_out = np.zeros(len(self), bool)
-        held_out[: int(n_test)] = True
-        np.random.default_rng(random_state).shuffle(held_out)
+        held_out[draw(len(self), test_size, random_state)] = True
         return self.take(~held_out), self.take(held_out)
 
     def merge(self, newer: "Ratings") -> "Ratings":
@@ -136,6 +128,21 @@ class Ratings:
         if self.times is not None:
             frame["time"] = pd.to_datetime(self.times, unit="s")
         return frame
+
+
+def draw(total: int, test_size: float, random_state: Any) -> np.ndarray:
+    """The positions, among `total` ratings, of a random test part."""
+    count = int(test_size) if isinstance(test_size, Integral) else 0
+    if 0 < test_size < 1:
+        count = min(max(round(test_size * total), 1), total - 1)
+    if not 0 < count < total:
+        raise InputError(
+            f"A test size of {test_size} cannot split {counted(total, 'rating')}: give a share"
+            " between 0 and 1, or a count that leaves some on both sides."
+        )
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31 - 1)
+    return np.random.default_rng(random_state).choice(total, count, replace=False, shuffle=False)
 
 
 def pair_keys(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

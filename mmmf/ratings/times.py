@@ -14,6 +14,7 @@ from mmmf.ratings.sheet import Sheet
 
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 _SPREADSHEET_EPOCH = 25569  # 1 January 1970, as spreadsheets count days
+_DAYS = 20_000, 60_000  # 1954 to 2064, counted likewise
 _DAY_AND_MONTH = r"^(\d\d?)([/.-])(\d\d?)[/.-]\d\d"
 
 
@@ -52,10 +53,10 @@ def read_times(sheet: Sheet, column: int, time_format: str | None) -> np.ndarray
 
 
 def look_like_times(cells: list) -> bool:
-    """Whether most of these cells are dates, or numbers as large as a timestamp."""
+    """Whether most of these cells are dates, or numbers of the size that dates have."""
     texts = [str(cell) for cell in cells[:20] if not is_blank(cell)]
     dates = [text for text in texts if np.isnan(number(text)) and sum(map(str.isdigit, text)) >= 4]
-    count = sum(number(text) >= 1e7 for text in texts)
+    count = sum(value >= 1e7 or _DAYS[0] < value < _DAYS[1] for value in map(number, texts))
     if dates:
         count += np.isfinite(_to_seconds(pd.Index(dates), "mixed")).sum()
     return count > len(texts) / 2
@@ -79,7 +80,7 @@ def _from_numbers(values: np.ndarray) -> np.ndarray:
     known = values[:: len(values) // 1000 + 1]
     known = known[np.isfinite(known)]
     typical = np.median(known) if len(known) else 0
-    if len(known) and known.min() > 20_000 and known.max() < 60_000:
+    if len(known) and _DAYS[0] < known.min() and known.max() < _DAYS[1]:
         return (values - _SPREADSHEET_EPOCH) * 86_400
     if 19_000_000 < typical < 21_000_000:
         which, days = pd.factorize(values, use_na_sentinel=False)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mmmf.errors import InputError
 from mmmf.ratings.cells import listed
+from mmmf.ratings.coding import recode, tally
 from mmmf.ratings.ids import Ids, as_integers, spelling
 from mmmf.ratings.layout import find_column
 from mmmf.ratings.levels import BLANK, MISSING, infer_scale
@@ -17,7 +18,7 @@ from mmmf.ratings.options import Options
 from mmmf.ratings.pairs import Pairs
 from mmmf.ratings.questions import question_columns, user_column
 from mmmf.ratings.scale import Scale
-from mmmf.ratings.sheet import Sheet, recode, tally
+from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.table import Ratings
 from mmmf.ratings.times import read_times
 

@@ -18,8 +18,8 @@ from mmmf.errors import InputError, MMMFWarning
 from mmmf.ratings import formulas, names
 from mmmf.ratings.atomic import atomic
 from mmmf.ratings.cells import counted
+from mmmf.ratings.coding import BLOCK
 from mmmf.ratings.formats.workbook import require_openpyxl
-from mmmf.ratings.sheet import BLOCK
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _PARQUET = (".parquet", ".pq")

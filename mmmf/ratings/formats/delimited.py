@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 import pandas as pd
 import pyarrow as pa
@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from mmmf.errors import InputError
 from mmmf.ratings import names
-from mmmf.ratings.cells import counted, shown
+from mmmf.ratings.cells import counted, is_number, shown
 from mmmf.ratings.formats.files import File
 from mmmf.ratings.formats.grid import from_grid
 from mmmf.ratings.formulas import unguard
@@ -97,15 +97,17 @@ def _find_table(text: _Text) -> tuple[int, int]:
     rows = [row for row in islice(text.records(), _SAMPLE_LINES) if any(map(str.strip, row[1]))]
     if not rows:
         raise InputError(f"{text.name} is empty.")
+    for (line, cells), (_, following) in pairwise(rows[:20]):
+        is_header = names.count_roles(cells) >= 2 and not any(map(is_number, cells))
+        if is_header and len(cells) > len(rows[0][1]):  # under narrower titles, however many
+            return line, len(cells) if cells[-1].strip() else min(len(cells), len(following))
     widths = Counter(len(cells) for _, cells in rows)
     usual = max(widths, key=lambda width: (width > 1, widths[width], width))
-    for (line, cells), (next_line, _) in zip(rows, [*rows[1:], (0, [])], strict=True):
-        if len(cells) == usual or names.count_roles(cells) >= 2:
-            return line, min(len(cells), usual) if not cells[-1].strip() else len(cells)
-        # A row just too short or too long is a damaged part of the table, not a title.
+    for (line, cells), (next_line, _) in pairwise([*rows, (0, [])]):
+        # A row just too short, or too long, is a damaged part of the table rather than a title.
         stands_apart = next_line > line + 1 or cells[0].startswith(("#", "%", "sep="))
-        is_above_header = any(names.count_roles(later) >= 2 for _, later in rows[:10])
-        if len(cells) >= max(2, usual - 1) and not (stands_apart or is_above_header):
+        is_near = len(cells) >= max(2, usual - 1) and not stands_apart
+        if is_near or len(cells) == usual or names.count_roles(cells) >= 2:
             return line, min(len(cells), usual)
     raise AssertionError("some row has the usual width")
 

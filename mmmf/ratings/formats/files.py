@@ -68,7 +68,8 @@ class File:
         match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
         if match is None or "\0" in str(match):
             raise InputError(f"{self.name} is in no format that mmmf reads. {advice}")
-        return str(match).encode(), ["read as Windows-1252"] * (match.encoding == "cp1252")
+        text = data if match.encoding == "utf_8" and not match.bom else str(match).encode()
+        return text, ["read as Windows-1252"] * (match.encoding == "cp1252")
 
 
 def open_file(source: Any) -> File:

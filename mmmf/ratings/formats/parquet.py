@@ -7,10 +7,11 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from mmmf.errors import InputError
+from mmmf.ratings.coding import BLOCK
 from mmmf.ratings.formats.files import File, failing_as
 from mmmf.ratings.formats.memory import from_arrow
 from mmmf.ratings.options import Options
-from mmmf.ratings.sheet import BLOCK, MAX_ROWS, Sheet
+from mmmf.ratings.sheet import MAX_ROWS, Sheet
 
 
 @dataclass(kw_only=True)

@@ -1,0 +1,92 @@
+"""How fast ratings are read, and in how much memory: `python -m benchmarks.reading [ROWS]`.
+
+The peer is pyarrow's CSV reader followed by dictionary encoding of the two id columns. It checks
+nothing, while mmmf also finds the scale and any repeated pairs. Rows are shuffled, since sorted
+ones are quicker to check.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow.csv
+
+from mmmf.ratings import read_ratings, write_table
+from mmmf.ratings.synthetic import generate
+
+# In a new process, the growth of resident memory from after the imports to its peak (Linux).
+PEAK = """
+import re, sys
+from pathlib import Path
+from mmmf.ratings import read_ratings
+def kilobytes(field):
+    return int(re.search(field + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+read_ratings(sys.argv[2])
+before = kilobytes("VmRSS")
+ratings = read_ratings(sys.argv[1])
+print((kilobytes("VmHWM") - before) * 1024 / len(ratings))
+"""
+
+
+def table(n_ratings):
+    ratings = generate(n_ratings // 100, 10_000, n_ratings)
+    return ratings.take(np.random.default_rng(0).permutation(n_ratings)).to_frame()
+
+
+def with_pyarrow(path):
+    read = pyarrow.csv.read_csv(path)
+    return [read[name].dictionary_encode() for name in ("user", "item")]
+
+
+def medians(source, *readers, runs=5):
+    """Each reader's median time, taking turns so that all meet the same machine."""
+    seconds = [[] for _ in readers]
+    for _ in range(runs + 1):
+        for reader, own in zip(readers, seconds, strict=True):
+            start = time.perf_counter()
+            reader(source)
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own[1:]) for own in seconds]
+
+
+def peak(path, tiny):
+    if sys.platform != "linux":
+        return "not measured"
+    command = [sys.executable, "-c", PEAK, path, tiny]
+    return f"{float(subprocess.check_output(command)):.0f}"
+
+
+def main(n_ratings=10_000_000):
+    plain = table(n_ratings)
+    dated = plain.assign(timestamp=np.random.default_rng(0).integers(1e9, 1.7e9, n_ratings))
+    worded = plain.assign(user="u" + plain.user.astype(str), item="i" + plain.item.astype(str))
+    cases = [
+        ("CSV, integer ids", plain, ".csv"),
+        ("CSV, with timestamps", dated, ".csv"),
+        ("CSV, text ids", worded, ".csv"),
+        ("Parquet, integer ids", plain, ".parquet"),
+        ("Parquet, with timestamps", dated, ".parquet"),
+    ]
+    print(f"| {n_ratings:,} ratings | mmmf, s | pyarrow, s | Ratio | Peak bytes a rating |")
+    print("|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, frame, suffix in cases:
+            path, tiny = Path(folder, "ratings" + suffix), Path(folder, "tiny" + suffix)
+            write_table(frame, path)
+            write_table(frame[:2000], tiny)
+            if suffix == ".csv":
+                ours, theirs = medians(path, read_ratings, with_pyarrow)
+                times = f"{ours:.2f} | {theirs:.2f} | {ours / theirs:.2f}"
+            else:
+                times = f"{medians(path, read_ratings)[0]:.2f} | | "
+            print(f"| {name} | {times} | {peak(path, tiny)} |", flush=True)
+    (seconds,) = medians(table(1_000_000), read_ratings)
+    print(f"\nA frame of 1,000,000 ratings with integer ids: {seconds * 1000:.0f} ms.")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

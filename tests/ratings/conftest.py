@@ -1,0 +1,36 @@
+import warnings
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_warnings():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        yield
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes text or bytes, and gives the path."""
+
+    def write(content, name="ratings.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True, parents=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def cells():
+    """Ratings as {(user, item): level}."""
+
+    def as_dict(ratings):
+        frame = ratings.to_frame()
+        found = dict(zip(zip(frame.user, frame.item, strict=True), frame.rating, strict=True))
+        assert len(found) == len(ratings)
+        return found
+
+    return as_dict
