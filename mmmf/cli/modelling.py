@@ -56,7 +56,10 @@ class Modelling:
         Literal["user", "shared"] | None, _option("Each user's own, or one set. Default: user.")
     ] = None
     rank: Annotated[
-        int | None, _option("Factors for each user and item. Default: 32.", metavar="N")
+        int | None,
+        _option(
+            "Factors for each user and item. Default: 32, or by the data with --bayes.", metavar="N"
+        ),
     ] = None
     regularization: Annotated[
         str | None, _option("A positive number. Default: auto, chosen by validation.", metavar="X")

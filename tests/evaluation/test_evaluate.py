@@ -132,6 +132,7 @@ def test_a_test_that_repeats_training_pairs_is_warned_of(parts):
         mmmf.cross_evaluate(quick(), parts[0], test=pd.concat([parts[1], parts[0].head(7)]))
 
 
+@pytest.mark.filterwarnings("ignore:These users are new")
 def test_kfold_pools_the_folds(ratings):
     result = mmmf.cross_evaluate(quick(), ratings, split="kfold", folds=2, top_10=True)
     folds = [
