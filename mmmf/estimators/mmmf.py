@@ -127,7 +127,7 @@ class MMMF(Factorization):
             return monitor(iteration, value, lambda: complete(snapshot()))
 
         with Pool(self.n_jobs) as pool:
-            features = {"user_features": user_features, "item_features": item_features}
+            features: Any = {"user_features": user_features, "item_features": item_features}
             sides = partial(
                 describe, pool=pool, seed=settings.seed, who_rated=self.who_rated, **features
             )

@@ -130,8 +130,8 @@ class PointModel(Model):
 
 
 def width_of(rank: int) -> int:
-    """Factors are stored with columns of zeros after the rank, up to a whole number of vectors."""
-    return max(8, rank + -rank % 8)
+    """Factors are stored with columns of zeros up to a power of two, which compiles well."""
+    return max(8, 1 << (rank - 1).bit_length())
 
 
 @kernel

@@ -115,7 +115,7 @@ def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
     def measure(
         half: Half, row: int, n: int, offset: float, scratch: Scratch, measures: Measures
     ) -> float:
-        """Take the loss at the row's products. Fills in `measures`, and gives the offset's slope."""
+        """Fill in the row's `measures` at its products, and give the offset's slope."""
         zero = full(load(scratch.levels, 0, LANES), 0)
         for part in range(2):
             for cut in range(half.cuts.shape[1]):

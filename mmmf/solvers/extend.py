@@ -10,7 +10,6 @@ from mmmf.ratings import Ids, Ratings
 from mmmf.ratings.index import Rows, group
 from mmmf.solvers.factorize import finish
 from mmmf.solvers.fitting import Fit, Settings
-from mmmf.solvers.objective import spread_of
 from mmmf.solvers.parameters import Embedding, Half, Pull
 from mmmf.solvers.passes import LocalPasses, improve
 from mmmf.solvers.priors import count_weights, prior_from
@@ -25,12 +24,12 @@ def fold_in(model: PointModel, ratings: Ratings, personal: bool, pool: Pool) -> 
     trend, strengths, loss = model.user_trend, model.strengths, model.loss
     weights = count_weights(rows.counts, trend.mean_count, strengths)
     prior = prior_from(trend, trend.side.design(ratings.users, rows), weights, strengths)
-    users = Embedding(prior.factor_means.copy(), prior.offset_means.copy())
+    users = Embedding(prior.design @ trend.factor_weights, prior.design @ trend.offset_weights)
     items = Embedding(model.item_factors, model.item_offsets)
     cuts = np.tile(model.shared_cuts, (len(rows), 1))
     limits = loss.limits(cuts.shape[1])
     pull = Pull(model.shared_cuts, strengths.pull, limits, personal and loss.learns_cuts)
-    spread = spread_of(items, np.zeros(len(model.items), np.int64))
+    spread = np.square(items.factors[:: 1 + len(model.items) // 256]).mean(axis=0)
     improve(loss, Half(users, items, True, cuts, prior, pull, spread), rows, pool, _TO_CONVERGENCE)
     return replace(
         model,

@@ -12,9 +12,10 @@ from mmmf.errors import MMMFWarning
 from mmmf.kernels import Pool
 from mmmf.model.point import PointModel, Strengths
 from mmmf.model.side import Side
-from mmmf.solvers.fitting import Fit, Settings, natural_strengths
+from mmmf.solvers.fitting import Fit, Settings
 from mmmf.solvers.passes import Passes
 from mmmf.solvers.side import fit_side
+from mmmf.solvers.start import natural_strengths
 from mmmf.solvers.tuning import tune
 
 # (iteration, objective, a function that gives the model so far) -> whether to stop
@@ -48,13 +49,13 @@ def describe(
 
 
 def factorize(settings: Settings, passes: Passes, sides: Describe, monitor: Monitor) -> PointModel:
-    strengths = natural_strengths(settings, passes)
+    strengths = natural_strengths(settings.loss, passes, settings.plain)
     first = settings.regularization or _FIRST_SHARE * strengths.regularization
     strengths = replace(strengths, regularization=first)
     n_held_out = min(int(_HELD_OUT_SHARE * passes.level_counts.sum()), _MOST_HELD_OUT)
     settled = settings.regularization and settings.loss.is_likelihood
     if settled or n_held_out < _FEWEST_HELD_OUT:
-        return finish(Fit.start(settings, passes, sides(passes), strengths), monitor)
+        return finish(Fit.start(settings, passes, sides(passes), strengths).sketch(), monitor)
     strengths, point, sharpness = _rehearse(settings, passes, sides, strengths, n_held_out)
     fit = Fit.start(settings, passes, sides(passes), strengths)
     fit.x.flat[:], fit.sharpness = point, sharpness
@@ -66,7 +67,7 @@ def _rehearse(
 ) -> tuple[Strengths, np.ndarray, float]:
     """Tune on a part of the ratings, whose copy is freed on return."""
     part, held_out = passes.hold_out(n_held_out, settings.seed)
-    fit = Fit.start(settings, part, sides(part), strengths)
+    fit = Fit.start(settings, part, sides(part), strengths).sketch()
     tune(fit, held_out)
     return fit.objective.strengths, fit.x.flat, fit.sharpness
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from mmmf.errors import FitError
 from mmmf.losses import Loss
-from mmmf.losses.entries import derivatives
 from mmmf.model.point import PointModel, Strengths, width_of
 from mmmf.model.side import Side
 from mmmf.solvers.alternating import alternate
@@ -19,12 +18,7 @@ from mmmf.solvers.parameters import Parameters
 from mmmf.solvers.passes import Passes
 from mmmf.solvers.priors import Regularizer
 from mmmf.solvers.ranking import RankingTerm
-
-# The priors on offsets and on cuts each weigh as much as this many ratings, whatever the loss.
-_OFFSET_RATINGS = 3.0
-_PULL_RATINGS = 6.0
-_COUNT_POWER = 0.3
-_START_SPREAD = 0.25
+from mmmf.solvers.start import sketch_factors, start_cuts
 
 
 @dataclass(frozen=True)
@@ -47,31 +41,6 @@ class Settings:
         return 3 if self.joint else 1
 
 
-def start_cuts(loss: Loss, passes: Passes) -> tuple[np.ndarray, np.ndarray]:
-    """Each level's share of the ratings, and the cuts that those shares suggest."""
-    shares = (passes.level_counts + 0.5) / (passes.level_counts + 0.5).sum()
-    return shares, loss.start(shares, passes.ratings.scale.values)
-
-
-def natural_strengths(settings: Settings, passes: Passes) -> Strengths:
-    """Strengths in the loss's own units, measured at scores of zero.
-
-    Factors grow from zero only where the matrix of the loss's slopes has a singular value above
-    λ. So λ starts at the largest that pure noise would give: σ (√ratings a user + √ratings an item).
-    """
-    shares, cuts = start_cuts(settings.loss, passes)
-    at_zero = derivatives(
-        settings.loss, np.zeros(len(shares)), np.arange(len(shares)), cuts, shares
-    )
-    noise = np.sqrt(np.sum(at_zero.slopes**2 / shares))
-    edge = float(noise * np.sqrt(passes.level_counts.sum() / passes.ratings.shape).sum())
-    if settings.plain:
-        return Strengths(edge, count_power=0.0, offsets=0.0, pull=0.0, trends=False)
-    offsets = _OFFSET_RATINGS * float(at_zero.curvatures.sum())
-    pull = _PULL_RATINGS * float(at_zero.cut_curvatures.max(initial=0))
-    return Strengths(edge, _COUNT_POWER, offsets, pull, trends=True)
-
-
 @dataclass
 class Fit:
     settings: Settings
@@ -83,7 +52,7 @@ class Fit:
     def start(
         cls, settings: Settings, passes: Passes, sides: tuple[Side, Side], strengths: Strengths
     ) -> Self:
-        """A fit with small random item factors, and all else at its neutral value."""
+        """A fit at scores of zero. Sketch its factors, or copy some in, before it runs."""
         ratings, loss = passes.ratings, settings.loss
         users, items = (
             Regularizer(side, side.design(ids, rows), rows.counts, strengths)
@@ -97,10 +66,11 @@ class Fit:
         shape = (len(ratings.users) if personal else 1, len(cuts))
         x = Parameters.zeros(*ratings.shape, width_of(settings.rank), shape)
         x.cuts[:] = cuts
-        random = np.random.default_rng(settings.seed)
-        noise = random.standard_normal((len(ratings.items), settings.rank), np.float32)
-        x.items.factors[:, : settings.rank] = _START_SPREAD * noise
         return cls(settings, Objective(passes, loss, strengths, users, items, personal), x)
+
+    def sketch(self) -> Self:
+        sketch_factors(self.objective, self.x, self.settings.rank, self.settings.seed)
+        return self
 
     def regularize(self, regularization: float) -> None:
         strengths = replace(self.objective.strengths, regularization=float(regularization))

@@ -11,7 +11,7 @@ from mmmf.solvers.objective import Objective
 from mmmf.solvers.parameters import Parameters
 from mmmf.solvers.rows import FLOOR
 
-# A further term of the objective: gives its value at x, and adds its gradient to the second argument.
+# A further term of the objective: (x, gradient to add to) -> value
 Term = Callable[[Parameters, Parameters], float]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from mmmf.losses import Loss
 from mmmf.model.point import Strengths
-from mmmf.solvers.parameters import Embedding, Half, Parameters, Pull
+from mmmf.solvers.parameters import Half, Parameters, Pull
 from mmmf.solvers.passes import Passes
 from mmmf.solvers.priors import Regularizer, prior_from
 
@@ -33,7 +33,7 @@ class Objective:
         mine, theirs = (self.users, self.items) if by_user else (self.items, self.users)
         trend, cost = mine.fit(own, self.strengths)
         prior = prior_from(trend, mine.design, mine.weights, self.strengths)
-        spread = spread_of(other, theirs.counts)
+        spread = second_moments(other.factors, theirs.counts).diagonal().copy()
         return Half(own, other, by_user, x.cuts, prior, self.pull(x.cuts)[0], spread), cost
 
     def pull(self, cuts: np.ndarray) -> tuple[Pull, float]:
@@ -49,8 +49,8 @@ class Objective:
         return costs[0][1] + costs[1][1] + self.pull(x.cuts)[1]
 
 
-def spread_of(side: Embedding, counts: np.ndarray) -> np.ndarray:
-    """Each factor's mean square over the ratings. It only preconditions, so a sample will do."""
-    sample = slice(None, None, 1 + len(counts) // 1024)
-    weights = (counts[sample] + 1).astype(np.float32)
-    return weights @ np.square(side.factors[sample]) / weights.sum()
+def second_moments(factors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean of v v' over the ratings, from a sample of the rows: it only has to be close."""
+    step = 1 + len(counts) // 2048
+    weights, sample = counts[::step].astype(np.float32) + 1, factors[::step]
+    return (sample.T * (weights / weights.sum())) @ sample

@@ -1,6 +1,7 @@
 """The numbers that the CG solvers fit, and what their kernels are told about one side of them."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,11 +18,15 @@ class Embedding(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """Each row costs precision/2 · |factors - mean|², and likewise for its offset."""
+    """Each row costs precision/2 · |factors - mean|², and likewise for its offset.
 
-    factor_means: np.ndarray  # a row each, or one row for all
+    The means are the row's features, in `design`, times the weights.
+    """
+
+    design: np.ndarray
+    factor_weights: np.ndarray
+    offset_weights: np.ndarray
     precisions: np.ndarray
-    offset_means: np.ndarray
     offset_precision: float  # 0: the model has no offsets, and they stay as they are
 
 
@@ -71,7 +76,7 @@ class Parameters:
     @classmethod
     def zeros(cls, n_users: int, n_items: int, width: int, cuts: tuple[int, ...]) -> "Parameters":
         shapes = [(n_users, width), (n_items, width), (n_users,), (n_items,), cuts]
-        return cls._over(aligned_zeros((sum(int(np.prod(shape)) for shape in shapes),)), shapes)
+        return cls._over(aligned_zeros((sum(map(prod, shapes)),)), shapes)
 
     def like(self, flat: np.ndarray | None = None) -> "Parameters":
         """The same layout over another vector, or over new zeros."""
@@ -82,6 +87,6 @@ class Parameters:
 
     @classmethod
     def _over(cls, flat: np.ndarray, shapes: list[tuple[int, ...]]) -> "Parameters":
-        parts = np.split(flat, np.cumsum([np.prod(shape) for shape in shapes[:-1]]))
+        parts = np.split(flat, np.cumsum([prod(shape) for shape in shapes[:-1]]))
         U, V, user_offsets, item_offsets, cuts = map(np.reshape, parts, shapes)
         return cls(flat, Embedding(U, user_offsets), Embedding(V, item_offsets), cuts)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from threading import get_ident
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +14,7 @@ from mmmf.ratings import Ratings
 from mmmf.ratings.index import Rows, group
 from mmmf.solvers.entries import Scratch
 from mmmf.solvers.parameters import Embedding, Half, Measures
-from mmmf.solvers.rows import Effort, make_differentiate, make_improve
+from mmmf.solvers.rows import Effort, make_differentiate, make_improve, make_sketch
 
 
 class Passes(Protocol):
@@ -30,7 +31,10 @@ class Passes(Protocol):
         """One side's rows. Only who-rated-what and the ranking term need more than the counts."""
 
     def hold_out(self, count: int, seed: int) -> tuple["Passes", Ratings]:
-        """Passes over all but about `count` random ratings, and those ratings, over the same ids."""
+        """Passes over all but `count` random ratings, and those ratings, over the same ids."""
+
+    def sketch(self, half: Half) -> None:
+        """Overwrite `half.own` with a rough fit to the levels' targets in `half.cuts`."""
 
     def improve(self, loss: Loss, half: Half, effort: Effort) -> Measures:
         """Lower the objective by changing `half.own` and the users' cuts in place."""
@@ -46,7 +50,7 @@ class LocalPasses:
 
     @cached_property
     def level_counts(self) -> np.ndarray:
-        return np.bincount(self.ratings.codes, minlength=len(self.ratings.scale))
+        return self.ratings.level_counts
 
     def rows(self, by_user: bool) -> Rows:
         return self._grouped[by_user]
@@ -54,6 +58,9 @@ class LocalPasses:
     def hold_out(self, count: int, seed: int) -> tuple["LocalPasses", Ratings]:
         rest, held_out = replace(self.ratings, times=None).split(count, seed)
         return LocalPasses(rest, self.pool), held_out
+
+    def sketch(self, half: Half) -> None:
+        sketch(half, self.rows(half.by_user), self.pool)
 
     def improve(self, loss: Loss, half: Half, effort: Effort) -> Measures:
         return improve(loss, half, self.rows(half.by_user), self.pool, effort)
@@ -72,6 +79,11 @@ class LocalPasses:
         return self.pool.map(lambda side: group(*side), sides)
 
 
+def sketch(half: Half, rows: Rows, pool: Pool) -> None:
+    kernel = partial(make_sketch(len(half.spread)), half, rows.starts, rows.others, rows.codes)
+    pool.map(kernel, rows.blocks)
+
+
 def improve(loss: Loss, half: Half, rows: Rows, pool: Pool, effort: Effort) -> Measures:
     return _run(make_improve(loss.terms, len(half.spread)), half, rows, pool, effort)
 
@@ -82,10 +94,14 @@ def differentiate(loss: Loss, half: Half, rows: Rows, pool: Pool, gradient: Embe
 
 def _run(kernel: Callable[..., None], half: Half, rows: Rows, pool: Pool, last: Any) -> Measures:
     measures = Measures.empty(len(rows), half.cuts.shape[1])
+    rooms: dict[int, Scratch] = {}
 
     def run(block: tuple[int, int]) -> None:
-        # Scratch belongs to the block, so one huge row costs its memory once, not once a thread.
-        scratch = Scratch.for_rows(half, int(rows.counts[block[0] : block[1]].max()))
+        # A thread's scratch grows as it meets longer rows, so a huge row costs its memory once.
+        longest, thread = int(rows.counts[block[0] : block[1]].max()), get_ident()
+        if thread not in rooms or len(rooms[thread].levels) <= longest:
+            rooms[thread] = Scratch.for_rows(half, longest)
+        scratch = rooms[thread]
         kernel(half, rows.starts, rows.others, rows.codes, block, scratch, measures, last)
 
     pool.map(run, rows.blocks)

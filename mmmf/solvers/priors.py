@@ -25,8 +25,8 @@ def prior_from(
     trend: Trend, design: np.ndarray, weights: np.ndarray, strengths: Strengths
 ) -> Prior:
     """The prior of the rows that have these features and `count_weights`."""
-    means = design @ trend.factor_weights, design @ trend.offset_weights
-    return Prior(means[0], strengths.regularization * weights, means[1], strengths.offsets)
+    precisions = strengths.regularization * weights
+    return Prior(design, trend.factor_weights, trend.offset_weights, precisions, strengths.offsets)
 
 
 class _Regression:
@@ -61,4 +61,4 @@ class Regularizer:
         factor_weights, factor_cost = self._factors.fit(rows.factors)
         offset_weights, offset_cost = self._offsets.fit(rows.offsets[:, None])
         cost = strengths.regularization * factor_cost + strengths.offsets * offset_cost
-        return Trend(self.side, factor_weights, offset_weights[:, 0], self.mean_count), cost
+        return Trend(self.side, factor_weights, offset_weights.ravel(), self.mean_count), cost

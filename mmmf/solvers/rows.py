@@ -1,6 +1,7 @@
-"""The two kernels of the factorization. Each serves users and items, for any loss and width.
+"""The kernels of the factorization. Each serves users and items, for any loss and width.
 
 `improve` lowers each row's objective by Newton steps, and `differentiate` takes its gradient.
+`sketch` is a rough and far cheaper `improve`, from which fits start.
 """
 
 from collections.abc import Callable
@@ -18,7 +19,6 @@ from mmmf.solvers.entries import (
     curve,
     gather,
     make_measure,
-    row_of,
     score,
     spread_cuts,
 )
@@ -43,8 +43,10 @@ def prior_terms(
     prior: Prior, row: int, factors: Vector, offset: float
 ) -> tuple[float, Vector, float]:
     """What a row's prior costs, and its slopes in the factors and the offset."""
-    apart = factors - load_like(prior.factor_means, row_of(prior.factor_means, row), factors)
-    offset_apart = offset - prior.offset_means[row]
+    apart, offset_apart = factors, offset
+    for feature, value in enumerate(prior.design[row]):
+        apart -= value * load_like(prior.factor_weights, feature, factors)
+        offset_apart -= value * prior.offset_weights[feature]
     slopes, offset_slope = prior.precisions[row] * apart, prior.offset_precision * offset_apart
     return 0.5 * (total(slopes * apart) + offset_slope * offset_apart), slopes, offset_slope
 
@@ -198,3 +200,34 @@ def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., N
             gradient.offsets[row] = slope + prior_slope
 
     return differentiate
+
+
+@cache
+def make_sketch(width: int) -> Callable[..., None]:
+    @kernel
+    def sketch(
+        half: Half,
+        starts: np.ndarray,
+        others: np.ndarray,
+        codes: np.ndarray,
+        block: tuple[int, int],
+    ) -> None:
+        """Ridge regression on a target for each level, taking the other side's factors to be
+        uncorrelated. The targets are the one row of `half.cuts`."""
+        prior, targets, spread = half.prior, half.cuts[0], load(half.spread, 0, width)
+        for row in range(block[0], block[1]):
+            moments = sums = full(spread, 0)
+            residuals, n = np.float32(0), starts[row + 1] - starts[row]
+            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                other = np.uint32(others[entry])
+                residual = targets[codes[entry]] - half.other.offsets[other]
+                v = load(half.other.factors, other, width)
+                moments += residual * v
+                sums += v
+                residuals += residual
+            offset = residuals / (n + prior.offset_precision) if prior.offset_precision else 0.0
+            factors = (moments - offset * sums) / (n * spread + prior.precisions[row])
+            store(half.own.factors, row, factors)
+            half.own.offsets[row] = offset
+
+    return sketch

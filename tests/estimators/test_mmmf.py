@@ -8,7 +8,7 @@ from scipy.stats import entropy
 
 import mmmf
 from mmmf.ratings.synthetic import generate
-from mmmf.solvers import fitting
+from mmmf.solvers import start
 
 OPTIONS = [
     *(
@@ -97,7 +97,7 @@ def test_an_item_with_features_and_no_ratings_is_predicted_from_them():
 
 
 def test_a_fit_that_fails_numerically_raises(split, monkeypatch):
-    monkeypatch.setattr(fitting, "_START_SPREAD", np.nan)
+    monkeypatch.setattr(start, "_OFFSET_RATINGS", np.nan)
     for solver in "alternating", "joint":
         with pytest.raises(mmmf.FitError, match="objective became nan"):
             mmmf.MMMF(rank=4, solver=solver).fit(split[0])

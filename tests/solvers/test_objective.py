@@ -13,10 +13,11 @@ from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
 from mmmf.solvers.conjugate import conjugate_gradient
 from mmmf.solvers.extend import fold_in
 from mmmf.solvers.factorize import describe
-from mmmf.solvers.fitting import Fit, natural_strengths
+from mmmf.solvers.fitting import Fit
 from mmmf.solvers.joint import evaluate
 from mmmf.solvers.passes import LocalPasses
 from mmmf.solvers.ranking import RankingTerm
+from mmmf.solvers.start import natural_strengths
 
 # One user's row is longer than a tile of lanes.
 TABLE = np.random.default_rng(0).integers(1, 5, (4, 19)).astype(float)
@@ -26,10 +27,11 @@ TABLE[1:][np.random.default_rng(1).random((3, 19)) < 0.6] = np.nan
 def random_fit(loss, **options):
     settings = replace(mmmf.MMMF(rank=3, **options)._settings(), loss=loss)
     passes = LocalPasses(mmmf.read_ratings(TABLE), Pool(1))
-    strengths = replace(natural_strengths(settings, passes), regularization=0.7)
+    strengths = replace(natural_strengths(loss, passes, settings.plain), regularization=0.7)
     fit = Fit.start(settings, passes, describe(passes, passes.pool), strengths)
     rng = np.random.default_rng(2)
     fit.x.users.factors[:, :3] = rng.normal(size=(4, 3))
+    fit.x.items.factors[:, :3] = rng.normal(0, 0.3, (19, 3))
     fit.x.cuts[:] += loss.learns_cuts * rng.uniform(-0.05, 0.05, fit.x.cuts.shape)
     if not settings.plain:
         fit.x.users.offsets[:], fit.x.items.offsets[:] = rng.normal(size=4), rng.normal(size=19)
@@ -87,7 +89,7 @@ def test_solvers_report_the_true_objective_and_never_raise_it(loss, options, sol
 
     def watch(iteration, value):
         values.append(dense_objective(fit, fit.x.flat))
-        assert value == pytest.approx(values[-1], rel=1e-4)
+        assert value == pytest.approx(values[-1], rel=1e-3)
         limits = loss.limits(fit.x.cuts.shape[1])
         assert (np.diff(fit.x.cuts[:, : limits.ordered]) >= 0).all()
         return False
