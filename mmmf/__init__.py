@@ -17,6 +17,7 @@ _HOMES = {
     "MMMF": "estimators.mmmf",
     "MMMFWarning": "errors",
     "OrdinalRegression": "estimators.regression",
+    "PerUserRegression": "estimators.regression_per_user",
     "Ratings": "ratings",
     "compare": "evaluation",
     "cross_evaluate": "evaluation",

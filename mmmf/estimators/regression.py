@@ -1,0 +1,206 @@
+"""Ordinal regression on features, as a scikit-learn classifier."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from mmmf import progress
+from mmmf.errors import InputError, MMMFWarning
+from mmmf.estimators.checks import check_integer, check_number, seed_of
+from mmmf.estimators.regression_input import (
+    encode,
+    find_classes,
+    read_samples,
+    read_weights,
+)
+from mmmf.losses import check_choice
+from mmmf.model.base import quantile
+from mmmf.model.recommend import high_code
+from mmmf.ratings import Scale
+from mmmf.solvers.regression.goal import Goal, loss_behind
+from mmmf.solvers.regression.network import Layer
+from mmmf.solvers.regression.single import Samples, Settings, fit_regression
+
+
+class OrdinalRegression(ClassifierMixin, BaseEstimator):
+    """Predict ordered levels from features, through one score and thresholds on it.
+
+    It minimises Σ loss + ranking_weight · ranking + regularization/2 · |weights|².
+
+    loss: "all-threshold", "immediate-threshold", "ordistic", "squared", "multi-class" (each level
+        against the rest), "binary" (`high` and above against the rest), or "ranking" (that alone).
+    penalty: for the threshold, multi-class and binary losses. "logistic", "smooth-hinge", "hinge"
+        or "modified-least-squares".
+    priors: whether the ordistic loss has "learned" priors, or equal ones that are "fixed".
+    high: the binary loss's lowest high level. By default, the first in the scale's top quarter.
+    ranking_weight, ranking_margin: add max(0, margin - (z_higher - z_lower)) for each pair of
+        samples with different levels, divided by the number of samples.
+    hidden_units: if not 0, the score is linear in a layer of this many tanh units.
+    levels: the whole scale, lowest first. Words need it, unless y is an ordered Categorical.
+    max_iter, tol: stop once a few iterations gain less than `tol` of the starting objective.
+        By default that is 1e-10, or 1e-5 with a hidden layer.
+    random_state: draws the hidden layer's start. Without that layer, nothing is random.
+
+    After `fit` it has `classes_`, `coef_`, `intercept_`, `thresholds_`, `n_iter_` and `history_`,
+    and with a hidden layer, `hidden_coef_` and `hidden_intercept_`.
+    """
+
+    def __init__(
+        self,
+        loss: str = "all-threshold",
+        penalty: str = "logistic",
+        regularization: float = 1.0,
+        *,
+        priors: str = "learned",
+        high: Any = None,
+        ranking_weight: float = 0.0,
+        ranking_margin: float = 1.0,
+        hidden_units: int = 0,
+        levels: Any = None,
+        max_iter: int = 1000,
+        tol: float | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.regularization = regularization
+        self.priors = priors
+        self.high = high
+        self.ranking_weight = ranking_weight
+        self.ranking_margin = ranking_margin
+        self.hidden_units = hidden_units
+        self.levels = levels
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to dense or sparse features. A sample of weight 2 counts as if it came twice."""
+        settings = self._settings()
+        declared = getattr(y, "dtype", None)
+        X, y = read_samples(self, X, y)
+        weights = read_weights(sample_weight, len(y))
+        classes = find_classes(y, self.levels, declared, needs_order=self.loss != "multi-class")
+        scale = Scale(classes)
+        with progress.shown(self.verbose):
+            samples = Samples(X, encode(y, classes), weights)
+            self._regression = fit_regression(self._goal(scale), samples, settings)
+        self.classes_ = classes
+        if not self._regression.converged:
+            warnings.warn(
+                f"The fit was still improving after max_iter={self.max_iter} iterations. "
+                "Raise max_iter or regularization, or standardise the features.",
+                MMMFWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The score z, which is what to rank by. Multi-class has a column for each level."""
+        check_is_fitted(self)
+        return self._regression.scores(read_samples(self, X, reset=False))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The chance of each level, in the order of `classes_`."""
+        z = self.decision_function(X)
+        return self._regression.probabilities(z)
+
+    def predict(self, X: Any, rule: str = "interval") -> np.ndarray:
+        """The level whose thresholds hold the score; for multi-class, the best-scoring level.
+
+        The other rules are "median" and "mode", of the levels' probabilities.
+        """
+        check_choice("rule", rule, ("interval", "median", "mode"))
+        z = self.decision_function(X)
+        fit = self._regression
+        if rule == "interval":
+            return self.classes_[fit.goal.interval(z, fit.cuts)]
+        chances = fit.probabilities(z)
+        return self.classes_[quantile(chances, 0.5) if rule == "median" else chances.argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Minus the mean absolute error. Words count as their positions on the scale."""
+        predicted, truth = self.predict(X), column_or_1d(y)
+        if Scale(self.classes_).in_words:
+            predicted, truth = encode(predicted, self.classes_), encode(truth, self.classes_)
+        errors = np.abs(predicted.astype(float) - truth)
+        return -float(np.average(errors, weights=read_weights(sample_weight, len(errors))))
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """A weight for each feature, or each hidden unit. Multi-class has a row for each level."""
+        weights = self._regression.layers[-1].weights.T
+        return weights if self._regression.goal.per_level else weights[0]
+
+    @property
+    def intercept_(self) -> np.ndarray | float:
+        intercepts = self._regression.layers[-1].intercepts
+        return intercepts if self._regression.goal.per_level else intercepts.item()
+
+    @property
+    def thresholds_(self) -> np.ndarray:
+        """The K-1 scores at which one level gives way to the next."""
+        if self._regression.goal.per_level:
+            raise AttributeError("The multi-class loss has no thresholds.")
+        return self._regression.goal.loss.thresholds(self._regression.cuts)
+
+    @property
+    def hidden_coef_(self) -> np.ndarray:
+        """The hidden units are tanh(X @ hidden_coef_ + hidden_intercept_)."""
+        return self._hidden_layer.weights
+
+    @property
+    def hidden_intercept_(self) -> np.ndarray:
+        return self._hidden_layer.intercepts
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self._regression.history)
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """After each iteration: the objective, and the loss and the ranking term within it."""
+        return pd.DataFrame(
+            self._regression.history, pd.RangeIndex(1, self.n_iter_ + 1, name="iteration")
+        )
+
+    @property
+    def _hidden_layer(self) -> Layer:
+        if len(self._regression.layers) == 1:
+            raise AttributeError("This regression has no hidden layer.")
+        return self._regression.layers[0]
+
+    def _settings(self) -> Settings:
+        # A hidden layer keeps finding slivers of gain long after its predictions have settled.
+        usual_tol = 1e-5 if self.hidden_units else 1e-10
+        return Settings(
+            check_number("regularization", self.regularization, 0),
+            check_integer("hidden_units", self.hidden_units, 0),
+            check_integer("max_iter", self.max_iter, 1),
+            usual_tol if self.tol is None else check_number("tol", self.tol, 0),
+            seed_of(self.random_state),
+        )
+
+    def _goal(self, scale: Scale) -> Goal:
+        loss = loss_behind(self.loss, self.penalty, self.priors)
+        if self.high is not None and self.loss != "binary":
+            raise InputError(
+                f"high is for the binary loss; the {self.loss} loss has no use for it."
+            )
+        weight = check_number("ranking_weight", self.ranking_weight, 0) or self.loss == "ranking"
+        margin = check_number("ranking_margin", self.ranking_margin, -1e12)
+        return Goal(
+            self.loss, loss, scale.values, high_code(scale, self.high), float(weight), margin
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,64 @@
+"""Check what a regression is given: its features, weights and levels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from mmmf.errors import InputError
+from mmmf.ratings import Scale
+from mmmf.ratings.scale import MAX_LEVELS
+
+_MOST_FOUND_LEVELS = 101
+
+
+def read_samples(estimator: BaseEstimator, *arrays: Any, reset: bool = True) -> Any:
+    """X, or X and y, through scikit-learn's checks."""
+    try:
+        return validate_data(estimator, *arrays, reset=reset, accept_sparse="csr", dtype=np.float64)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def read_weights(sample_weight: Any, n: int) -> np.ndarray:
+    weights = np.ones(n) if sample_weight is None else np.array(sample_weight, np.float64)
+    if weights.shape != (n,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {n} samples.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("Sample weights must be finite, not negative, and not all zero.")
+    return weights
+
+
+def find_classes(y: np.ndarray, levels: Any, dtype: Any, needs_order: bool) -> np.ndarray:
+    """The levels, lowest first: as declared, by `levels` or by y's original dtype, or as found."""
+    if levels is None and getattr(dtype, "ordered", False):
+        levels = dtype.categories
+    if levels is not None:
+        classes = Scale.of(levels).labels
+    else:
+        classes = np.unique(pd.Series(y).infer_objects() if y.dtype == object else y)
+        if len(classes) > _MOST_FOUND_LEVELS:
+            raise InputError(
+                f"Unknown label type: y has {len(classes)} values, so it looks continuous. "
+                "Round it to levels, or declare them with levels=."
+            )
+        if classes.dtype.kind in "USO" and len(classes) > 2 and needs_order:
+            raise InputError(
+                "y holds words, which have no order of their own. List them in levels=."
+            )
+    if len(classes) < 2:
+        raise InputError("y has one class, so there is no order to learn. Declare levels=.")
+    if len(classes) > MAX_LEVELS:
+        raise InputError(f"A scale has at most {MAX_LEVELS} levels, not {len(classes)}.")
+    return classes
+
+
+def encode(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each level's position among the classes."""
+    known, given = (a.round(6) if a.dtype.kind == "f" else a for a in (classes, y))
+    codes = pd.Index(known).get_indexer(given)
+    if (codes < 0).any():
+        raise InputError(f"y holds {y[codes < 0][0]}, which is not among {classes.tolist()}.")
+    return codes.astype(np.uint8)

@@ -1,0 +1,149 @@
+"""A separate ordinal regression for each user, on features that the items share."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from mmmf.errors import InputError
+from mmmf.estimators.checks import MOST_RANK, check_number
+from mmmf.kernels import Pool
+from mmmf.losses import check_choice
+from mmmf.metrics import mean_absolute_error
+from mmmf.model.predict import Cells
+from mmmf.ratings import Ids, as_ratings, read_features, read_pairs
+from mmmf.ratings.index import group
+from mmmf.solvers.regression.goal import Goal, loss_behind
+from mmmf.solvers.regression.rows import UserRegressions
+
+_LOSSES = "all-threshold", "immediate-threshold", "ordistic", "squared", "multi-class"
+
+
+class PerUserRegression(BaseEstimator):
+    """Learn each user's own weights and thresholds from their ratings of described items.
+
+    It is a linear `OrdinalRegression` for every user, fitted together on threads. Users share
+    nothing but the features, so it predicts only for users that it has seen, but for any item that
+    has features.
+
+    fit_intercept: False is for the squared, ordistic and multi-class losses; thresholds are
+        intercepts themselves.
+    warm_start: start from the last fit, if that had the same loss, users and number of features.
+        It shortens a path from high regularization to low.
+
+    After `fit` it has `users_` and `levels_`, and `coef_`, `intercept_` and `thresholds_` as in
+    `OrdinalRegression`, with a first axis for the user.
+    """
+
+    def __init__(
+        self,
+        loss: str = "all-threshold",
+        penalty: str = "logistic",
+        regularization: float = 1.0,
+        *,
+        priors: str = "learned",
+        fit_intercept: bool = True,
+        warm_start: bool = False,
+        levels: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.regularization = regularization
+        self.priors = priors
+        self.fit_intercept = fit_intercept
+        self.warm_start = warm_start
+        self.levels = levels
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, *, item_features: Any) -> Self:
+        """Fit to ratings, given as to `MMMF.fit`, and a table of numbers indexed by item."""
+        check_choice("loss", self.loss, _LOSSES)
+        loss = loss_behind(self.loss, self.penalty, self.priors)
+        regularization = check_number("regularization", self.regularization, 1e-6)
+        if not self.fit_intercept and self.loss.endswith("threshold"):
+            raise InputError("Thresholds are intercepts, so this loss needs fit_intercept=True.")
+        ratings = as_ratings(X, y, levels=self.levels).compact()
+        if len(ratings.scale) < 2:
+            raise InputError("Every rating is the same. Declare the whole scale with levels=.")
+        table = read_features(item_features)
+        items, features = Ids(table.index), _numbers(table)
+        columns = _locate(items, ratings.items.index, "item has no features")[ratings.columns]
+        rows = group(ratings.rows, columns, ratings.codes, len(ratings.users))
+
+        goal = Goal(self.loss, loss, ratings.scale.values)
+        problem = self.loss, loss, ratings.scale, features.shape[1], ratings.users.index.tolist()
+        warm = self.warm_start and problem == getattr(self, "_problem", None)
+        start = self._fit if warm else UserRegressions.start(goal, rows, features.shape[1])
+        with Pool(self.n_jobs) as pool:
+            fit = start.fitted(rows, features, regularization, bool(self.fit_intercept), pool)
+        self._fit: UserRegressions = fit
+        self._problem, self._features = problem, features
+        self._users, self._items, self._scale = ratings.users, items, ratings.scale
+        self.users_, self.levels_ = ratings.users.index, ratings.scale.labels
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The score of each (user, item) pair. Multi-class has a column for each level."""
+        return self._cells(X).map(lambda *cells: self._scores(*cells[:2]), self.n_jobs)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The level whose thresholds hold each pair's score; for multi-class, the best-scoring."""
+        cells = self._cells(X)
+
+        def codes(rows: np.ndarray, columns: np.ndarray, _: Any) -> np.ndarray:
+            return self._fit.goal.interval(self._scores(rows, columns), self._fit.cuts[rows])
+
+        return self.levels_[cells.map(codes, self.n_jobs)]
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the mean absolute error."""
+        check_is_fitted(self)
+        ratings, scale = as_ratings(X, y, levels=self.levels_), self._scale
+        return -mean_absolute_error(
+            ratings.values, scale.values[scale.encode(self.predict(ratings))]
+        )
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self._by_user(self._fit.weights)
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self._by_user(self._fit.intercepts - self._fit.weights @ self._fit.origin)
+
+    @property
+    def thresholds_(self) -> np.ndarray:
+        if self._fit.goal.per_level:
+            raise AttributeError("The multi-class loss has no thresholds.")
+        return self._fit.goal.loss.thresholds(self._fit.cuts)
+
+    def _by_user(self, by_score: np.ndarray) -> np.ndarray:
+        return by_score.swapaxes(0, 1) if self._fit.goal.per_level else by_score[0]
+
+    def _scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self._fit.scores(rows, self._features[columns])
+
+    def _cells(self, X: Any) -> Cells:
+        check_is_fitted(self)
+        pairs = read_pairs(X)
+        rows = _locate(self._users, pairs.users, "user had no ratings in the fit")
+        return Cells(rows, _locate(self._items, pairs.items, "item has no features"))
+
+
+def _numbers(table: pd.DataFrame) -> np.ndarray:
+    if not 1 <= table.shape[1] <= MOST_RANK:
+        raise InputError(f"Give from 1 to {MOST_RANK} item features, not {table.shape[1]}.")
+    for name, column in table.items():
+        if not (pd.api.types.is_numeric_dtype(column) and np.isfinite(column.astype(float)).all()):
+            raise InputError(f"The item feature {name!r} must be a finite number for every item.")
+    return table.to_numpy(np.float64)
+
+
+def _locate(ids: Ids, wanted: Any, complaint: str) -> np.ndarray:
+    positions = ids.locate(wanted)
+    if (positions < 0).any():
+        raise InputError(f"This {complaint}: {np.asarray(wanted)[positions < 0][0]}.")
+    return positions

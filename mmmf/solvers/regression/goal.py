@@ -1,0 +1,67 @@
+"""What a regression asks of its scores: one of the factorization's losses, or one made of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmmf.errors import InputError
+from mmmf.losses import Loss, check_choice, make_loss
+
+# The loss behind each name. With two levels, all-threshold is the plain binary loss.
+_BUILT_ON = {
+    "all-threshold": "all-threshold",
+    "immediate-threshold": "immediate-threshold",
+    "ordistic": "ordistic",
+    "squared": "squared",
+    "multi-class": "all-threshold",
+    "binary": "all-threshold",
+    "ranking": "all-threshold",
+}
+
+
+@dataclass(frozen=True)
+class Goal:
+    name: str
+    loss: Loss
+    values: np.ndarray  # of the K levels
+    high: int = 1  # the binary loss tells this level and those above it from the rest
+    ranking_weight: float = 0.0
+    ranking_margin: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.name == "multi-class" and self.ranking_weight:
+            raise InputError("The multi-class loss has no one score to rank by: no ranking_weight.")
+        if self.name == "ranking" and self.ranking_margin <= 0:
+            raise InputError(
+                "Ranking alone needs a positive ranking_margin, or equal scores cost nothing."
+            )
+
+    @property
+    def per_level(self) -> bool:
+        """Whether each level has a score of its own, against the rest. Two levels need only one."""
+        return self.name == "multi-class" and len(self.values) > 2
+
+    def targets(self, codes: np.ndarray) -> np.ndarray:
+        """The levels that `loss` is shown, with a column for each score."""
+        column = codes[:, None]
+        if self.per_level:
+            return (column == np.arange(len(self.values))).astype(np.uint8)
+        return (column >= self.high).astype(np.uint8) if self.name == "binary" else column
+
+    def start(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Cuts that suit scores of zero."""
+        values = np.arange(2.0) if self.per_level or self.name == "binary" else self.values
+        counts = np.bincount(targets.ravel(), weights.repeat(targets.shape[1]), len(values))
+        shares = (counts / counts.sum() + 1e-3) / (1 + 1e-3 * len(values))
+        return self.loss.start(shares, values)
+
+    def interval(self, z: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        """The paper's prediction: the level that the thresholds give, or the best-scoring one."""
+        return z.argmax(axis=1) if self.per_level else self.loss.interval(z, cuts)
+
+
+def loss_behind(name: str, penalty: str, priors: str) -> Loss:
+    check_choice("loss", name, _BUILT_ON)
+    if name == "ranking" and penalty != "logistic":
+        raise InputError(f"The ranking loss takes no penalty; {penalty} is for threshold losses.")
+    return make_loss(_BUILT_ON[name], penalty, priors)

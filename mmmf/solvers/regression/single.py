@@ -1,0 +1,145 @@
+"""Fit one regression by conjugate gradient, and settle how its scores become levels."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+from scipy.special import log_expit, softmax
+
+from mmmf import progress
+from mmmf.errors import FitError
+from mmmf.losses.entries import derivatives, fit_sharpness
+from mmmf.losses.squared import Squared
+from mmmf.losses.thresholds import AllThreshold
+from mmmf.solvers.conjugate import conjugate_gradient
+from mmmf.solvers.regression.goal import Goal
+from mmmf.solvers.regression.hinge import approaches
+from mmmf.solvers.regression.network import Features, Layer, Network, activations
+from mmmf.solvers.regression.objective import Objective
+
+_HINGE_WIDTHS = (0.5, 0.05, 0.005)
+# One iteration may gain little by chance, so convergence is judged over this many.
+_WINDOW = 5
+
+
+@dataclass(frozen=True)
+class Samples:
+    X: Features
+    codes: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Settings:
+    regularization: float = 0.0
+    hidden_units: int = 0
+    max_iter: int = 300
+    tol: float = 1e-12
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Regression:
+    goal: Goal
+    layers: list[Layer]
+    cuts: np.ndarray
+    history: list[dict[str, float]]
+    converged: bool
+    sharpness: float = 1.0
+
+    def scores(self, X: Features) -> np.ndarray:
+        z = activations(self.layers, X)[-1]
+        return z if self.goal.per_level else z[:, 0]
+
+    def probabilities(self, z: np.ndarray) -> np.ndarray:
+        if self.goal.per_level:  # each level's chance against the rest, scaled to add up to one
+            return softmax(log_expit(self.sharpness * z), axis=1)
+        return self.goal.loss.probabilities(z, self.cuts, self.sharpness)
+
+    def rescored(self, scale: float, shift: float) -> "Regression":
+        """With the score scale · z + shift, and cuts that move along with it."""
+        *hidden, last = self.layers
+        layers = [*hidden, Layer(scale * last.weights, scale * last.intercepts + shift)]
+        cuts, sharpness = scale * self.cuts + shift, self.sharpness / scale
+        return replace(self, layers=layers, cuts=cuts, sharpness=sharpness)
+
+
+def fit_regression(goal: Goal, samples: Samples, settings: Settings) -> Regression:
+    fit = _minimise(goal, samples, settings)
+    if goal.name == "binary":
+        fit = _with_other_thresholds(fit, samples)
+    if goal.name == "ranking":
+        fit = _with_link(fit, samples)
+    elif goal.ranking_weight or not goal.loss.is_likelihood:
+        fit = _with_sharpness(fit, samples)
+    return _in_plain_units(fit)
+
+
+def _minimise(goal: Goal, samples: Samples, settings: Settings) -> Regression:
+    codes, weights = samples.codes, samples.weights
+    targets = goal.targets(codes)
+    network = Network(samples.X, weights, settings.hidden_units, targets.shape[1])
+    point = np.concatenate(
+        [network.start(np.random.default_rng(settings.seed)), goal.start(targets, weights)]
+    )
+    stages = approaches(goal.loss, _HINGE_WIDTHS)
+    history: list[dict[str, float]] = []
+    with progress.task("Fitting the regression", settings.max_iter) as advance:
+        for stage, loss in enumerate(stages):
+            objective = Objective(goal, loss, network, codes, weights, settings.regularization)
+            budget = (settings.max_iter - len(history)) // (len(stages) - stage)
+            steps = conjugate_gradient(objective.evaluate, point, objective.project)
+            values = [next(steps)[1]]
+            if not np.isfinite(values[0]):
+                raise FitError("The objective is not finite. Scale the features and weights down.")
+            for point, value in islice(steps, budget):  # noqa: B007  (the last point is the fit)
+                values.append(value)
+                history.append({"objective": value, **objective.parts[value]})
+                advance()
+                if values[-_WINDOW:][0] - value <= settings.tol * values[0]:
+                    break
+    flat, cuts = np.split(point, [network.size])
+    return Regression(goal, network.layers(flat), cuts, history, len(values) <= budget)
+
+
+def _with_other_thresholds(fit: Regression, samples: Samples) -> Regression:
+    """Give binary scores a threshold for every level. With the scores fixed, all-threshold is a
+    separate binary problem for each, so the one that was fitted stays where it is.
+    """
+    z, loss = fit.scores(samples.X), approaches(fit.goal.loss, _HINGE_WIDTHS)[-1]
+
+    def evaluate(cuts: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        terms = derivatives(loss, z, samples.codes, cuts, samples.weights)
+        return terms.values.sum(), terms.cut_slopes, np.full(len(cuts), samples.weights.sum())
+
+    start = fit.cuts.repeat(len(fit.goal.values) - 1)
+    *_, (cuts, _) = islice(conjugate_gradient(evaluate, start), Settings.max_iter)
+    return replace(fit, cuts=np.sort(cuts))
+
+
+def _with_link(fit: Regression, samples: Samples) -> Regression:
+    """Give scores that only rank a sharpness and thresholds, by a regression on them alone."""
+    goal = Goal("all-threshold", AllThreshold(), fit.goal.values)
+    link = fit_regression(goal, replace(samples, X=fit.scores(samples.X)[:, None]), Settings())
+    sharpness = max(link.layers[0].weights.item(), 1e-6)
+    return replace(fit, cuts=link.cuts / sharpness, sharpness=sharpness)
+
+
+def _with_sharpness(fit: Regression, samples: Samples) -> Regression:
+    z, codes, weights = fit.scores(samples.X), samples.codes, samples.weights
+    if fit.goal.per_level:
+        z, codes, weights = z.ravel(), fit.goal.targets(codes).ravel(), weights.repeat(z.shape[1])
+    return replace(fit, sharpness=fit_sharpness(fit.goal.loss, z, codes, fit.cuts, weights))
+
+
+def _in_plain_units(fit: Regression) -> Regression:
+    """Squared error scores in the levels' own units; a lone dividing line lies at zero."""
+    goal, cuts = fit.goal, fit.cuts
+    if isinstance(goal.loss, Squared):
+        scale = np.ptp(goal.values) / np.ptp(cuts)
+        return fit.rescored(scale, goal.values[0] - scale * cuts[0])
+    if not isinstance(goal.loss, AllThreshold):
+        return fit
+    if goal.name == "binary" or len(cuts) == 1:
+        return fit.rescored(1, -cuts[goal.high - 1 if goal.name == "binary" else 0])
+    return fit.rescored(1, -fit.layers[-1].intercepts.item())
