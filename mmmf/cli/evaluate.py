@@ -1,5 +1,6 @@
 from typing import TYPE_CHECKING
 
+from mmmf.cli.cluster import Address, evaluate_on
 from mmmf.cli.modelling import Modelling
 from mmmf.cli.output import Json, Output, note, print_json
 from mmmf.cli.reading import Reading
@@ -16,13 +17,17 @@ def evaluate(
     modelling: Modelling,
     reading: Reading,
     as_json: Json = False,
+    cluster: Address = None,
 ) -> None:
     """Measure how well hidden ratings are predicted.
 
     The model's errors stand beside those of two trivial baselines. MAE and zero-one error score
     the predicted level, and RMSE the expected rating.
     """
-    result = testing.evaluation(ratings, modelling, reading)
+    if cluster is None:
+        result = testing.evaluation(ratings, modelling, reading)
+    else:
+        result = evaluate_on(cluster, ratings, testing, modelling, reading)
     note(_account(result))
     if as_json:
         print_json(result.to_dict())

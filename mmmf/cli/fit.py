@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from mmmf.cli.cluster import Address, fit_on
 from mmmf.cli.modelling import Modelling
 from mmmf.cli.output import check_output, note
 from mmmf.cli.reading import RatingsFile, Reading
@@ -29,12 +30,15 @@ def fit(
             help="Do not learn who picks what, which only recommendations use.",
         ),
     ] = False,
+    cluster: Address = None,
 ) -> None:
     """Fit a model to the ratings and save it.
 
     The file holds the ratings too, so sharing it shares them, unless you pass --without-ratings.
     """
     check_output(output, ratings, *modelling.files)
+    if cluster is not None:
+        return fit_on(cluster, ratings, output, modelling, reading, picks=not without_recommender)
     estimator, train = modelling.estimator(), reading.ratings(ratings)
     estimator.fit(train, **modelling.fit_options(reading, train.scale))
     estimator.save(output, ratings=not without_ratings, recommender=not without_recommender)

@@ -1,9 +1,10 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import mmmf
+from mmmf.cli.cluster import Address, predict_on
 from mmmf.cli.modelling import Threads
 from mmmf.cli.output import Output, note
 from mmmf.cli.reading import ModelFile, Reading
@@ -36,6 +37,7 @@ def predict(
     ] = None,
     rule: Rule = "median",
     threads: Threads = None,
+    cluster: Address = None,
 ) -> None:
     """Predict the rating of each pair of a user and an item.
 
@@ -46,10 +48,10 @@ def predict(
 
     output.check(model, pairs)
     estimator = mmmf.load(model).set_params(n_jobs=threads)
-    asked = read_pairs(pairs, **reading.keywords)
-    table = estimator.predict_frame(
-        asked, rule=rule, probabilities=probabilities, interval=interval
-    )
+    options: dict[str, Any] = {"rule": rule, "probabilities": probabilities, "interval": interval}
+    if cluster is not None:
+        return output.write(predict_on(cluster, estimator, pairs, reading, options))
+    table = estimator.predict_frame(read_pairs(pairs, **reading.keywords), **options)
     if n_unknown := int((~table["known"]).sum()):
         note(f"{n_unknown:,} of the {len(table):,} pairs have a user or an item that is new.")
     output.write(table)

@@ -1,8 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from mmmf.cli.cluster import Address, recommend_on
 from mmmf.cli.modelling import Threads
 from mmmf.cli.output import Output, note
 from mmmf.cli.reading import ModelFile, Reading
@@ -52,22 +53,28 @@ def recommend(
     titles: Titles = None,
     ratings: Training = None,
     threads: Threads = None,
+    cluster: Address = None,
 ) -> None:
     """List the best unrated items for some users, for everyone, or for someone new."""
     from mmmf.ratings import read_titles
 
     if bool(users) + everyone + bool(new_user) != 1 or (more_users and not users):
         raise InputError("Say who the lists are for, with one of --for, --all and --new-user.")
+    if cluster is not None and not everyone:
+        raise InputError("--cluster goes with --all. A few lists are quicker on one machine.")
     output.check(model, new_user, candidates, exclude, titles, ratings)
-    estimator = load_model(model, threads, ratings, reading)
+    estimator = load_model(model, threads, ratings if cluster is None else None, reading)
     names = read_titles(titles) if titles else None
     if new_user:
         estimator, users = _with_newcomer(estimator, new_user, names, reading)
     elif users:
         users = users + (more_users or [])
-    tables = estimator._recommendations(
-        users or None, n, read_ids(candidates), read_ids(exclude), by, high, include_rated
-    )
+    options: dict[str, Any] = {"n": n, "by": by, "high": high, "include_rated": include_rated}
+    options |= {"candidates": read_ids(candidates), "exclude": read_ids(exclude)}
+    if cluster is None:
+        tables = estimator._recommendations(users or None, **options)
+    else:
+        tables = recommend_on(cluster, estimator, ratings, reading, options)
     output.write(with_titles(table, names) for table in tables)
 
 

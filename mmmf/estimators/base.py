@@ -10,6 +10,13 @@ import pandas as pd
 
 from mmmf import progress
 from mmmf.errors import InputError
+from mmmf.estimators.distributing import (
+    ONE_MACHINE,
+    distribute,
+    fit_on_cluster,
+    is_distributed,
+    refuse_on_cluster,
+)
 from mmmf.estimators.folding import Folding
 from mmmf.estimators.monitor import Callback, Monitor
 from mmmf.estimators.predicting import Predicting
@@ -42,6 +49,10 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         Both are over the same ids: the model's, followed by any new ones.
         """
 
+    def _cluster_settings(self) -> Any:
+        """The solver's settings for a fit on a cluster, or a refusal of what needs one machine."""
+        raise InputError(f"--bayes ({type(self).__name__} in Python) {ONE_MACHINE}")
+
     def fit(
         self,
         X: Any,
@@ -52,6 +63,7 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         callback: Callback | None = None,
         user_features: Any = None,
         item_features: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Fit to ratings: anything that `read_ratings` reads, or (user, item) rows and levels `y`.
 
@@ -59,8 +71,17 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         patience: stop after this many iterations without a lower validation MAE; keep the best.
         callback: gets each row of `history_` as a dict, and stops the fit by returning True.
         user_features, item_features: tables of side information, indexed by id.
+        checkpoint: for a Dask DataFrame, which `MMMF` fits on the current client's cluster: a
+            folder in which the fit keeps its progress, and from which the same call resumes.
         """
-        ratings = as_ratings(X, y, levels=self.levels).compact()
+        if is_distributed(X):
+            refuse_on_cluster(user_features=user_features, item_features=item_features)
+            settings = self._cluster_settings()
+            ratings = distribute(X, y, self.levels)
+        elif checkpoint is not None:
+            raise InputError("A checkpoint is for a fit on a cluster, from a Dask DataFrame.")
+        else:
+            ratings = as_ratings(X, y, levels=self.levels).compact()
         if len(ratings.scale) < 2:
             raise InputError(
                 f"Every rating is {ratings.scale.names[0]}, so there is no order to learn. "
@@ -78,7 +99,10 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
 
         monitor = Monitor(None if held_out is None else validate, callback, patience)
         with progress.shown(self.verbose):
-            model = self._fit(ratings, monitor, *features)
+            if isinstance(ratings, Ratings):
+                model = self._fit(ratings, monitor, *features)
+            else:
+                model = fit_on_cluster(settings, ratings, monitor, checkpoint)
         return self._keep(monitor.best or model, monitor.history)
 
     def update(self, X: Any, y: Any = None) -> Self:

@@ -9,6 +9,7 @@ import pandas as pd
 from mmmf.errors import InputError
 from mmmf.estimators.base import Factorization
 from mmmf.estimators.checks import MOST_RANK, check_integer, check_number, seed_of
+from mmmf.estimators.distributing import refuse_on_cluster
 from mmmf.estimators.monitor import Monitor
 from mmmf.kernels import Pool
 from mmmf.losses import check_choice, make_loss
@@ -106,6 +107,12 @@ class MMMF(Factorization):
             ranking_margin=check_number("ranking_margin", self.ranking_margin, -100),
             seed=seed_of(self.random_state),
         )
+
+    def _cluster_settings(self) -> Settings:
+        refuse_on_cluster(
+            who_rated=self.who_rated or None, ranking_weight=self.ranking_weight or None
+        )
+        return self._settings()
 
     def _fit(
         self,

@@ -1,0 +1,104 @@
+"""Predictions and recommendations made on the workers, and streamed to the driver.
+
+These take a fitted estimator, and call the very methods that serve one machine.
+"""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf import progress
+from mmmf.cluster.passes import fit_picks
+from mmmf.cluster.sharded import Sharded, spans
+from mmmf.cluster.shards import Shard
+from mmmf.cluster.workers import Cluster, alone, repeat_warnings, worker_threads
+from mmmf.ratings import Pairs, Ratings, read_pairs
+
+# A task makes about this many rows of recommendations.
+_TASK_ROWS = 1 << 18
+
+
+def predictions(
+    cluster: Cluster, estimator: Any, files: list[Path], reading: dict, options: dict
+) -> Iterator[pd.DataFrame]:
+    """`estimator.predict_frame(file, **options)` for each file."""
+    shared = cluster.share(estimator)
+    hosts = [cluster.submit(at, _host, shared) for at in range(len(cluster))]
+    homes = [number % len(cluster) for number in range(len(files))]
+    read = [
+        cluster.submit(at, alone, partial(read_pairs, file, **reading))
+        for at, file in zip(homes, files, strict=True)
+    ]
+    # One file's ids may all happen to be numbers, but the output has one type for each column.
+    as_text: dict[str, type] = {}
+    for text_columns, messages in cluster.gather(cluster.client.map(_survey, read)):
+        as_text |= dict.fromkeys(text_columns, str)
+        repeat_warnings(messages)
+    tasks = (
+        (at, _predict, hosts[at], one, as_text, options)
+        for at, one in zip(homes, read, strict=True)
+    )
+    with progress.task("Predicting", len(files)) as advance:
+        for table in cluster.stream(tasks):
+            yield table
+            advance()
+
+
+def add_picks(estimator: Any, ratings: Sharded) -> None:
+    """Give a model that lacks it the model of who picks what. `ratings` are over its ids."""
+    if estimator._model.picks is None:
+        estimator._keep(replace(estimator._model, picks=fit_picks(ratings)), estimator._history)
+
+
+def recommendations(
+    cluster: Cluster, estimator: Any, ratings: Sharded | None, options: dict
+) -> Iterator[pd.DataFrame]:
+    """Everyone's lists. `ratings` stands in for training ratings that the model does not carry."""
+    shared, n_users = cluster.share(estimator), len(estimator._model.users)
+    shards = ratings.user_shards if ratings else [None] * len(cluster)
+    bounds = (
+        ratings.user_bounds if ratings else np.linspace(0, n_users, len(cluster) + 1, dtype=int)
+    )
+    hosts = [cluster.submit(at, _host, shared, shard) for at, shard in enumerate(shards)]
+    step = max(1, _TASK_ROWS // options["n"])
+    # Each shard's first users, then each shard's next ones, so that every worker has a task.
+    tasks = [
+        (at, _recommend, hosts[at], slice(first + skip, min(first + skip + step, stop)), options)
+        for skip in range(0, np.diff(bounds).max(), step)
+        for at, (first, stop) in enumerate(spans(bounds))
+        if first + skip < stop
+    ]
+    with progress.task("Recommending", len(tasks)) as advance:
+        for table in cluster.stream(tasks):
+            yield table
+            advance()
+
+
+def _host(estimator: Any, shard: Shard | None = None) -> Any:
+    """A worker's own estimator, which carries just that worker's users' ratings."""
+    host, model = copy(estimator).set_params(n_jobs=worker_threads()), estimator._model
+    if shard is not None:
+        ratings = Ratings(model.users, model.items, model.scale, *shard.entries)
+        host._keep(replace(model, ratings=ratings), [])
+    return host
+
+
+def _survey(read: tuple[Pairs, list[str]]) -> tuple[list[str], list[str]]:
+    """The columns whose ids are text, and the reader's warnings."""
+    pairs, messages = read
+    ids = {"user": pairs.users, "item": pairs.items}
+    return [role for role, own in ids.items() if len(own) and own.dtype.kind not in "iuf"], messages
+
+
+def _predict(host: Any, read: tuple[Pairs, list[str]], types: dict, options: dict) -> pd.DataFrame:
+    return host.predict_frame(read[0], **options).astype(types)
+
+
+def _recommend(host: Any, users: slice, options: dict) -> pd.DataFrame:
+    return host.recommend(host._model.users.index[users], **options)

@@ -1,0 +1,117 @@
+"""The driver's handle on ratings that are in shards. It knows their ids and counts, no more."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from operator import getitem
+from typing import Any
+
+import numpy as np
+from distributed import Future
+
+from mmmf.cluster import shards
+from mmmf.cluster.workers import Cluster
+from mmmf.ratings import Ids, Ratings, Scale
+from mmmf.ratings.cells import counted
+from mmmf.ratings.table import draw
+
+
+@dataclass(frozen=True, eq=False)
+class Sharded:
+    """Every shard is the result of pure tasks, so Dask can make it again from the source."""
+
+    cluster: Cluster
+    users: Ids
+    items: Ids
+    scale: Scale
+    user_bounds: np.ndarray
+    item_bounds: np.ndarray
+    user_shards: list[Future]
+    layout: str  # which columns of the source were read
+
+    def __len__(self) -> int:
+        return int(self.user_counts.sum())
+
+    def summary(self) -> str:
+        counts = {"rating": len(self), "user": len(self.users), "item": len(self.items)}
+        contents = ", ".join(counted(count, what) for what, count in counts.items())
+        workers = counted(len(self.cluster), "worker")
+        return f"{contents}; levels {self.scale}; columns: {self.layout}; on {workers}"
+
+    @cached_property
+    def user_counts(self) -> np.ndarray:
+        return np.concatenate(self.cluster.gather(self._each(shards.user_counts)))
+
+    @cached_property
+    def item_levels(self) -> np.ndarray:
+        """How often each item got each level."""
+        shape = len(self.items), len(self.scale)
+        return self.cluster.reduce(shards.add, self._each(shards.item_levels, shape))
+
+    @cached_property
+    def item_shards(self) -> list[Future]:
+        """Made on first use, so as not to coexist with a hold-out's."""
+        dealt = self._each(shards.deal_items, self.item_bounds)
+        return shuffle(self.cluster, dealt, shards.item_shard, self.item_bounds, self.user_bounds)
+
+    def with_entries(self, entries: shards.Entries) -> Ratings:
+        return Ratings(self.users, self.items, self.scale, *entries)
+
+    def split(self, test_size: float, seed: int) -> tuple["Sharded", Ratings]:
+        """As `Ratings.split` divides these ratings in order of user. The test part comes here."""
+        drawn = np.sort(draw(len(self), test_size, seed))
+        firsts = np.r_[0, np.cumsum(self.user_counts)][self.user_bounds]
+        rest, held_out = [], []
+        for at, (start, stop) in enumerate(pairwise(np.searchsorted(drawn, firsts))):
+            shard, positions = (
+                self.user_shards[at],
+                self.cluster.share(drawn[start:stop] - firsts[at], at),
+            )
+            rest.append(self.cluster.submit(at, shards.without, shard, positions, self.item_bounds))
+            held_out.append(self.cluster.submit(at, shards.entries_at, shard, positions))
+        test = self.with_entries(shards.join(self.cluster.gather(held_out)))
+        return replace(self, user_shards=rest), test
+
+    def compact(self) -> "Sharded":
+        """The same ratings without the users and items that have none."""
+        users, items = self.user_counts > 0, self.item_levels.any(axis=1)
+        if users.all() and items.all():
+            return self
+        user_bounds = np.r_[0, np.cumsum(users)][self.user_bounds]
+        places = np.r_[0, np.cumsum(items)].astype(np.int32)
+        item_bounds, shared = places[self.item_bounds], self.cluster.share(places)
+        user_shards = [
+            self.cluster.submit(
+                at, shards.compacted, self.user_shards[at], span, shared, item_bounds
+            )
+            for at, span in enumerate(spans(user_bounds))
+        ]
+        ids = self.users.take(users), self.items.take(items)
+        return Sharded(
+            self.cluster, *ids, self.scale, user_bounds, item_bounds, user_shards, self.layout
+        )
+
+    def _each(self, function: Callable[..., Any], *arguments: Any) -> list[Future]:
+        submit = self.cluster.submit
+        return [submit(at, function, one, *arguments) for at, one in enumerate(self.user_shards)]
+
+
+def shuffle(
+    cluster: Cluster,
+    dealt: list[Future],
+    collect: Callable[..., shards.Shard],
+    bounds: np.ndarray,
+    other_bounds: np.ndarray,
+) -> list[Future]:
+    """Each worker has `dealt` a list with a piece for every shard. Make the shards of them."""
+    n = len(cluster)
+    pieces = [cluster.map(at, getitem, [one] * n, range(n)) for at, one in enumerate(dealt)]
+    return [
+        cluster.submit(at, collect, span, other_bounds, *(sent[at] for sent in pieces))
+        for at, span in enumerate(spans(bounds))
+    ]
+
+
+def spans(bounds: np.ndarray) -> list[tuple[int, int]]:
+    return list(pairwise(bounds.tolist()))

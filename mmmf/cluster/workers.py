@@ -1,0 +1,193 @@
+"""A cluster's workers: reaching them, giving each shard a home, and outliving their deaths."""
+
+import logging
+import time
+import warnings
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from threading import Lock
+from typing import Any
+
+import dask
+from distributed import Client, Future, KilledWorker, LocalCluster, get_client, get_worker, wait
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
+from distributed.deploy.utils import nprocesses_nthreads
+
+import mmmf
+from mmmf import progress
+from mmmf.errors import FitError, InputError, MMMFWarning
+from mmmf.kernels import Pool
+
+_CONNECT_SECONDS = 5
+_WORKER_SECONDS = 60  # to wait for a first worker, or for one to replace the last
+_FAN_IN = 8
+
+_one_task = Lock()
+
+
+class Cluster:
+    """There is a shard for each worker that was there at the start, and a worker is its home."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.homes = self._workers()
+        versions = client.get_versions(packages=["mmmf"])
+        for name, found in {"scheduler": versions["scheduler"], **versions["workers"]}.items():
+            if (version := found["packages"]["mmmf"]) != mmmf.__version__:
+                raise InputError(
+                    f"The cluster needs mmmf {mmmf.__version__} everywhere, but its {name} has"
+                    f" {version or 'none'}."
+                )
+
+    def __len__(self) -> int:
+        return len(self.homes)
+
+    def submit(self, shard: int, function: Callable[..., Any], *arguments: Any) -> Future:
+        """Run `function` at a shard's home or, should that worker die, anywhere."""
+        return self.client.submit(function, *arguments, **self._at(shard))
+
+    def map(self, shard: int, function: Callable[..., Any], *iterables: Any) -> list[Future]:
+        """Like `submit`, for many short tasks that others wait for: they go ahead of the rest."""
+        return self.client.map(function, *iterables, priority=1, **self._at(shard))
+
+    def reduce(self, function: Callable[..., Any], futures: list[Future]) -> Any:
+        """Combine results up a tree, so that no process has to hold them all."""
+        while len(futures) > 1:
+            runs = (futures[at : at + _FAN_IN] for at in range(0, len(futures), _FAN_IN))
+            futures = [self.client.submit(function, *run, pure=False) for run in runs]
+        return self.gather(futures)[0]
+
+    def share(self, value: Any, shard: int = 0) -> Future:
+        """`value` as a task's result. The scheduler keeps it, so it cannot be lost."""
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            return self.submit(shard, _same, value)
+
+    def scatter(self, shard: int, value: Any) -> Future:
+        """Send `value` straight to a shard's home. It is lost if that worker dies."""
+        return self.client.scatter([value], [self.homes[shard]], direct=True, hash=False)[0]
+
+    def gather(self, futures: list[Future]) -> list[Any]:
+        """The results. Dask recomputes what a dead worker held, but would wait for ever for one."""
+        while True:
+            try:
+                wait(futures, timeout=_CONNECT_SECONDS)
+            except TimeoutError:
+                self._workers()
+            else:
+                return self.client.gather(futures, direct=True)
+
+    def stream(self, tasks: Iterable[tuple]) -> Iterator[Any]:
+        """The result of each (shard, function, arguments...) in order, with few in memory."""
+        futures = (self.submit(shard, alone, *call) for shard, *call in tasks)
+        running = deque(islice(futures, 2 * len(self)))
+        while running:
+            result, messages = self.gather([running.popleft()])[0]
+            running.extend(islice(futures, 1))
+            repeat_warnings(messages)
+            yield result
+
+    def settle(self) -> None:
+        """Move shards away from dead workers, and from crowded ones to those that have joined."""
+        load = Counter(dict.fromkeys(self._workers(), 0))
+        most, moving = -(-len(self) // len(load)), []
+        for shard, home in enumerate(self.homes):
+            if home in load and load[home] < most:
+                load[home] += 1
+            else:
+                moving.append(shard)
+        for shard in moving:
+            self.homes[shard] = home = min(load, key=load.__getitem__)
+            load[home] += 1
+
+    def _at(self, shard: int) -> dict[str, Any]:
+        return {"workers": [self.homes[shard]], "allow_other_workers": True, "pure": False}
+
+    def _workers(self) -> list[str]:
+        if workers := self.client.nthreads():
+            return sorted(workers)
+        with progress.task("Waiting for a worker"):
+            deadline = time.monotonic() + _WORKER_SECONDS
+            while not (workers := self.client.nthreads()):
+                if time.monotonic() > deadline:
+                    raise FitError(f"The cluster has had no workers for {_WORKER_SECONDS} seconds.")
+                time.sleep(0.2)
+        return sorted(workers)
+
+
+@contextmanager
+def connect(address: str, n_jobs: int | None = None) -> Iterator[Cluster]:
+    """The cluster at a scheduler's address or, for "local", new processes that share `n_jobs`."""
+    with ExitStack() as stack:
+        target: Any = address
+        if address == "local":
+            with progress.task("Starting workers"):
+                target = stack.enter_context(local_cluster(n_jobs))
+        try:
+            client = Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"Cannot reach a Dask scheduler at {address} ({error}). --cluster takes the address"
+                " that `dask scheduler` prints, such as tcp://HOST:8786, or the word local."
+            ) from error
+        with client, plain_failures():
+            yield Cluster(client)
+
+
+def local_cluster(n_jobs: int | None) -> LocalCluster:
+    """Anyone who reaches a Dask port can run code, so these are on loopback, with no dashboard."""
+    n_workers, threads = nprocesses_nthreads(Pool(n_jobs).threads)
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=threads,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",  # Dask serves /health here even without a dashboard
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def current() -> Cluster | None:
+    """The cluster of the user's own Dask client, if they have started one."""
+    try:
+        client = get_client()
+    except ValueError:
+        return None
+    return Cluster(client)
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    try:
+        yield
+    except KilledWorker as error:
+        raise FitError(
+            "Workers keep dying on the same task, most likely for want of memory. Add workers, or"
+            " cut the input into smaller files."
+        ) from error
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
+        raise FitError(f"Lost touch with the cluster: {error}") from error
+
+
+def worker_threads() -> int:
+    return get_worker().state.nthreads
+
+
+def alone(function: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
+    """On a worker, a function's result and its warnings, which only one thread can catch."""
+    with _one_task, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MMMFWarning)
+        result = function(*arguments)
+    return result, [str(one.message) for one in caught if one.category is MMMFWarning]
+
+
+def repeat_warnings(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, MMMFWarning, stacklevel=2)
+
+
+def _same(value: Any) -> Any:
+    return value

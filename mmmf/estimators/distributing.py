@@ -1,0 +1,56 @@
+"""Where `fit` meets a cluster. Dask is optional and slow to load, so it is imported only then."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmmf.errors import InputError, MMMFWarning
+from mmmf.estimators.monitor import Monitor
+from mmmf.model.base import Model
+from mmmf.ratings import Ratings, as_ratings
+from mmmf.solvers.fitting import Settings
+
+if TYPE_CHECKING:
+    from mmmf.cluster.sharded import Sharded
+
+ONE_MACHINE = "works on one machine only, not on a cluster."
+
+
+def is_distributed(X: Any) -> bool:
+    """Whether X is a Dask DataFrame, or is in shards already. Either needs its module loaded."""
+    kinds = ("dask.dataframe", "DataFrame"), ("mmmf.cluster.sharded", "Sharded")
+    return any(isinstance(X, getattr(sys.modules.get(home), name, ())) for home, name in kinds)
+
+
+def refuse_on_cluster(**options: Any) -> None:
+    """Refuse any of these options that is not None."""
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"--{name.replace('_', '-')} ({name} in Python) {ONE_MACHINE}")
+
+
+def distribute(X: Any, y: Any, levels: Any) -> "Sharded | Ratings":
+    """Shards of a Dask DataFrame, on the cluster of the current client."""
+    from mmmf.cluster.reading import shard_frame
+    from mmmf.cluster.sharded import Sharded
+    from mmmf.cluster.workers import current
+
+    if isinstance(X, Sharded):
+        return X
+    if y is not None:
+        X = X.iloc[:, :2].assign(**{"_": y})
+        X.columns = "user", "item", "rating"
+    if (cluster := current()) is not None:
+        return shard_frame(cluster, X, levels)
+    message = "There is no distributed.Client, so the Dask DataFrame is fitted in this process."
+    warnings.warn(message, MMMFWarning, stacklevel=3)
+    return as_ratings(X.compute().reset_index(drop=X.index.name is None), levels=levels).compact()
+
+
+def fit_on_cluster(
+    settings: Settings, ratings: "Sharded", monitor: Monitor, checkpoint: Any
+) -> Model:
+    from mmmf.cluster.fitting import fit_shards
+
+    return fit_shards(settings, ratings, monitor, checkpoint and Path(checkpoint))
