@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -25,16 +24,19 @@ def update(
 
     The old ratings still count, and a new rating of a pair replaces the old one.
     """
+    from mmmf.ratings import read
+
     check_output(output, ratings, training)
     estimator = load_model(model, threads, training, reading)
     before = estimator._model.training("update")
-    added = replace(reading, levels=reading.levels or before.scale).ratings(ratings)
-    after = estimator.update(added)._model.training("update")
+    added = read(ratings, **{"levels": before.scale, **reading.keywords})
+    note(added.account.summary())
+    after = estimator.update(added.ratings)._model.training("update")
     # A model that left its ratings out, or has not learned who picks what, stays that way.
     estimator.save(output, ratings=training is None, recommender=False)
     new = len(after) - len(before)
     users, items = (now - then for now, then in zip(after.shape, before.shape, strict=True))
     note(
-        f"Saved {output}. Ratings: {new:,} added, {len(added) - new:,} replaced; "
+        f"Saved {output}. Ratings: {new:,} added, {len(added.ratings) - new:,} replaced; "
         f"new users: {users:,}; new items: {items:,}"
     )

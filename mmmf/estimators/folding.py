@@ -1,5 +1,6 @@
 """Folding in: fitting new users with the items fixed."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -31,17 +32,17 @@ class Folding(Fitted):
             ratings = self._over_known_items(self._read(X, y))
         else:
             raise InputError("Titles are matched for one person at a time: pass user= too.")
-        earlier = [] if self._visit is None else [self._visit.guests]
-        for model in (*earlier, host):
-            ratings = with_earlier_ratings(model, ratings)
+        if self._visit is not None:
+            ratings = with_earlier_ratings(self._visit.guests, ratings)
+        ratings = with_earlier_ratings(host, ratings)
         guests = replace(self._fold_in(host, ratings), ratings=ratings, picks=None)
+        if self._visit is not None:
+            guests = join(self._visit.guests, guests)
 
-        twin = object.__new__(type(self))
-        vars(twin).update(
-            vars(self), _visit=Visit(host, join(*earlier, guests) if earlier else guests)
-        )
-        vars(twin).pop("_model", None)
-        return twin
+        folded = copy(self)
+        folded._visit = Visit(host, guests)
+        folded.__dict__.pop("_model", None)
+        return folded
 
     def _read_person(self, X: Any, user: Any, titles: Any) -> Ratings:
         host = self._host()

@@ -38,5 +38,5 @@ def _with_ratings(model: Model, source: Any) -> Model:
             f"These are not the model's training ratings: {strangers:,} of them have a user or "
             "item that it does not know. To add ratings, use update."
         )
-    ids = {"users": model.users, "items": model.items}
-    return replace(model, ratings=replace(given, rows=cells.rows, columns=cells.columns, **ids))
+    located = replace(given, rows=cells.rows, columns=cells.columns)
+    return replace(model, ratings=replace(located, users=model.users, items=model.items))

@@ -66,7 +66,7 @@ def _all_below(bounds: Vector, limit: float) -> bool:
 
 
 @formula
-def _chance(u: np.ndarray, v: np.ndarray, item_offset: float, odds: np.ndarray) -> float:
+def _chance(u: np.ndarray, v: np.ndarray, item_offset: float, odds: np.ndarray) -> np.floating:
     z = item_offset
     for k in range(len(u)):
         z += u[k] * v[k]

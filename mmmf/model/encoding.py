@@ -59,7 +59,7 @@ def encode(value: Any, arrays: Arrays) -> Any:
         case Ratings():
             return {"dict": {n: encode(getattr(value, n), arrays) for n in _RATINGS_ARRAYS}}
     kind = type(value).__name__
-    if STORABLE.get(kind) is type(value):
+    if dataclasses.is_dataclass(value) and kind in STORABLE:
         names = [field.name for field in dataclasses.fields(value)]
         return {kind: {name: encode(getattr(value, name), arrays) for name in names}}
     for tag, (text_type, to_text, _) in _AS_TEXT.items():

@@ -13,7 +13,7 @@ WIDTH = 64
 @storable
 @dataclass(frozen=True, eq=False)
 class Picks:
-    """A one-class factorization, in which p·q + the item's offset grows with the chance of a pick."""
+    """A one-class factorization: p·q + the item's offset grows with the chance of a pick."""
 
     user_factors: np.ndarray
     item_factors: np.ndarray

@@ -76,7 +76,8 @@ class Ranker:
             keep_best(bounds, self.by_picks, *rating_model, columns[block], scores[block])
 
         order = np.lexsort((columns, -scores))
-        columns, scores = (np.take_along_axis(each, order, axis=1) for each in (columns, scores))
+        columns = np.take_along_axis(columns, order, axis=1)
+        scores = np.take_along_axis(scores, order, axis=1)
         owners, places = np.nonzero(columns >= 0)
         columns, scores = columns[owners, places], scores[owners, places]
         if not self.by_picks:  # say it in the scale's units

@@ -1,11 +1,11 @@
 """The recommend, similar and update commands."""
 
 import pytest
+from command_line import refusal, run, table
 from numpy.testing import assert_array_equal
+from serving import fit, test, train
 
 import mmmf
-from command_line import refusal, run, table
-from serving import fit, test, train
 
 
 @pytest.fixture(params=["MMMF", "BayesianMMMF"])
@@ -31,7 +31,15 @@ def test_recommend_for_some_users_or_all(model):
 def test_recommend_among_candidates_with_titles(model, tmp_path):
     (tmp_path / "stock").write_text("0\n1\n\n2\n")
     (tmp_path / "gone").write_text("2\n")
-    options = "--candidates stock --exclude gone --titles titles.csv --include-rated".split()
+    options = [
+        "--candidates",
+        "stock",
+        "--exclude",
+        "gone",
+        "--titles",
+        "titles.csv",
+        "--include-rated",
+    ]
     lists = table("recommend", "model", "--for", 5, *options, keep_default_na=False)
     assert dict(zip(lists.item, lists.title, strict=True)) == {0: "", 1: "Film 1, The (1990)"}
 
@@ -40,7 +48,7 @@ def test_recommend_to_someone_new(model, tmp_path):
     rows = ["Name,Year,Rating", "The Film 1,1990,5", "The Film 2,1990,1", "Unheard Of,2031,3"]
     (tmp_path / "mine.csv").write_text("\n".join(rows))
     before = (tmp_path / "model").read_bytes()
-    arguments = "recommend model --new-user mine.csv --titles titles.csv".split()
+    arguments = ["recommend", "model", "--new-user", "mine.csv", "--titles", "titles.csv"]
     assert "Unheard Of" in run(*arguments).stderr
     expected = model.fold_in({1: 5, 2: 1}, user="me").recommend("me")
     assert_array_equal(table(*arguments).item, expected.item)

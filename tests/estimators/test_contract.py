@@ -2,13 +2,18 @@
 
 import multiprocessing
 import pickle
+import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from serving import pairs_of, test, train
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -16,7 +21,6 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 import mmmf
 from mmmf.model import fill, predict
 from mmmf.ratings.synthetic import generate
-from serving import pairs_of, test, train
 
 WORDS = ["Awful", "Poor", "Fair", "Good", "Great"]
 
@@ -140,6 +144,7 @@ def test_the_smallest_tables(estimator):
     assert list(model.explain("ann", "tea").item) == ["tea"]
 
 
+@pytest.mark.filterwarnings("ignore:The sampler had not settled")
 def test_a_seed_gives_the_same_bits_with_any_number_of_threads(estimator):
     ratings = generate(1500, 200, 70_000)  # enough for several blocks
     one, two = (clone(estimator).set_params(n_jobs=n, max_iter=8).fit(ratings) for n in (1, 2))
@@ -220,3 +225,28 @@ def test_early_stopping_keeps_the_best_iteration(estimator):
     assert -model.score(test) == pytest.approx(errors.min())
     with pytest.raises(mmmf.InputError, match="validation"):
         estimator.fit(train, patience=2)
+
+
+def test_a_repeated_pair_is_never_on_both_sides_of_a_split():
+    table = train.to_frame()
+    with pytest.warns(mmmf.MMMFWarning, match="repeat"):
+        ratings = mmmf.read_ratings(pd.concat([table, table.assign(rating=1)]))
+    one, other = ratings.split(0.5)
+    assert pairs_of(one).merge(pairs_of(other)).empty
+
+
+def test_it_runs_where_no_compiled_code_can_be_kept(tmp_path):
+    # Permissions do not stop root, so a file stands wherever a cache folder would have to be.
+    package = tmp_path / "mmmf"
+    shutil.copytree(Path(mmmf.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
+    for module in package.rglob("__init__.py"):
+        module.with_name("__pycache__").touch()
+    (home := tmp_path / "home").touch()
+    script = (
+        "import mmmf; model = mmmf.MMMF(rank=1, regularization=1, max_iter=2);"
+        "print(mmmf.__file__, model.fit([[0, 0], [1, 1]], [0, 1]).predict([(1, 1)]))"
+    )
+    environment = {"HOME": str(home), "PYTHONPATH": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    assert printed.decode().split() == [str(package / "__init__.py"), "[1]"]
+    assert not list(tmp_path.rglob("*.nbi"))

@@ -2,10 +2,10 @@
 
 import numpy as np
 from numpy.testing import assert_allclose
+from serving import train
 
 from mmmf.ratings.index import group
 from mmmf.solvers.picks import ALPHA, fit_picks, fold_in_picks
-from serving import train
 
 PICKED = np.zeros(train.shape)
 PICKED[train.rows, train.columns] = 1

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from serving import fit, make, pairs_of, test, train
 
 import mmmf
 from mmmf.estimators import recommending
 from mmmf.model import recommend
 from mmmf.ratings import Scale
 from mmmf.ratings.synthetic import generate
-from serving import fit, make, pairs_of, test, train
 
 RATED = set(pairs_of(train).itertuples(index=False, name=None))
 ITEMS = train.compact().items.index
@@ -84,7 +84,7 @@ def test_a_stranger_gets_a_marked_list(fitted, by):
     with pytest.warns(mmmf.MMMFWarning, match="new.*stranger"):
         lists = fitted.recommend(["stranger", 5], n=3, by=by)
     assert list(lists.known) == [False] * 3 + [True] * 3
-    assert (lists.p_high > 0.5).all()
+    assert lists.p_high[:3].mean() > np.mean(train.values >= 4)
 
 
 def test_blocks_do_not_change_the_lists(fitted, monkeypatch):

@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
+from serving import fit, make, test, train
 
 import mmmf
 from mmmf.ratings import Ids
-from serving import fit, make, test, train
 
 
 @pytest.fixture
