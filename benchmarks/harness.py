@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 import venv
@@ -15,6 +16,8 @@ import mmmf
 
 HERE = Path(__file__).parent
 THREADS = 2
+# What "auto" chooses on ml-1m, without seeing the test ratings.
+REGULARIZATION = 17
 PEERS = ["cmfrec", "implicit", "myfm", "pandas", "pyspark", "scikit-surprise"]
 # A default build of LIBMF has neither AVX nor OpenMP, and takes twice as long.
 LIBMF_FLAGS = "-O3 -march=native -DUSEAVX -DUSEOMP -fopenmp"
@@ -98,3 +101,28 @@ def print_table(header, rows):
     for row in header, ["---"] * len(header), *rows:
         print("| " + " | ".join(map(str, row)) + " |")
     print(flush=True)
+
+
+def sweep_seconds(ratings, threads=THREADS, sweeps=5):
+    """The median time of an alternating sweep at rank 32."""
+    model = mmmf.MMMF(regularization=REGULARIZATION, max_iter=1 + sweeps, tol=0, n_jobs=threads)
+    return float(model.fit(ratings).history_["seconds"].diff().median())
+
+
+def run_command(*arguments, **environment):
+    """Run `mmmf` with these arguments. Gives its seconds, and its peak memory in GB."""
+    start = time.perf_counter()
+    command = [Path(sys.executable).with_name("mmmf"), *map(str, arguments)]
+    process = subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def print_ratios(*rows):
+    """Each row is (what is compared, our seconds, the seconds that they are set against)."""
+    lines = [
+        (name, f"{ours:.3g}", f"{other:.3g}", f"{ours / other:.2f}") for name, ours, other in rows
+    ]
+    print_table(["Measure", "Seconds", "Against", "Ratio"], lines)

@@ -1,0 +1,27 @@
+"""Test MAE on six data sets with default settings, through `mmmf fit` and then `mmmf predict`."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import harness
+
+DATA = ["ml-1m", "ml-100k", "ml-latest-small", "filmtrust", "movietweetings-100k", "bfi"]
+MODELS = {"MMMF": [], "`--who-rated`": ["--who-rated"], "`--bayes`": ["--bayes"]}
+
+
+def error(name, options):
+    train, test = harness.split_files(name)
+    with tempfile.TemporaryDirectory() as folder:
+        model, predictions = Path(folder, "model.mmmf"), Path(folder, "predictions.csv")
+        harness.run_command("fit", train, "-o", model, "--quiet", *options)
+        harness.run_command("predict", model, test, "-o", predictions, "--quiet")
+        truth = pd.read_csv(test, sep="\t", header=None)[2]
+        return np.abs(pd.read_csv(predictions)["rating"] - truth).mean()
+
+
+if __name__ == "__main__":
+    rows = [(name, *(f"{error(name, o):.4f}" for o in MODELS.values())) for name in DATA]
+    harness.print_table(["Data", *MODELS], rows)

@@ -1,0 +1,107 @@
+"""What levels, tuning, threads, prediction, start-up and compiling cost."""
+
+import multiprocessing
+import statistics
+import tempfile
+
+import numpy as np
+
+import mmmf
+from benchmarks import harness
+from mmmf.kernels import Pool
+from mmmf.ratings.synthetic import generate
+
+# For each rating, a half-sweep makes eight multiply-add walks over 32 factors, and reads the other
+# side's 128-byte row five times. A threshold's logistic terms take about 60 operations, and a sweep
+# evaluates each of the four five times.
+FLOPS_A_RATING = 2 * 8 * 2 * 32 + 5 * 4 * 60
+BYTES_A_RATING = 2 * 5 * 128
+
+
+def sweep_alone(barrier, results):
+    train = harness.split("ml-1m")[0]
+    harness.sweep_seconds(train, threads=1, sweeps=1)
+    barrier.wait()
+    results.put(harness.sweep_seconds(train, threads=1, sweeps=40))
+
+
+def sweep_in_two_processes():
+    context = multiprocessing.get_context("spawn")
+    barrier, results = context.Barrier(2), context.Queue()
+    for _ in range(2):
+        context.Process(target=sweep_alone, args=(barrier, results)).start()
+    return 1 / (1 / results.get() + 1 / results.get())
+
+
+def prediction_seconds(model, train, test):
+    rng = np.random.default_rng(0)
+    rows, columns = (rng.integers(n, size=10**7, dtype=np.int32) for n in train.shape)
+    pairs = np.c_[train.users.index[rows], train.items.index[columns]]
+    given = harness.as_arrays(train, test) | {"test_rows": rows, "test_columns": columns}
+    peer = harness.run_peer("cmfrec", **given, runs=5)["seconds"]
+    return harness.median_seconds(lambda: model.predict(pairs)), float(peer)
+
+
+def machine_limits():
+    """Operations a second in a matrix product, and bytes a second read from the L2 cache."""
+    square, cached = np.ones((1024, 1024), np.float32), np.ones((4096, 32), np.float32)
+
+    def read(_):
+        return [cached.ravel() @ cached.ravel() for _ in range(2000)]
+
+    with Pool(harness.THREADS) as pool:
+        jobs = range(harness.THREADS)
+        multiply = harness.median_seconds(lambda: pool.map(lambda _: square @ square, jobs))
+        stream = harness.median_seconds(lambda: pool.map(read, jobs))
+    return len(jobs) * 2 * 1024**3 / multiply, len(jobs) * 2000 * cached.nbytes / stream
+
+
+def commands():
+    sample, files = harness.HERE.parent / "data" / "sample.csv", harness.split_files("ml-1m")
+    on_ml_1m = "evaluate", files[0], "--test", files[1], "--quiet"
+    jobs = {
+        "`mmmf --help`": ["--help"],
+        "`mmmf evaluate` on the sample": ["evaluate", sample, "--quiet"],
+        "`mmmf evaluate` on ml-1m": on_ml_1m,
+    }
+    seconds = {
+        name: statistics.median(harness.run_command(*job)[0] for _ in range(5))
+        for name, job in jobs.items()
+    }
+    with tempfile.TemporaryDirectory() as empty:
+        first = harness.run_command(*on_ml_1m, NUMBA_CACHE_DIR=empty)[0]
+    return seconds | {"Compiling, on the first run": first - seconds["`mmmf evaluate` on ml-1m"]}
+
+
+def main():
+    train, test = harness.split("ml-1m")
+    five, ten = (harness.sweep_seconds(generate(6000, 4000, 10**6, K), sweeps=15) for K in (5, 10))
+    auto = mmmf.MMMF(n_jobs=harness.THREADS)
+    fixed = mmmf.MMMF(regularization=auto.fit(train).regularization_, n_jobs=harness.THREADS)
+    fits = [harness.median_seconds(lambda model=model: model.fit(train)) for model in (auto, fixed)]
+    one, two = (harness.sweep_seconds(train, threads, sweeps=40) for threads in (1, 2))
+    harness.print_ratios(
+        ("A sweep with 10 levels, against 5", ten, five),
+        ("`auto`, against a fixed fit to convergence", *fits),
+        ("A sweep on one thread, against two", one, two),
+        ("A sweep on one thread, against two independent processes", one, sweep_in_two_processes()),
+        ("Predicting 10M pairs, against cmfrec", *prediction_seconds(fixed, train, test)),
+    )
+    flops, bandwidth = machine_limits()
+    harness.print_ratios(
+        (
+            f"A sweep, against its arithmetic at {flops / 1e9:.0f} GFLOP/s",
+            two,
+            len(train) * FLOPS_A_RATING / flops,
+        ),
+        (
+            f"A sweep, against its reads at {bandwidth / 1e9:.0f} GB/s",
+            two,
+            len(train) * BYTES_A_RATING / bandwidth,
+        ),
+    )
+    harness.print_table(["Command", "Seconds"], [(k, f"{v:.2f}") for k, v in commands().items()])
+
+
+if __name__ == "__main__":
+    main()
