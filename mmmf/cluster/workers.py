@@ -74,7 +74,8 @@ class Cluster:
         """The results. Dask recomputes what a dead worker held, but would wait for ever for one."""
         while True:
             try:
-                wait(futures, timeout=_CONNECT_SECONDS)
+                with self.client.as_current():
+                    wait(futures, timeout=_CONNECT_SECONDS)
             except TimeoutError:
                 self._workers()
             else:

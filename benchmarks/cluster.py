@@ -1,0 +1,164 @@
+"""The cluster, as processes on loopback: `python -m benchmarks.cluster [--ratings N] [PART ...]`.
+
+sweep    a sweep on two one-thread workers against two threads in one process, and its bytes
+memory   a worker's memory for ratings, with four workers against two
+spark    the time to Spark ALS's best MAE, on ml-1m and on generated ratings (needs Java)
+
+Bytes are counted on the loopback interface, so nothing else should be using it.
+"""
+
+import argparse
+import time
+from contextlib import contextmanager
+from functools import cache
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dask.dataframe as dd
+import numpy as np
+import psutil
+from distributed import Client, wait
+
+import mmmf
+from benchmarks.harness import (
+    THREADS,
+    as_arrays,
+    median_seconds,
+    print_table,
+    rounded_mae,
+    run_peer,
+    split,
+)
+from mmmf.cluster.reading import shard_frame
+from mmmf.cluster.workers import Cluster, local_cluster
+from mmmf.ratings.synthetic import generate
+
+RANK = 32
+FILES = 16
+SWEEPS = 12
+SPARK_REGULARIZATIONS = 0.03, 0.045, 0.06, 0.08, 0.1, 0.13
+SPARK_ITERATIONS = 3, 5, 10, 20
+# Spark counts as having reached its best MAE once it is this close.
+SPARK_LEEWAY = 0.001
+
+
+@cache
+def generated(n_ratings):
+    """Training and test parts, with as many ratings a user and an item as MovieLens 20M has."""
+    total = n_ratings + n_ratings // 20
+    return generate(n_ratings // 145, n_ratings // 740, total).split(total - n_ratings)
+
+
+@contextmanager
+def on_cluster(train, n_workers=THREADS):
+    """A client of one-thread workers, and the ratings as a frame of Parquet files."""
+    with TemporaryDirectory() as folder, local_cluster(n_workers) as processes:
+        frame = train.to_frame()
+        for number, rows in enumerate(np.array_split(np.arange(len(frame)), FILES)):
+            frame.iloc[rows].to_parquet(Path(folder, f"{number:02}.parquet"), index=False)
+        del frame
+        with Client(processes) as client:
+            yield client, dd.read_parquet(folder)
+
+
+def sweep(n_ratings):
+    train, rows = generated(n_ratings)[0], []
+
+    def measure(ratings):
+        """The median seconds and loopback bytes of a sweep."""
+        marks = []
+
+        def mark(step):
+            interfaces = psutil.net_io_counters(pernic=True)
+            loopback = interfaces.get("lo") or interfaces["lo0"]
+            marks.append((time.perf_counter(), loopback.bytes_sent))
+
+        model = mmmf.MMMF(RANK, regularization=15, max_iter=SWEEPS, tol=0, n_jobs=THREADS)
+        model.fit(ratings, callback=mark)
+        return np.median(np.diff(marks, axis=0), axis=0)
+
+    here = measure(train)[0]
+    for n_workers in THREADS, 2 * THREADS:
+        with on_cluster(train, n_workers) as (_, frame):
+            seconds, sent = measure(frame)
+        times = f"{here:.2f}", f"{seconds:.2f}", f"{seconds / here:.2f}"
+        rows.append([n_workers, *times, f"{sent / 1e6:.1f}"])
+    print(f"{len(train):,} ratings, {len(train.users):,} users, {len(train.items):,} items\n")
+    print_table(["Workers", f"{THREADS} threads, s", "Cluster, s", "Ratio", "MB a sweep"], rows)
+
+
+def memory(n_ratings):
+    def resident():
+        return psutil.Process().memory_info().rss
+
+    train, found = generated(n_ratings)[0], []
+    for n_workers in 2, 4:
+        with on_cluster(train, n_workers) as (client, frame):
+            cluster = Cluster(client)
+            wait(shard_frame(cluster, frame.sample(frac=0.001), None).item_shards)  # loads code
+            idle = client.run(resident)
+            ratings = shard_frame(cluster, frame, None)
+            wait(ratings.item_shards)
+            time.sleep(3)  # for the workers to drop what the shuffle left
+            held = client.run(lambda dask_worker: dask_worker.state.nbytes)
+            grown = [now - idle[worker] for worker, now in client.run(resident).items()]
+            found.append((max(held.values()), max(grown)))
+    names = "Shards, MB", "Growth of the process, MB"
+    rows = [
+        [name, f"{two / 1e6:.0f}", f"{four / 1e6:.0f}", f"{four / two:.2f}"]
+        for name, two, four in zip(names, *found, strict=True)
+    ]
+    print_table(["The fullest worker", "2 workers", "4 workers", "Ratio"], rows)
+
+
+def run_spark(train, test, settings):
+    """The seconds and the MAE of each (regularization, whether centred, iterations)."""
+    answer = run_peer("spark", **as_arrays(train, test), rank=RANK, settings=settings, runs=1)
+    return answer["seconds"], np.array([rounded_mae(p, test) for p in answer["predictions"]])
+
+
+def against_spark(name, train, test, for_tuning):
+    """Neither side's search for its regularization is timed. Spark's is made on test ratings."""
+    grid = list(product(SPARK_REGULARIZATIONS, (False, True), [10]))
+    *best, _ = grid[run_spark(*for_tuning, grid)[1].argmin()]
+    seconds, errors = run_spark(train, test, [(*best, n) for n in SPARK_ITERATIONS])
+    enough = np.argmax(errors <= errors.min() + SPARK_LEEWAY)
+    centring = "centred" if best[1] else "not centred"
+    about = f"Spark ALS, λ {best[0]}, {centring}, {SPARK_ITERATIONS[enough]} iterations"
+    rows = [[name, about, f"{errors[enough]:.4f}", f"{seconds[enough]:.2f}", ""]]
+
+    def add(about, model, frame):
+        took = median_seconds(lambda: model.fit(frame), runs=3 if model.max_iter else 1)
+        mae, ratio = -model.score(test), seconds[enough] / took
+        rows.append([name, about, f"{mae:.4f}", f"{took:.2f}", f"{ratio:.1f}"])
+
+    with on_cluster(train) as (client, frame):
+        wait(frame := client.persist(frame))
+        add("mmmf, defaults", default := mmmf.MMMF(RANK), frame)
+        model = mmmf.MMMF(RANK, regularization=default.regularization_)
+        model.fit(frame, validation=test, callback=lambda s: s["validation_mae"] <= errors.min())
+        sweeps = len(model.history_)
+        add(f"mmmf, that λ, {sweeps} sweeps", model.set_params(max_iter=sweeps), frame)
+    return rows
+
+
+def spark(n_ratings):
+    movielens = split("ml-1m")
+    rows = against_spark("ml-1m", *movielens, movielens)
+    # Spark scales λ by each row's count, and the counts are the same at every size.
+    smaller = generated(min(n_ratings, 1_000_000))
+    rows += against_spark(f"{n_ratings:,} generated", *generated(n_ratings), smaller)
+    print_table(["Data", "System", "MAE", "Seconds", "Times faster"], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (sweep, memory, spark)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--ratings", type=int, default=20_000_000, metavar="N")
+    arguments = parser.parse_args()
+    for name in arguments.parts or parts:
+        parts[name](arguments.ratings)

@@ -1,0 +1,136 @@
+"""Killed workers, a killed driver, and clusters that are not there."""
+
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from command_line import refusal, run
+
+import mmmf
+from mmmf import MMMF, MMMFWarning
+
+dd = pytest.importorskip("dask.dataframe")
+psutil = pytest.importorskip("psutil")
+passes = pytest.importorskip("mmmf.cluster.passes")
+
+OPTIONS = {"rank": 4, "regularization": 3.0, "max_iter": 5}
+COMMAND = [sys.executable, "-c", "from mmmf.cli import main; main()"]
+
+
+@pytest.fixture
+def improvements(monkeypatch):
+    """A list that grows with each of the cluster's passes."""
+    calls, improve = [], passes.ClusterPasses.improve
+    monkeypatch.setattr(
+        passes.ClusterPasses, "improve", lambda *given: calls.append(1) or improve(*given)
+    )
+    return calls
+
+
+def test_a_worker_killed_in_mid_pass_changes_nothing(
+    processes, client, folder, assert_same_model, monkeypatch
+):
+    from mmmf.cluster.workers import Cluster
+
+    victim, steps = psutil.Process(processes.workers[0].pid), []
+    gather = Cluster.gather
+
+    def kill_then_gather(*given):
+        if len(steps) == 2 and victim.is_running():
+            victim.kill()
+        return gather(*given)
+
+    monkeypatch.setattr(Cluster, "gather", kill_then_gather)
+    fitted = MMMF(**OPTIONS).fit(dd.read_parquet(folder), callback=steps.append)
+    assert not victim.is_running()
+    assert_same_model(fitted, MMMF(**OPTIONS).fit(folder))
+
+
+def test_a_killed_driver_resumes(address, folder, tmp_path, improvements):
+    arguments = "fit", folder, "--rank", 4, "--cluster", address, "--without-recommender", "-o"
+    model, checkpoint = tmp_path / "model", tmp_path / "model.checkpoint"
+    with subprocess.Popen([*COMMAND, *map(str, arguments), model]) as driver:
+        while driver.poll() is None and not any(checkpoint.glob("mmmf-*-run-2.npz")):
+            time.sleep(0.01)
+        driver.kill()
+    assert not model.exists()
+
+    assert "Resuming" in run(*arguments, model).stderr
+    n_resumed = len(improvements)
+    run(*arguments, tmp_path / "whole")
+    assert 0 < n_resumed < len(improvements) - n_resumed
+    assert not checkpoint.exists()
+    resumed, whole = (mmmf.load(path).predict_proba(folder) for path in (model, tmp_path / "whole"))
+    assert np.abs(resumed - whole).mean() < 0.002
+
+
+def test_a_checkpoint_serves_only_the_fit_that_made_it(
+    client, frame, tmp_path, improvements, assert_same_model
+):
+    lazy = dd.from_pandas(frame, npartitions=2)
+    (notes := tmp_path / "notes.txt").touch()
+    first = MMMF(**OPTIONS).fit(lazy, checkpoint=tmp_path)
+    improvements.clear()
+    with pytest.warns(MMMFWarning, match="Resuming"):
+        again = MMMF(**OPTIONS).fit(lazy, checkpoint=tmp_path)
+    assert not improvements
+    assert_same_model(again, first)
+    assert again.history_["objective"].equals(first.history_["objective"])
+
+    flipped = frame.assign(rating=6 - frame["rating"])
+    with pytest.warns(MMMFWarning, match="starting afresh"):
+        other = MMMF(**OPTIONS).fit(dd.from_pandas(flipped, npartitions=2), checkpoint=tmp_path)
+    assert_same_model(other, MMMF(**OPTIONS).fit(flipped))
+    assert notes.exists()
+
+
+def test_an_unreachable_scheduler(folder, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        message = refusal("fit", folder, "-o", tmp_path / "model", "--cluster", address)
+    assert f"Cannot reach a Dask scheduler at {address}" in message
+
+
+def test_a_cluster_without_workers(folder, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr("mmmf.cluster.workers._WORKER_SECONDS", 0.1)
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty:
+        result = run("evaluate", folder, "--cluster", empty.scheduler_address, code=1)
+    assert "no workers" in result.stderr
+
+
+def test_another_version_on_the_cluster(address, folder, monkeypatch):
+    from distributed import Client
+
+    found = {"packages": {"mmmf": None}}
+    monkeypatch.setattr(
+        Client, "get_versions", lambda *_, **__: {"scheduler": found, "workers": {}}
+    )
+    assert "its scheduler has none" in refusal("evaluate", folder, "--cluster", address)
+
+
+def test_local_listens_on_loopback_only(processes, address):
+    ours = [psutil.Process(), *(psutil.Process(nanny.pid) for nanny in processes.workers.values())]
+    listening = [c for one in ours for c in one.net_connections() if c.status == psutil.CONN_LISTEN]
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+    assert not processes.scheduler.http_application.applications  # where a dashboard would be
+
+
+def test_local_starts_its_workers_and_ends_them(folder):
+    before = set(psutil.Process().children())
+    options = "--rank", 4, "--regularization", 3, "--max-iter", 1, "--threads", 1
+    assert "on 1 worker" in run("evaluate", folder, *options, "--cluster", "local").stderr
+    new = set(psutil.Process().children()) - before
+    assert all("resource_tracker" in " ".join(child.cmdline()) for child in new)
+
+
+def test_without_dask_the_option_says_what_to_install(folder, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("mmmf.cluster")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "mmmf[cluster]" in refusal("evaluate", folder, "--cluster", "local")

@@ -1,0 +1,166 @@
+"""A cluster fits the model that one machine fits."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from command_line import refusal, run
+
+import mmmf
+from mmmf import MMMF, InputError, MMMFWarning
+
+dd = pytest.importorskip("dask.dataframe")
+
+QUICK = {"rank": 4, "regularization": 3.0, "max_iter": 3}
+FLAGS = "--rank", 4, "--regularization", 3, "--max-iter", 3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"regularization": "auto"},
+        {"solver": "joint"},
+        {"thresholds": "shared"},
+        {"plain": True},
+        {"loss": "immediate-threshold", "penalty": "smooth-hinge"},
+        {"loss": "ordistic"},
+        {"loss": "squared"},
+    ],
+    ids=lambda options: "-".join(map(str, options.values())),
+)
+def test_a_dask_frame_gives_the_same_bits(client, frame, assert_same_model, options):
+    fitted = MMMF(**QUICK | options).fit(dd.from_pandas(frame, npartitions=3))
+    assert fitted._model.ratings is None
+    assert_same_model(fitted, MMMF(**QUICK | options).fit(frame))
+
+
+def test_pairs_and_levels_apart_with_validation(client, frame):
+    lazy, steps = dd.from_pandas(frame, npartitions=2), []
+    options = {"validation": frame[::7], "callback": steps.append}
+    MMMF(**QUICK).fit(lazy[["user", "item"]], lazy["rating"], **options)
+    history = MMMF(**QUICK).fit(frame, validation=frame[::7]).history_
+    assert [step["validation_mae"] for step in steps] == list(history["validation_mae"])
+
+
+def test_ordered_words_and_empty_partitions(client, frame, assert_same_model):
+    words = ["Awful", "Poor", "Fair", "Good", "Great"]
+    worded = frame.assign(rating=pd.Categorical.from_codes(frame["rating"] - 1, words, True))
+    lazy = dd.from_pandas(worded, npartitions=6)
+    fitted = MMMF(**QUICK).fit(lazy[lazy["user"] < 100])
+    assert list(fitted.levels_) == words
+    assert_same_model(fitted, MMMF(**QUICK).fit(worded[worded["user"] < 100]))
+
+
+def test_fewer_users_than_workers(client, assert_same_model):
+    tiny = pd.DataFrame({"user": 1, "item": [1, 2, 3], "rating": [1, 2, 3]})
+    fitted = MMMF(**QUICK).fit(dd.from_pandas(tiny, npartitions=1))
+    assert_same_model(fitted, MMMF(**QUICK).fit(tiny))
+
+
+def test_without_a_client_the_fit_is_here_and_says_so(frame, assert_same_model):
+    with pytest.warns(MMMFWarning, match="no distributed.Client"):
+        fitted = MMMF(**QUICK).fit(dd.from_pandas(frame, npartitions=3))
+    assert_same_model(fitted, MMMF(**QUICK).fit(frame))
+
+
+def test_each_worker_keeps_half_of_the_ratings_and_nothing_else(client, folder):
+    from mmmf.cluster.reading import files_at, read_shards
+    from mmmf.cluster.workers import Cluster
+
+    ratings = read_shards(Cluster(client), files_at(folder), {})
+    for futures in ratings.user_shards, ratings.item_shards:
+        sizes = [len(shard.codes) for shard in client.gather(futures)]
+        assert sum(sizes) == 6000
+        assert max(sizes) < 3600
+    assert set(client.futures) >= {f.key for f in ratings.user_shards + ratings.item_shards}
+    assert not [key for key in client.futures if key.startswith(("read", "deal", "getitem"))]
+
+
+def test_a_messy_folder_is_read_as_one_machine_reads_it(address, frame, write_parts, tmp_path):
+    random = np.random.default_rng(0)
+    repeats = frame[:200].assign(rating=3)
+    messy = pd.concat([frame, repeats]).astype(object)
+    messy["timestamp"] = random.integers(1e9, 1.1e9, len(messy))
+    messy = messy.sample(frac=1, random_state=0)
+    messy.iloc[:3, :3] = [["ann", 1, 5], ["only blank", 2, ""], [7, 3, 99]]
+    source = write_parts(messy, tmp_path / "ratings", "csv")
+    (source / "part-9.csv").write_text("user,item,rating,timestamp\n")
+    (source / "_SUCCESS").touch()
+
+    options = *FLAGS, "--missing", 99, "--without-recommender"
+    here = run("fit", source, "-o", tmp_path / "here", *options)
+    there = run("fit", source, "-o", tmp_path / "there", *options, "--cluster", address)
+    dropped = next(line for line in there.stderr.splitlines() if "Dropped" in line).split()[2]
+    assert f"dropped {dropped} repeated" in here.stderr
+    one, other = (mmmf.load(tmp_path / name).user_offsets_ for name in ("here", "there"))
+    assert one.index.equals(other.index)
+    np.testing.assert_allclose(one, other, atol=2e-3)
+
+
+@pytest.mark.parametrize("with_test_file", [False, True])
+def test_evaluate_agrees(address, frame, write_parts, tmp_path, with_test_file):
+    # With a single rating each, some of these users and items are left out of training.
+    rare = pd.DataFrame({"user": range(1000, 1060), "item": range(500, 560), "rating": 4})
+    source = write_parts(pd.concat([frame, rare]), tmp_path / "ratings")
+    frame[:500].assign(item=frame["item"][:500] + 110).to_csv(tmp_path / "test.csv", index=False)
+    options = ("--test", tmp_path / "test.csv") if with_test_file else ()
+    here, there = (
+        json.loads(run("evaluate", source, "--json", *FLAGS, *options, *where).stdout)
+        for where in ((), ("--cluster", address))
+    )
+    assert here["n_unknown"] > 0
+    assert here | {"fit_seconds": 0} == there | {"fit_seconds": 0}
+
+
+def test_shuffled_movielens_is_as_accurate(client, real_data):
+    train = mmmf.read_ratings(real_data / "ml-1m" / "train.tsv").to_frame()
+    train, test = train.sample(frac=1, random_state=0), real_data / "ml-1m" / "test.tsv"
+    here, there = (MMMF(8).fit(one) for one in (train, dd.from_pandas(train, npartitions=4)))
+    assert there.score(test) == pytest.approx(here.score(test), abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["user,item,rating\n1,1,1\n", "user,item,rating\n1,2,soso\n"], "1.csv: the rating 'soso'"),
+        (["user,item,rating\n1,1,1\n", "item,user,stars\n1,2,3\n"], "The files differ"),
+        (["user,item,rating\n1,1,\n"], "no ratings"),
+        (["user,item,rating\n1,1,4\n2,1,4\n"], "no order to learn"),
+        (["user,item,rating\n1,1,4\n,1,3\n"], "the id is blank"),
+    ],
+)
+def test_bad_files_are_refused(address, tmp_path, files, message):
+    (source := tmp_path / "ratings").mkdir()
+    for number, text in enumerate(files):
+        (source / f"{number}.csv").write_text(text)
+    assert message in refusal("fit", source, "-o", tmp_path / "model", "--cluster", address)
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        ["--bayes"],
+        ["--who-rated"],
+        ["--ranking-weight", 1],
+        ["--user-features", "users.csv"],
+        ["--item-features", "items.csv"],
+        ["--split", "kfold"],
+        ["--top-10"],
+    ],
+)
+def test_what_needs_one_machine_is_refused_by_name(folder, option):
+    message = refusal("evaluate", folder, "--cluster", "local", *option)
+    assert message.startswith(f"Error: {option[0]}")
+    assert "one machine only" in message
+
+
+def test_refusals_in_python(frame, tmp_path):
+    lazy = dd.from_pandas(frame, npartitions=1)
+    with pytest.raises(InputError, match="BayesianMMMF"):
+        mmmf.BayesianMMMF().fit(lazy)
+    with pytest.raises(InputError, match="item_features"):
+        MMMF().fit(lazy, item_features=frame)
+    with pytest.raises(InputError, match="checkpoint"):
+        MMMF().fit(frame, checkpoint=tmp_path)

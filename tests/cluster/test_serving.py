@@ -1,0 +1,58 @@
+"""A cluster predicts and recommends what one machine does."""
+
+import pandas as pd
+import pytest
+from command_line import refusal, run, table
+
+FLAGS = "--rank", 4, "--regularization", 3, "--max-iter", 3
+
+
+@pytest.fixture(scope="module")
+def models(processes, folder, tmp_path_factory):
+    home = tmp_path_factory.mktemp("models")
+    run("fit", folder, "-o", home / "here", *FLAGS)
+    run("fit", folder, "-o", home / "bare", *FLAGS, "--without-ratings", "--without-recommender")
+    run("fit", folder, "-o", home / "there", *FLAGS, "--cluster", processes.scheduler_address)
+    return home
+
+
+def test_predictions_keep_their_order(address, models, frame, write_parts, tmp_path):
+    pairs = frame.sample(frac=1, random_state=0).astype(object)
+    pairs.iloc[-1, 0] = "a stranger"  # so that the last file's ids alone are text
+    source = write_parts(pairs, tmp_path / "pairs", "csv", n_parts=7)
+    here, there = tmp_path / "here.parquet", tmp_path / "there.parquet"
+    run("predict", models / "here", source, "--probabilities", "-o", here)
+    run("predict", models / "there", source, "--probabilities", "-o", there, "--cluster", address)
+    pd.testing.assert_frame_equal(pd.read_parquet(there), pd.read_parquet(here))
+
+
+@pytest.mark.parametrize("model", ["here", "bare", "there"])
+def test_everyones_lists(address, models, folder, tmp_path, monkeypatch, model):
+    monkeypatch.setattr("mmmf.cluster.serving._TASK_ROWS", 300)
+    here, there = tmp_path / "here.parquet", tmp_path / "there.parquet"
+    ratings = () if model == "here" else ("--ratings", folder)
+    run("recommend", models / "here", "--all", "-n", 5, "-o", here)
+    run("recommend", models / model, "--all", "-n", 5, "-o", there, *ratings, "--cluster", address)
+    lists = pd.read_parquet(there).sort_values("user", kind="stable", ignore_index=True)
+    pd.testing.assert_frame_equal(lists, pd.read_parquet(here), atol=1e-5)
+
+
+def test_one_machine_needs_only_the_ratings_of_those_it_serves(models, frame, tmp_path):
+    frame[frame["user"] == 7].to_csv(own := tmp_path / "own.csv", index=False)
+    lists = table("recommend", models / "there", "--for", 7, "--ratings", own)
+    pd.testing.assert_frame_equal(lists, table("recommend", models / "here", "--for", 7))
+
+
+def test_a_workers_warning_reaches_the_user(address, models, tmp_path):
+    (candidates := tmp_path / "items.txt").write_text("1\n2\nno such item\n")
+    options = "--all", "--candidates", candidates, "--include-rated", "--cluster", address
+    assert run("recommend", models / "there", *options).stderr.count("no such item") == 1
+
+
+def test_refusals(address, models, frame, tmp_path):
+    command = "recommend", models / "there", "--cluster", address
+    assert "--all" in refusal(*command, "--for", 1)
+    assert "--ratings" in refusal(*command, "--all")
+    frame.assign(item=frame["item"] + 1).to_csv(other := tmp_path / "other.csv", index=False)
+    assert "not the model's training ratings" in refusal(*command, "--all", "--ratings", other)
+    assert "a file or a folder" in refusal("predict", models / "there", "-", "--cluster", address)
