@@ -4,19 +4,25 @@ Two smooth functions are interpolated once, from scipy's exact ones: Mills' rati
 of a quantile from √(−2 log p).
 """
 
+import math
+from typing import Any
+
+import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx, ndtri_exp
 
-from mmmf.kernels import formula
-from mmmf.lanes import Vector, exp, full, log, maximum, minimum, sqrt, where
+from mmmf.kernels import formula, kernel
+from mmmf.lanes import LANES, Vector, exp, full, load, log, maximum, minimum, sqrt, store, where
 
 # Stands for an infinite bound.
 FAR = 1e4
 _TINY = 1e-30
+# A uniform number of 24 bits can be 0; half a step keeps its quantile finite.
+_HALF_STEP = 2.0**-25
 
 
-def _coefficients(function: object, degree: int, domain: tuple[float, float]) -> tuple[float, ...]:
-    series = Chebyshev.interpolate(function, degree, domain)  # type: ignore[type-var]
+def _coefficients(function: Any, degree: int, domain: tuple[float, float]) -> tuple[float, ...]:
+    series = Chebyshev.interpolate(function, degree, domain)
     return tuple(series.convert(kind=Polynomial).coef[::-1].tolist())
 
 
@@ -62,14 +68,32 @@ def log_mass(mass: Vector, boost: Vector) -> Vector:
 
 
 @formula
+def inverse_cdf(p: Vector, boost: Vector) -> Vector:
+    """The x at which `cdf(x, boost)` is p."""
+    r = sqrt(2 * (boost - log(maximum(minimum(p, maximum(1 - p, _HALF_STEP)), _TINY))))
+    distance = r - _horner(_QUANTILE, 1 / sqrt(r))
+    return where(p > 0.5, distance, -distance)
+
+
+@formula
 def truncated(
     low: Vector, high: Vector, below: Vector, mass: Vector, boost: Vector, uniform: Vector
 ) -> Vector:
-    """A draw between `low` and `high`, by inverting the distribution of their `interval`."""
-    # A uniform number of 24 bits can be 0; half a step keeps the draw off an infinite bound.
-    p = below + (uniform + 2.0**-25) * mass
-    r = sqrt(2 * (boost - log(maximum(minimum(p, maximum(1 - p, 2.0**-25)), _TINY))))
-    distance = r - _horner(_QUANTILE, 1 / sqrt(r))
-    draw = where(p > 0.5, distance, -distance)
-    draw = where(low + high > 0, -draw, draw)
-    return minimum(maximum(draw, low), high)
+    """A draw between `low` and `high`, given the parts of their `interval`."""
+    draw = inverse_cdf(below + (uniform + _HALF_STEP) * mass, boost)
+    return minimum(maximum(where(low + high > 0, -draw, draw), low), high)
+
+
+def standard_normals(random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Normal numbers in single precision, in less than half of numpy's time."""
+    size = math.prod(shape)
+    numbers = random.random(size + LANES, np.float32)
+    _to_normal(numbers)
+    return numbers[:size].reshape(shape)
+
+
+@kernel
+def _to_normal(numbers: np.ndarray) -> None:
+    for i in range(0, len(numbers) - LANES, LANES):
+        uniform = load(numbers, i, LANES)
+        store(numbers, i, inverse_cdf(uniform + _HALF_STEP, full(uniform, 0)))

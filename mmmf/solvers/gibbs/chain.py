@@ -12,6 +12,7 @@ import numpy as np
 
 from mmmf.kernels import Pool
 from mmmf.lanes import LANES
+from mmmf.model.normal import standard_normals
 from mmmf.model.side import Side
 from mmmf.ratings.index import Rows
 from mmmf.solvers.gibbs.moods import MoodState
@@ -63,7 +64,7 @@ class Half:
                 prior_means=features @ self.prior.weights,
                 prior_precisions=self.prior.precisions,
                 tightness=self.tightness[rows],
-                normals=stream.standard_normal(vectors.shape, np.float32),
+                normals=standard_normals(stream, vectors.shape),
                 gammas=stream.standard_gamma(shapes),
                 noise_rate=float(self.noise_prior.rate),
             )

@@ -8,6 +8,7 @@ import numpy as np
 
 from mmmf.kernels import Pool, kernel
 from mmmf.model.moods import MEMORIES, Moods
+from mmmf.model.normal import standard_normals
 from mmmf.ratings.index import Rows
 
 
@@ -45,7 +46,7 @@ class MoodState:
             for values, correlations, amplitude in zip(
                 processes, self.correlations[:, part], self.amplitudes, strict=True
             ):
-                normals = stream.standard_normal(len(values), np.float32)
+                normals = standard_normals(stream, values.shape)
                 filtered = np.empty((len(values), 2), np.float32)
                 _draw_process(
                     values, correlations, amplitude, residuals, weights, normals, filtered

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmmf.kernels import formula, kernel
+from mmmf.kernels import aligned_zeros, formula, kernel
 from mmmf.lanes import LANES, full, load, sqrt, store, total, where
 from mmmf.model.normal import interval, log_mass, truncated
 from mmmf.solvers.gibbs.gather import gather
@@ -33,9 +33,9 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, most_ratings: int, width: int) -> "Scratch":
-        length = most_ratings + LANES
-        shapes = (width + 3) * length, length, length, length, (2, 2, length), (2, 3, length)
-        return cls(np.empty(length, np.uint32), *(np.empty(shape, np.float32) for shape in shapes))
+        length = _padded(int(most_ratings) + 1)
+        shapes = ((width + 3) * length,), *[(length,)] * 3, (2, 2, length), (2, 3, length)
+        return cls(np.empty(length, np.uint32), *(aligned_zeros(shape) for shape in shapes))
 
 
 class Block(NamedTuple):
