@@ -80,6 +80,8 @@ class Model(ABC):
             require_array(self.ratings.rows, count, np.int32, below=len(self.users))
             require_array(self.ratings.columns, count, np.int32, below=len(self.items))
             require_array(self.ratings.codes, count, np.uint8, below=len(self.scale))
+            if self.ratings.times is not None:
+                require_array(self.ratings.times, count, np.float64)
         if self.picks is not None:
             self.picks.check(len(self.users), len(self.items))
 

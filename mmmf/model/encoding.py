@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, get_type_hints
 from uuid import UUID
 
 import numpy as np
@@ -100,11 +100,15 @@ def decode(node: Any, arrays: Arrays) -> Any:
 
 
 def _build(cls: type, fields: dict[str, Any]) -> Any:
-    for name, value in fields.items():
-        is_real = isinstance(value, np.ndarray | float) and np.asarray(value).dtype.kind == "f"
-        if is_real and not np.isfinite(value).all():
-            raise ValueError(f"its {name} are not all finite")
     if fields.get("ratings") is not None:
         shared = fields["users"], fields["items"], fields["scale"]
         fields["ratings"] = Ratings(*shared, **fields["ratings"])
+    declared = get_type_hints(cls)
+    for name, value in fields.items():
+        kind = declared[name]
+        if not isinstance(value, int | float if kind is float else kind):
+            raise ValueError(f"its {name} has the wrong type")
+        is_real = isinstance(value, np.ndarray | float) and np.asarray(value).dtype.kind == "f"
+        if is_real and not np.isfinite(value).all():
+            raise ValueError(f"a number in its {name} is not finite")
     return cls(**fields)

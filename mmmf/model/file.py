@@ -90,6 +90,8 @@ def _read_contents(archive: zipfile.ZipFile, header: dict[str, Any]) -> Saved:
     saved = Saved(*(decode(header[name], arrays) for name in Saved._fields))
     if not all(map(isinstance, saved, (str, dict, list, Model))):
         raise ValueError("its header does not describe a model")
+    if not all(isinstance(n, int | float) for step in saved.history for n in step.values()):
+        raise ValueError("its history is not numbers")
     saved.model.check()
     return saved
 

@@ -10,7 +10,10 @@ STORABLE: dict[str, type] = {}
 
 
 def storable(cls: Class) -> Class:
-    """Let model files hold this dataclass. Its name and its fields' names become the format."""
+    """Let model files hold this dataclass. Its name and its fields' names become the format.
+
+    Loading checks each field against its annotation, which must be a class or a union of classes.
+    """
     STORABLE[cls.__name__] = cls
     return cls
 

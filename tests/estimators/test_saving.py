@@ -176,6 +176,19 @@ def test_arrays_that_do_not_fit_together_never_reach_a_kernel(fitted, path):
                 mmmf.load(path)
 
 
+@pytest.mark.parametrize("junk", ["text", {"objects": [1]}, {"os.system": {}}])
+def test_a_field_of_the_wrong_type_is_refused(fitted, path, junk):
+    fitted.save(path)
+    members = members_of(path)
+    header = json.loads(members["model.json"])
+    [(kind, fields)] = header["model"].items()
+    changes = [{"model": {kind: fields | {name: junk}}} for name in fields] + [{"history": [junk]}]
+    for change in changes:
+        write_members(path, members | {"model.json": json.dumps(header | change)})
+        with pytest.raises(mmmf.InputError, match="damaged"):
+            mmmf.load(path)
+
+
 def test_a_failed_save_leaves_the_earlier_file_whole(path, monkeypatch):
     fit("MMMF").save(path)
     before = path.read_bytes()
