@@ -39,6 +39,11 @@ _OPTIONS = {"fastmath": True, "error_model": "numpy"}
 
 def formula(function: Function) -> Function:
     """Let kernels call `function`, inlined. It remains an ordinary Python function too."""
+    if function.__closure__:
+        # numba keys its cache on a pickle of what a kernel captures. That pickle is the same in
+        # every process only if it can refer to the formula by a name in its module.
+        _name_by_contents(function)
+        function.__globals__[function.__qualname__] = function
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
@@ -50,14 +55,18 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = Fals
     """
     if function is None:
         return partial(kernel, allocates=allocates)
-    # numba notices edits to the kernel's own file only; the digest covers those of its formulas.
-    digest = hashlib.sha256("".join(_ingredients(function, set())).encode()).hexdigest()
-    function.__qualname__ = f"{function.__name__}_{digest[:16]}"
+    # numba notices edits to the kernel's own file only; the name covers those of its formulas.
+    _name_by_contents(function)
     jit = partial(numba.njit, function, nogil=True, _nrt=allocates, **_OPTIONS)
     try:
         return jit(cache=True)
     except RuntimeError:  # no folder that numba may write to
         return jit()
+
+
+def _name_by_contents(function: Callable[..., Any]) -> None:
+    digest = hashlib.sha256("".join(_ingredients(function, set())).encode()).hexdigest()
+    function.__qualname__ = f"{function.__name__}_{digest[:16]}"
 
 
 def _ingredients(function: Callable[..., Any], seen: set[Any]) -> Iterator[str]:

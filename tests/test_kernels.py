@@ -19,14 +19,19 @@ def answer():
 """
 PROGRAM = """
 from formulas import answer
-from mmmf.kernels import kernel
+from mmmf.kernels import formula, kernel
+from mmmf.lanes import load, total
+import numpy as np
 def make(term):
+    @formula
+    def one_lane(values):
+        return term() * total(load(values, 0, 1))
     @kernel
-    def compute():
-        return term()
+    def compute(values):
+        return int(one_lane(values))
     return compute
 compute = make(answer)
-print(compute(), len(compute.stats.cache_hits))
+print(compute(np.ones(1)), len(compute.stats.cache_hits))
 """
 
 
