@@ -30,7 +30,7 @@ def usual_rank(ratings: Ratings) -> int:
 
 def usual_sweeps(ratings: Ratings) -> int:
     """Fewer ratings leave a wider posterior, which takes more sweeps to average over."""
-    return int(np.clip(150_000_000 // len(ratings), 160, 600))
+    return int(np.clip(140_000_000 // len(ratings), 160, 600))
 
 
 def fit(
@@ -100,7 +100,7 @@ def settled(losses: np.ndarray) -> bool:
     if len(losses) < 8:
         return False
     early, late = np.array_split(losses, 2)
-    return bool(abs(early.mean() - late.mean()) < max(4 * late.std(), 0.02 * late.mean()))
+    return bool(abs(early.mean() - late.mean()) < max(4 * np.diff(late).std(), 0.02 * late.mean()))
 
 
 def _sweep(chain: Chain, pool: Pool, slack: float = 0.0) -> float:

@@ -16,7 +16,7 @@ from mmmf.solvers.gibbs.gather import gather
 
 # Adler's over-relaxation: a coordinate lands on the far side of its conditional mean. That leaves
 # the same distribution, and successive draws cancel in an average rather than wander.
-_RELAXATION = 0.7
+_RELAXATION = 0.85
 _OVERSHOOT, _FRESH = np.float32(1 + _RELAXATION), np.float32((1 - _RELAXATION**2) ** 0.5)
 
 

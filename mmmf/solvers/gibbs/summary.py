@@ -80,8 +80,11 @@ class Summary:
             return self.state()
         user, item = (a.beliefs(self._batches, self._sweeps) for a in (self._users, self._items))
         share = self._calibration(user, item)
-        for beliefs, average in ((user, self._users), (item, self._items)):
-            beliefs.variances[average.half.rated.counts > 0] *= share
+        halves = self._chain.users, self._chain.items
+        for beliefs, half, probed in zip((user, item), halves, self._probes, strict=True):
+            # The fewer ratings a row has, the less there is to correct.
+            measured = np.log1p(half.rated.counts)
+            beliefs.variances[:] *= share ** (measured / measured[probed].mean())[:, None]
         return self._model(user, item, self._log_gaps / self._sweeps, averaged=True)
 
     def state(self) -> Posterior:
