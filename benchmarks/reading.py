@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.csv
 
+from benchmarks.harness import print_table
 from mmmf.ratings import read_ratings, write_table
 from mmmf.ratings.synthetic import generate
 
@@ -71,8 +72,7 @@ def main(n_ratings=10_000_000):
         ("Parquet, integer ids", plain, ".parquet"),
         ("Parquet, with timestamps", dated, ".parquet"),
     ]
-    print(f"| {n_ratings:,} ratings | mmmf, s | pyarrow, s | Ratio | Peak bytes a rating |")
-    print("|---|---|---|---|---|")
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
         for name, frame, suffix in cases:
             path, tiny = Path(folder, "ratings" + suffix), Path(folder, "tiny" + suffix)
@@ -80,12 +80,17 @@ def main(n_ratings=10_000_000):
             write_table(frame[:2000], tiny)
             if suffix == ".csv":
                 ours, theirs = medians(path, read_ratings, with_pyarrow)
-                times = f"{ours:.2f} | {theirs:.2f} | {ours / theirs:.2f}"
+                times = [f"{figure:.2f}" for figure in (ours, theirs, ours / theirs)]
             else:
-                times = f"{medians(path, read_ratings)[0]:.2f} | | "
-            print(f"| {name} | {times} | {peak(path, tiny)} |", flush=True)
-    (seconds,) = medians(table(1_000_000), read_ratings)
-    print(f"\nA frame of 1,000,000 ratings with integer ids: {seconds * 1000:.0f} ms.")
+                times = [f"{medians(path, read_ratings)[0]:.2f}", "", ""]
+            rows.append([name, *times, peak(path, tiny)])
+    print_table(
+        [f"{n_ratings:,} ratings", "mmmf, s", "pyarrow, s", "Ratio", "Peak bytes a rating"], rows
+    )
+    shuffled = table(1_000_000)
+    for order, frame in ("shuffled", shuffled), ("sorted", shuffled.sort_values(["user", "item"])):
+        (seconds,) = medians(frame.reset_index(drop=True), read_ratings)
+        print(f"A frame of 1,000,000 ratings with integer ids, {order}: {seconds * 1000:.0f} ms.")
 
 
 if __name__ == "__main__":

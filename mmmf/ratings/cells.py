@@ -4,6 +4,7 @@ import csv
 import math
 from collections.abc import Iterable
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ _BLANKS = {"", "-", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null",
 
 def word(cell: Any) -> str:
     """The text by which words are compared: neither case nor spacing counts."""
-    return " ".join(str(cell).split()).casefold()
+    return " ".join(normalize("NFKC", str(cell)).split()).casefold()
 
 
 def is_blank(cell: Any) -> bool:
@@ -24,6 +25,7 @@ def is_blank(cell: Any) -> bool:
 def number(cell: Any) -> float:
     """The cell as a finite number, or NaN. `3,5` is 3.5, but `1,000` could be either."""
     if isinstance(cell, str):
+        cell = cell if cell.isascii() else normalize("NFKC", cell)
         if "_" in cell or len(cell.strip().partition(",")[2]) == 3:
             return math.nan
         cell = cell.replace(",", ".").replace("−", "-")

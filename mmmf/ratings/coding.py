@@ -27,7 +27,10 @@ def factorize(column: pd.Series, is_text: bool) -> tuple[np.ndarray, pd.Index]:
         low, high = int(values.min()), int(values.max())
         if low >= 0 and high < min(4 * len(values) + 1000, 2**31):
             return _look_up(values, low, high)
-    codes, distinct = pd.factorize(values)
+    try:
+        codes, distinct = pd.factorize(values)
+    except (TypeError, pa.ArrowNotImplementedError):  # lists, which cannot be hashed
+        codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.categories[distinct.codes]
     return codes.astype(np.int32), pd.Index(distinct, tupleize_cols=False)

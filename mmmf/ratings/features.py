@@ -1,17 +1,22 @@
 """Tables that describe users or items: a row for each, with its id."""
 
+import re
+import warnings
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mmmf.errors import InputError
+from mmmf.errors import InputError, MMMFWarning
 from mmmf.ratings import names
 from mmmf.ratings.cells import is_blank, listed, numbers, shown
 from mmmf.ratings.formats import open_sheet
 from mmmf.ratings.long import read_ids
 from mmmf.ratings.options import Options
 from mmmf.ratings.sheet import Sheet
+
+_GROUPED = re.compile(r"\W?\d{1,3}([\s,.]\d{3})+([.,]\d+)?")  # $1,200.50
 
 
 def read_features(
@@ -100,6 +105,15 @@ def _typed(sheet: Sheet, column: int, keep_text: bool) -> pd.Series:
     blank = np.array([not text if keep_text else is_blank(text) for text in texts], bool)
     scores = numbers(values)
     is_code = any(text[:1] == "0" and text[1:2].isdigit() for text in texts)  # a zip code
-    if not (keep_text or is_code) and (np.isfinite(scores) | blank).all():
-        return pd.Series(scores[which])
+    if not (keep_text or is_code):
+        others = list(compress(texts, np.isnan(scores) & ~blank))
+        if not others:
+            return pd.Series(scores[which])
+        if np.isfinite(scores).sum() > 4 * len(others) or all(map(_GROUPED.fullmatch, others)):
+            warnings.warn(
+                f"{sheet.source}: the column {shown(sheet.names[column])} is read as categories,"
+                f" not as numbers, because it holds {listed(others, 3)}.",
+                MMMFWarning,
+                stacklevel=2,
+            )
     return pd.Series(np.where(blank, np.nan, np.array(texts, object))[which], dtype=object)

@@ -1,15 +1,19 @@
 """The user's own ids, and their positions in our arrays."""
 
 import re
+from decimal import Decimal
 from functools import cached_property
 from itertools import compress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 # At most 18 digits, which always fit in int64. "007" does not match: it is not the number 7.
-_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+# Integers that went through floats: pandas writes 7.0, and R writes 1e+05.
+_FLOATED = re.compile(r"(0|-?[1-9][0-9]{0,17})\.0+|[1-9](\.[0-9]+)?[eE]\+(0?[0-9]|10)")
 _FEW = 8
 
 
@@ -101,12 +105,16 @@ def tidy(cells: pd.Index, is_text: bool) -> tuple[Ids, np.ndarray]:
 def spelling(one: Any) -> str:
     """The text by which ids of different types are compared."""
     text = str(one)
-    return text.partition(".")[0] if "." in text and _INTEGER.fullmatch(text) else text
+    if not text.isascii():  # an accent may be part of its letter, or follow it
+        return normalize("NFC", text).replace("\xa0", " ")
+    if ("." in text or "+" in text) and _FLOATED.fullmatch(text) and Decimal(text) % 1 == 0:
+        return str(int(Decimal(text)))
+    return text
 
 
 def as_integers(ids: Any) -> np.ndarray | None:
     """The ids as int64, if each is an integer or is written as one."""
-    if all(_INTEGER.fullmatch(str(one)) for one in ids):
+    if all(_INTEGER.fullmatch(spelling(one)) for one in ids):
         return np.array([int(spelling(one)) for one in ids], np.int64)
     return None
 

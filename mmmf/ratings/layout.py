@@ -19,7 +19,7 @@ TRIPLE = ("user", "item", "rating")
 
 def long_columns(sheet: Sheet, options: Options, needed: Sequence[str] = TRIPLE) -> dict[str, int]:
     """The column of each role in a table with a row per rating. `needed` must all be found."""
-    found = named_columns(sheet, options)
+    found = named_columns(sheet, options, with_user="user" in needed)
     unplaced = [role for role in needed if role not in found]
     spare = _spare(sheet, found)
     may_be_timed = "time" not in found and 0 < len(unplaced) < len(spare)
@@ -34,9 +34,14 @@ def long_columns(sheet: Sheet, options: Options, needed: Sequence[str] = TRIPLE)
             f" The columns are {listed(sheet.names)}. Say so with"
             f" {' and '.join(f'--{role}' for role in unplaced)}.{hint if len(spare) > 1 else ''}"
         )
+    for role in unplaced:
+        mentioning = [column for column in spare if names.mentions(sheet.names[column], role)]
+        if len(mentioning) == 1:
+            found[role] = spare.pop(spare.index(mentioning[0]))
+    unplaced = [role for role in unplaced if role not in found]
     found.update(zip(unplaced, spare, strict=False))
     if unplaced and sheet.has_header:
-        sheet.notes.append(f"took the {' and the '.join(unplaced)} by position")
+        sheet.notes.append(f"chose by position: {', '.join(unplaced)}")
     return {role: found[role] for role in (*TRIPLE, "time") if role in found}
 
 
@@ -52,9 +57,7 @@ def is_wide(sheet: Sheet, options: Options) -> bool:
     found = named_columns(sheet, options)
     if options.item is not None or options.rating is not None:
         return False
-    if "item" in found and (
-        "rating" in found or names.fit(sheet.names[found["item"]], "item") > names.HINT
-    ):
+    if "item" in found:
         return False
     rest = [
         column
@@ -91,7 +94,7 @@ def _are_three_wide(
     )
 
 
-def named_columns(sheet: Sheet, options: Options) -> dict[str, int]:
+def named_columns(sheet: Sheet, options: Options, with_user: bool = True) -> dict[str, int]:
     """The roles that the options or the header settle. A tie between names settles nothing."""
     found = {role: find_column(sheet, name, role) for role, name in options.named.items()}
     if len(set(found.values())) < len(found):
@@ -108,6 +111,19 @@ def named_columns(sheet: Sheet, options: Options) -> dict[str, int]:
             best = [column for column in best if look_like_times(sheet.sample(column))]
         if len(best) == 1 or (best and role == "time"):
             found[role] = best[0]
+
+    def fit(role: str) -> int:
+        if role not in found:
+            return names.NO_FIT
+        return names.KEY if role in options.named else names.fit(sheet.names[found[role]], role)
+
+    # "Name" is the item's only in one person's list, or beside a user and a rating.
+    if fit("item") == names.HINT and with_user and not (fit("user") and fit("rating") > names.HINT):
+        del found["item"]
+    # "overall" is the rating of a product review, but in a survey it is one question of many.
+    words = list(map(word, sheet.names))
+    if fit("item") == names.KEY and fit("rating") <= names.HINT and "overall" in words:
+        found["rating"] = words.index("overall")
     return found
 
 

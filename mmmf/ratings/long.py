@@ -1,5 +1,6 @@
 """Long tables: a row for each rating."""
 
+import re
 import warnings
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mmmf.errors import InputError, MMMFWarning
-from mmmf.ratings.cells import counted
+from mmmf.ratings.cells import counted, shown
 from mmmf.ratings.coding import BLOCK, recode, tally
 from mmmf.ratings.ids import Ids, tidy
 from mmmf.ratings.levels import BLANK, MISSING, absences, infer_scale
@@ -16,6 +17,8 @@ from mmmf.ratings.scale import Scale
 from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.table import Ratings, pair_keys
 from mmmf.ratings.times import read_times
+
+_ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
 
 
 def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
@@ -80,6 +83,8 @@ def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.nda
     positions, cells = sheet.distinct(column)
     ids, places = tidy(cells, sheet.is_text)
     positions = recode(positions, places, np.int32)
+    if sheet.is_text and cells.dtype == object:
+        _warn_of_rounding(sheet, column, cells)
     if positions.min(initial=0) < 0:
         lacking = (positions < 0) & needed
         if lacking.any():
@@ -88,6 +93,16 @@ def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.nda
                 " Fill it in, or remove the row."
             )
     return ids, positions
+
+
+def _warn_of_rounding(sheet: Sheet, column: int, cells: pd.Index) -> None:
+    if rounded := _ROUNDED.search("\n".join(map(str, cells.to_numpy()))):
+        warnings.warn(
+            f"{sheet.source}, column {shown(sheet.names[column])}: ids such as {rounded[0]} look"
+            " rounded by a spreadsheet, which makes different ids the same. Export them as text.",
+            MMMFWarning,
+            stacklevel=2,
+        )
 
 
 def latest(

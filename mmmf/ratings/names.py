@@ -15,7 +15,7 @@ _NOUNS = {
     " benutzer nutzer kunde usuario utilisateur",
     "item": "item movie film product book song track album question game business anime recipe"
     " joke app article video restaurant hotel place course beer wine show artikel produkt produit",
-    "rating": "score overall grade rate note",
+    "rating": "score grade rate note",
     "time": "time date datetime",
 }
 _KEYS = {
@@ -24,7 +24,8 @@ _KEYS = {
     "rating": "rating ratings stars star yourrating myrating userrating bewertung",
     "time": "timestamp ts",
 }
-_LABELS = {"item": "title", "rating": "answer response vote value", "time": "datum fecha"}
+_LABELS = {"item": "title", "time": "datum fecha"}
+_VAGUE = {"item": "name", "rating": "answer response vote value"}
 _HINTS = {  # as one word among others: "Book-Rating", "unixReviewTime", "Created at"
     "rating": "rating stars score",
     "time": "timestamp date time created rated updated submitted",
@@ -33,6 +34,7 @@ _DESCRIPTIONS = (
     "age gender sex education income year zip zipcode postcode country occupation race ethnicity"
     " genre genres progress duration durationinseconds finished status weight wave group"
 )
+_IDS = {"name", "email", "emailaddress", "nr", "no", "number", "case"}
 _ROW_LABELS = {"", "index", "unnamed0", "indexlevel0", "rownames"}
 
 
@@ -61,9 +63,14 @@ def fit(name: Any, role: str) -> int:
             return LABEL
     if text in _LABELS.get(role, "").split():
         return LABEL
-    if text == "name" and role == "item":
+    if text in _VAGUE.get(role, "").split():
         return HINT
     return HINT if set(words_of(name)) & set(_HINTS.get(role, "").split()) else NO_FIT
+
+
+def mentions(name: Any, role: str) -> bool:
+    """Whether one of the name's words is the role's: too weak to say that a table is long."""
+    return any(fit(one, role) >= NOUN for one in words_of(name))
 
 
 def count_roles(names: Iterable[Any]) -> int:
@@ -78,7 +85,7 @@ def is_row_label(name: Any) -> bool:
 
 
 def is_id(name: Any) -> bool:
-    return words_of(name)[-1:] == ["id"] or plain(name) in ("name", "email", "emailaddress")
+    return words_of(name)[-1:] == ["id"] or plain(name) in _IDS
 
 
 def is_description(name: Any) -> bool:

@@ -1,5 +1,6 @@
 """Which columns of a wide table are its items, and which one names its users."""
 
+import re
 import warnings
 from collections import Counter
 from fnmatch import fnmatchcase
@@ -17,6 +18,7 @@ from mmmf.ratings.options import Options
 from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.times import look_like_times
 
+_DRESSED_NUMBER = re.compile(r"\W\d\d?|\d\d?\b\D+")  # "4 stars", "4 - Agree"
 _IF_LONG = "If each row is one rating, name its columns with --user, --item and --rating."
 
 
@@ -108,8 +110,10 @@ def _could_be_answers(sheet: Sheet, first: list, options: Options) -> bool:
         return True
     scores = np.array([number(cell) for cell in first if cell != ""])
     if np.isfinite(scores).all():
-        is_large = len(scores) > 11 or scores.min() > 100
-        return not (is_large and (scores % 1 == 0).all() and (sheet.has_header or sheet.is_text))
+        is_count = len(scores) > 4 and (np.diff(scores) == 1).all()
+        is_large = is_count or len(scores) > 11 or scores.min() > 100
+        is_labelled = sheet.has_header or sheet.is_text  # an array has no column of ids
+        return not (is_large and is_labelled and (scores % 1 == 0).all())
     others = {word(cell) for c in range(1, min(len(sheet.names), 20)) for cell in sheet.sample(c)}
     others |= {word(name) for name in options.scale.names} if options.scale else set()
     return look_like_times(first) or any(word(cell) in others - {""} for cell in first)
@@ -132,17 +136,23 @@ def _answers(sheet: Sheet, column: int, options: Options) -> _Answers:
 
 def _with_answers(sheet: Sheet, answers: dict[int, _Answers], options: Options) -> list[int]:
     """Columns of text and dates are set aside. One with a slip in it stays, to be refused."""
-    scored = [column for column, own in answers.items() if own.share >= 0.2]
-    worded = [column for column, own in answers.items() if own.words and column not in scored]
+    dates = {
+        c for c in answers if names.fit(sheet.names[c], "time") and look_like_times(sheet.sample(c))
+    }
+    scored = [
+        column
+        for column, own in answers.items()
+        if own.share >= 0.2 or (own.words and all(map(_DRESSED_NUMBER.fullmatch, own.words)))
+    ]
+    worded = {column for column, own in answers.items() if own.words} - {*scored}
     if options.scale is None:
         # Words shared between columns are answers whose order nobody has given yet.
         uses = Counter(text for column in worded for text in answers[column].words)
         sharing = [c for c in worded if any(uses[text] > 1 for text in answers[c].words)]
         if len(sharing) > len(scored):
             few = [c for c in worded if len(answers[c].words) <= 11]
-            dates = [c for c in few if look_like_times(sheet.sample(c))]
-            return sorted({*sharing, *few} - {*dates})
-    return [column for column in answers if column not in worded]
+            return [c for c in sorted({*sharing, *few}) if not look_like_times(sheet.sample(c))]
+    return sorted(answers.keys() - worded - dates)
 
 
 def _check_one_scale(sheet: Sheet, answers: dict[int, _Answers], options: Options) -> None:

@@ -12,7 +12,7 @@ from mmmf.ratings.cells import counted, listed, shown
 from mmmf.ratings.formats import open_sheet
 from mmmf.ratings.ids import Ids
 from mmmf.ratings.layout import is_wide, long_columns
-from mmmf.ratings.long import read_long
+from mmmf.ratings.long import ordered_categories, read_long
 from mmmf.ratings.options import Options
 from mmmf.ratings.pairs import read_id_pairs, read_pairs
 from mmmf.ratings.sheet import Sheet
@@ -133,7 +133,8 @@ def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
     """A long table's `user`, `item`, `rating` and any `time`, before a scale is chosen.
 
     This is for reading the files of a folder apart: the ratings stay raw, as a categorical whose
-    values and counts, gathered from all the files, go to `infer_scale`.
+    values and counts, gathered from all the files, go to `infer_scale`. Its `attrs` hold the
+    `columns` taken, and any `levels` that the ratings' own type declares.
     """
     options = Options(**keywords)
     sheet = open_sheet(source, options)
@@ -150,7 +151,11 @@ def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
     if "time" in roles:
         columns["time"] = read_times(sheet, roles["time"], options.time_format)[present]
     frame = pd.DataFrame(columns, copy=False)
-    frame.attrs["columns"] = _names(sheet, roles)
+    levels = ordered_categories(sheet, roles["rating"], options)
+    frame.attrs = {
+        "columns": _names(sheet, roles),
+        "levels": None if levels is None else list(levels),
+    }
     return frame
 
 

@@ -22,6 +22,7 @@ class Sheet:
     columns: list[pd.Series]  # whole, or only the first rows where `parts` is overridden
     has_header: bool = True
     is_text: bool = False  # the format has no type for ids, so `7` is read as a number
+    has_semicolons: bool = False  # as CSV has where the comma is the decimal mark
     is_numbered: bool = False  # a frame or an array whose index is 0, 1, 2...
     row_name: Callable[[int], str] = lambda row: f"row {row}"
     notes: list[str] = field(default_factory=list)  # what the reader should know was done
@@ -72,5 +73,6 @@ class Sheet:
                 [pd.DataFrame(self.subheadings, dtype=object), frame.astype(object)],
                 ignore_index=True,
             )
-        frame.attrs["header"] = self.has_header
-        return frame.set_axis(self.names, axis=1)
+        frame = frame.set_axis(self.names, axis=1)
+        frame.attrs = {"header": self.has_header, "semicolons": self.has_semicolons}  # for writing
+        return frame

@@ -1,8 +1,8 @@
 """Dates and timestamps, as seconds since 1970. A time with no zone is taken for UTC."""
 
+import re
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,42 +10,39 @@ import pyarrow as pa
 
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.ratings.cells import counted, is_blank, number, numbers, shown
+from mmmf.ratings.coding import factorize
 from mmmf.ratings.sheet import Sheet
 
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 _SPREADSHEET_EPOCH = 25569  # 1 January 1970, as spreadsheets count days
 _DAYS = 20_000, 60_000  # 1954 to 2064, counted likewise
+_FARTHEST = 9e9  # seconds from 1970: the years 1685 to 2255, which pandas can hold
+_DIGIT = re.compile(r"\d")
 _DAY_AND_MONTH = r"^(\d\d?)([/.-])(\d\d?)[/.-]\d\d"
 
 
 def read_times(sheet: Sheet, column: int, time_format: str | None) -> np.ndarray:
     """A column of times. One that is blank is NaN; so is an unreadable one, with a warning."""
     times, start = np.empty(len(sheet)), 0
-    unreadable: list[tuple[int, Any]] = []
-    count = 0
+    count, first = 0, ""
     for part in sheet.parts(column):
-        seconds = _plain_seconds(part) if time_format is None else None
-        if seconds is None:
-            which, cells = pd.factorize(part)
-            cells = pd.Index(np.asarray(cells))
 
-            def where(cell: int, start: int = start, which: np.ndarray = which) -> str:
-                return sheet.where(start + int(np.argmax(which == cell)), column)
+        def where(row: int, start: int = start) -> str:
+            return sheet.where(start + row, column)
 
-            parsed = _parse(cells, time_format, where)
-            bad = [cell for cell in np.flatnonzero(np.isnan(parsed)) if not is_blank(cells[cell])]
-            if bad:
-                unreadable.append((start + int(np.argmax(which == bad[0])), cells[bad[0]]))
-                count += int(np.isin(which, bad).sum())
-            seconds = np.append(parsed, np.nan)[which]
+        seconds, is_given = _read_part(part, time_format, where)
+        seconds[abs(seconds) > _FARTHEST] = np.nan
+        unreadable = np.flatnonzero(np.isnan(seconds) & is_given)
+        if len(unreadable) and not count:
+            first = f"{where(unreadable[0])}: {shown(part.iloc[unreadable[0]])}"
+        count += len(unreadable)
         times[start : start + len(part)] = seconds
         start += len(part)
-    if unreadable:
-        row, cell = unreadable[0]
+    if count:
         sheet.notes.append(f"could not read {counted(count, 'time')}")
         warnings.warn(
-            f"{sheet.where(row, column)}: {shown(cell)} is not a time. Kept"
-            f" {counted(count, 'such row')} without one; --time-format can spell out the form.",
+            f"{first} is not a time. Kept {counted(count, 'such row')} without one;"
+            " --time-format can spell out the form.",
             MMMFWarning,
             stacklevel=2,
         )
@@ -60,6 +57,20 @@ def look_like_times(cells: list) -> bool:
     if dates:
         count += np.isfinite(_to_seconds(pd.Index(dates), "mixed")).sum()
     return count > len(texts) / 2
+
+
+def _read_part(
+    part: pd.Series, time_format: str | None, where: Callable[[int], str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Seconds, and which cells are not blank."""
+    is_parsed = time_format is None or part.dtype.kind == "M"
+    if is_parsed and (seconds := _plain_seconds(part)) is not None:
+        return seconds, part.notna().to_numpy()
+    which, cells = factorize(part, is_text=False)
+    seconds = _parse(cells, time_format, lambda cell: where(int(np.argmax(which == cell))))
+    is_given = np.isfinite(seconds)
+    is_given[~is_given] = [not is_blank(cell) for cell in cells[~is_given]]
+    return np.append(seconds, np.nan)[which], np.append(is_given, False)[which]
 
 
 def _plain_seconds(part: pd.Series) -> np.ndarray | None:
@@ -96,11 +107,10 @@ def _parse(cells: pd.Index, time_format: str | None, where: Callable[[int], str]
     if time_format is not None:
         return _to_seconds(texts, time_format)
     seconds = _from_numbers(numbers(texts))
+    has_digits = np.array([_DIGIT.search(text) is not None for text in texts], bool)  # not "now"
     # ISO dates go first, since pandas would read even those day first if asked to.
     for form in ("ISO8601", None, "mixed"):
-        left = np.flatnonzero(np.isnan(seconds))
-        left = left[texts[left].str.contains(r"\d")] if len(left) else left
-        if len(left):
+        if (left := np.isnan(seconds) & has_digits).any():
             day_first = form != "ISO8601" and _day_comes_first(texts, where)
             seconds[left] = _to_seconds(texts[left], form, day_first)
     return seconds

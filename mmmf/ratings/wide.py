@@ -1,5 +1,6 @@
 """Wide tables: a row for each user, a column for each item."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mmmf.errors import InputError
-from mmmf.ratings.cells import listed
+from mmmf.ratings.cells import is_number, listed, shown, word
 from mmmf.ratings.coding import recode, tally
 from mmmf.ratings.ids import Ids, as_integers, spelling
 from mmmf.ratings.layout import find_column
@@ -21,6 +22,8 @@ from mmmf.ratings.scale import Scale
 from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.table import Ratings
 from mmmf.ratings.times import read_times
+
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 @dataclass(frozen=True)
@@ -54,22 +57,35 @@ class Wide:
             columns[column] = self._fill(columns[column], holes, answers)
         return self.sheet.rebuild(columns)
 
-    def _fill(self, column: pd.Series, holes: np.ndarray, codes: np.ndarray) -> pd.Series:
-        cells = column.to_numpy(object, copy=True)
-        is_typed_text = self.sheet.is_text and column.dtype != object
-        labels = np.array(self.scale.names, object) if is_typed_text else self.scale.labels
-        cells[holes] = labels[codes]
-        filled = pd.Series(cells, dtype=object)
-        if is_typed_text and not self.scale.in_words and filled.isin(self.scale.names).all():
-            return pd.Series(self.scale.labels[self.scale.encode(cells)])  # numbers, for workbooks
-        try:
-            same_type = filled.astype(column.dtype)
-        except (TypeError, ValueError):
-            return filled.infer_objects()
-        is_intact = isinstance(column.dtype, np.dtype) or same_type[holes].tolist() == list(
-            cells[holes]
+    @cached_property
+    def _spellings(self) -> np.ndarray:
+        """The levels as a text file should have them: with a decimal comma, if it uses one."""
+        cells = (cell for column in self.questions for cell in self.sheet.sample(column))
+        has_commas = not self.scale.in_words and any("," in c and is_number(c) for c in cells)
+        return np.array(
+            [n.replace(".", ",") if has_commas else n for n in self.scale.names], object
         )
-        return same_type if is_intact else filled.infer_objects()
+
+    def _fill(self, column: pd.Series, holes: np.ndarray, codes: np.ndarray) -> pd.Series:
+        """One column with its holes filled, in its own type if that can hold the levels."""
+        is_delimited = self.sheet.is_text and column.dtype != object
+        answers = (self._spellings if is_delimited else self.scale.labels)[codes]
+        cells = column.to_numpy(object, copy=True)
+        cells[holes] = answers
+        filled = pd.Series(cells, dtype=object)
+        if is_delimited:
+            are_numbers = not self.scale.in_words and filled.isin(self.scale.names).all()
+            return pd.Series(self.scale.labels[self.scale.encode(cells)]) if are_numbers else filled
+        if (
+            isinstance(column.dtype, pd.CategoricalDtype)
+            and not np.isin(answers, column.cat.categories).all()
+        ):
+            return filled.infer_objects()
+        with suppress(TypeError, ValueError):
+            typed = filled.astype(column.dtype)
+            if np.array_equal(self.scale.encode(typed[holes]), codes):
+                return typed
+        return filled.infer_objects()
 
 
 def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, Any]]:
@@ -78,12 +94,12 @@ def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, 
     time = None if options.time is None else find_column(sheet, options.time, "time")
     questions = question_columns(sheet, options, user, time)
     items = _items(sheet, questions)
+    if user is not None and word(last := sheet.whole(user).iloc[-1]) in _SUMMARIES:
+        raise InputError(
+            f"{sheet.where(len(sheet) - 1)}: {shown(last)} is no user. Remove the row."
+        )
     scale, cells = _read_cells(sheet, questions, options)
-    answered = (cells >= 0).any(axis=0)
-    if user is None:
-        users, row_users = Ids(np.arange(len(sheet))), np.arange(len(sheet), dtype=np.int32)
-    else:
-        users, row_users = read_ids(sheet, user, needed=answered)
+    users, row_users = _users(sheet, user, questions, cells)
     note_skipped(sheet, "empty row", np.count_nonzero(row_users < 0))
     note_skipped(sheet, "missing value", np.count_nonzero(cells == MISSING))
 
@@ -100,6 +116,21 @@ def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, 
     }
     wide = Wide(sheet, questions, users, items, scale, row_users, cells)
     return ratings, wide, {**taken, "items": [str(item) for item in items.index]}
+
+
+def _users(
+    sheet: Sheet, user: int | None, questions: list[int], cells: np.ndarray
+) -> tuple[Ids, np.ndarray]:
+    """The ids, and each row's position in them. With no column of ids, rows count from 0."""
+    if user is not None:
+        return read_ids(sheet, user, needed=(cells >= 0).any(axis=0))
+    present = (cells != BLANK).any(axis=0) | (not sheet.is_text)
+    if not present.all():  # someone who answered nothing, or just an empty row?
+        for column in set(range(len(sheet.names))) - set(questions):
+            present |= np.array([bool(word(cell)) for cell in sheet.whole(column).tolist()])
+    return Ids(np.arange(present.sum())), np.where(present, present.cumsum() - 1, -1).astype(
+        np.int32
+    )
 
 
 def _items(sheet: Sheet, questions: list[int]) -> Ids:

@@ -105,6 +105,8 @@ def _delimited(blocks: Iterator[pd.DataFrame], separator: str, guard: bool) -> I
         return pc.if_else(needs_quotes, quoted, text)
 
     for number, block in enumerate(blocks):
+        if separator == "," and block.attrs.get("semicolons"):
+            separator = ";"
         if number == 0 and block.attrs.get("header", True):
             header = as_cells(pd.Series([str(name) for name in block.columns], dtype=object))
             yield separator.join(header.to_pylist()) + "\n"

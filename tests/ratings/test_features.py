@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mmmf.errors import InputError
+from mmmf.errors import InputError, MMMFWarning
 from mmmf.ratings import Ids, Scale, read_features, read_person, read_titles
 
 TITLES = {
@@ -49,6 +49,11 @@ def test_an_id_may_repeat_only_with_the_same_features(file):
     assert len(read_features(file("id,age\n1,30\n1,30\n2,40\n"))) == 2
     with pytest.raises(InputError, match=r"line 4.*the id 1"):
         read_features(file("id,age\n1,30\n2,40\n1,31\n"))
+
+
+def test_numbers_that_stay_text_are_remarked_on(file):
+    with pytest.warns(MMMFWarning, match="'budget' is read as categories"):
+        read_features(file('id,budget\n1,"1,200"\n2,"35,000"\n'))
 
 
 def test_titles_take_their_year(file):

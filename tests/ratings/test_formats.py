@@ -41,6 +41,7 @@ HEADERS = [
     ("Customer ID", "SKU", "score"),
 ]
 PLAIN = b"user,item,rating\n1,a,1\n2,a,2\n"
+BAD_TEXT = pd.DataFrame({"user": ["Bob"]}).to_parquet(compression=None).replace(b"Bob", b"Bo\xf5")
 
 
 def choose(rng, options):
@@ -162,6 +163,11 @@ def test_double_colons_and_standard_input(cells, monkeypatch):
     assert cells(read_ratings("-")) == {(1, '"A: b, c'): 4, (2, "d"): 5}
 
 
+def test_half_a_character_in_json(file):
+    path = file(r'{"user": "a\ud800", "item": 1, "rating": 2, "\ud800": 0}', "r.jsonl")
+    assert read_ratings(path).users.index.tolist() == [r"a\ud800"]
+
+
 def test_a_named_encoding(file):
     path = file("user,item,rating\n1,Чай,1\n".encode("cp1251"))
     assert read_ratings(path, encoding="cp1251").items.index.tolist() == ["Чай"]
@@ -207,6 +213,7 @@ def test_the_largest_sheet_is_read_unless_one_is_named(tmp_path):
     [
         ("r.csv.gz", gzip.compress(PLAIN)[:-9], "Cannot unpack"),
         ("r.parquet", PLAIN, "as Parquet"),
+        ("r.parquet", BAD_TEXT, "as Parquet"),
         ("r.xlsx", PLAIN, "workbook"),
         ("r.xls", b"\xd0\xcf\x11\xe0 old", r"save other kinds as \.xlsx"),
         ("r.jsonl", b'{"user": 1}\n{"user": \n', "line 2"),

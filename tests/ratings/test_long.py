@@ -32,6 +32,9 @@ def with_ratings(*values):
         'user, item, rating\nann, "tea", 1\nann, jam , 3\nbo, tea, 2\n',
         "  ann  tea 1\nann  jam 3 \n bo  tea 2\n",
         "'ann','tea','1'\n'ann','jam','3'\n'bo','tea','2'\n",
+        "item_id:token,user_id:token,rating:float\ntea,ann,1\njam,ann,3\ntea,bo,2\n",
+        "overall,vote,reviewerID,asin\n1,7,ann,tea\n3,0,ann,jam\n2,0,bo,tea\n",
+        "Name,Flavour,Rating\n" + BODY,
         "Stars,Product Name,Customer ID\n1,tea,ann\n3,jam,ann\n2,tea,bo\n",
         ",userId,title,movieId,Book-Rating\n0,ann,T,tea,1\n1,ann,J,jam,3\n2,bo,T,tea,2\n",
         'id,user,note,item,rating\n1,ann,"two\nlines",tea,1\n2,ann,,jam,3\n3,bo,5" tall,tea,2\n',
@@ -96,6 +99,17 @@ def test_columns_are_chosen_by_name_or_position(file, cells):
 def test_ids_stay_as_written(ids, file):
     ratings = read_ratings(file(HEADER + "".join(f"{one},{one},3\n" for one in ids)))
     assert ratings.to_frame().user.tolist() == ratings.to_frame().item.tolist() == ids
+
+
+def test_one_id_in_two_spellings_is_one_id(file):
+    text = "100000,Caf\xe9 Noir,1\n1e+05,tea,2\n7.0,Cafe\u0301\xa0Noir,3\n"
+    ratings = read_ratings(file(text))
+    assert (ratings.users.index.tolist(), len(ratings.items)) == ([7, 100000], 2)
+
+
+def test_ids_rounded_by_a_spreadsheet_are_remarked_on(file):
+    with pytest.warns(MMMFWarning, match="rounded by a spreadsheet"):
+        read_ratings(file(HEADER + "ann,9.78031E+12,1\n"))
 
 
 def test_a_leading_zero_deep_in_a_large_file_counts(file):
@@ -208,10 +222,11 @@ def test_an_ambiguous_date_is_not_guessed(file):
     assert read_ratings(path, time_format="%d/%m/%Y").to_frame().time[0].month == 2
 
 
-def test_an_unreadable_time_does_not_cost_the_rating(file):
-    with pytest.warns(MMMFWarning, match="line 3.*'12345678x'"):
-        ratings = read_ratings(file("1,1,1,900000000\n1,2,2,900000001\n2,1,3,12345678x\n"))
-    assert np.isnan(ratings.times).tolist() == [False, False, True]
+@pytest.mark.parametrize("time", ["12345678x", "9" * 15, "9" * 30, "now"])
+def test_an_unreadable_time_does_not_cost_the_rating(time, file):
+    with pytest.warns(MMMFWarning, match=f"line 3.*{time}"):
+        ratings = read_ratings(file(f"1,1,1,900000000\n1,2,2,900000001\n2,1,3,{time}\n"))
+    assert ratings.to_frame().time.isna().tolist() == [False, False, True]
 
 
 def test_the_account_says_what_was_done(file):

@@ -25,6 +25,7 @@ def filled_text(path, level, **options):
     [
         "user,Q1,Q2\nann,1,3\nbo,,2\ncy,3,NA\n",
         ",Q1,Q2\nann,1,3\nbo,,2\ncy,3,\n",
+        "Name,Q1,Submitted,Q2\nann,1,45000,3\nbo,,45001,2\ncy,3,45002,\n",
         "nickname,Q1,Q2\nann,1,3\nbo,,2\ncy,3,\n",
         "Poll,,\n\nid,Q1,Q2\nann,1,3\n,,\nbo,,2\ncy,3,\n",
         "Date,Q1,Respondent ID,Q2,Comment\n2024-01-02,1,ann,3,ok\n2024-01-02,,bo,2,\n,3,cy,,hm\n",
@@ -38,7 +39,7 @@ def test_wide_tables_need_no_options(text, file, cells):
 def test_numbered_items_and_unnamed_users(file, cells):
     pivot = read_ratings(file("userId,10,20\n7,1,\n8,2,3\n"))
     assert cells(pivot) == {(7, 10): 1, (8, 10): 2, (8, 20): 3}
-    bare = read_ratings(file("A,B,C\n1,2,\n2,2,3\n"))
+    bare = read_ratings(file("A,B,C\n1,2,\n,,\n2,2,3\n"))
     assert cells(bare) == {(0, "A"): 1, (0, "B"): 2, (1, "A"): 2, (1, "B"): 2, (1, "C"): 3}
 
 
@@ -56,6 +57,9 @@ def test_items_are_named_or_matched(items, file, cells):
         ("id,Q1,Q2,gender\na,1,2,1\nb,3,2,2\n", {}, "'gender'.*--items"),
         ("id,Q1,Q2,Q3\na,1,2,1\nb,3,2x,2\n", {}, "line 3, column 'Q2'.*'2x'"),
         ("id,Q1,Q2,Q3\na,1,2,4\nb,3,99,2\nc,5,1,1\n", {}, "line 3, column 'Q2'.*--missing"),
+        ("id,Q1,Q2,Q3\na,1,2 stars,1\nb,3,4 stars,2\n", {}, "column 'Q2'.*'2 stars'"),
+        ("id,Q1,Q2,Q3\na,1,2,1\nb,3,2,2\nTotal,4,4,3\n", {}, "line 4: 'Total'"),
+        ("customer,Hotel,Spa,Overall\na,1,2,1\nb,3,2,2\n", {}, "--items"),
         ("id,Q1,Q1,Q3\na,1,2,1\n", {}, "more than one column is named 'Q1'"),
         ("id,Q1,Q2\na,1,2\n", {"items": "Z*"}, r"no column like 'Z\*'"),
         ("id,Q1,Q2\na,1,2\n", {"items": "Q*", "rating": "Q1"}, "one or the other"),
@@ -67,6 +71,11 @@ def test_items_are_named_or_matched(items, file, cells):
 def test_doubts_are_refused(text, options, message, file):
     with pytest.raises(InputError, match=message):
         read_ratings(file(text), **options)
+
+
+def test_row_numbers_and_lists_are_not_items():
+    frame = pd.DataFrame({"#1": range(1, 7), "A": 2, "B": 3, "tags": [["x"], []] * 3})
+    assert read(frame).account.columns == {"user": "#1", "items": ["A", "B"]}
 
 
 def test_a_column_that_uses_few_levels_is_remarked_on():
@@ -85,6 +94,11 @@ def test_filling_keeps_subheadings_codes_and_unanswered_rows(file):
     top = "StartDate,ResponseId,Q1,Q2,zip\nStart Date,Response ID,Tea,Jam,Zip\n"
     text = top + "2024-01-02,a,{0},2.0,01234\n2024-01-02,b,-9,1,\n2024-01-03,c,{0},{0},1e3\n"
     assert filled_text(file(text.format("")), 2, items="Q*", missing=-9) == text.format(2)
+
+
+def test_filling_keeps_semicolons_and_decimal_commas(file):
+    text = "id;A;B\nann;1,5;{}\nbo;2;1\n"
+    assert filled_text(file(text.format("")), 1.5) == text.format("1,5")
 
 
 def test_filling_adds_no_header(file):

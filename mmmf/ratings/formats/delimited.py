@@ -4,7 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import pandas as pd
@@ -72,7 +72,8 @@ def read(file: File, options: Options) -> Sheet:
 
     columns = [pd.Series(pd.arrays.ArrowExtensionArray(column)) for column in table.columns]
     above = sum(line < first_line for line, _ in islice(text.records(), _SAMPLE_LINES))
-    return from_grid(file.name, columns, options, row_name, notes, above)
+    sheet = from_grid(file.name, columns, options, row_name, notes, above)
+    return replace(sheet, has_semicolons=text.separator == ";")
 
 
 def _lines(data: bytes) -> io.TextIOWrapper:

@@ -51,6 +51,7 @@ def read(source: Any) -> Sheet:
 
 def from_arrow(column: pa.Array | pa.ChunkedArray) -> pd.Series:
     """Text stays in Arrow's memory, and integers stay exact although some are null."""
+    column.validate(full=True)  # Parquet's reader does not check that text is UTF-8
     kind = column.type
     if pa.types.is_dictionary(kind):
         if pa.types.is_string_view(kind.value_type):

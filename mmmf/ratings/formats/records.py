@@ -37,7 +37,7 @@ def read_json(file: File, options: Options) -> Sheet:
     numbers = list(records)
     return Sheet(
         source=file.name,
-        names=names,
+        names=[_cell(name) for name in names],
         # As objects, since one null would turn a column of long integers into floats.
         columns=[
             pd.Series([_cell(record.get(name)) for record in records.values()], dtype=object)
@@ -49,6 +49,8 @@ def read_json(file: File, options: Options) -> Sheet:
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, str) and not value.isascii():  # JSON can hold half of a character
+        return value.encode(errors="backslashreplace").decode()
     return json.dumps(value) if isinstance(value, list | dict) else value
 
 
