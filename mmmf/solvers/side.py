@@ -74,7 +74,7 @@ def _projection(
     come from subspace iteration; a regression needs their span more than their exact values.
     """
     n_rows, n_columns = np.count_nonzero(rated.counts), np.count_nonzero(transposed.counts)
-    rank = min(width, n_rows // 4, n_columns // 2)
+    rank = min(width, int(n_rows) // 4, int(n_columns) // 2)
     width = -(-rank // STRIP) * STRIP
     if not rank:
         return np.zeros((len(transposed), 0), np.float32)

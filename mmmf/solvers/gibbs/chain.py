@@ -80,7 +80,7 @@ class Half:
         self, parts: list[tuple[np.ndarray, np.ndarray]], slack: float, random: np.random.Generator
     ) -> None:
         moments, squares = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
-        n_rows = np.count_nonzero(self._counted)
+        n_rows = int(np.count_nonzero(self._counted))
         self.prior.draw(n_rows, self._gram, moments, squares + slack * n_rows, random)
 
     def _scratch(self) -> Scratch:

@@ -43,11 +43,10 @@ def fit(
     pool: Pool,
 ) -> Posterior:
     ratings = with_described(ratings, *tables)
-    pattern_width = min(32 * -(-rank // 8), 256)
-    chain = start.fresh(ratings, tables, rank, pattern_width, Priors(), random, pool)
+    chain = start.fresh(ratings, tables, rank, _pattern_width(rank), Priors(), random, pool)
     summary = Summary(chain, ratings)
     burn_in = sweeps // 8
-    losses = []
+    losses: list[float] = []
 
     def snapshot() -> Posterior | None:
         return summary.posterior() if len(losses) > burn_in else None
@@ -101,6 +100,11 @@ def settled(losses: np.ndarray) -> bool:
         return False
     early, late = np.array_split(losses, 2)
     return bool(abs(early.mean() - late.mean()) < max(4 * np.diff(late).std(), 0.02 * late.mean()))
+
+
+def _pattern_width(rank: int) -> int:
+    """Singular vectors of who rated what: four for each factor, so a low rank is cheap throughout."""
+    return min(32 * -(-rank // 8), 256)
 
 
 def _sweep(chain: Chain, pool: Pool, slack: float = 0.0) -> float:

@@ -54,7 +54,7 @@ class MoodState:
             return (processes * weights) @ np.vstack([processes, residuals]).T
 
         jobs = zip(rated.blocks, random.spawn(len(rated.blocks)), strict=True)
-        sums = np.sum(pool.map(draw_block, jobs), axis=0, dtype=np.float64)
+        sums = np.array(pool.map(draw_block, jobs), np.float64).sum(axis=0)
         gram, slopes = sums[:, :-1], sums[:, -1]
         precision = gram + np.eye(len(gram)) / deviation**2
         noise = np.linalg.cholesky(precision) @ random.standard_normal(len(gram))
@@ -114,7 +114,7 @@ def _draw_process(
         variance /= 1 + variance * weights[i] * amplitude**2
         mean += variance * weights[i] * amplitude * (residuals[i] - amplitude * mean)
         filtered[i, 0], filtered[i, 1] = mean, variance
-    tie = value = 0.0
+    tie, value = np.float64(0), 0.0
     for i in range(len(values) - 1, -1, -1):
         mean, variance = filtered[i, 0], filtered[i, 1]
         share = variance / (tie * tie * variance + (1 - tie * tie))

@@ -36,7 +36,7 @@ class Priors(NamedTuple):
     # gaps, and how many users its mean of 0 counts for.
     gap_scatter: float = 0.3
     gap_freedom: int = 2
-    gap_weight: float = 0.01
+    gap_weight: float = 1.0
     mood_deviation: float = 1.0
 
 

@@ -14,13 +14,15 @@ from mmmf.solvers.gibbs.priors import Priors, Regression, user_tightness
 from mmmf.solvers.gibbs.thresholds import Thresholds, from_histograms, level_shares
 from mmmf.solvers.side import fit_side
 
+_USERS, _ITEMS = 0, 1
+_SHRINKAGE = 100.0
 _AMPLITUDES = np.full(len(MEMORIES), 0.2)
 _GAP_JITTER = 0.2
 
 
 def first_variance(rank: int) -> float:
     """A factor's prior variance at the start, at which u·v varies as much whatever the rank."""
-    return (0.15 / rank) ** 0.5
+    return (0.04 / rank) ** 0.5
 
 
 def fresh(
@@ -33,21 +35,26 @@ def fresh(
     pool: Pool,
 ) -> Chain:
     by_user, by_item, times = _arrange(ratings)
+    streams = random.spawn(2)
 
-    def begin(job: tuple[Ids, Rows, Rows, pd.DataFrame | None, np.random.Generator]) -> tuple:
-        ids, rated, transposed, table, stream = job
-        side = fit_side(ids, rated, transposed, table, pattern_width, stream, None)
-        shrinkage = np.full(side.n_features, 100.0)
-        shrinkage[0] = 1
+    def begin(which: int) -> Half:
+        ids, stream = (ratings.users, ratings.items)[which], streams[which]
+        rated, transposed = (by_user, by_item) if which == _USERS else (by_item, by_user)
+        side = fit_side(ids, rated, transposed, tables[which], pattern_width, stream, None)
+        shrinkage = np.append(1, np.full(side.n_features - 1, _SHRINKAGE))
         precisions = np.full(rank + 1, 1 / first_variance(rank))
-        prior = Regression(np.zeros((side.n_features, rank + 1)), precisions, shrinkage, priors)
-        vectors = 0.1 * stream.standard_normal((len(rated), rank + 1), np.float32)
-        return rated, side, side.design(ids, rated), prior, vectors, np.ones(len(rated), np.float32)
+        return Half(
+            rated=rated,
+            side=side,
+            features=side.design(ids, rated),
+            prior=Regression(np.zeros((side.n_features, rank + 1)), precisions, shrinkage, priors),
+            vectors=0.1 * stream.standard_normal((len(rated), rank + 1), np.float32),
+            noise=np.ones(len(rated), np.float32),
+            tightness=_tightness(which, rated),
+            noise_prior=(priors.user_noise, priors.item_noise)[which],
+        )
 
-    ids, rated = (ratings.users, ratings.items), (by_user, by_item)
-    parts = pool.map(begin, zip(ids, rated, rated[::-1], tables, random.spawn(2), strict=True))
-    users, items = _halves(*parts, priors=priors)
-
+    users, items = pool.map(begin, (_USERS, _ITEMS))
     shares = level_shares(ratings.codes, len(ratings.scale))
     log_gaps, users.vectors[:, -1] = from_histograms(by_user, shares)
     log_gaps += _GAP_JITTER * random.standard_normal(log_gaps.shape)
@@ -62,17 +69,22 @@ def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, poo
     by_user, by_item, times = _arrange(ratings)
     priors = Priors()
 
-    def begin(beliefs: Beliefs, ids: Ids, rated: Rows) -> tuple:
+    def begin(which: int, beliefs: Beliefs, ids: Ids, rated: Rows) -> Half:
         rows = _continued(len(beliefs.means), len(rated))
         normals = random.standard_normal((len(rows), beliefs.means.shape[1]), np.float32)
-        vectors = beliefs.means[rows] + np.sqrt(beliefs.variances[rows]) * normals
-        prior = Regression(beliefs.weights, beliefs.precisions, beliefs.shrinkage, priors)
-        features = beliefs.side.design(ids, rated, pool)
-        return rated, beliefs.side, features, prior, vectors, 1 / beliefs.noise[rows]
+        return Half(
+            rated=rated,
+            side=beliefs.side,
+            features=beliefs.side.design(ids, rated, pool),
+            prior=Regression(beliefs.weights, beliefs.precisions, beliefs.shrinkage, priors),
+            vectors=beliefs.means[rows] + np.sqrt(beliefs.variances[rows]) * normals,
+            noise=1 / beliefs.noise[rows],
+            tightness=_tightness(which, rated),
+            noise_prior=(priors.user_noise, priors.item_noise)[which],
+        )
 
-    users, items = _halves(
-        begin(model.user, ratings.users, by_user), begin(model.item, ratings.items, by_item), priors
-    )
+    users = begin(_USERS, model.user, ratings.users, by_user)
+    items = begin(_ITEMS, model.item, ratings.items, by_item)
     gaps = np.diff(model.thresholds[_continued(len(model.thresholds), len(by_user))])
     log_gaps = np.log(np.maximum(gaps, 1e-6), dtype=np.float64)
     thresholds = Thresholds(log_gaps, model.shares, model.gap_mean, model.gap_covariance)
@@ -86,11 +98,8 @@ def _continued(n_old: int, n_new: int) -> np.ndarray:
     return np.minimum(np.arange(n_new), n_old - 1)
 
 
-def _halves(user: tuple, item: tuple, priors: Priors) -> tuple[Half, Half]:
-    return (
-        Half(*user, tightness=user_tightness(user[0].counts), noise_prior=priors.user_noise),
-        Half(*item, tightness=np.ones(len(item[0]), np.float32), noise_prior=priors.item_noise),
-    )
+def _tightness(which: int, rated: Rows) -> np.ndarray:
+    return user_tightness(rated.counts) if which == _USERS else np.ones(len(rated), np.float32)
 
 
 def _arrange(ratings: Ratings) -> tuple[Rows, Rows, np.ndarray | None]:

@@ -107,7 +107,7 @@ class Summary:
         self, user: Beliefs, item: Beliefs, log_gaps: np.ndarray, averaged: bool
     ) -> Posterior:
         ratings, thresholds = self._ratings, self._chain.thresholds
-        moods = self._chain.moods and self._chain.moods.summary(averaged)
+        moods = None if self._chain.moods is None else self._chain.moods.summary(averaged)
         if moods is not None:
             user.means[:, -1] += moods.usual
         return Posterior(
@@ -128,15 +128,13 @@ class Summary:
         chain = self._chain
         self._batches += 1
         # An offset and a slow mood can trade places; only their sum's variance is wanted.
-        unusual = 0.0 if chain.moods is None else chain.moods.unusual()
+        unusual = np.zeros(len(chain.users.noise)) if chain.moods is None else chain.moods.unusual()
         jobs = zip((self._users, self._items), self._bases(pool), (unusual, 0.0), strict=True)
         pool.map(lambda job: job[0].add(job[1], job[2], self._batches), jobs)
         chain.users.sums[:] = chain.items.sums[:] = 0
         u, v = chain.users.vectors[self._probes[0]], chain.items.vectors[self._probes[1]]
         scores = np.einsum("ij,ij->i", u[:, :-1], v[:, :-1]) + u[:, -1] + v[:, -1]
-        self._probe_scores.append(
-            scores if chain.moods is None else scores + unusual[self._probes[0]]
-        )
+        self._probe_scores.append(scores + unusual[self._probes[0]])
 
     def _bases(self, pool: Pool) -> list[np.ndarray]:
         """The maps of each side's vectors to the common basis. They leave every score as it is.
