@@ -11,8 +11,8 @@ from dask import delayed
 from distributed import Future
 
 from mmmf import progress
-from mmmf.cluster import shards
 from mmmf.cluster.sharded import Sharded, shuffle
+from mmmf.cluster.shards import NO_ENTRIES, Entries, deal, user_shard
 from mmmf.cluster.workers import Cluster, alone, plain_failures, repeat_warnings
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.model.base import Model
@@ -42,7 +42,7 @@ class Part(NamedTuple):
     """One source's ratings. Rows, others and codes are positions in its census."""
 
     census: Census
-    entries: shards.Entries
+    entries: Entries
 
 
 def files_at(path: Path) -> list[Path]:
@@ -78,12 +78,12 @@ def read_shards(
         user_bounds = _bounds(users, census.users, len(cluster))
         item_bounds = _bounds(items, census.items, len(cluster))
 
-        tables = cluster.share([users, items, Ids(census.values.index)])
+        tables = cluster.share([users, items])
         dealt = [
             cluster.submit(at, _deal, tables, codes, user_bounds, *own)
             for at, own in enumerate(parts)
         ]
-        user_shards = shuffle(cluster, dealt, shards.user_shard, user_bounds, item_bounds)
+        user_shards = shuffle(cluster, dealt, user_shard, user_bounds, item_bounds)
         del parts, dealt  # so that the workers may drop them as soon as they have been used
         bounds, (layout,) = (user_bounds, item_bounds), census.layouts
         ratings = Sharded(cluster, users, items, scale, *bounds, user_shards, layout)
@@ -112,7 +112,8 @@ def _start_reading(cluster: Cluster, sources: Sequence[Any], keywords: dict) -> 
     return [[parts[n] for n in run] for run in runs]
 
 
-def _scale_of(census: Census, options: Options, model: Model | None) -> tuple[Scale, np.ndarray]:
+def _scale_of(census: Census, options: Options, model: Model | None) -> tuple[Scale, pd.Series]:
+    """The scale, and the code of each raw value."""
     repeat_warnings(census.warnings)
     if len(census.layouts) > 1:
         ways = "; ".join(f"{source} has {layout}" for layout, source in census.layouts.items())
@@ -125,7 +126,7 @@ def _scale_of(census: Census, options: Options, model: Model | None) -> tuple[Sc
         bins=options.bins,
         where=lambda at: f"In {census.found_in[values[at]]}",
     )
-    return scale, codes.astype(np.uint8)
+    return scale, pd.Series(codes, values)
 
 
 def _bounds(ids: Ids, counts: pd.Series, n_shards: int) -> np.ndarray:
@@ -148,7 +149,7 @@ def _read(source: Path | pd.DataFrame, number: int, keywords: dict[str, Any]) ->
     layout = ", ".join(f"{role} {column!r}" for role, column in frame.attrs["columns"].items())
     options, raw = Options(**keywords), frame["rating"].array
     is_rating = absences(raw.categories, options.scale, options.missing) == 0
-    levels = frame.attrs.get("levels")
+    levels = frame.attrs["levels"]
     if not is_rating.all():
         frame = frame[is_rating[raw.codes]]
     if frame.empty:
@@ -160,7 +161,7 @@ def _read(source: Path | pd.DataFrame, number: int, keywords: dict[str, Any]) ->
     census = Census(users, items, values, found_in, {layout: name}, levels, messages)
     codes = codes.astype(np.min_scalar_type(len(values)))
     times = frame["time"].to_numpy() if "time" in frame else None
-    return Part(census, shards.Entries(rows, others, codes, times))
+    return Part(census, Entries(rows, others, codes, times))
 
 
 def _counted(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
@@ -197,21 +198,18 @@ def _merge_ids(counts: tuple[pd.Series, ...]) -> pd.Series:
 
 
 def _deal(
-    tables: list[Ids], codes: np.ndarray, bounds: np.ndarray, *parts: Part | None
-) -> list[list[shards.Entries]]:
+    tables: list[Ids], codes: pd.Series, bounds: np.ndarray, *parts: Part | None
+) -> list[list[Entries]]:
     """For each shard of users, its ratings from each of these parts, as positions in `tables`."""
-    dealt: list[list[shards.Entries]] = [[shards.NO_ENTRIES] for _ in bounds[1:]]
+    dealt = [[NO_ENTRIES] for _ in bounds[1:]]
     for census, entries in filter(None, parts):
-        users, items, values = (
-            ids.locate(own.index) for ids, own in zip(tables, census[:3], strict=True)
-        )
-        if min(users.min(), items.min(), values.min()) < 0:
-            raise InputError(
-                f"{next(iter(census.layouts.values()))} has changed since it was read."
-            )
-        encoded = users[entries.rows], items[entries.others], codes[values][entries.codes]
+        users, items = tables[0].locate(census.users.index), tables[1].locate(census.items.index)
+        levels = codes.reindex(census.values.index, fill_value=-1).to_numpy()
+        if min(users.min(), items.min(), levels.min()) < 0:
+            raise InputError(f"{min(census.layouts.values())} has changed since it was first read.")
+        encoded = users[entries.rows], items[entries.others], levels.astype(np.uint8)[entries.codes]
         for pieces, piece in zip(
-            dealt, shards.deal(shards.Entries(*encoded, entries.times), bounds), strict=True
+            dealt, deal(Entries(*encoded, entries.times), bounds), strict=True
         ):
             pieces.append(piece)
     return dealt

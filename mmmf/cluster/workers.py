@@ -138,10 +138,11 @@ def connect(address: str, n_jobs: int | None = None) -> Iterator[Cluster]:
             yield Cluster(client)
 
 
-def local_cluster(n_jobs: int | None) -> LocalCluster:
+@contextmanager
+def local_cluster(n_jobs: int | None) -> Iterator[LocalCluster]:
     """Anyone who reaches a Dask port can run code, so these are on loopback, with no dashboard."""
     n_workers, threads = nprocesses_nthreads(Pool(n_jobs).threads)
-    return LocalCluster(
+    processes = LocalCluster(
         n_workers=n_workers,
         threads_per_worker=threads,
         host="127.0.0.1",
@@ -149,6 +150,9 @@ def local_cluster(n_jobs: int | None) -> LocalCluster:
         scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
     )
+    # A dead worker is restarted, but Dask gives up on it sooner than a busy machine can do that.
+    with processes, dask.config.set({"distributed.deploy.lost-worker-timeout": _WORKER_SECONDS}):
+        yield processes
 
 
 def current() -> Cluster | None:
