@@ -49,6 +49,16 @@ class Trend:
 
 
 @storable
+@dataclass(frozen=True, eq=False)
+class Link:
+    """What calibrates a loss's probabilities."""
+
+    sharpness: float = 1.0
+    # Each level's chance whatever the score. Tied thresholds would otherwise rule a level out.
+    floor: np.ndarray | None = None
+
+
+@storable
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PointModel(Model):
     """A stranger, at position -1, has the factors, offset and cuts of an average row."""
@@ -64,7 +74,7 @@ class PointModel(Model):
     user_trend: Trend
     item_trend: Trend
     strengths: Strengths
-    sharpness: float
+    link: Link
     by_interval: bool  # predict the threshold interval that holds the score, not the median
 
     @cached_property
@@ -95,12 +105,15 @@ class PointModel(Model):
         return self.probabilities_at(rows, self.scores(rows, columns))
 
     def probabilities_at(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return self.loss.probabilities(scores, self.cuts_of(rows), self.sharpness)
+        chances = self.loss.probabilities(scores, self.cuts_of(rows), self.link.sharpness)
+        if self.link.floor is None:
+            return chances
+        return (1 - self.link.floor.sum()) * chances + self.link.floor
 
     def levels(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
-        if self.by_interval or self.loss.median_is_interval:
+        if self.by_interval or (self.loss.median_is_interval and self.link.floor is None):
             return self.loss.interval(self.scores(rows, columns), self.cuts_of(rows))
         return super().levels(rows, columns)
 
@@ -125,6 +138,8 @@ class PointModel(Model):
         require_array(self.item_offsets, (len(self.items),))
         require_array(self.cuts, (len(self.users), n_cuts))
         require_array(self.shared_cuts, (n_cuts,))
+        if self.link.floor is not None:
+            require_array(self.link.floor, (K,))
         self.user_trend.check(width)
         self.item_trend.check(width)
 

@@ -72,11 +72,11 @@ def _grown(
 
 
 def update(settings: Settings, model: PointModel, merged: Ratings, pool: Pool) -> PointModel:
-    """Resume the fit from `model` on `merged`, with the same regularization and sharpness."""
+    """Resume the fit from `model` on `merged`, with the same regularization and link."""
     model = with_ids(model, merged.users, merged.items)
     sides = model.user_trend.side, model.item_trend.side
     fit = Fit.start(settings, LocalPasses(merged, pool), sides, model.strengths)
-    x, fit.sharpness = fit.x, model.sharpness
+    x, fit.link = fit.x, model.link
     x.users.factors[:], x.users.offsets[:] = model.user_factors, model.user_offsets
     x.items.factors[:], x.items.offsets[:] = model.item_factors, model.item_offsets
     x.cuts[:] = model.cuts[: len(x.cuts)]

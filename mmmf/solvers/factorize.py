@@ -10,7 +10,7 @@ import pandas as pd
 from mmmf import progress
 from mmmf.errors import MMMFWarning
 from mmmf.kernels import Pool
-from mmmf.model.point import PointModel, Strengths
+from mmmf.model.point import Link, PointModel, Strengths
 from mmmf.model.side import Side
 from mmmf.solvers.fitting import Fit, Settings
 from mmmf.solvers.passes import Passes
@@ -21,6 +21,7 @@ from mmmf.solvers.tuning import tune
 # (iteration, objective, a function that gives the model so far) -> whether to stop
 Monitor = Callable[[int, float, Callable[[], PointModel]], bool]
 Describe = Callable[[Passes], tuple[Side, Side]]
+Start = Callable[..., Fit]  # `Fit.start`, or that of a fit which keeps a checkpoint
 
 # The best λ has lain between a third and twice the natural one.
 _FIRST_SHARE = 0.55
@@ -48,28 +49,35 @@ def describe(
     )
 
 
-def factorize(settings: Settings, passes: Passes, sides: Describe, monitor: Monitor) -> PointModel:
+def factorize(
+    settings: Settings, passes: Passes, sides: Describe, monitor: Monitor, start: Start = Fit.start
+) -> PointModel:
     strengths = natural_strengths(settings.loss, passes, settings.plain)
     first = settings.regularization or _FIRST_SHARE * strengths.regularization
     strengths = replace(strengths, regularization=first)
     n_held_out = min(int(_HELD_OUT_SHARE * passes.level_counts.sum()), _MOST_HELD_OUT)
-    settled = settings.regularization and settings.loss.is_likelihood
+    settled = settings.regularization and settings.gives_odds
     if settled or n_held_out < _FEWEST_HELD_OUT:
-        return finish(Fit.start(settings, passes, sides(passes), strengths).sketch(), monitor)
-    strengths, point, sharpness = _rehearse(settings, passes, sides, strengths, n_held_out)
-    fit = Fit.start(settings, passes, sides(passes), strengths)
-    fit.x.flat[:], fit.sharpness = point, sharpness
+        return finish(start(settings, passes, sides(passes), strengths).sketch(), monitor)
+    strengths, point, link = _rehearse(settings, passes, sides, strengths, n_held_out, start)
+    fit = start(settings, passes, sides(passes), strengths)
+    fit.x.flat[:], fit.link = point, link
     return finish(fit, monitor)
 
 
 def _rehearse(
-    settings: Settings, passes: Passes, sides: Describe, strengths: Strengths, n_held_out: int
-) -> tuple[Strengths, np.ndarray, float]:
+    settings: Settings,
+    passes: Passes,
+    sides: Describe,
+    strengths: Strengths,
+    n_held_out: int,
+    start: Start,
+) -> tuple[Strengths, np.ndarray, Link]:
     """Tune on a part of the ratings, whose copy is freed on return."""
     part, held_out = passes.hold_out(n_held_out, settings.seed)
-    fit = Fit.start(settings, part, sides(part), strengths).sketch()
+    fit = start(settings, part, sides(part), strengths).sketch()
     tune(fit, held_out)
-    return fit.objective.strengths, fit.x.flat, fit.sharpness
+    return fit.objective.strengths, fit.x.flat, fit.link
 
 
 def finish(fit: Fit, monitor: Monitor) -> PointModel:

@@ -1,7 +1,7 @@
 """A fit in progress: an objective, the parameters that are lowering it, and the model they make."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from mmmf.errors import FitError
 from mmmf.losses import Loss
-from mmmf.model.point import PointModel, Strengths, width_of
+from mmmf.model.point import Link, PointModel, Strengths, width_of
 from mmmf.model.side import Side
 from mmmf.solvers.alternating import alternate
 from mmmf.solvers.joint import descend
@@ -36,6 +36,11 @@ class Settings:
     seed: int
 
     @property
+    def gives_odds(self) -> bool:
+        """Whether the fitted scores and cuts give sound probabilities as they are."""
+        return self.loss.is_likelihood and not self.plain
+
+    @property
     def steps_per_sweep(self) -> int:
         """How many of the solver's iterations do about as much as one alternating sweep."""
         return 3 if self.joint else 1
@@ -46,7 +51,7 @@ class Fit:
     settings: Settings
     objective: Objective
     x: Parameters
-    sharpness: float = 1.0
+    link: Link = field(default_factory=Link)
 
     @classmethod
     def start(
@@ -124,6 +129,6 @@ class Fit:
             user_trend=objective.users.fit(x.users, objective.strengths)[0],
             item_trend=objective.items.fit(x.items, objective.strengths)[0],
             strengths=objective.strengths,
-            sharpness=self.sharpness,
+            link=self.link,
             by_interval=self.settings.plain,
         )

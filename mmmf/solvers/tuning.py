@@ -6,7 +6,7 @@ import numpy as np
 
 from mmmf import progress
 from mmmf.losses.entries import fit_sharpness
-from mmmf.model.point import PointModel
+from mmmf.model.point import Link, PointModel
 from mmmf.ratings import Ratings
 from mmmf.solvers.fitting import Fit
 
@@ -20,24 +20,36 @@ _CALIBRATION_RATINGS = 10_000
 
 
 def tune(fit: Fit, held_out: Ratings) -> None:
-    """Leave `fit` warm, at the best regularization unless that is given, with its sharpness set."""
+    """Leave `fit` warm, at the best regularization unless that is given, with its link set."""
     choosing = fit.settings.regularization is None
     with progress.task("Choosing the regularization" if choosing else "Calibrating") as advance:
 
         def converge() -> None:
             most = _MOST_SWEEPS * fit.settings.steps_per_sweep
             fit.run(most, _TOLERANCE, lambda iteration, value: bool(advance()))
-            fit.sharpness = _calibrate(fit.model(), held_out)
+            fit.link = _calibrate(fit, held_out)
 
         converge()
         if choosing:
             _walk_path(fit, held_out, converge)
 
 
-def _calibrate(model: PointModel, held_out: Ratings) -> float:
+def _calibrate(fit: Fit, held_out: Ratings) -> Link:
+    model, K = fit.model(), len(held_out.scale)
     sample = held_out.take(slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS))
     scores, cuts = model.scores(sample.rows, sample.columns), model.cuts_of(sample.rows)
-    return fit_sharpness(model.loss, scores, sample.codes, cuts)
+    sharpness = fit_sharpness(model.loss, scores, sample.codes, cuts)
+    if fit.settings.gives_odds:
+        return Link(sharpness)
+    # The floor is a mixture's weights, found by expectation-maximisation with one prior rating.
+    chances = model.loss.probabilities(scores, cuts, sharpness)[
+        np.arange(len(sample)), sample.codes
+    ]
+    floor = np.full(K, 0.05 / K)
+    for _ in range(20):
+        blame = floor[sample.codes] / (floor[sample.codes] + (1 - floor.sum()) * chances)
+        floor = (np.bincount(sample.codes, blame, K) + 1 / K) / (len(sample) + 2)
+    return Link(sharpness, floor.astype(np.float32))
 
 
 def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> None:
@@ -47,15 +59,15 @@ def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> Non
     """
     start = fit.objective.strengths.regularization
     errors = {0: smoothed_error(fit.model(), held_out)}
-    best, best_point, sharpness = 0, fit.x.flat.copy(), fit.sharpness
+    best, best_point, link = 0, fit.x.flat.copy(), fit.link
     for direction in 1, -1:
         while abs(step := best + direction) <= _MOST_STEPS and step not in errors:
             fit.regularize(start * _RATIO**step)
             converge()
             errors[step] = smoothed_error(fit.model(), held_out)
             if errors[step] < errors[best]:
-                best, best_point[:], sharpness = step, fit.x.flat, fit.sharpness
-        fit.x.flat[:], fit.sharpness = best_point, sharpness
+                best, best_point[:], link = step, fit.x.flat, fit.link
+        fit.x.flat[:], fit.link = best_point, link
     below, above = (errors.get(best + side, np.nan) - errors[best] for side in (-1, 1))
     vertex = (below - above) / (2 * (below + above)) if below + above > 0 else 0
     fit.regularize(start * _RATIO ** (best + vertex))

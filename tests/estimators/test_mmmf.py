@@ -41,7 +41,7 @@ def test_every_loss_beats_the_level_frequencies(split, options, solver, tmp_path
     assert result.mae < 0.85 * np.abs(test.values - np.median(train.values)).mean()
     objective = model.history_["objective"]
     assert (objective.diff()[1:] <= 1e-6 * objective[0]).all()
-    model.save(tmp_path / "model.mmmf", picks=False)
+    model.save(tmp_path / "model.mmmf", recommender=False)
     loaded = mmmf.load(tmp_path / "model.mmmf")
     np.testing.assert_array_equal(loaded.predict_proba(test), model.predict_proba(test))
 
@@ -66,7 +66,8 @@ def test_planted_scores_minus_thresholds_are_recovered():
     f = mmmf.MMMF(rank=2, regularization=1).fit(table)._model.factors
     fitted = f.user_factors @ f.item_factors.T + f.user_offsets[:, None] + f.item_offsets
     error = fitted[:, :, None] - f.thresholds[:, None, :] - planted
-    assert np.sqrt(np.mean(error**2)) < 0.17 * planted.std()
+    # With this many ratings for each parameter, noise alone leaves an error of about a sixth.
+    assert np.sqrt(np.mean(error**2)) < 0.2 * planted.std()
 
 
 def test_auto_is_as_good_as_the_best_fixed_value(split):
@@ -97,7 +98,7 @@ def test_an_item_with_features_and_no_ratings_is_predicted_from_them():
 
 
 def test_a_fit_that_fails_numerically_raises(split, monkeypatch):
-    monkeypatch.setattr(start, "_OFFSET_RATINGS", np.nan)
+    monkeypatch.setattr(start, "_PULL_RATINGS", np.nan)
     for solver in "alternating", "joint":
         with pytest.raises(mmmf.FitError, match="objective became nan"):
             mmmf.MMMF(rank=4, solver=solver).fit(split[0])
@@ -143,3 +144,10 @@ def test_the_solvers_agree_on_real_ratings(real_data):
     train, test = (real_data / "ml-100k" / name for name in ("u1.base", "u1.test"))
     scores = [mmmf.MMMF(solver=each).fit(train).score(test) for each in ("alternating", "joint")]
     assert scores[0] == pytest.approx(scores[1], abs=0.005)
+
+
+@pytest.mark.parametrize("options", [{"penalty": "hinge"}, {"plain": True}], ids=str)
+def test_tied_thresholds_do_not_rule_levels_out(real_data, options):
+    train, test = mmmf.read_ratings(real_data / "filmtrust" / "train.tsv").split()
+    model = mmmf.MMMF(rank=8, **options).fit(train)
+    assert mmmf.evaluate(model, test).log_loss < entropy(test.level_counts)
