@@ -99,12 +99,12 @@ def settled(losses: np.ndarray) -> bool:
     if len(losses) < 8:
         return False
     early, late = np.array_split(losses, 2)
-    return bool(abs(early.mean() - late.mean()) < max(4 * np.diff(late).std(), 0.02 * late.mean()))
+    return bool(abs(early.mean() - late.mean()) < max(4 * np.diff(late).std(), 0.04 * late.mean()))
 
 
 def _pattern_width(rank: int) -> int:
-    """Singular vectors of who rated what: four for each factor, so a low rank is cheap throughout."""
-    return min(32 * -(-rank // 8), 256)
+    """Singular vectors of who rated what: four a factor, so a low rank is cheap throughout."""
+    return min(32 * -(-rank // 8), 384)
 
 
 def _sweep(chain: Chain, pool: Pool, slack: float = 0.0) -> float:
