@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     options = parser.parse_args()
-    ratings = mmmf.read_ratings(options.ratings or mmmf.datasets.movielens("ml-1m"))
+    ratings = mmmf.read_ratings(options.ratings or mmmf.datasets.load("ml-1m"))
 
     rows = {} if options.ratings else dict(PUBLISHED)
     for name, estimator in map(MODELS.get, options.models):

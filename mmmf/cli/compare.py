@@ -51,6 +51,8 @@ def compare(
     if as_json:
         print_json(table.astype(object).where(table.notna(), None).to_dict("index"))
     else:
+        if output.is_terminal:  # where four decimals would show a small one as 0
+            table["p_value"] = table["p_value"].map("{:.2g}".format, na_action="ignore")
         output.write(table.reset_index())
 
 

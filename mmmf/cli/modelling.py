@@ -42,8 +42,12 @@ class Modelling:
         _option("Default: all-threshold."),
     ] = None
     penalty: Annotated[
-        Literal["logistic", "smooth-hinge", "hinge", "modified-least-squares"] | None,
-        _option("What the two threshold losses charge at a threshold. Default: logistic."),
+        str | None,
+        _option(
+            "For the two threshold losses: logistic (the default), smooth-hinge, hinge or"
+            " modified-least-squares.",
+            metavar="NAME",
+        ),
     ] = None
     priors: Annotated[
         Literal["learned", "fixed"] | None,
@@ -136,9 +140,13 @@ class Modelling:
             for name, value in self.given.items()
             if name not in NOT_PARAMETERS
         }
+        if self.bayes:
+            return mmmf.BayesianMMMF(**parameters)
         if self.regularization not in (None, "auto"):
             parameters["regularization"] = _number(self.regularization)
-        return (mmmf.BayesianMMMF if self.bayes else mmmf.MMMF)(**parameters)
+        estimator = mmmf.MMMF(**parameters)
+        estimator._settings()  # refuses a bad value now, and not after a long read
+        return estimator
 
     def fit_options(self, reading: Reading, scale: "Scale") -> dict[str, Any]:
         """The keywords for `fit`, with their files read."""

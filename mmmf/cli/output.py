@@ -69,12 +69,16 @@ class Output:
 
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Refuse a path that cannot be written, or that is one of `inputs` under any name."""
+    from mmmf.ratings import data_files
+
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
     if path.exists() and not path.is_file():  # a pipe or a device
         return
-    if path.exists() and any(one and one.exists() and path.samefile(one) for one in inputs):
-        raise InputError(f"{path} is also an input, and would be lost: give -o another name.")
+    for given in filter(None, inputs):
+        files = data_files(given) if given.is_dir() else [given]
+        if path.exists() and any(file.exists() and path.samefile(file) for file in files):
+            raise InputError(f"{path} is also an input, and would be lost: give -o another name.")
     try:
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:

@@ -14,6 +14,7 @@ from mmmf.estimators.base import Factorization
 from mmmf.evaluation.measures import Evaluation
 from mmmf.evaluation.scoring import pool, read_test, score
 from mmmf.evaluation.splits import Fold, divide
+from mmmf.model.predict import Cells
 from mmmf.model.recommend import high_code
 from mmmf.ratings import Ratings, as_ratings
 
@@ -59,22 +60,24 @@ def cross_evaluate(
         raise InputError("With --test there is no split: drop --split, --test-size and --folds.")
     high_code(ratings.scale, high)  # refused now, not after the fit
 
-    pooled, sizes, seconds = None, [], []
+    pooled, seconds = None, []
     for fold in parts:
         start = time.perf_counter()
         model = _fit(estimator, fold, fit_options)
         seconds.append(time.perf_counter() - start)
         with progress.task("Scoring"):
             result = score(model, fold.test, high, top_10)
-        sizes.append(result.n_train or 0)
         pooled = pool(pooled, result) if pooled else result
     assert pooled is not None
-    return replace(pooled, n_train=round(np.mean(sizes)), fit_seconds=float(np.mean(seconds)))
+    return replace(pooled, fit_seconds=float(np.mean(seconds)))
 
 
 def _fit(estimator: Factorization, fold: Fold, options: dict[str, Any]) -> Factorization:
     model = clone(estimator).fit(fold.train, **options)
-    return model.fold_in(fold.newcomers) if fold.newcomers else model
+    if not fold.newcomers:
+        return model
+    usable = fold.newcomers.take(Cells.of(fold.newcomers, model._model).columns >= 0)
+    return model.fold_in(usable.compact()) if usable else model
 
 
 def _given_test(train: Ratings, test: Ratings) -> Fold:

@@ -62,9 +62,12 @@ def thresholds(model: Model) -> Figure:
     for level, (name, colour) in enumerate(zip(model.scale.names, colours, strict=True)):
         widths = edges[:, level + 1] - edges[:, level]
         bars = axes.barh(names, widths, 0.75, edges[:, level], color=colour, edgecolor="white")
-        letters = 65 * widths / np.ptp(edges)  # about as many as fit in each bar
-        labels = [as_label(name, int(n)) if n >= min(len(name), 5) else "" for n in letters]
-        axes.bar_label(bars, labels, label_type="center", color=INK, fontsize=9)
+        if not model.scale.in_words:
+            fits = 70 * widths / np.ptp(edges) >= len(name)  # the plot is about 70 digits wide
+            axes.bar_label(bars, np.where(fits, name, ""), label_type="center", fontsize=9)
+    if model.scale.in_words:
+        swatches, words = axes.patches[:: len(cuts)], map(as_label, model.scale.names)
+        figure.legend(swatches, list(words), loc="outside upper right", ncols=3, frameon=False)
     axes.set(xticks=[], xlim=(edges.min(), edges.max()))
     axes.invert_yaxis()
     return figure

@@ -59,6 +59,8 @@ def test_version():
         ("--regularization -1", "egularization"),
         ("--rank -1", "ank"),
         ("--loss cubic", "all-threshold"),
+        ("--penalty cubic", "smooth-hinge"),
+        ("--solver alternating --ranking-weight 1", "needs the joint one"),
         ("--split kfold --test-size 0.5", "--test-size means nothing"),
         ("--split time", "--time"),
         ("--high 9", "9"),
@@ -75,6 +77,7 @@ def test_an_output_is_checked_before_the_fit(name, ratings, tmp_path, no_fitting
     assert "Cannot write" in refusal(name, ratings, "-o", tmp_path / "absent" / "out.csv")
     assert "folder" in refusal(name, ratings, "-o", tmp_path)
     assert "also an input" in refusal(name, ratings, "-o", tmp_path / "link.csv")
+    assert "also an input" in refusal(name, tmp_path, "-o", ratings)
     assert ratings.read_bytes() == before
 
 

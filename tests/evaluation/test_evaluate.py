@@ -97,6 +97,12 @@ def test_top_10_follows_the_lists_themselves(model, parts):
     assert mmmf.evaluate(model, test).to_dict()["ndcg_at_10"] is None
 
 
+def test_top_10_of_the_most_liked_films_is_the_known_figure(real_data):
+    train, test = (real_data / "ml-1m" / name for name in ("train.tsv", "test.tsv"))
+    result = mmmf.cross_evaluate(quick(max_iter=1), train, test=test, top_10=True)
+    assert result.baselines["item median"].ndcg_at_10 == pytest.approx(0.118, abs=0.0005)
+
+
 def test_new_users_and_items_are_scored_and_counted(model):
     test = pd.DataFrame({"user": [0, 900, 900, 901], "item": [900, 1, 900, 2], "rating": 4})
     result = mmmf.evaluate(model, test)
