@@ -99,7 +99,6 @@ def update(make):
     fit_seconds = time.perf_counter() - start
     old, added = train.split(0.01)
     stale = make().fit(old)
-    stale.recommend(n=1)  # so that the update has who picks what to bring up to date too
     seconds = median_seconds(lambda: copy.copy(stale).update(added), 3)
     updated = copy.copy(stale).update(added)
     rows = [

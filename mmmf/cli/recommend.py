@@ -24,7 +24,7 @@ def recommend(
         list[str] | None, typer.Option("--for", metavar="ID...", help="The users to recommend to.")
     ] = None,
     # An option cannot take a run of values, so those after the first arrive as arguments.
-    more_users: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_users: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="ID")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Recommend to every user.")] = False,
     new_user: Annotated[
         Path | None,

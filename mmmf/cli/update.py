@@ -28,12 +28,12 @@ def update(
 
     check_output(output, ratings, training)
     estimator = load_model(model, threads, training, reading)
-    before = estimator._model.training("update")
+    before, recommends = estimator._model.training("update"), estimator._model.picks is not None
     added = read(ratings, **{"levels": before.scale, **reading.keywords})
     note(added.account.summary())
     after = estimator.update(added.ratings)._model.training("update")
     # A model that left its ratings out, or has not learned who picks what, stays that way.
-    estimator.save(output, ratings=training is None, recommender=False)
+    estimator.save(output, ratings=training is None, recommender=recommends)
     new = len(after) - len(before)
     users, items = (now - then for now, then in zip(after.shape, before.shape, strict=True))
     note(

@@ -26,7 +26,6 @@ from mmmf.model import file
 from mmmf.model.base import Model
 from mmmf.model.predict import Cells, mean_absolute_error
 from mmmf.ratings import Ratings, as_ratings, read_features
-from mmmf.solvers.picks import fit_picks
 
 
 class Factorization(Predicting, Recommending, Understanding, Folding):
@@ -116,8 +115,10 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         new = merged.take(slice(len(merged) - len(added), None))
         with progress.shown(self.verbose):
             updated = self._update(model, merged, new)
-            picks = model.picks and fit_picks(merged, self.n_jobs, start=model.picks)
-        return self._keep(replace(updated, ratings=merged, picks=picks), self._history)
+        earlier_picks = model.picks or self._earlier_picks
+        self._keep(replace(updated, ratings=merged, picks=None), self._history)
+        self._earlier_picks = earlier_picks
+        return self
 
     def save(
         self, path: str | os.PathLike[str], *, ratings: bool = True, recommender: bool = True

@@ -16,6 +16,7 @@ from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.monitor import Step
 from mmmf.model.base import Model
 from mmmf.model.guests import Visit
+from mmmf.model.picks import Picks
 from mmmf.ratings import Ratings, as_ratings
 
 
@@ -26,6 +27,7 @@ class Fitted(BaseEstimator, ABC):
     verbose: bool
 
     _visit: Visit | None = None  # set by `fold_in`
+    _earlier_picks: Picks | None = None  # set by `update`, for the next fit of picks to start from
 
     @abstractmethod
     def _fold_in(self, model: Any, ratings: Ratings) -> Model:
@@ -44,7 +46,8 @@ class Fitted(BaseEstimator, ABC):
 
     def _keep(self, model: Model, history: list[Step]) -> Self:
         """Become fitted. All that a fit learns is in the model, so that the model file has it."""
-        self._model, self._history, self._visit = model, history, None
+        self._model, self._history = model, history
+        self._visit = self._earlier_picks = None
         return self
 
     def _read(self, X: Any, y: Any = None) -> Ratings:

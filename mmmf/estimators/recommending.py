@@ -100,8 +100,9 @@ class Recommending(Fitted):
         if model.picks is not None:
             return
         if self._visit is None or model is self._visit.host:
+            ratings = model.training("Learning who picks what")
             with progress.shown(self.verbose):
-                picks = fit_picks(model.training("Learning who picks what"), self.n_jobs)
+                picks = fit_picks(ratings, self.n_jobs, self._earlier_picks)
         else:
             host, guests = self._visit
             self._add_picks(host)

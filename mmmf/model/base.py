@@ -101,7 +101,7 @@ class Model(ABC):
         return group(ratings.rows, ratings.columns, ratings.codes, len(self.users))
 
 
-def quantile(probabilities: np.ndarray, share: float) -> np.ndarray:
+def quantile(probabilities: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     """The lowest level at which the cumulative probability reaches `share`, as codes."""
     codes = np.zeros(len(probabilities), np.uint8)
     below = np.zeros(len(probabilities), probabilities.dtype)

@@ -105,7 +105,8 @@ def _build(cls: type, fields: dict[str, Any]) -> Any:
         fields["ratings"] = Ratings(*shared, **fields["ratings"])
     declared = get_type_hints(cls)
     for name, value in fields.items():
-        kind = declared[name]
+        if (kind := declared.get(name)) is None:
+            raise ValueError(f"it has an unknown field, {name!r}")
         if not isinstance(value, int | float if kind is float else kind):
             raise ValueError(f"its {name} has the wrong type")
         is_real = isinstance(value, np.ndarray | float) and np.asarray(value).dtype.kind == "f"

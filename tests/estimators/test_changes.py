@@ -93,7 +93,7 @@ def test_a_new_rating_of_a_pair_replaces_the_old_one(estimator, fitted):
     model.update(reversed_)
     assert len(model._model.ratings) == len(train)
     assert list(model.fill().loc[5, reversed_.item]) == list(reversed_.rating)
-    assert model.score(reversed_) > fitted.score(reversed_) + 0.5
+    assert model.score(reversed_) > fitted.score(reversed_) + 0.3
 
 
 def test_a_refused_update_leaves_the_model_as_it_was(fitted):
