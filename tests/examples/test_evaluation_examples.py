@@ -1,31 +1,16 @@
 """Run the examples about evaluating and filling, and read what they print."""
 
 import re
-import runpy
-import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from mmmf.ratings.synthetic import generate
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(name, *arguments):
-        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
-        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
-        return capsys.readouterr().out
-
-    return run
-
 
 @pytest.fixture
 def ratings(tmp_path):
-    generate(150, 40, 3000, rank=2).to_frame().to_csv(tmp_path / "ratings.csv", index=False)
+    generate(90, 30, 1500, rank=2).to_frame().to_csv(tmp_path / "ratings.csv", index=False)
     return tmp_path / "ratings.csv"
 
 
