@@ -113,6 +113,9 @@ class Fit:
         """The model as it stands, in arrays of its own, without the ratings."""
         objective, x, ratings = self.objective, self.x.like(), self.objective.passes.ratings
         x.flat[:] = self.x.flat
+        link, counts = self.link, objective.passes.level_counts
+        if link.floor is None and not counts.all():  # a level that nobody gave is still possible
+            link = replace(link, floor=np.full(len(counts), 0.5 / (counts + 1).sum(), np.float32))
         return PointModel(
             users=ratings.users,
             items=ratings.items,
@@ -129,6 +132,6 @@ class Fit:
             user_trend=objective.users.fit(x.users, objective.strengths)[0],
             item_trend=objective.items.fit(x.items, objective.strengths)[0],
             strengths=objective.strengths,
-            link=self.link,
+            link=link,
             by_interval=self.settings.plain,
         )

@@ -151,3 +151,9 @@ def test_tied_thresholds_do_not_rule_levels_out(real_data, options):
     train, test = mmmf.read_ratings(real_data / "filmtrust" / "train.tsv").split()
     model = mmmf.MMMF(rank=8, **options).fit(train)
     assert mmmf.evaluate(model, test).log_loss < entropy(test.level_counts)
+
+
+def test_a_level_that_nobody_gave_keeps_a_chance(split):
+    train = split[0].take(split[0].codes != 2)
+    chances = mmmf.MMMF(rank=4).fit(train).predict_proba(split[1])[:, 2]
+    assert 1e-5 < chances.min() <= chances.max() < 0.01
