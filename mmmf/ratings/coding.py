@@ -66,6 +66,16 @@ def recode(codes: np.ndarray, new_codes: np.ndarray, dtype: Any) -> np.ndarray:
     return result
 
 
+def squeeze(array: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """`array[kept]` in the array's own memory, which is overwritten."""
+    stop = 0
+    for start in range(0, len(array), BLOCK):
+        block = array[start : start + BLOCK][kept[start : start + BLOCK]]
+        array[stop : stop + len(block)] = block
+        stop += len(block)
+    return array[:stop]
+
+
 def tally(codes: np.ndarray, size: int) -> np.ndarray:
     """How often each of `size` codes occurs, -1 aside."""
     counts = np.zeros(size + 1, np.int64)

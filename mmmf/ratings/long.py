@@ -9,7 +9,7 @@ import pandas as pd
 
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.ratings.cells import counted, shown
-from mmmf.ratings.coding import BLOCK, recode, tally
+from mmmf.ratings.coding import BLOCK, recode, squeeze, tally
 from mmmf.ratings.ids import Ids, tidy
 from mmmf.ratings.levels import BLANK, MISSING, absences, infer_scale
 from mmmf.ratings.options import Options
@@ -34,24 +34,20 @@ def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
         note_skipped(sheet, "blank rating", (codes == BLANK).sum() - is_empty.sum())
         note_skipped(sheet, "missing value", (codes == MISSING).sum())
         del is_empty
-        rows = rows[rated]
-        columns = columns[rated]
-        codes = codes[rated]
+        rows, columns, codes = (squeeze(array, rated) for array in (rows, columns, codes))
     codes = codes.astype(np.uint8)
     suspects = repeated(rows, columns, (len(users), len(items)))
 
     times = None
     if "time" in roles:
         times = read_times(sheet, roles["time"], options.time_format)
-        times = times if rated is None else times[rated]
+        times = times if rated is None else squeeze(times, rated)
         times = None if np.isnan(times).all() else times
     if len(suspects):
         kept = _latest(suspects, rows, columns, times)
         warn_of_repeats(sheet, kept, timed=times is not None)
-        rows = rows[kept]
-        columns = columns[kept]
-        codes = codes[kept]
-        times = None if times is None else times[kept]
+        rows, columns, codes = (squeeze(array, kept) for array in (rows, columns, codes))
+        times = None if times is None else squeeze(times, kept)
     ratings = Ratings(users, items, scale, rows, columns, codes, times)
     return ratings if rated is None else ratings.compact()
 
