@@ -25,8 +25,8 @@ class PerUserRegression(BaseEstimator):
     """Learn each user's own weights and thresholds from their ratings of described items.
 
     It is a linear `OrdinalRegression` for every user, fitted together on threads. Users share
-    nothing but the features, so it predicts only for users that it has seen, but for any item that
-    has features.
+    nothing but the features. It predicts for any item that has those; a user that it has not seen
+    gets the median of all the ratings, and no score.
 
     fit_intercept: False is for the squared, ordistic and multi-class losses; thresholds are
         intercepts themselves.
@@ -70,7 +70,7 @@ class PerUserRegression(BaseEstimator):
             raise InputError("Every rating is the same. Declare the whole scale with levels=.")
         table = read_features(item_features)
         items, features = Ids(table.index), _numbers(table)
-        columns = _locate(items, ratings.items.index, "item has no features")[ratings.columns]
+        columns = _locate(items, ratings.items.index)[ratings.columns]
         rows = group(ratings.rows, columns, ratings.codes, len(ratings.users))
 
         goal = Goal(self.loss, loss, ratings.scale.values)
@@ -82,6 +82,7 @@ class PerUserRegression(BaseEstimator):
         self._fit: UserRegressions = fit
         self._problem, self._features = problem, features
         self._users, self._items, self._scale = ratings.users, items, ratings.scale
+        self._median = np.searchsorted(ratings.level_counts.cumsum(), len(ratings) / 2)
         self.users_, self.levels_ = ratings.users.index, ratings.scale.labels
         return self
 
@@ -94,7 +95,8 @@ class PerUserRegression(BaseEstimator):
         cells = self._cells(X)
 
         def codes(rows: np.ndarray, columns: np.ndarray, _: Any) -> np.ndarray:
-            return self._fit.goal.interval(self._scores(rows, columns), self._fit.cuts[rows])
+            own = self._fit.goal.interval(self._scores(rows, columns), self._fit.cuts[rows])
+            return np.where(rows < 0, self._median, own)
 
         return self.levels_[cells.map(codes, self.n_jobs)]
 
@@ -124,13 +126,14 @@ class PerUserRegression(BaseEstimator):
         return by_score.swapaxes(0, 1) if self._fit.goal.per_level else by_score[0]
 
     def _scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return self._fit.scores(rows, self._features[columns])
+        z = self._fit.scores(rows, self._features[columns])
+        z[rows < 0] = np.nan
+        return z
 
     def _cells(self, X: Any) -> Cells:
         check_is_fitted(self)
         pairs = read_pairs(X)
-        rows = _locate(self._users, pairs.users, "user had no ratings in the fit")
-        return Cells(rows, _locate(self._items, pairs.items, "item has no features"))
+        return Cells(self._users.locate(pairs.users), _locate(self._items, pairs.items))
 
 
 def _numbers(table: pd.DataFrame) -> np.ndarray:
@@ -142,8 +145,8 @@ def _numbers(table: pd.DataFrame) -> np.ndarray:
     return table.to_numpy(np.float64)
 
 
-def _locate(ids: Ids, wanted: Any, complaint: str) -> np.ndarray:
-    positions = ids.locate(wanted)
+def _locate(items: Ids, wanted: Any) -> np.ndarray:
+    positions = items.locate(wanted)
     if (positions < 0).any():
-        raise InputError(f"This {complaint}: {np.asarray(wanted)[positions < 0][0]}.")
+        raise InputError(f"This item has no features: {np.asarray(wanted)[positions < 0][0]}.")
     return positions

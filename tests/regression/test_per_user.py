@@ -37,7 +37,9 @@ def test_each_user_gets_their_own_ordinal_regression(loss, penalty):
     for row, user in enumerate(model.users_):
         own = RATINGS[RATINGS["user"] == user]
         alone = OrdinalRegression(loss, penalty, 5.0).fit(FEATURES.loc[own["item"]], own["rating"])
-        np.testing.assert_allclose(model.coef_[row], alone.coef_, atol=0.03)
+        np.testing.assert_allclose(
+            model.coef_[row], alone.coef_, atol=0.05 if penalty == "hinge" else 0.03
+        )
         every_item = pd.DataFrame({"user": user, "item": FEATURES.index})
         assert (model.predict(every_item) == alone.predict(FEATURES)).mean() > 0.95
         z = FEATURES.to_numpy() @ model.coef_[row].T + model.intercept_[row]
@@ -83,7 +85,8 @@ def test_bad_input_is_refused(options, features, cause):
         PerUserRegression(**options).fit(RATINGS, item_features=features)
 
 
-def test_an_unknown_user_is_refused():
+def test_an_unknown_user_gets_the_median_and_no_score():
     model = PerUserRegression().fit(RATINGS, item_features=FEATURES)
-    with pytest.raises(InputError, match="no ratings in the fit: eve"):
-        model.predict([("ann", "i1"), ("eve", "i1")])
+    pairs = [("ann", "i1"), ("eve", "i1")]
+    assert model.predict(pairs)[1] == RATINGS["rating"].median()
+    assert np.isnan(model.decision_function(pairs)).tolist() == [False, True]

@@ -60,9 +60,13 @@ class UserRegressions:
         items = _embedding(centred @ axes, np.zeros(len(features)))
         spread = (shares @ items.factors**2).astype(np.float32)
 
-        precisions = np.full(len(rows), regularization, np.float32)
-        no_trend = (aligned_zeros(shape) for shape in [(len(rows), 0), (0, len(spread)), (0,)])
-        prior = Prior(*no_trend, precisions, _INTERCEPT_PRECISION * intercept)
+        prior = Prior(
+            design=aligned_zeros((len(rows), 0)),  # so every prior mean is zero
+            factor_weights=aligned_zeros((0, len(spread))),
+            offset_weights=aligned_zeros((0,)),
+            precisions=np.full(len(rows), regularization, np.float32),
+            offset_precision=_INTERCEPT_PRECISION * intercept,
+        )
         personal = goal.loss.learns_cuts and not goal.per_level
         pull = Pull(np.zeros_like(cuts[0]), 0.0, goal.loss.limits(cuts.shape[1]), personal)
 

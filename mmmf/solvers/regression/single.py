@@ -113,7 +113,7 @@ def _with_other_thresholds(fit: Regression, samples: Samples) -> Regression:
         return terms.values.sum(), terms.cut_slopes, np.full(len(cuts), samples.weights.sum())
 
     start = fit.cuts.repeat(len(fit.goal.values) - 1)
-    *_, (cuts, _) = islice(conjugate_gradient(evaluate, start), Settings.max_iter)
+    cuts, _ = list(islice(conjugate_gradient(evaluate, start), Settings.max_iter))[-1]
     return replace(fit, cuts=np.sort(cuts))
 
 
