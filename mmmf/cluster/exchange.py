@@ -21,6 +21,7 @@ from mmmf.cluster.shards import Shard
 from mmmf.cluster.workers import worker_threads
 from mmmf.errors import FitError
 from mmmf.kernels import Pool, aligned_zeros
+from mmmf.ratings.index import Rows
 
 _ATTEMPTS = 5
 
@@ -32,8 +33,15 @@ class Piece(NamedTuple):
     further: Arrays  # whatever else the work found for each row
 
 
-Work = Callable[..., Piece]  # of (rows, pool, own arrays, the other side's arrays, *constants)
-Constants = Callable[[slice], tuple]  # for the shard with these rows
+class Given(NamedTuple):
+    """What a pass works on: whole on the driver, and cut down to a shard's rows on a worker."""
+
+    own: Arrays  # the parameters that the pass may change
+    other: Arrays  # the other side's
+    fixed: Arrays  # whatever else there is for each of its own rows
+
+
+Work = Callable[[Rows, Pool, Given], Piece]
 
 
 class _Held(NamedTuple):
@@ -52,16 +60,14 @@ class _Held(NamedTuple):
 class Exchange:
     def __init__(self, ratings: Sharded) -> None:
         self._ratings, self._cluster = ratings, ratings.cluster
-        self._held: dict[tuple[bool, int], _Held] = {}
+        self._held: dict[tuple[str, bool, int], _Held] = {}
 
-    def run(
-        self, by_user: bool, work: Work, own: Arrays, other: Arrays, constants: Constants
-    ) -> Arrays:
-        """Do `work` on each shard. Writes its changes to `own`, and gives its further arrays."""
+    def run(self, by_user: bool, work: Work, given: Given) -> Arrays:
+        """Do `work` on each shard. Writes its changes to `given.own`, and gives what it found."""
         for _ in range(_ATTEMPTS):
             self._cluster.settle()
             try:
-                futures = self._submit(by_user, work, own, other, constants)
+                futures = self._submit(by_user, work, given)
                 pieces = self._cluster.gather(futures)
                 break
             except (CancelledError, OSError) as error:
@@ -74,35 +80,34 @@ class Exchange:
             ) from failure
         for at, (rows, piece) in enumerate(zip(self._slices(by_user), pieces, strict=True)):
             if piece.arrays:
-                self._held[by_user, at] = _Held(futures[at], self._cluster.homes[at], piece.arrays)
-                for whole, part in zip(own, piece.arrays, strict=True):
+                home = self._cluster.homes[at]
+                self._held["parameters", by_user, at] = _Held(futures[at], home, piece.arrays)
+                for whole, part in zip(given.own, piece.arrays, strict=True):
                     whole[rows] = part
         return [np.concatenate(parts) for parts in zip(*(p.further for p in pieces), strict=True)]
 
-    def _submit(
-        self, by_user: bool, work: Work, own: Arrays, other: Arrays, constants: Constants
-    ) -> list[Future]:
+    def _submit(self, by_user: bool, work: Work, given: Given) -> list[Future]:
         cluster, n = self._cluster, len(self._cluster)
         sides = self._ratings.item_shards, self._ratings.user_shards
-        parcels = []
-        for at, rows in enumerate(self._slices(not by_user)):
-            piece = self._piece(not by_user, at, [array[rows] for array in other])
-            parcels.append(
-                cluster.map(at, _pack, [sides[not by_user][at]] * n, [piece] * n, range(n))
-            )
-        futures = []
-        for at, rows in enumerate(self._slices(by_user)):
-            piece = self._piece(by_user, at, [array[rows] for array in own])
-            given = sides[by_user][at], piece, cluster.scatter(at, constants(rows))
-            futures.append(cluster.submit(at, _run, work, *given, *(sent[at] for sent in parcels)))
+        parcels, futures = [], []
+        for at, shard in enumerate(sides[not by_user]):
+            piece = self._piece("parameters", not by_user, at, given.other)
+            parcels.append(cluster.map(at, _pack, [shard] * n, [piece] * n, range(n)))
+        for at, shard in enumerate(sides[by_user]):
+            own = self._piece("parameters", by_user, at, given.own)
+            fixed = self._piece("fixed", by_user, at, given.fixed)
+            arriving = (sent[at] for sent in parcels)
+            futures.append(cluster.submit(at, _run, work, shard, own, fixed, *arriving))
         return futures
 
-    def _piece(self, by_user: bool, at: int, arrays: Arrays) -> Future:
-        held, home = self._held.get((by_user, at)), self._cluster.homes[at]
+    def _piece(self, kind: str, by_user: bool, at: int, whole: Arrays) -> Future:
+        """A shard's rows of these arrays at its home. They are sent unless they are there."""
+        rows, home = self._slices(by_user)[at], self._cluster.homes[at]
+        arrays, held = [array[rows] for array in whole], self._held.get((kind, by_user, at))
         if held is None or not held.serves(home, arrays):
             copies = [array.copy() for array in arrays]
             held = _Held(self._cluster.scatter(at, Piece(copies, [])), home, copies)
-            self._held[by_user, at] = held
+            self._held[kind, by_user, at] = held
         return held.future
 
     def _slices(self, by_user: bool) -> list[slice]:
@@ -117,12 +122,12 @@ def _pack(shard: Shard, piece: Piece, to: int) -> Arrays:
     return [array.take(route, axis=0) for array in piece.arrays]
 
 
-def _run(work: Work, shard: Shard, piece: Piece, constants: tuple, *parcels: Arrays) -> Piece:
+def _run(work: Work, shard: Shard, own: Piece, fixed: Piece, *parcels: Arrays) -> Piece:
     """The kernels change arrays in place, so they get copies: Dask may run a task twice."""
-    own = [_stacked(array) for array in piece.arrays]
+    copies = [_stacked(array) for array in own.arrays]
     other = [_stacked(*arrays) for arrays in zip(*parcels, strict=True)]
     with Pool(worker_threads()) as pool:
-        return work(shard.rows, pool, own, other, *constants)
+        return work(shard.rows, pool, Given(copies, other, fixed.arrays))
 
 
 def _stacked(*arrays: np.ndarray) -> np.ndarray:

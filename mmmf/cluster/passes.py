@@ -1,11 +1,12 @@
 """The solvers' passes over shards. Each runs the function of its name from `solvers.passes`."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from mmmf.cluster.exchange import Arrays, Exchange, Piece, Work
+from mmmf.cluster.exchange import Arrays, Exchange, Given, Piece
 from mmmf.cluster.sharded import Sharded
 from mmmf.cluster.shards import NO_ENTRIES
 from mmmf.kernels import Pool
@@ -46,43 +47,40 @@ class ClusterPasses:
         gradient.factors[:], gradient.offsets[:], *measures = self._run(_differentiate, half, loss)
         return Measures(*measures)
 
-    def _run(self, work: Work, half: Half, *arguments: Any) -> Arrays:
-        own, other = list(half.own), list(half.other)
-        cuts: Any = half.cuts
+    def _run(self, work: Callable[..., Piece], half: Half, *arguments: Any) -> Arrays:
+        given = Given(list(half.own), list(half.other), [half.prior.design, half.prior.precisions])
+        apart: Any = None
+        prior = half.prior._replace(design=apart, precisions=apart)
+        rest = half._replace(own=apart, other=apart, prior=prior)
         if len(half.cuts) == len(self.ratings.users):  # each user's cuts travel with their factors
-            (own if half.by_user else other).append(half.cuts)
-            cuts = None
-
-        def constants(rows: slice) -> tuple:
-            prior = half.prior
-            prior = prior._replace(design=prior.design[rows], precisions=prior.precisions[rows])
-            return half._replace(own=None, other=None, cuts=cuts, prior=prior), *arguments
-
-        return self._exchange.run(half.by_user, work, own, other, constants)
+            (given.own if half.by_user else given.other).append(half.cuts)
+            rest = rest._replace(cuts=apart)
+        return self._exchange.run(half.by_user, partial(work, rest, *arguments), given)
 
 
-def _whole(half: Half, own: Arrays, other: Arrays) -> Half:
+def _whole(rest: Half, given: Given) -> Half:
     """On a worker, a shard's half with the arrays that travelled apart from it."""
-    cuts = [*own[2:], *other[2:], half.cuts][0]
-    return half._replace(own=Embedding(*own[:2]), other=Embedding(*other[:2]), cuts=cuts)
+    own, other, (design, precisions) = given
+    return rest._replace(
+        own=Embedding(*own[:2]),
+        other=Embedding(*other[:2]),
+        cuts=[*own[2:], *other[2:], rest.cuts][0],
+        prior=rest.prior._replace(design=design, precisions=precisions),
+    )
 
 
-def _sketch(rows: Rows, pool: Pool, own: Arrays, other: Arrays, half: Half) -> Piece:
-    passes.sketch(_whole(half, own, other), rows, pool)
-    return Piece(own, [])
+def _sketch(rest: Half, rows: Rows, pool: Pool, given: Given) -> Piece:
+    passes.sketch(_whole(rest, given), rows, pool)
+    return Piece(given.own, [])
 
 
-def _improve(
-    rows: Rows, pool: Pool, own: Arrays, other: Arrays, half: Half, loss: Loss, effort: Effort
-) -> Piece:
-    return Piece(own, list(passes.improve(loss, _whole(half, own, other), rows, pool, effort)))
+def _improve(rest: Half, loss: Loss, effort: Effort, rows: Rows, pool: Pool, given: Given) -> Piece:
+    return Piece(given.own, list(passes.improve(loss, _whole(rest, given), rows, pool, effort)))
 
 
-def _differentiate(
-    rows: Rows, pool: Pool, own: Arrays, other: Arrays, half: Half, loss: Loss
-) -> Piece:
-    gradient = Embedding(*map(np.empty_like, own[:2]))
-    measures = passes.differentiate(loss, _whole(half, own, other), rows, pool, gradient)
+def _differentiate(rest: Half, loss: Loss, rows: Rows, pool: Pool, given: Given) -> Piece:
+    gradient = Embedding(*map(np.empty_like, given.own[:2]))
+    measures = passes.differentiate(loss, _whole(rest, given), rows, pool, gradient)
     return Piece([], [*gradient, *measures])
 
 
@@ -90,12 +88,12 @@ def fit_picks(ratings: Sharded) -> Picks:
     """Who picks what, as `solvers.picks.fit_picks` finds it."""
     exchange = Exchange(ratings)
 
-    def solve(by_user: bool, solved: np.ndarray, fixed: np.ndarray, *system: Any) -> None:
-        exchange.run(by_user, _solve_picks, [solved], [fixed], lambda rows: system)
+    def solve(by_user: bool, solved: np.ndarray, other: np.ndarray, *system: Any) -> None:
+        exchange.run(by_user, partial(_solve_picks, system), Given([solved], [other], []))
 
     return picks.alternate_picks(len(ratings.users), ratings.item_levels.sum(axis=1), solve)
 
 
-def _solve_picks(rows: Rows, pool: Pool, own: Arrays, other: Arrays, *system: Any) -> Piece:
-    picks.solve_rows(pool, rows, own[0], other[0], *system)
-    return Piece(own, [])
+def _solve_picks(system: tuple, rows: Rows, pool: Pool, given: Given) -> Piece:
+    picks.solve_rows(pool, rows, given.own[0], given.other[0], *system)
+    return Piece(given.own, [])

@@ -25,6 +25,11 @@ from mmmf.kernels import Pool
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 60  # to wait for a first worker, or for one to replace the last
 _FAN_IN = 8
+_LOCAL_SETTINGS = {
+    # A dead worker is restarted, but Dask gives up on it sooner than a busy machine can do that.
+    "distributed.deploy.lost-worker-timeout": _WORKER_SECONDS,
+    "distributed.worker.profile.enabled": False,  # only a dashboard would show it
+}
 
 _one_task = Lock()
 
@@ -142,16 +147,17 @@ def connect(address: str, n_jobs: int | None = None) -> Iterator[Cluster]:
 def local_cluster(n_jobs: int | None) -> Iterator[LocalCluster]:
     """Anyone who reaches a Dask port can run code, so these are on loopback, with no dashboard."""
     n_workers, threads = nprocesses_nthreads(Pool(n_jobs).threads)
-    processes = LocalCluster(
-        n_workers=n_workers,
-        threads_per_worker=threads,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",  # Dask serves /health here even without a dashboard
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-    )
-    # A dead worker is restarted, but Dask gives up on it sooner than a busy machine can do that.
-    with processes, dask.config.set({"distributed.deploy.lost-worker-timeout": _WORKER_SECONDS}):
+    with (
+        dask.config.set(_LOCAL_SETTINGS),
+        LocalCluster(
+            n_workers=n_workers,
+            threads_per_worker=threads,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",  # Dask serves /health here even without a dashboard
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        ) as processes,
+    ):
         yield processes
 
 
