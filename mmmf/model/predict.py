@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from mmmf.errors import InputError
-from mmmf.kernels import Pool
+from mmmf.kernels import Pool, kernel
 from mmmf.model.base import Model
-from mmmf.ratings import Pairs, Ratings
+from mmmf.ratings import Ids, Pairs, Ratings
 
 BLOCK = 1 << 15
 
@@ -36,7 +36,7 @@ class Cells:
         """Where `model` keeps these pairs. Many take as long to find as to predict."""
         sides = (model.users, pairs.users), (model.items, pairs.items)
         with Pool(n_jobs if len(pairs.users) > BLOCK else 1) as pool:
-            rows, columns = pool.map(lambda side: side[0].locate(side[1]), sides)
+            rows, columns = pool.map(lambda side: _locate(*side), sides)
         return cls(rows, columns, pairs.times)
 
     @property
@@ -63,6 +63,25 @@ class Cells:
         with Pool(n_jobs) as pool:
             pool.map(store, range(BLOCK, len(self.rows), BLOCK))
         return result
+
+
+def _locate(ids: Ids, asked: np.ndarray) -> np.ndarray:
+    """As `ids.locate`. For many small integers, a table is several times faster than a hash."""
+    if len(asked) > BLOCK and asked.dtype.kind == ids.index.dtype.kind == "i":
+        own = ids.index.to_numpy()
+        if own.min() >= 0 and own.max() < len(asked):
+            table = np.full(int(own.max()) + 1, -1, np.int32)
+            table[own] = np.arange(len(own))
+            positions = np.empty(len(asked), np.int32)
+            _look_up(table, np.asarray(asked), positions)
+            return positions
+    return ids.locate(asked)
+
+
+@kernel
+def _look_up(table: np.ndarray, asked: np.ndarray, positions: np.ndarray) -> None:
+    for i, one in enumerate(asked):
+        positions[i] = table[one] if 0 <= one < len(table) else -1
 
 
 def level_rule(model: Model, rule: str) -> PairFunction:

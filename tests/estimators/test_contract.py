@@ -81,6 +81,11 @@ def test_blocks_and_threads_do_not_change_predictions(fitted, monkeypatch):
     pd.testing.assert_frame_equal(fitted.predict_frame(test, probabilities=True), whole)
 
 
+def test_many_integer_ids_are_found_as_a_few_are(fitted):
+    pairs = np.random.default_rng(0).integers(-50, 400, (predict.BLOCK + 1, 2))
+    assert_array_equal(fitted.predict_proba(pairs)[:2000], fitted.predict_proba(pairs[:2000]))
+
+
 def test_no_pairs_give_no_predictions(fitted):
     none = test.take(slice(0))
     assert fitted.predict(none).shape == (0,)
