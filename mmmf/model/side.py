@@ -30,7 +30,7 @@ class Side:
     table: np.ndarray  # described × its features
     projection: np.ndarray  # the other side × the pattern's width
     centre: np.ndarray  # of the log count and the pattern
-    guess: np.ndarray  # from the table's features to those two, for a row without ratings
+    guess: np.ndarray  # from the constant and the table's features to those two, if unrated
     doubt: np.ndarray  # for each feature, the variance of that guess's error
 
     @property
@@ -43,18 +43,19 @@ class Side:
         if len(self.described):
             found = self.described.locate(ids.index)
             stated[np.flatnonzero(found >= 0)] = self.table[found[found >= 0]]
+        stated = np.hstack([np.ones((len(rated), 1), np.float32), stated])
         observed = behaviour(rated, self.projection, pool) - self.centre
         unrated = rated.counts == 0
         observed[unrated] = stated[unrated] @ self.guess
-        return np.hstack([np.ones((len(rated), 1), np.float32), stated, observed])
+        return np.hstack([stated, observed])
 
     def check(self) -> None:
         stated, observed = self.guess.shape
-        require_array(self.table, (len(self.described), stated))
+        require_array(self.table, (len(self.described), stated - 1))
         require_array(self.projection, (len(self.projection), (observed - 1) // STRIP * STRIP))
         require_array(self.centre, (1 + self.projection.shape[1],))
         require_array(self.guess, (stated, len(self.centre)))
-        require_array(self.doubt, (1 + stated + observed,))
+        require_array(self.doubt, (stated + observed,))
 
 
 def behaviour(rated: Rows, projection: np.ndarray, pool: Pool | None) -> np.ndarray:

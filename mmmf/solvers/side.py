@@ -15,6 +15,8 @@ from mmmf.solvers.tables import encode
 _POWER_STEPS = 2
 # A guess from the table is shrunk as if by this many more rows, at which it is 0.
 _GUESS_RIDGE = 10.0
+# The share of ratings to come that are taken to be by new users, or of new items.
+_SHARE_OF_NEW = 0.01
 
 
 def with_described(
@@ -59,10 +61,25 @@ def fit_side(
     found = described.locate(ids.index[seen[: len(ids)]])
     table = encode(features, found[found >= 0])
     stated = np.pad(table, [(0, 1), (0, 0)])[found]
-    ridge = _GUESS_RIDGE * np.eye(table.shape[1], dtype=np.float32)
-    guess = np.linalg.solve(stated.T @ stated + ridge, stated.T @ observed)
-    doubt = np.pad((observed - stated @ guess).var(axis=0), (1 + table.shape[1], 0))
-    return Side(described, table, projection, centre, guess, doubt)
+    return Side(described, table, projection, centre, *_guess(stated, observed, rated.counts[seen]))
+
+
+def _guess(
+    stated: np.ndarray, observed: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The regression that stands in for a row's missing ratings, and its errors' variances.
+
+    Someone asks about such a row either because it is rare, like those with a single rating (Good
+    and Turing's estimate), or because it is new, and then as popular as that of a random rating.
+    """
+    weights = (counts == 1) + _SHARE_OF_NEW * counts
+    weights = (weights / weights.mean()).astype(np.float32)
+    stated = np.hstack([np.ones((len(stated), 1), np.float32), stated])
+    ridge = np.diag(np.append(0, np.full(stated.shape[1] - 1, _GUESS_RIDGE))).astype(np.float32)
+    weighted = stated.T * weights
+    guess = np.linalg.solve(weighted @ stated + ridge, weighted @ observed)
+    doubt = weights @ np.square(observed - stated @ guess) / len(weights)
+    return guess, np.pad(doubt, (stated.shape[1], 0))
 
 
 def _projection(
