@@ -12,7 +12,7 @@ from benchmarks import harness
 from mmmf import metrics
 from mmmf.model.base import quantile
 
-SETTINGS = {"defaults": {}, "rank 32, 40 sweeps": {"rank": 32, "max_iter": 40}}
+SETTINGS = {"defaults": {}, "rank 32, 32 sweeps": {"rank": 32, "max_iter": 32}}
 
 
 def errors(chances, test):

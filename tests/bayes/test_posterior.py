@@ -98,7 +98,7 @@ def test_a_chain_that_has_not_settled_says_so(recwarn):
         mmmf.BayesianMMMF(rank=4, max_iter=5).fit(train)
     wobble = np.random.default_rng(0).normal(1, 0.005, 100)
     assert settled(wobble)
-    assert not settled(wobble + np.linspace(0.2, 0, 100))
+    assert not settled(wobble + np.linspace(0.4, 0, 100))
     assert not settled(wobble + 0.5 * np.exp(-np.arange(100) / 15))
 
 

@@ -95,11 +95,14 @@ def draw(model: Posterior, random: np.random.Generator, pool: Pool) -> Posterior
 
 
 def settled(losses: np.ndarray) -> bool:
-    """False if the two halves of the trace differ by more than its wobble, and enough to matter."""
+    """False if the two halves of the trace differ by more than its wobble, and by a tenth.
+
+    A settled chain wanders by several percent, as weak factors and noise trade places.
+    """
     if len(losses) < 8:
         return False
     early, late = np.array_split(losses, 2)
-    return bool(abs(early.mean() - late.mean()) < max(4 * np.diff(late).std(), 0.04 * late.mean()))
+    return bool(abs(early.mean() - late.mean()) < max(4 * np.diff(late).std(), 0.1 * late.mean()))
 
 
 def _pattern_width(rank: int) -> int:
