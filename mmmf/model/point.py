@@ -15,6 +15,8 @@ from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
 from mmmf.model.base import Factors, Model, overlay
 from mmmf.model.side import Side
 from mmmf.model.storable import require_array, storable
+from mmmf.ratings import Ids
+from mmmf.ratings.index import Rows
 
 for _loss in AllThreshold, ImmediateThreshold, Ordistic, Squared:
     storable(_loss)
@@ -42,6 +44,16 @@ class Trend:
     offset_weights: np.ndarray
     mean_count: float
 
+    def unrated(self, ids: Ids, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The factors and offsets of `count` rows without ratings, the first of which are `ids`."""
+        empty = Rows(np.zeros(count + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint8))
+        design = self.side.design(ids, empty)
+        return design @ self.factor_weights, design @ self.offset_weights
+
+    @cached_property
+    def stranger(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.unrated(Ids([]), 1)
+
     def check(self, width: int) -> None:
         self.side.check()
         require_array(self.factor_weights, (self.side.n_features, width))
@@ -61,7 +73,7 @@ class Link:
 @storable
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PointModel(Model):
-    """A stranger, at position -1, has the factors, offset and cuts of an average row."""
+    """A stranger, at position -1, is a row without ratings or features, with the shared cuts."""
 
     loss: Loss
     rank: int
@@ -83,11 +95,10 @@ class PointModel(Model):
         return Factors(*arrays, self.loss.thresholds(self.cuts), self.rank)
 
     def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        users, items = self.user_trend, self.item_trend
         scores = np.empty(len(rows), np.float32)
         score_pairs(
-            (self.user_factors, self.user_offsets, users.factor_weights, users.offset_weights),
-            (self.item_factors, self.item_offsets, items.factor_weights, items.offset_weights),
+            (self.user_factors, self.user_offsets, *self.user_trend.stranger),
+            (self.item_factors, self.item_offsets, *self.item_trend.stranger),
             np.ascontiguousarray(rows, np.int32),
             np.ascontiguousarray(columns, np.int32),
             scores,

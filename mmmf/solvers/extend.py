@@ -7,7 +7,7 @@ import numpy as np
 from mmmf.kernels import Pool
 from mmmf.model.point import PointModel, Trend
 from mmmf.ratings import Ids, Ratings
-from mmmf.ratings.index import Rows, group
+from mmmf.ratings.index import group
 from mmmf.solvers.factorize import finish
 from mmmf.solvers.fitting import Fit, Settings
 from mmmf.solvers.parameters import Embedding, Half, Pull
@@ -63,12 +63,8 @@ def _grown(
     factors: np.ndarray, offsets: np.ndarray, trend: Trend, ids: Ids
 ) -> tuple[np.ndarray, np.ndarray]:
     added = ids.take(np.arange(len(offsets), len(ids)))
-    unrated = Rows(np.zeros(len(added) + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint8))
-    design = trend.side.design(added, unrated)
-    return (
-        np.concatenate([factors, design @ trend.factor_weights]),
-        np.concatenate([offsets, design @ trend.offset_weights]),
-    )
+    added_factors, added_offsets = trend.unrated(added, len(added))
+    return np.concatenate([factors, added_factors]), np.concatenate([offsets, added_offsets])
 
 
 def update(settings: Settings, model: PointModel, merged: Ratings, pool: Pool) -> PointModel:

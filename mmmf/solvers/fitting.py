@@ -38,7 +38,7 @@ class Settings:
     @property
     def gives_odds(self) -> bool:
         """Whether the fitted scores and cuts give sound probabilities as they are."""
-        return self.loss.is_likelihood and not self.plain
+        return self.loss.is_likelihood and not (self.plain or self.ranking_weight)
 
     @property
     def steps_per_sweep(self) -> int:
