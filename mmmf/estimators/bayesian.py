@@ -122,7 +122,7 @@ class BayesianMMMF(Factorization):
     def _fold_in(self, model: Posterior, ratings: Ratings) -> Posterior:
         return fold_in(model, ratings, self.n_jobs)
 
-    def _update(self, model: Posterior, merged: Ratings, new: Ratings) -> Posterior:
+    def _update(self, model: Posterior, merged: Ratings) -> Posterior:
         random = np.random.default_rng([seed_of(self.random_state), len(merged)])
         with Pool(self.n_jobs) as pool:
             return fitting.update(model, merged, max(32, self._sweeps(merged) // 3), random, pool)
