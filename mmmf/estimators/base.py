@@ -6,6 +6,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from mmmf import progress
@@ -25,7 +26,7 @@ from mmmf.estimators.understanding import Understanding
 from mmmf.model import file
 from mmmf.model.base import Model
 from mmmf.model.predict import Cells, mean_absolute_error
-from mmmf.ratings import Ratings, as_ratings, read_features
+from mmmf.ratings import Ratings, Scale, as_ratings, read_features
 
 
 class Factorization(Predicting, Recommending, Understanding, Folding):
@@ -42,11 +43,8 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         """A model of `ratings`, in which every user and item has a rating."""
 
     @abstractmethod
-    def _update(self, model: Any, merged: Ratings, new: Ratings) -> Model:
-        """A model of `merged`, starting from `model`. `new` is the part that changed.
-
-        Both are over the same ids: the model's, followed by any new ones.
-        """
+    def _update(self, model: Any, merged: Ratings) -> Model:
+        """A model of `merged`, starting from `model`. The model's ids come first in it."""
 
     def _cluster_settings(self) -> Any:
         """The solver's settings for a fit on a cluster, or a refusal of what needs one machine."""
@@ -66,7 +64,7 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
     ) -> Self:
         """Fit to ratings: anything that `read_ratings` reads, or (user, item) rows and levels `y`.
 
-        validation: held-out ratings, whose MAE after each iteration goes into `history_`.
+        validation: held-out ratings or (X, y), whose MAE at each iteration goes into `history_`.
         patience: stop after this many iterations without a lower validation MAE; keep the best.
         callback: gets each row of `history_` as a dict, and stops the fit by returning True.
         user_features, item_features: tables of side information, indexed by id.
@@ -86,9 +84,7 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
                 f"Every rating is {ratings.scale.names[0]}, so there is no order to learn. "
                 "Declare the whole scale with --levels (levels= in Python)."
             )
-        held_out = (
-            None if validation is None else as_ratings(validation, levels=ratings.scale.labels)
-        )
+        held_out = None if validation is None else _held_out(validation, ratings.scale)
         features = [None if f is None else read_features(f) for f in (user_features, item_features)]
 
         def validate(model: Model) -> float:
@@ -102,7 +98,7 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
                 model = self._fit(ratings, monitor, *features)
             else:
                 model = fit_on_cluster(settings, ratings, monitor, checkpoint)
-        return self._keep(monitor.best or model, monitor.history)
+        return self._keep(monitor.best or model, monitor.history)._note_parameters()
 
     def update(self, X: Any, y: Any = None) -> Self:
         """Add ratings, users and items to this model, far faster than fitting again.
@@ -110,11 +106,9 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         The old ratings still count, and a new rating of a pair replaces the old one.
         """
         model = self._model
-        added = self._read(X, y).compact()
-        merged = model.training("update").merge(added)
-        new = merged.take(slice(len(merged) - len(added), None))
+        merged = model.training("update").merge(self._read(X, y).compact())
         with progress.shown(self.verbose):
-            updated = self._update(model, merged, new)
+            updated = self._as_fitted()._update(model, merged)
         earlier_picks = model.picks or self._earlier_picks
         self._keep(replace(updated, ratings=merged, picks=None), self._history)
         self._earlier_picks = earlier_picks
@@ -132,8 +126,14 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         model = self._model
         if recommender and (model.ratings is not None or self._host().picks is not None):
             self._add_picks(model)
-        parameters = self.get_params()
+        parameters = self._as_fitted().get_params()
         if not isinstance(self.random_state, Integral):  # a generator, which the fit has used up
             parameters["random_state"] = None
         kept = model if ratings else replace(model, ratings=None)
         file.write(path, file.Saved(type(self).__name__, parameters, self._history, kept))
+
+
+def _held_out(validation: Any, scale: Scale) -> Ratings:
+    is_pair = isinstance(validation, tuple) and len(validation) == 2 and np.ndim(validation[0]) == 2
+    X, y = validation if is_pair else (validation, None)
+    return as_ratings(X, y, levels=scale.labels)

@@ -3,8 +3,8 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +12,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import MMMFWarning
 from mmmf.estimators.monitor import Step
 from mmmf.model.base import Model
 from mmmf.model.guests import Visit
 from mmmf.model.picks import Picks
 from mmmf.ratings import Ratings, as_ratings
+
+# These say how to run, and not what the model is, so a change to them counts at once.
+_RUNNING = ("max_iter", "tol", "n_jobs", "random_state", "verbose")
 
 
 class Fitted(BaseEstimator, ABC):
@@ -26,6 +29,7 @@ class Fitted(BaseEstimator, ABC):
     random_state: Any
     verbose: bool
 
+    _fitted_with: dict[str, Any] | None = None  # set by `fit` and `load`
     _visit: Visit | None = None  # set by `fold_in`
     _earlier_picks: Picks | None = None  # set by `update`, for the next fit of picks to start from
 
@@ -49,6 +53,16 @@ class Fitted(BaseEstimator, ABC):
         self._model, self._history = model, history
         self._visit = self._earlier_picks = None
         return self
+
+    def _note_parameters(self) -> Self:
+        self._fitted_with = {k: v for k, v in self.get_params().items() if k not in _RUNNING}
+        return self
+
+    def _as_fitted(self) -> Self:
+        """A copy with the parameters that made the model, whatever `set_params` has done since."""
+        twin = copy(self)
+        vars(twin).update(self._fitted_with or {})
+        return twin
 
     def _read(self, X: Any, y: Any = None) -> Ratings:
         """Ratings on the model's own scale."""
@@ -74,8 +88,3 @@ def warn_about(ids: Iterable[Any], what: str) -> None:
     if listed := list(ids):
         shown = "; ".join(map(str, listed[:10])) + ("; ..." if len(listed) > 10 else "")
         warnings.warn(f"{what} ({len(listed):,}): {shown}", MMMFWarning, stacklevel=4)
-
-
-def check_length(n: Any) -> None:
-    if not isinstance(n, Integral) or n < 1:
-        raise InputError(f"The length of a list is a whole number from 1 up, not {n!r}.")

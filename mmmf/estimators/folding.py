@@ -1,10 +1,12 @@
 """Folding in: fitting new users with the items fixed."""
 
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from mmmf.errors import InputError
 from mmmf.estimators.fitted import Fitted, warn_about
@@ -12,6 +14,7 @@ from mmmf.model.guests import Visit, join, with_earlier_ratings
 from mmmf.ratings import Ids, Ratings, read_person
 
 _UNKNOWN_ITEMS = "Left out, as the model does not know these items"
+_NO_EARLIER_RATINGS = "Fitted afresh, as the model does not carry these users' earlier ratings"
 
 
 class Folding(Fitted):
@@ -27,15 +30,22 @@ class Folding(Fitted):
         """
         host = self._host()
         if user is not None:
+            if y is not None or is_list_like(user):
+                raise InputError("user= is one id, and X then holds both the items and ratings.")
             ratings = self._read_person(X, user, titles)
+        elif isinstance(X, Mapping) and not any(map(is_list_like, X.values())):
+            raise InputError("These look like one person's ratings: name them with user=.")
         elif titles is None:
             ratings = self._over_known_items(self._read(X, y))
         else:
             raise InputError("Titles are matched for one person at a time: pass user= too.")
+        if host.ratings is None:
+            known = ratings.users.index[host.users.locate(ratings.users.index) >= 0]
+            warn_about(known, _NO_EARLIER_RATINGS)
         if self._visit is not None:
             ratings = with_earlier_ratings(self._visit.guests, ratings)
         ratings = with_earlier_ratings(host, ratings)
-        guests = replace(self._fold_in(host, ratings), ratings=ratings, picks=None)
+        guests = replace(self._as_fitted()._fold_in(host, ratings), ratings=ratings, picks=None)
         if self._visit is not None:
             guests = join(self._visit.guests, guests)
 

@@ -27,7 +27,7 @@ def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
     except (KeyError, TypeError) as error:
         raise InputError(f"The model file {path} is damaged: {error!r}") from error
     model = saved.model if ratings is None else _with_ratings(saved.model, ratings)
-    return estimator._keep(model, saved.history)
+    return estimator._keep(model, saved.history)._note_parameters()
 
 
 def _with_ratings(model: Model, source: Any) -> Model:

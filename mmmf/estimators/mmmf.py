@@ -144,7 +144,6 @@ class MMMF(Factorization):
         with Pool(self.n_jobs) as pool:
             return extend.fold_in(model, ratings, self.thresholds == "user", pool)
 
-    def _update(self, model: PointModel, merged: Ratings, new: Ratings) -> PointModel:
-        settings = replace(self._settings(), loss=model.loss, rank=model.rank)
+    def _update(self, model: PointModel, merged: Ratings) -> PointModel:
         with Pool(self.n_jobs) as pool:
-            return extend.update(settings, model, merged, pool)
+            return extend.update(self._settings(), model, merged, pool)

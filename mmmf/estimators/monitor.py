@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mmmf.errors import InputError
+from mmmf.estimators.checks import check_integer
 from mmmf.model.base import Model
 
 Step = dict[str, float]
@@ -21,8 +22,10 @@ class Monitor:
         callback: Callback | None = None,
         patience: int | None = None,
     ) -> None:
-        if patience is not None and (validate is None or patience < 1):
-            raise InputError("Early stopping needs validation ratings and a patience of 1 or more.")
+        if patience is not None:
+            check_integer("patience", patience, 1)
+            if validate is None:
+                raise InputError("Early stopping needs validation ratings.")
         self.history: list[Step] = []
         self.best: Model | None = None  # kept only when stopping early
         self._validate, self._callback, self._patience = validate, callback, patience

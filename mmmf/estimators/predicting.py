@@ -71,8 +71,14 @@ class Predicting(Fitted):
             ratings = X if isinstance(X, Ratings) else self._read(X)
             X, y = ratings, ratings.scale.labels[ratings.codes]
         # A number need not be on the scale: a fold may hold the only rating of a rare level.
-        truth = model.scale.values[model.scale.encode(y)] if model.scale.in_words else y
-        cells, truth = self._cells(X), np.asarray(truth, float).ravel()
+        y = np.ravel(y)
+        if model.scale.in_words:
+            truth = model.scale.values[model.scale.encode(y)]
+        else:
+            truth = np.asarray(pd.to_numeric(y, errors="coerce"), float)
+        if not len(truth) or not np.isfinite(truth).all():
+            raise InputError("A score needs ratings, and none of them may be missing or text.")
+        cells = self._cells(X)
         if len(truth) != len(cells.rows):
             raise InputError(f"X has {len(cells.rows):,} pairs, but y has {len(truth):,} ratings.")
         return -mean_absolute_error(model, cells, truth, self.n_jobs)

@@ -10,7 +10,8 @@ from pandas.api.types import is_list_like
 
 from mmmf import progress
 from mmmf.errors import InputError
-from mmmf.estimators.fitted import Fitted, check_length, warn_about
+from mmmf.estimators.checks import check_integer
+from mmmf.estimators.fitted import Fitted, warn_about
 from mmmf.kernels import Pool
 from mmmf.model.base import Model, overlay
 from mmmf.model.recommend import Ranker, high_code
@@ -60,10 +61,11 @@ class Recommending(Fitted):
         include_rated: bool,
     ) -> Iterator[pd.DataFrame]:
         """`recommend`'s table in parts, for a caller that writes each and lets it go."""
-        check_length(n)
+        n = check_integer("The length of a list", n, 1)
         if by not in ("picks", "rating"):
             raise InputError(f"Items are ranked by 'picks' or by 'rating', not by {by!r}.")
         model, ids, rows = self._find_users(users)
+        include_rated = include_rated or not (rows >= 0).any()  # strangers have rated nothing
         barred = _barred(model.items, candidates, exclude)
         ranker = Ranker(
             model, n, by == "picks", high_code(model.scale, high), barred, include_rated
@@ -116,6 +118,8 @@ class Recommending(Fitted):
 
 
 def _listed(ids: Any) -> Any:
+    if getattr(ids, "ndim", 1) > 1:
+        raise InputError("Give the ids as a list or a single column, not as a table.")
     return as_array(ids if is_list_like(ids) else [ids])
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mmmf.errors import InputError
-from mmmf.estimators.fitted import Fitted, check_length
+from mmmf.estimators.checks import check_integer
+from mmmf.estimators.fitted import Fitted
 from mmmf.model.explain import effects
 from mmmf.model.similar import most_similar
 from mmmf.ratings import Ids
@@ -28,10 +29,10 @@ class Understanding(Fitted):
         The effect is the expected rating less what it would be without that rating, with the user
         fitted afresh both times and the items fixed.
         """
-        check_length(n)
+        n = check_integer("The length of a list", n, 1)
         model = self._model
         row, column = _position("user", model.users, user), _position("item", model.items, item)
-        ratings, changes = effects(model, row, column, n, self._fold_in)
+        ratings, changes = effects(model, row, column, n, self._as_fitted()._fold_in)
         return ratings.to_frame()[["item", "rating"]].assign(effect=changes)
 
     @property
@@ -77,7 +78,7 @@ def _position(kind: str, ids: Ids, one: Any) -> int:
 
 
 def _similar(kind: str, ids: Ids, factors: np.ndarray, one: Any, n: int) -> pd.DataFrame:
-    check_length(n)
+    n = check_integer("The length of a list", n, 1)
     nearest, cosines = most_similar(factors, _position(kind, ids, one), n)
     ranks = np.arange(1, len(nearest) + 1)
     return pd.DataFrame({kind: ids.index[nearest], "rank": ranks, "similarity": cosines})
