@@ -46,12 +46,11 @@ def infer_scale(
     if scale is None or bins is not None:
         if (are_words := np.isnan(scores)).any():
             raise refusal(are_words, _about_words(values[are_words], all_words=are_words.all()))
+        if scale is None and (stray := _code(scores) or (bins is None and _slip(scores, counts))):
+            raise refusal(scores == stray[0], f"does not fit the others, {stray[1]}. {_REMEDY}")
         if bins is not None:
             scale = _bins(scores, bins, scale)
             values = pd.Index(_nearest(scores, scale))
-        elif stray := _stray(scores, counts):
-            rest = f"does not fit the others, {stray[1]}. {_REMEDY}"
-            raise refusal(scores == stray[0], rest)
         else:
             scale = _fill_out(scores, counts)
         if levels is None:
@@ -107,24 +106,26 @@ def _grid(distinct: np.ndarray) -> np.ndarray | None:
     return np.linspace(distinct[0], distinct[-1], count)
 
 
-def _stray(scores: np.ndarray, counts: np.ndarray) -> tuple[float, str] | None:
-    """A value that looks like a code or a slip rather than a level, and what the others are."""
-    distinct, which = np.unique(scores, return_inverse=True)
-    if not 2 < len(distinct) <= MAX_INFERRED + 3:
+def _code(scores: np.ndarray) -> tuple[float, str] | None:
+    """One of up to three values beyond a wide gap (1 to 5, then 99), and what the others are."""
+    distinct = np.unique(scores)
+    if len(distinct) < 3:
         return None
-    totals, grid = np.bincount(which, counts), _grid(distinct)
-
-    # Up to three codes beyond one wide gap: 1 to 5, then 98 and 99.
     cut = int(np.argmax(np.diff(distinct))) + 1
     far, bulk = sorted([distinct[:cut], distinct[cut:]], key=len)
     gap = distinct[cut] - distinct[cut - 1]
     if len(far) <= 3 and len(bulk) > len(far) and gap > 1.5 * np.diff(bulk).max():
-        too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or grid is None)
+        too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or _grid(distinct) is None)
         if too_far or (len(bulk) >= 3 and far[-1] < 0 <= bulk[0] and -far[0] != bulk[-1]):
             return far[0], f"which run from {bulk[0]:g} to {bulk[-1]:g}"
+    return None
 
-    # One rare value without which the rest make a scale: 3.7 among whole stars.
-    if grid is None and len(distinct) > 4:
+
+def _slip(scores: np.ndarray, counts: np.ndarray) -> tuple[float, str] | None:
+    """One rare value without which the rest make a scale (3.7 among stars), and that scale."""
+    distinct, which = np.unique(scores, return_inverse=True)
+    if 4 < len(distinct) <= _ORDINARY + 1 and _grid(distinct) is None:
+        totals = np.bincount(which, counts)
         for suspect in np.flatnonzero(totals <= max(1, totals.sum() / 100)):
             rest = _grid(np.delete(distinct, suspect))
             if rest is not None and len(rest) <= _ORDINARY:

@@ -12,9 +12,10 @@ NO_FIT, HINT, LABEL, NOUN, KEY = range(5)
 _NOUNS = {
     "user": "user customer cust person respondent reviewer rater member participant subject student"
     " client account profile judge visitor viewer reader critic annotator worker voter player"
-    " benutzer nutzer kunde usuario utilisateur",
+    " login benutzer nutzer kunde usuario utilisateur",
     "item": "item movie film product book song track album question game business anime recipe"
-    " joke app article video restaurant hotel place course beer wine show artikel produkt produit",
+    " joke app article video restaurant hotel place course beer wine show artikel produkt produit"
+    " parentasin isbn10 isbn13",
     "rating": "score grade rate note",
     "time": "time date datetime",
 }
@@ -33,8 +34,10 @@ _HINTS = {  # as one word among others: "Book-Rating", "unixReviewTime", "Create
 _DESCRIPTIONS = (
     "age gender sex education income year zip zipcode postcode country occupation race ethnicity"
     " genre genres progress duration durationinseconds finished status weight wave group"
+    " agegroup agerange region maritalstatus employment total totalscore"
 )
 _IDS = {"name", "email", "emailaddress", "nr", "no", "number", "case"}
+_WRITTEN = "name email address comment comments note notes remarks feedback other custom reference"
 _ROW_LABELS = {"", "index", "unnamed0", "indexlevel0", "rownames"}
 
 
@@ -91,6 +94,11 @@ def is_id(name: Any) -> bool:
 def is_description(name: Any) -> bool:
     """Whether the column describes a person, an item or a sitting, and so is no rating or id."""
     return plain(name) in _DESCRIPTIONS.split()
+
+
+def is_written_in(name: Any) -> bool:
+    """Whether the column is one that people write in, such as `Any comments?`."""
+    return bool(set(words_of(name)) & set(_WRITTEN.split()))
 
 
 def is_year(name: Any) -> bool:

@@ -19,6 +19,8 @@ from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.times import look_like_times
 
 _DRESSED_NUMBER = re.compile(r"\W\d\d?|\d\d?\b\D+")  # "4 stars", "4 - Agree"
+_SERIAL = re.compile(r"\w*[ .]?\d+[a-z]?|.*\[.+\]")  # "Q7b", "item 7", "Rate [Food]"
+_MANY = 30  # answers, from which a column's range can be trusted
 _IF_LONG = "If each row is one rating, name its columns with --user, --item and --rating."
 
 
@@ -28,7 +30,12 @@ class _Answers(NamedTuple):
     size: int
     words: set[str]  # those that are neither numbers nor declared levels
     scores: np.ndarray  # the other distinct values, as numbers
-    share: float  # of the cells that have a score
+    counts: np.ndarray  # of each of those
+
+    @property
+    def share(self) -> float:
+        """Of the cells, those that have a score."""
+        return self.counts.sum() / max(self.size, 1)
 
 
 def user_column(sheet: Sheet, options: Options) -> int | None:
@@ -75,7 +82,9 @@ def question_columns(sheet: Sheet, options: Options, *taken: int | None) -> list
             f"{sheet.source}: cannot tell where the ratings are among {listed(sheet.names)}."
             f" {_IF_LONG} If each column is an item, name those with --items."
         )
-    _check_one_scale(sheet, {c: answers[c] for c in columns if len(answers[c].scores)}, options)
+    if scored := {c: answers[c] for c in columns if len(answers[c].scores)}:
+        _check_one_scale(sheet, scored, options)
+        _warn_of_odd_ones(sheet, scored)
     return columns
 
 
@@ -129,16 +138,12 @@ def _answers(sheet: Sheet, column: int, options: Options) -> _Answers:
         scores = np.where(codes < 0, np.nan, codes + 1.0)
     scored = np.isfinite(scores)
     words = {word(cell) for cell in values[~scored].tolist()}
-    return _Answers(
-        counts.sum(), words, scores[scored], counts[scored].sum() / max(counts.sum(), 1)
-    )
+    return _Answers(counts.sum(), words, scores[scored], counts[scored])
 
 
 def _with_answers(sheet: Sheet, answers: dict[int, _Answers], options: Options) -> list[int]:
     """Columns of text and dates are set aside. One with a slip in it stays, to be refused."""
-    dates = {
-        c for c in answers if names.fit(sheet.names[c], "time") and look_like_times(sheet.sample(c))
-    }
+    clerical = {c for c, own in answers.items() if _is_clerical(sheet, c, own)}
     scored = [
         column
         for column, own in answers.items()
@@ -152,13 +157,21 @@ def _with_answers(sheet: Sheet, answers: dict[int, _Answers], options: Options) 
         if len(sharing) > len(scored):
             few = [c for c in worded if len(answers[c].words) <= 11]
             return [c for c in sorted({*sharing, *few}) if not look_like_times(sheet.sample(c))]
-    return sorted(answers.keys() - worded - dates)
+    return sorted(answers.keys() - worded - clerical)
+
+
+def _is_clerical(sheet: Sheet, column: int, own: _Answers) -> bool:
+    """Dates, an id that all rows share, or a box for comments that nobody wrote in."""
+    name = sheet.names[column]
+    if not own.size:
+        return names.is_id(name) or names.is_written_in(name)
+    if names.is_id(name) and len(own.scores) == 1:
+        return True
+    return bool(names.fit(name, "time")) and look_like_times(sheet.sample(column))
 
 
 def _check_one_scale(sheet: Sheet, answers: dict[int, _Answers], options: Options) -> None:
-    """Refuse columns far off the scale of the rest or named like `age`; warn of narrow ones."""
-    if not answers:
-        return
+    """Refuse columns far off the scale of the rest or named like `age`."""
     low = np.median([own.scores.min() for own in answers.values()])
     high = np.median([own.scores.max() for own in answers.values()])
     if options.scale:
@@ -169,6 +182,8 @@ def _check_one_scale(sheet: Sheet, answers: dict[int, _Answers], options: Option
         for column, own in answers.items()
         if np.mean((own.scores < low - margin) | (own.scores > high + margin)) > 0.5
     ]
+    if not options.scale:
+        off = sorted({*off, *_reaching_higher(answers)})
     doubtful = [c for c in answers if c not in off and names.is_description(sheet.names[c])]
 
     def named(columns: list[int]) -> str:
@@ -176,24 +191,42 @@ def _check_one_scale(sheet: Sheet, answers: dict[int, _Answers], options: Option
 
     if off or doubtful:
         fitting = [column for column in answers if column not in off + doubtful]
+        verb = "is" if len(off) == 1 else "are"
         remarks = [
-            f"{named(off)} is off the scale of the other columns, {low:g} to {high:g}."
-            if off
-            else "",
-            f"These columns fit it: {named(fitting)}." if fitting else "",
+            f"{named(off)} {verb} off the scale of the other columns." if off else "",
+            f"These columns fit it: {named(fitting)}." if fitting and off else "",
             f"Going by the name, {named(doubtful)} may not be rated items." if doubtful else "",
+            f"The others are {named(fitting)}." if fitting and not off else "",
         ]
         raise InputError(
             f"{sheet.source}: {' '.join(filter(None, remarks))} Name the items with --items, which"
             f' takes names and patterns such as "Q*". {_IF_LONG}'
         )
+
+
+def _reaching_higher(answers: dict[int, _Answers]) -> list[int]:
+    """Columns with a good part of their answers above the others' range: 0 to 10 among 1 to 5."""
+    full = {column: own for column, own in answers.items() if own.counts.sum() >= _MANY}
+    if len(full) < 3:
+        return []
+    low, high = np.median([(own.scores.min(), own.scores.max()) for own in full.values()], axis=0)
+    ceiling = high + max((high - low) / 4, 1)
+    above = {column: own.counts[own.scores > ceiling] for column, own in full.items()}
+    # One value alone up there is a code such as 99, which the scale's own check names.
+    return [c for c, counts in above.items() if len(counts) > 1 and counts.sum() > full[c].size / 4]
+
+
+def _warn_of_odd_ones(sheet: Sheet, answers: dict[int, _Answers]) -> None:
+    """A background variable may fit the scale, and still stand out by its levels or its name."""
     typical = np.median([len(own.scores) for own in answers.values()])
-    if narrow := [
-        c for c, own in answers.items() if own.size >= 50 and len(own.scores) < typical / 2
-    ]:
+    narrow = {c for c, own in answers.items() if own.size >= 50 and len(own.scores) < typical / 2}
+    apart = {c for c in answers if not _SERIAL.fullmatch(word(sheet.names[c]))}
+    is_series = len(answers) - len(apart) > max(len(apart), 2)
+    if odd := sorted(narrow | apart if is_series else narrow):
         warnings.warn(
-            f"{sheet.source}: took {named(narrow)} for items, although they use few of the levels."
-            " If they are something else, name the items with --items.",
+            f"{sheet.source}: took {listed(sheet.names[c] for c in odd)} for items, although they"
+            " use few of the levels or are named unlike the rest. If they are something else, name"
+            " the items with --items.",
             MMMFWarning,
             stacklevel=2,
         )

@@ -9,6 +9,7 @@ import scipy.sparse
 
 from mmmf.errors import InputError
 from mmmf.ratings.cells import counted, listed, shown
+from mmmf.ratings.doubts import refuse_one_person, warn_of_singles
 from mmmf.ratings.formats import open_sheet
 from mmmf.ratings.ids import Ids
 from mmmf.ratings.layout import is_wide, long_columns
@@ -34,7 +35,7 @@ class Account:
     def summary(self) -> str:
         """All of it in one line."""
         columns = ", ".join(
-            f"items {listed(name, 3)}" if role == "items" else f"{role} {shown(name)}"
+            f"items {_both_ends(name)}" if role == "items" else f"{role} {shown(name)}"
             for role, name in self.columns.items()
         )
         return "; ".join([f"{self.source}: {self.contents}", f"columns: {columns}", *self.notes])
@@ -96,11 +97,13 @@ def read(source: Any, **keywords: Any) -> Reading:
     sheet = open_sheet(source, options)
     if not len(sheet):
         raise InputError(f"There are no ratings in {sheet.source}: it has no rows of data.")
+    refuse_one_person(sheet, options)
     if is_wide(sheet, options):
         ratings, wide, columns = read_wide(sheet, options)
     else:
         roles = long_columns(sheet, options)
         ratings, wide, columns = read_long(sheet, roles, options), None, _names(sheet, roles)
+        warn_of_singles(sheet, options, roles, ratings)
     if not len(ratings):
         raise InputError(f"There are no ratings in {sheet.source}: all are blank or missing.")
     if scipy.sparse.issparse(source):
@@ -157,6 +160,13 @@ def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
         "levels": None if levels is None else list(levels),
     }
     return frame
+
+
+def _both_ends(columns: list) -> str:
+    """Columns that are no questions tend to come first or last, so those are the ones to show."""
+    if len(columns) <= 10:
+        return listed(columns)
+    return f"{listed(columns[:4])} ... {listed(columns[-4:])}"
 
 
 def _names(sheet: Sheet, roles: dict[str, int]) -> dict[str, Any]:

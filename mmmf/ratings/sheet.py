@@ -26,6 +26,7 @@ class Sheet:
     is_numbered: bool = False  # a frame or an array whose index is 0, 1, 2...
     row_name: Callable[[int], str] = lambda row: f"row {row}"
     notes: list[str] = field(default_factory=list)  # what the reader should know was done
+    top: list[list] | None = None  # a file's titles and header as written, to be given back
     subheadings: list[list] = field(default_factory=list)  # more header rows, under the names
 
     def __len__(self) -> int:
@@ -74,5 +75,5 @@ class Sheet:
                 ignore_index=True,
             )
         frame = frame.set_axis(self.names, axis=1)
-        frame.attrs = {"header": self.has_header, "semicolons": self.has_semicolons}  # for writing
+        frame.attrs = {"top": self.top, "semicolons": self.has_semicolons}  # for writing
         return frame

@@ -132,7 +132,8 @@ class Ratings:
 
 def draw(total: int, test_size: float, random_state: Any) -> np.ndarray:
     """The positions, among `total` ratings, of a random test part."""
-    count = int(test_size) if isinstance(test_size, Integral) else 0
+    is_count = isinstance(test_size, Integral) or (test_size > 1 and test_size % 1 == 0)
+    count = int(test_size) if is_count else 0
     if 0 < test_size < 1:
         count = min(max(round(test_size * total), 1), total - 1)
     if not 0 < count < total:

@@ -72,6 +72,12 @@ def _blocks(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             yield frame.iloc[start : start + BLOCK]
 
 
+def _top(frame: pd.DataFrame) -> list[list]:
+    """The rows above the data: the header, or what the file that was filled had there."""
+    top = frame.attrs.get("top")
+    return [list(frame.columns)] if top is None else top
+
+
 def _arrow(column: pd.Series) -> pa.Array:
     """A column in Arrow's types; as text if it has no single type."""
     try:
@@ -107,9 +113,9 @@ def _delimited(blocks: Iterator[pd.DataFrame], separator: str, guard: bool) -> I
     for number, block in enumerate(blocks):
         if separator == "," and block.attrs.get("semicolons"):
             separator = ";"
-        if number == 0 and block.attrs.get("header", True):
-            header = as_cells(pd.Series([str(name) for name in block.columns], dtype=object))
-            yield separator.join(header.to_pylist()) + "\n"
+        for row in _top(block) if number == 0 else ():
+            texts = as_cells(pd.Series([str(cell) for cell in row], dtype=object))
+            yield separator.join(texts.to_pylist()) + "\n"
         if len(block):
             cells = [as_cells(column) for _, column in block.items()]
             yield "\n".join(pc.binary_join_element_wise(*cells, separator).to_pylist()) + "\n"
@@ -164,8 +170,8 @@ def _write_workbook(blocks: Iterator[pd.DataFrame], path: Path) -> None:
         return written
 
     for number, frame in enumerate(frames):
-        if number == 0 and frame.attrs.get("header", True):
-            sheet.append([cell(name, True) for name in frame.columns])
+        for row in _top(frame) if number == 0 else ():
+            sheet.append([cell(value, True) for value in row])
         are_ids = [str(name) in ("user", "item") or names.is_id(name) for name in frame.columns]
         for row in frame.astype(object).where(frame.notna(), None).itertuples(False, None):
             sheet.append([cell(*pair) for pair in zip(row, are_ids, strict=True)])

@@ -64,7 +64,7 @@ def test_untidy_tables_read_as_the_clean_one(text, file, cells):
         (HEADER + BODY + "cy,tea,inf\n", "line 5: the rating 'inf'"),
         ("user,item,taste,smell\nann,tea,1,2\n", "holds the rating.*--rating"),
         ("item,rating\ntea,1\n", "holds the user"),
-        ("Name,Year,Rating\nHeat,1995,4\n", "holds the user"),
+        ("Name,Year,Rating\nHeat,1995,4\n", "one person.*--user"),
         ("user,item,rating,rating\nann,tea,1,2\n", "--rating"),
         ("ann\nbo\n", "cannot tell"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "no format"),

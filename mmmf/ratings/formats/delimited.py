@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,6 +24,8 @@ from mmmf.ratings.sheet import Sheet
 _COLONS = "\x1f"  # stands for MovieLens's "::", since parsers split on one character
 _SEPARATORS = [",", ";", "\t", "|", " ", _COLONS]
 _SAMPLE_LINES, _SAMPLE_SIZE = 60, 100_000
+# A quote that starts a cell between tabs, and does not enclose it.
+_LOOSE_QUOTE = re.compile(rb'"(?<![^\t\r\n]")(?!(?:[^"\t\n]|"")*"(?![^\t\r\n]))')
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,8 @@ def read(file: File, options: Options) -> Sheet:
         return f"line {next(islice(lines, row, None), first_line)}"
 
     columns = [pd.Series(pd.arrays.ArrowExtensionArray(column)) for column in table.columns]
-    above = sum(line < first_line for line, _ in islice(text.records(), _SAMPLE_LINES))
+    lines = islice(_lines(text.data), first_line - 1)
+    above = list(csv.reader(lines, delimiter=text.separator))
     sheet = from_grid(file.name, columns, options, row_name, notes, above)
     return replace(sheet, has_semicolons=text.separator == ";")
 
@@ -88,9 +92,20 @@ def _with_dialect(name: str, data: bytes) -> _Text:
     separator = (dialect and dialect.delimiter) or ","
     if separator == _COLONS:
         return _Text(name, data.replace(b"::", _COLONS.encode()), separator, None)
+    if separator == "\t" and _has_plain_quotes(data):
+        return _Text(name, data, separator, None)
     # An apostrophe is more often a guard against formulas, or part of a title, than a quote.
     is_single = dialect and dialect.quotechar == "'" and f"'{separator}'" in sample
     return _Text(name, data, separator, "'" if is_single and '"' not in sample else '"')
+
+
+def _has_plain_quotes(data: bytes) -> bool:
+    """Tab-separated dumps seldom quote: each line is a row, and `"` is just part of a title."""
+    if b'"' not in data:
+        return False
+    lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    is_even = data.count(b"\t") == lines * next(_lines(data)).count("\t")
+    return is_even and _LOOSE_QUOTE.search(data) is not None
 
 
 def _find_table(text: _Text) -> tuple[int, int]:

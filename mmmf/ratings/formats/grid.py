@@ -1,6 +1,7 @@
 """Finding the header in a grid of cells, as text files and workbooks have them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 
 import pandas as pd
 
@@ -20,9 +21,9 @@ def from_grid(
     options: Options,
     row_name: Callable[[int], str],
     notes: list[str],
-    above: int = 0,
+    above: Sequence[Row] = (),
 ) -> Sheet:
-    """The table in these columns, whose blank cells are "". `above` rows were already skipped."""
+    """The table in these columns, whose blank cells are "". The rows `above` are not in them."""
     raw = list(zip(*(column.iloc[:_SAMPLE].tolist() for column in columns), strict=True))
     rows = [[str(cell).strip() for cell in row] for row in raw]
     if not any(map(any, rows)):
@@ -30,19 +31,23 @@ def from_grid(
     top, has_header = _find_top(rows, options)
     start = top + has_header
     subheadings = _count_subheadings(rows[top], rows[start:]) if has_header else 0
-    if above := above + sum(map(any, rows[:top])):
-        notes.append(f"skipped {counted(above, 'row')} above the table")
+    header = list(raw[top] if has_header else map(str, range(1, len(columns) + 1)))
+    if has_header and start < len(rows) and _names_parts(rows[top], *rows[start:]):
+        header, subheadings = _with_parts(rows[top], rows[start]), 1
+    if titles := sum(map(any, [*above, *rows[:top]])):
+        notes.append(f"skipped {counted(titles, 'row')} above the table")
     if subheadings:
         notes.append(f"skipped {counted(subheadings, 'more header row')}")
     first = start + subheadings
     return Sheet(
         source=source,
-        names=list(raw[top] if has_header else map(str, range(1, len(columns) + 1))),
+        names=header,
         columns=[column.iloc[first:] for column in columns],
         has_header=has_header,
         is_text=True,
         row_name=lambda row: row_name(row + first),
         notes=notes,
+        top=[list(row) for row in (*above, *raw[:start])],
         subheadings=[list(row) for row in raw[start:first]],
     )
 
@@ -103,6 +108,24 @@ def _count_subheadings(header: Row, body: list[Row]) -> int:
         if is_tagged or _echoes(header, row) or over_numbers >= 3:
             count = depth
     return count
+
+
+def _names_parts(header: Row, row: Row, *body: Row) -> bool:
+    """Whether questions span several columns, and `row` names their parts, as in SurveyMonkey."""
+    if row[0] or not header[0] or any(map(is_number, row)):
+        return False
+    recurs = any(cell and cell == below[c] for below in body for c, cell in enumerate(row))
+    return not recurs and any(cell and not name for name, cell in zip(header, row, strict=True))
+
+
+def _with_parts(header: Row, parts: Row) -> Row:
+    """`Rate us - Food` and `Rate us - Price` for a question that spans two columns."""
+    questions = accumulate(header, lambda last, name: name or last)
+    stands_alone = map(all, pairwise([*header, "end"]))
+    return [
+        f"{question} - {part}" if part and not alone else name
+        for name, question, part, alone in zip(header, questions, parts, stands_alone, strict=True)
+    ]
 
 
 def _echoes(header: Row, row: Row) -> bool:
