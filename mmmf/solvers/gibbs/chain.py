@@ -4,7 +4,6 @@ Each side has one more row than it has ids: a stranger, without ratings. Rows wi
 drawn from the prior and take no part in learning it.
 """
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -41,7 +40,6 @@ class Half:
         self.sums = np.zeros_like(self.vectors)
         self._counted = self.tightness * (self.rated.counts > 0)
         self._gram = (self.features.T * self._counted) @ self.features
-        self._threads = threading.local()
 
     def draw_rows(
         self,
@@ -68,7 +66,7 @@ class Half:
                 gammas=stream.standard_gamma(shapes),
                 noise_rate=float(self.noise_prior.rate),
             )
-            run(rows, block, self._scratch(), stream)
+            run(rows, block, Scratch.of(self.rated.counts[rows].max(), vectors.shape[1]), stream)
             counted = self._counted[rows]
             squares = counted @ np.square(vectors - block.prior_means)
             return features.T @ (counted[:, None] * vectors), squares
@@ -82,11 +80,6 @@ class Half:
         moments, squares = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
         n_rows = int(np.count_nonzero(self._counted))
         self.prior.draw(n_rows, self._gram, moments, squares + slack * n_rows, random)
-
-    def _scratch(self) -> Scratch:
-        if not hasattr(self._threads, "scratch"):
-            self._threads.scratch = Scratch.of(self.rated.counts.max(), self.vectors.shape[1])
-        return self._threads.scratch
 
 
 @dataclass(eq=False)
