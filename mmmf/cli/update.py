@@ -40,3 +40,5 @@ def update(
         f"Saved {output}. Ratings: {new:,} added, {len(added.ratings) - new:,} replaced; "
         f"new users: {users:,}; new items: {items:,}"
     )
+    if training:
+        note(f"It carries no ratings: from now on, --ratings must hold those of {ratings} too.")

@@ -61,7 +61,7 @@ class Fitted(BaseEstimator, ABC):
     def _as_fitted(self) -> Self:
         """A copy with the parameters that made the model, whatever `set_params` has done since."""
         twin = copy(self)
-        vars(twin).update(self._fitted_with or {})
+        twin.__dict__.update(self._fitted_with or {})
         return twin
 
     def _read(self, X: Any, y: Any = None) -> Ratings:

@@ -4,9 +4,12 @@ import os
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from mmmf.errors import InputError
 from mmmf.estimators.base import Factorization
 from mmmf.estimators.bayesian import BayesianMMMF
+from mmmf.estimators.fitted import warn_about
 from mmmf.estimators.mmmf import MMMF
 from mmmf.model import file
 from mmmf.model.base import Model
@@ -38,5 +41,7 @@ def _with_ratings(model: Model, source: Any) -> Model:
             f"These are not the model's training ratings: {strangers:,} of them have a user or "
             "item that it does not know. To add ratings, use update."
         )
+    unrated = np.bincount(cells.rows, minlength=len(model.users)) == 0
+    warn_about(model.users.index[unrated], "The model knows users who have none of these ratings")
     located = replace(given, rows=cells.rows, columns=cells.columns)
     return replace(model, ratings=replace(located, users=model.users, items=model.items))

@@ -88,3 +88,11 @@ def test_a_model_without_its_ratings_takes_them_from_a_file(model):
     assert_array_equal(lists.item, model.recommend().item)
     run("update", "bare", "test.csv", "--ratings", "train.csv", "-o", "bare")
     assert mmmf.load("bare")._model.ratings is None
+
+
+def test_an_update_that_keeps_no_ratings_says_where_they_belong(model):
+    model.save("bare", ratings=False)
+    train.to_frame().to_csv("train.csv", index=False)
+    test.to_frame().to_csv("test.csv", index=False)
+    said = run("update", "bare", "test.csv", "-o", "bare", "--ratings", "train.csv").stderr
+    assert "--ratings must hold those of test.csv too" in said

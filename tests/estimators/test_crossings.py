@@ -33,6 +33,12 @@ def test_a_model_without_ratings_serves_strangers_and_warns_of_lost_ones(fitted,
         bare.fold_in([(5, 7, 1), ("zoe", 7, 5)])
 
 
+def test_ratings_given_back_are_missed_if_a_user_has_none(fitted, tmp_path):
+    fitted.save(tmp_path / "bare", ratings=False)
+    with pytest.warns(mmmf.MMMFWarning, match=r"none of these ratings \(1\): 5"):
+        mmmf.load(tmp_path / "bare", ratings=train.take(train.rows != 5))
+
+
 def test_validation_may_be_pairs_and_levels():
     whole = make("MMMF").fit(train, validation=test)
     apart = make("MMMF").fit(train, validation=(pairs_of(test), test.values))
