@@ -37,7 +37,7 @@ from mmmf.ratings.synthetic import generate
 RANK = 32
 FILES = 16
 SWEEPS = 12
-SPARK_REGULARIZATIONS = 0.03, 0.045, 0.06, 0.08, 0.1, 0.13
+SPARK_REGULARIZATIONS = 0.03, 0.045, 0.06, 0.09, 0.13
 SPARK_ITERATIONS = 3, 5, 10, 20
 # Spark counts as having reached its best MAE once it is this close.
 SPARK_LEEWAY = 0.001

@@ -40,7 +40,7 @@ class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.homes = self._workers()
-        versions = client.get_versions(packages=["mmmf"])
+        versions: Any = client.get_versions(packages=["mmmf"])
         for name, found in {"scheduler": versions["scheduler"], **versions["workers"]}.items():
             if (version := found["packages"]["mmmf"]) != mmmf.__version__:
                 raise InputError(
