@@ -18,9 +18,11 @@ import mmmf
 
 CONSTRUCTIONS = ["multi-class", "immediate-threshold", "all-threshold"]
 PENALTIES = ["modified-least-squares", "smooth-hinge", "logistic", "hinge"]
+SHRUNK = "squared error, regularised intercept"  # it comes in as one more feature
 OTHERS = {
     "ordistic": {"loss": "ordistic"},
     "squared error": {"loss": "squared"},
+    SHRUNK: {"loss": "squared", "fit_intercept": False},
     "squared error, no intercept": {"loss": "squared", "fit_intercept": False},
 }
 # λ falls by half-decades, until two in a row have improved neither measure on validation.
@@ -115,7 +117,8 @@ def main() -> None:
     }
     errors = {measure: {} for measure in MEASURES}
     for method, settings in (methods | OTHERS).items():
-        runs = [held_out_errors(settings, split, features) for split in splits]
+        given = features.assign(constant=1.0) if method == SHRUNK else features
+        runs = [held_out_errors(settings, split, given) for split in splits]
         for measure in MEASURES:
             errors[measure][method] = np.array([run[measure] for run in runs])
 

@@ -38,7 +38,8 @@ def find_classes(y: np.ndarray, levels: Any, dtype: Any, needs_order: bool) -> n
     if levels is not None:
         classes = Scale.of(levels).labels
     else:
-        classes = np.unique(pd.Series(y).infer_objects() if y.dtype == object else y)
+        found = np.unique(pd.Series(y).infer_objects() if y.dtype == object else y)
+        classes = found[np.unique(_rounded(found), return_index=True)[1]]
         if len(classes) > _MOST_FOUND_LEVELS:
             raise InputError(
                 f"Unknown label type: y has {len(classes)} values, so it looks continuous. "
@@ -57,8 +58,12 @@ def find_classes(y: np.ndarray, levels: Any, dtype: Any, needs_order: bool) -> n
 
 def encode(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Each level's position among the classes."""
-    known, given = (a.round(6) if a.dtype.kind == "f" else a for a in (classes, y))
-    codes = pd.Index(known).get_indexer(given)
+    codes = pd.Index(_rounded(classes)).get_indexer(_rounded(y))
     if (codes < 0).any():
         raise InputError(f"y holds {y[codes < 0][0]}, which is not among {classes.tolist()}.")
     return codes.astype(np.uint8)
+
+
+def _rounded(levels: np.ndarray) -> np.ndarray:
+    """So that 0.1 + 0.2 and 0.3 are one level."""
+    return levels.round(6) if levels.dtype.kind == "f" else levels

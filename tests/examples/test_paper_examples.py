@@ -30,7 +30,7 @@ def table_rows(printed):
 
 def test_table1(run):
     printed = run(
-        "table1.py", "--data=sample", "--features=8", "--splits=1", "--penalties=logistic"
+        "table1.py", "--data=sample", "--features=7", "--splits=1", "--penalties=logistic"
     )
     rows = table_rows(printed)
     multi_class, immediate, all_threshold, _ = rows["logistic"]

@@ -141,6 +141,11 @@ class TestEveryLoss:
         repeated = OrdinalRegression(name).fit(thinned.repeat(counts, axis=0), y.repeat(counts))
         np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-3)
 
+    def test_a_rare_second_level_stays_rare(self, name):
+        model = OrdinalRegression(name).fit(X, y == 5)
+        assert model.predict(X).mean() < 1.2 * (y == 5).mean()
+        assert model.predict_proba(X)[:, 1].mean() == pytest.approx((y == 5).mean(), abs=0.04)
+
     def test_levels_that_never_occur(self, name):
         model = OrdinalRegression(name, levels=range(7), max_iter=5000).fit(X[y != 3], y[y != 3])
         chances = model.predict_proba(X)
@@ -200,6 +205,11 @@ def test_half_stars_and_words():
         assert (
             model.score(X, target) == expected.score(X, y) == -abs(expected.predict(X) - y).mean()
         )
+
+
+def test_levels_that_differ_by_rounding_error_are_one():
+    model = OrdinalRegression().fit(X[:4], [0.1, 0.3, 0.1 + 0.2, 0.5])
+    assert model.classes_.tolist() == [0.1, 0.3, 0.5]
 
 
 def test_the_rules_of_prediction():

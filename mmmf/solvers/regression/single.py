@@ -121,14 +121,16 @@ def _with_link(fit: Regression, samples: Samples) -> Regression:
     """Give scores that only rank a sharpness and thresholds, by a regression on them alone."""
     goal = Goal("all-threshold", AllThreshold(), fit.goal.values)
     link = fit_regression(goal, replace(samples, X=fit.scores(samples.X)[:, None]), Settings())
-    sharpness = max(link.layers[0].weights.item(), 1e-6)
-    return replace(fit, cuts=link.cuts / sharpness, sharpness=sharpness)
+    weight, intercept = link.layers[0]
+    sharpness = max(weight.item(), 1e-6)
+    return replace(fit, cuts=(link.cuts - intercept) / sharpness, sharpness=sharpness)
 
 
 def _with_sharpness(fit: Regression, samples: Samples) -> Regression:
     z, codes, weights = fit.scores(samples.X), samples.codes, samples.weights
     if fit.goal.per_level:
-        z, codes, weights = z.ravel(), fit.goal.targets(codes).ravel(), weights.repeat(z.shape[1])
+        K = len(fit.goal.values)
+        z, codes, weights = z.ravel(), fit.goal.targets(codes).ravel(), weights.repeat(K)
     return replace(fit, sharpness=fit_sharpness(fit.goal.loss, z, codes, fit.cuts, weights))
 
 
