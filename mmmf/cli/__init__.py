@@ -3,9 +3,10 @@
 Those modules import numpy, pandas and the rest inside their functions, so that help comes quickly.
 """
 
+import atexit
+import gc
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in filter(lambda name: find_spec(f"mmmf.cli.{name}"), COMMANDS):
+for name in COMMANDS:
     run = getattr(import_module(f"mmmf.cli.{name}"), name)
     app.command(cls=SectionedCommand, no_args_is_help=True)(command(run))
 
@@ -50,4 +51,8 @@ def _before_any_command(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Imports make most of a command's objects and no garbage. Searching them for it, again and
+    # again and once more at the exit, takes over a quarter of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(args=arguments, prog_name="mmmf")
