@@ -44,14 +44,16 @@ def predict(
     Writes user, item, rating (a level), expected (the mean) and known (false if the user or the
     item is new), in the order of PAIRS.
     """
-    from mmmf.ratings import read_pairs
+    from mmmf.ratings import open_pairs
 
     output.check(model, pairs)
     estimator = mmmf.load(model).set_params(n_jobs=threads)
     options: dict[str, Any] = {"rule": rule, "probabilities": probabilities, "interval": interval}
     if cluster is not None:
         return output.write(predict_on(cluster, estimator, pairs, reading, options))
-    table = estimator.predict_frame(read_pairs(pairs, **reading.keywords), **options)
+    asked, account = open_pairs(pairs, **reading.keywords)
+    note(account.summary())
+    table = estimator.predict_frame(asked, **options)
     if n_unknown := int((~table["known"]).sum()):
         note(f"{n_unknown:,} of the {len(table):,} pairs have a user or an item that is new.")
     output.write(table)

@@ -25,8 +25,9 @@ def long_columns(sheet: Sheet, options: Options, needed: Sequence[str] = TRIPLE)
     may_be_timed = "time" not in found and 0 < len(unplaced) < len(spare)
     if may_be_timed and look_like_times(sheet.sample(spare[-1])):
         found["time"] = spare.pop()
-    # Where only pairs are needed, one more column is their rating.
-    leeway = "rating" not in (*needed, *found)
+    # Where only pairs are needed, one more column is their rating, unless rows may be numbered.
+    is_numbered = any(names.plain(sheet.names[c]) in ("id", "row", "rowid") for c in spare[:1])
+    leeway = "rating" not in (*needed, *found) and not is_numbered
     if unplaced and not len(unplaced) <= len(spare) <= len(unplaced) + leeway:
         hint = " If each row is a person and each column an item, name those with --items."
         raise InputError(

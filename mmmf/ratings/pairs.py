@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmmf.errors import InputError
-from mmmf.ratings.cells import shown
+from mmmf.ratings.account import Account
+from mmmf.ratings.cells import counted, shown
 from mmmf.ratings.formats import open_sheet
 from mmmf.ratings.ids import as_array
 from mmmf.ratings.layout import long_columns
@@ -35,14 +36,21 @@ def read_pairs(source: Any, **keywords: Any) -> Pairs:
         return Pairs(as_array([row[0] for row in source]), as_array([row[1] for row in source]))
     if isinstance(source, tuple) and len(source) == 2 and np.isscalar(source[0]):
         raise InputError(f"Pairs come in a list: write [{shown(source)[1:-1]}].")
+    return open_pairs(source, **keywords)[0]
 
+
+def open_pairs(source: Any, **keywords: Any) -> tuple[Pairs, Account]:
+    """The pairs in a table, and how it was understood."""
     options = Options(**{**keywords, "rating": None})
     sheet = open_sheet(source, options)
     roles = long_columns(sheet, options, needed=("user", "item"))
     users, items, present = read_id_pairs(sheet, roles)
-    if "time" not in roles:
-        return Pairs(users, items)
-    return Pairs(users, items, read_times(sheet, roles["time"], options.time_format)[present])
+    times = None
+    if "time" in roles:
+        times = read_times(sheet, roles["time"], options.time_format)[present]
+    columns = sheet.named({role: c for role, c in roles.items() if role != "rating"})
+    account = Account(sheet.source, "long", columns, counted(len(users), "pair"), sheet.notes)
+    return Pairs(users, items, times), account
 
 
 def read_id_pairs(sheet: Sheet, roles: dict[str, int]) -> tuple[np.ndarray, np.ndarray, Any]:
@@ -50,7 +58,7 @@ def read_id_pairs(sheet: Sheet, roles: dict[str, int]) -> tuple[np.ndarray, np.n
     both = roles["user"], roles["item"]
     if all(sheet.columns[column].dtype in (np.int32, np.int64) for column in both):
         users, items = (sheet.whole(column) for column in both)
-        if users.dtype.kind == items.dtype.kind == "i" and not (users.hasnans or items.hasnans):
+        if all(whole.dtype in (np.int32, np.int64) for whole in (users, items)):
             return users.to_numpy(), items.to_numpy(), slice(None)
     users, rows = read_ids(sheet, both[0], needed=False)
     items, columns = read_ids(sheet, both[1], needed=rows >= 0)

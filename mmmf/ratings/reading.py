@@ -8,7 +8,8 @@ import pandas as pd
 import scipy.sparse
 
 from mmmf.errors import InputError
-from mmmf.ratings.cells import counted, listed, shown
+from mmmf.ratings.account import Account
+from mmmf.ratings.cells import counted
 from mmmf.ratings.doubts import refuse_one_person, warn_of_singles
 from mmmf.ratings.formats import open_sheet
 from mmmf.ratings.ids import Ids
@@ -16,29 +17,9 @@ from mmmf.ratings.layout import is_wide, long_columns
 from mmmf.ratings.long import ordered_categories, read_long
 from mmmf.ratings.options import Options
 from mmmf.ratings.pairs import read_id_pairs, read_pairs
-from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.table import Ratings
 from mmmf.ratings.times import read_times
 from mmmf.ratings.wide import Wide, read_wide
-
-
-@dataclass(frozen=True)
-class Account:
-    """How a source was understood."""
-
-    source: str
-    layout: str  # "long" or "wide"
-    columns: dict[str, Any]  # the name of each role's column; a list under "items"
-    contents: str
-    notes: list[str]  # what was skipped, merged or assumed
-
-    def summary(self) -> str:
-        """All of it in one line."""
-        columns = ", ".join(
-            f"items {_both_ends(name)}" if role == "items" else f"{role} {shown(name)}"
-            for role, name in self.columns.items()
-        )
-        return "; ".join([f"{self.source}: {self.contents}", f"columns: {columns}", *self.notes])
 
 
 @dataclass(frozen=True)
@@ -102,7 +83,7 @@ def read(source: Any, **keywords: Any) -> Reading:
         ratings, wide, columns = read_wide(sheet, options)
     else:
         roles = long_columns(sheet, options)
-        ratings, wide, columns = read_long(sheet, roles, options), None, _names(sheet, roles)
+        ratings, wide, columns = read_long(sheet, roles, options), None, sheet.named(roles)
         warn_of_singles(sheet, options, roles, ratings)
     if not len(ratings):
         raise InputError(f"There are no ratings in {sheet.source}: all are blank or missing.")
@@ -156,21 +137,10 @@ def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
     frame = pd.DataFrame(columns, copy=False)
     levels = ordered_categories(sheet, roles["rating"], options)
     frame.attrs = {
-        "columns": _names(sheet, roles),
+        "columns": sheet.named(roles),
         "levels": None if levels is None else list(levels),
     }
     return frame
-
-
-def _both_ends(columns: list) -> str:
-    """Columns that are no questions tend to come first or last, so those are the ones to show."""
-    if len(columns) <= 10:
-        return listed(columns)
-    return f"{listed(columns[:4])} ... {listed(columns[-4:])}"
-
-
-def _names(sheet: Sheet, roles: dict[str, int]) -> dict[str, Any]:
-    return {role: str(sheet.names[column]) for role, column in roles.items()}
 
 
 def _contents(ratings: Ratings) -> str:

@@ -44,6 +44,10 @@ class Sheet:
         """A column's first cells: enough to judge what it holds."""
         return self.columns[column].iloc[:200].tolist()
 
+    def named(self, roles: dict[str, int]) -> dict[str, Any]:
+        """The name of each role's column."""
+        return {role: str(self.names[column]) for role, column in roles.items()}
+
     def where(self, row: int, column: int | None = None) -> str:
         place = f"{self.source}, {self.row_name(int(row))}"
         return place if column is None else f"{place}, column {shown(self.names[column])}"

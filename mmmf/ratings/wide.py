@@ -111,9 +111,7 @@ def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, 
         warn_of_repeats(sheet, kept, timed=times is not None)
         ratings = ratings.take(kept)
 
-    taken = {
-        role: str(sheet.names[c]) for role, c in (("user", user), ("time", time)) if c is not None
-    }
+    taken = sheet.named({role: c for role, c in (("user", user), ("time", time)) if c is not None})
     wide = Wide(sheet, questions, users, items, scale, row_users, cells)
     return ratings, wide, {**taken, "items": [str(item) for item in items.index]}
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mmmf.errors import InputError, MMMFWarning
-from mmmf.ratings import read, read_ratings, write_table
+from mmmf.ratings import read, read_pairs, read_ratings, write_table
 
 SURVEY_MONKEY = """\
 Respondent ID,Collector ID,Start Date,Email Address,Rate us,,,Overall,Comments
@@ -107,6 +107,11 @@ def test_ids_that_never_recur_are_remarked_on(names):
     frame = survey(names).assign(**{names[0]: [f"x{row}" for row in range(60)]})
     with pytest.warns(MMMFWarning, match="second rating"):
         read_ratings(frame)
+
+
+def test_a_row_number_is_not_the_user_of_a_pair(file):
+    with pytest.raises(InputError, match="--user and --item"):
+        read_pairs(file("Id,u,i\n1,20,30\n2,20,31\n"))
 
 
 def test_a_test_size_from_the_command_line_may_be_a_count():

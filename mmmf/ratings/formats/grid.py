@@ -1,6 +1,6 @@
 """Finding the header in a grid of cells, as text files and workbooks have them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
 
 import pandas as pd
@@ -120,7 +120,7 @@ def _names_parts(header: Row, row: Row, *body: Row) -> bool:
 
 def _with_parts(header: Row, parts: Row) -> Row:
     """`Rate us - Food` and `Rate us - Price` for a question that spans two columns."""
-    questions = accumulate(header, lambda last, name: name or last)
+    questions: Iterable[str] = accumulate(header, lambda last, name: name or last)
     stands_alone = map(all, pairwise([*header, "end"]))
     return [
         f"{question} - {part}" if part and not alone else name
