@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, Self, TypeVar
 
 import numba
@@ -65,7 +66,8 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = Fals
 
 
 def _name_by_contents(function: Callable[..., Any]) -> None:
-    digest = hashlib.sha256("".join(_ingredients(function, set())).encode()).hexdigest()
+    lanes = _source_digest(Path(__file__).with_name("lanes.py"))  # its intrinsics are no functions
+    digest = hashlib.sha256("".join([lanes, *_ingredients(function, set())]).encode()).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:16]}"
 
 
@@ -83,7 +85,7 @@ def _ingredients(function: Callable[..., Any], seen: set[Any]) -> Iterator[str]:
 
 
 @cache
-def _source_digest(path: str) -> str:
+def _source_digest(path: str | Path) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
@@ -102,14 +104,33 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+class _OneBlasThread:
+    """BLAS's thread count is the whole process's, so the last holder to leave restores it."""
+
+    def __init__(self) -> None:
+        self._holders, self._lock = 0, Lock()
+
+    def acquire(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit = _blas().limit(limits=1)
+            self._holders += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
 class Pool:
     """Threads for one piece of work. While any pool is open, BLAS keeps to one thread.
 
     `n_jobs` follows scikit-learn, except that None means every core, as -1 does.
     """
-
-    _open: list["Pool"] = []  # noqa: RUF012
-    _blas_limit: Any = None
 
     def __init__(self, n_jobs: int | None = None) -> None:
         if n_jobs == 0:
@@ -119,17 +140,12 @@ class Pool:
         self._executor = ThreadPoolExecutor(self.threads)
 
     def __enter__(self) -> Self:
-        Pool._open.append(self)
-        if Pool._blas_limit is None:
-            Pool._blas_limit = _blas().limit(limits=1)
+        _one_blas_thread.acquire()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._executor.shutdown(cancel_futures=True)
-        Pool._open.remove(self)
-        if not Pool._open and (limit := Pool._blas_limit):
-            Pool._blas_limit = None
-            limit.restore_original_limits()
+        _one_blas_thread.release()
 
     def map(self, function: Callable[[Any], Result], blocks: Iterable[Any]) -> list[Result]:
         """`function(block)` for each block, in order."""

@@ -197,6 +197,8 @@ _lanewise(log1p, _log1p)
 def _address(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """Where `array[index]` starts. Unchecked; an index that names too few axes ends in zeros."""
     array, index = signature.args[:2]
+    if array.layout != "C":
+        raise TypeError(f"Vectors need a contiguous array, not {array}.")
     if isinstance(index, types.BaseTuple):
         given = list(zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True))
     else:
@@ -234,19 +236,6 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
 
     return (types.void(array, index, vector), emit) if array.dtype == vector.dtype else None
-
-
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of `array[index]`, which will be read soon."""
-
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
-
-    return types.void(array, index), emit
 
 
 @intrinsic

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mmmf.kernels import kernel
-from mmmf.lanes import LANES, exp, full, load, log, log1p, maximum, prefetch, store, total, where
+from mmmf.lanes import LANES, exp, full, load, log, log1p, maximum, store, total, where
 
 
 def applied(function):
@@ -35,7 +35,6 @@ def test_functions_match_numpy(function, values, dtype, tolerance):
 def test_arithmetic_matches_numpy(width):
     @kernel
     def compute(table):
-        prefetch(table, 1)
         x, y = load(table, 0, width), load(table, (1, 0), width)
         x += full(x, 0.5)
         return total(where((x > y) | (x < 0), 2 * abs(x), -y) / (3 - maximum(y, 0)))

@@ -79,9 +79,9 @@ class Modelling:
         float | None, _option("Add the pairwise ranking loss, with this weight.", metavar="X")
     ] = None
     ranking_margin: Annotated[float | None, _option("That loss's margin.", metavar="X")] = None
-    who_rated: Annotated[
-        bool | None, _option("Also learn from who rated what.", "--who-rated/--no-who-rated")
-    ] = None
+    who_rated: Annotated[bool | None, _option("Also learn from who rated what.", "--who-rated")] = (
+        None
+    )
     user_features: Annotated[
         Path | None, _option("A table of facts about the users.", metavar="FILE")
     ] = None

@@ -14,9 +14,6 @@ from mmmf.kernels import aligned_zeros, formula
 from mmmf.lanes import LANES, Vector, full, load, load_like, store, total, where
 from mmmf.solvers.parameters import Half, Measures
 
-# How many entries ahead the first walk asks for factors.
-_AHEAD = 12
-
 
 class Scratch(NamedTuple):
     """Room for one row. Per-entry arrays are padded to whole tiles of LANES entries."""
@@ -38,7 +35,7 @@ class Scratch(NamedTuple):
         entries = aligned_zeros((5, tiles * LANES))
         cuts = aligned_zeros((2 + (tiles if has_tiles(half) else 1), n_cuts, LANES))
         rest = np.empty((3, n_cuts), np.float32)
-        return cls(*entries, cuts[2:], cuts[:2], *rest)
+        return cls._make([*entries, cuts[2:], cuts[:2], *rest])
 
 
 @formula

@@ -93,7 +93,9 @@ class Fit:
                         "Try regularization='auto', or a less extreme value."
                     )
                 values.append(value)
-                converged = len(values) > window and values[-1 - window] - value <= tol * value
+                converged = len(values) > window and values[-1 - window] - value <= tol * max(
+                    value, 1
+                )
                 if watch(len(values), value) or converged:
                     return True
         return len(values) < max_iter

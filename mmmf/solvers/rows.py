@@ -40,7 +40,7 @@ class Effort(NamedTuple):
 
 @formula
 def prior_terms(
-    prior: Prior, row: int, factors: Vector, offset: float
+    prior: Prior, row: int, factors: Vector, offset: Any
 ) -> tuple[float, Vector, float]:
     """What a row's prior costs, and its slopes in the factors and the offset."""
     apart, offset_apart = factors, offset

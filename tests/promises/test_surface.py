@@ -1,0 +1,63 @@
+"""A program written against a release keeps working: no line of surface.txt may ever go.
+
+A new public name, argument or flag needs a line there, and a place in docs/reference.md.
+"""
+
+import inspect
+import re
+from pathlib import Path
+
+import typer
+
+import mmmf
+from mmmf.cli import app
+
+HERE = Path(__file__).parent
+PROMISED = set((HERE / "surface.txt").read_text().splitlines())
+
+
+def arguments(name, function):
+    """A line for each argument. Its position is part of the promise, unless it is keyword-only."""
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for position, p in enumerate(parameters, 1):
+        place = "" if p.kind == p.KEYWORD_ONLY else f"{position}: "
+        yield f"{name}({place}{p.name}{'' if p.default is p.empty else '='})"
+
+
+def members(name, cls):
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("mmmf")]
+    fields = getattr(cls, "__dataclass_fields__", {})
+    for member in {*fields, *(key for base in ours for key in vars(base))}:
+        if not member.startswith("_") and not member.endswith("_request"):  # scikit-learn's
+            yield f"{name}.{member}"
+            if inspect.isfunction(value := getattr(cls, member, None)):
+                yield from arguments(f"{name}.{member}", value)
+
+
+def offered():
+    for module in mmmf, mmmf.datasets, mmmf.report:
+        for key in module.__all__:
+            name, value = f"{module.__name__}.{key}", getattr(module, key)
+            yield name
+            if inspect.isclass(value):
+                yield from members(name, value)
+            if inspect.isfunction(value) or hasattr(value, "fit"):
+                yield from arguments(name, value)
+    for name, command in typer.main.get_command(app).commands.items():
+        yield f"mmmf {name}"
+        flags = (flag for parameter in command.params for flag in parameter.opts)
+        yield from (f"mmmf {name} {flag}" for flag in flags if flag.startswith("-"))
+
+
+def test_nothing_promised_has_gone():
+    assert sorted(PROMISED - set(offered())) == []
+
+
+def test_nothing_is_public_by_accident():
+    assert sorted(set(offered()) - PROMISED) == []
+
+
+def test_the_reference_page_lists_it_all():
+    words = set(re.findall(r"[\w-]+", (HERE / "../../docs/reference.md").read_text()))
+    last_words = {re.findall(r"[\w-]+", line)[-1] for line in PROMISED}
+    assert sorted(last_words - words) == []
