@@ -3,6 +3,8 @@
 import multiprocessing
 import statistics
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 
 import numpy as np
 
@@ -18,19 +20,26 @@ FLOPS_A_RATING = 2 * 8 * 2 * 32 + 5 * 4 * 60
 BYTES_A_RATING = 2 * 5 * 128
 
 
-def sweep_alone(barrier, results):
-    train = harness.split("ml-1m")[0]
-    harness.sweep_seconds(train, threads=1, sweeps=1)
-    barrier.wait()
-    results.put(harness.sweep_seconds(train, threads=1, sweeps=40))
+def sweep_alone(_):
+    return harness.sweep_seconds(ml_1m(), threads=1, sweeps=15)
 
 
-def sweep_in_two_processes():
-    context = multiprocessing.get_context("spawn")
-    barrier, results = context.Barrier(2), context.Queue()
-    for _ in range(2):
-        context.Process(target=sweep_alone, args=(barrier, results)).start()
-    return 1 / (1 / results.get() + 1 / results.get())
+@cache
+def ml_1m():
+    return harness.split("ml-1m")[0]
+
+
+def sweeps():
+    """Seconds a sweep in five settings. They take turns, since the machine's speed drifts."""
+    five, ten = (generate(6000, 4000, 10**6, levels) for levels in (5, 10))
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
+
+        def one_round():
+            jobs = (five, 2), (ten, 2), (ml_1m(), 1), (ml_1m(), 2)
+            here = [harness.sweep_seconds(*job, sweeps=15) for job in jobs]
+            return *here, 1 / sum(1 / each for each in processes.map(sweep_alone, range(2)))
+
+        return np.median([one_round() for _ in range(8)][1:], axis=0)
 
 
 def prediction_seconds(model, train, test):
@@ -75,16 +84,15 @@ def commands():
 
 def main():
     train, test = harness.split("ml-1m")
-    five, ten = (harness.sweep_seconds(generate(6000, 4000, 10**6, K), sweeps=15) for K in (5, 10))
+    five, ten, one, two, apart = sweeps()
     auto = mmmf.MMMF(n_jobs=harness.THREADS)
     fixed = mmmf.MMMF(regularization=auto.fit(train).regularization_, n_jobs=harness.THREADS)
     fits = [harness.median_seconds(lambda model=model: model.fit(train)) for model in (auto, fixed)]
-    one, two = (harness.sweep_seconds(train, threads, sweeps=40) for threads in (1, 2))
     harness.print_ratios(
         ("A sweep with 10 levels, against 5", ten, five),
         ("`auto`, against a fixed fit to convergence", *fits),
         ("A sweep on one thread, against two", one, two),
-        ("A sweep on one thread, against two independent processes", one, sweep_in_two_processes()),
+        ("A sweep on one thread, against two independent processes", one, apart),
         ("Predicting 10M pairs, against cmfrec", *prediction_seconds(fixed, train, test)),
     )
     flops, bandwidth = machine_limits()

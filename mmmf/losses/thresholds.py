@@ -39,7 +39,7 @@ def _construction(penalty: Callable[[Vector], Terms], immediate: bool) -> Callab
 
 @dataclass(frozen=True)
 class AllThreshold(Loss):
-    """loss(z; y) = Σ_l f(s(l; y) (θ_l - z)), where s is -1 for thresholds below level y, else +1."""
+    """loss(z; y) = Σ_l f(s(l; y) (θ_l - z)), where s is -1 for thresholds below y, else +1."""
 
     penalty: str = "logistic"
 

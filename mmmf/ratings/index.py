@@ -9,7 +9,7 @@ import numpy as np
 from mmmf.kernels import kernel
 
 # A block takes under a millisecond: long beside handing it to a thread, short beside a sweep.
-_BLOCK_RATINGS = 40_000
+_BLOCK_RATINGS = 24_000
 _MOST_BLOCKS = 512
 # A row costs about as much as this many ratings, before any of its own.
 _ROW_OVERHEAD = 16

@@ -6,27 +6,31 @@ import numpy as np
 
 from mmmf.losses.order import put_rows_in_order
 from mmmf.solvers.objective import Objective
-from mmmf.solvers.parameters import Measures, Parameters
+from mmmf.solvers.parameters import Half, Measures, Parameters
 from mmmf.solvers.rows import FLOOR, Effort
-
-EFFORT = Effort()
 
 
 def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
     """Improve `x` in place, a sweep at a time, and yield the objective after each."""
     value = np.inf
+    users, items, _ = objective.halves(x)
     while True:
-        for by_user in True, False:
-            half = objective.half(x, by_user)[0]
-            measures = objective.passes.improve(objective.loss, half, EFFORT)
-        before, value = value, measures.losses.sum() + objective.penalty(x)
+        for half in users, items:
+            measures = objective.passes.improve(
+                objective.loss, objective.preconditioned(half), Effort()
+            )
+        users, items, penalty = objective.halves(x)
+        before, value = value, measures.losses.sum() + penalty
         if objective.loss.learns_cuts:
-            value -= _shift_cuts(objective, x, measures, worthwhile=0.05 * (before - value))
+            gain = _shift_cuts(objective, x, users, measures, worthwhile=0.05 * (before - value))
+            if gain:
+                value -= gain
+                users = users._replace(pull=objective.pull(x.cuts)[0])
         yield value
 
 
 def _shift_cuts(
-    objective: Objective, x: Parameters, measures: Measures, worthwhile: float
+    objective: Objective, x: Parameters, users: Half, measures: Measures, worthwhile: float
 ) -> float:
     """Move everyone's cuts by one Newton step, if it promises enough. Gives what it gained.
 
@@ -40,11 +44,10 @@ def _shift_cuts(
     old, scratch = x.cuts.copy(), x.like().users
     before = measures.losses.sum() + objective.pull(old)[1]
     weights = np.tile(curvatures.astype(np.float32), (len(old), 1))
-    half = objective.half(x, by_user=True)[0]
     for size in 1.0, 0.3:
         x.cuts[:] = old + size * step
-        put_rows_in_order(x.cuts, weights, half.pull.limits)
-        losses = objective.passes.differentiate(objective.loss, half, scratch).losses
+        put_rows_in_order(x.cuts, weights, users.pull.limits)
+        losses = objective.passes.differentiate(objective.loss, users, scratch).losses
         if (gain := before - (losses.sum() + objective.pull(x.cuts)[1])) > 0:
             return gain
     x.cuts[:] = old

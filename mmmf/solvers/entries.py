@@ -70,10 +70,13 @@ def gather(half: Half, row: int, others: np.ndarray, codes: np.ndarray, scratch:
     if not has_tiles(half):
         spread_cuts(half, row, scratch)
         return
-    for cut in range(half.cuts.shape[1]):
-        for entry in range(np.uint64(n)):
-            value = half.cuts[np.uint32(others[entry]), cut]
-            scratch.cuts[entry // np.uint64(LANES), cut, entry % np.uint64(LANES)] = value
+    for at in range(0, n, LANES):
+        tile = scratch.cuts[at // LANES]
+        for cut in range(half.cuts.shape[1]):
+            for lane in range(LANES):
+                tile[cut, lane] = half.cuts[
+                    np.uint32(others[np.uint64(min(at + lane, n - 1))]), cut
+                ]
 
 
 @formula

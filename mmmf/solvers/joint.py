@@ -34,18 +34,17 @@ def evaluate(
     x = layout.like()
     x.flat[:] = point
     gradient, curvature = layout.like(np.empty_like(point)), layout.like(np.empty_like(point))
-    pull, value = objective.pull(x.cuts)
-    sides = (False, gradient.items, curvature.items), (True, gradient.users, curvature.users)
-    for by_user, slopes, curvatures in sides:
-        half, cost = objective.half(x, by_user)
+    users, items, value = objective.halves(x)
+    sides = (items, gradient.items, curvature.items), (users, gradient.users, curvature.users)
+    for half, slopes, curvatures in sides:
+        half = objective.preconditioned(half)
         measures = objective.passes.differentiate(objective.loss, half, slopes)
-        value += cost
         np.outer(measures.curvatures, half.spread, out=curvatures.factors)
         curvatures.factors[:] += half.prior.precisions[:, None]
         curvatures.offsets[:] = measures.curvatures + half.prior.offset_precision + FLOOR
 
     # The last pass was by user, so its measures are the users'.
-    cut_terms = measures.cut_terms
+    cut_terms, pull = measures.cut_terms, users.pull
     if not objective.personal:
         cut_terms = cut_terms.sum(axis=0, keepdims=True, dtype=float)
     gradient.cuts[:] = cut_terms[:, 0] + pull.strength * (x.cuts - pull.shared)

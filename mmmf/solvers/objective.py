@@ -27,30 +27,34 @@ class Objective:
     items: Regularizer
     personal: bool  # whether each user has cuts of their own
 
-    def half(self, x: Parameters, by_user: bool) -> tuple[Half, float]:
-        """One side's problems at `x`, and what that side's regularizer costs there."""
-        own, other = (x.users, x.items) if by_user else (x.items, x.users)
-        mine, theirs = (self.users, self.items) if by_user else (self.items, self.users)
-        trend, cost = mine.fit(own, self.strengths)
-        prior = prior_from(trend, mine.design, mine.weights, self.strengths)
-        spread = second_moments(other.factors, theirs.counts).diagonal().copy()
-        return Half(own, other, by_user, x.cuts, prior, self.pull(x.cuts)[0], spread), cost
+    def halves(self, x: Parameters) -> tuple[Half, Half, float]:
+        """The users' problems at `x`, the items', and all of the objective but the loss."""
+        pull, cost = self.pull(x.cuts)
+        halves = []
+        for by_user, own, other in (True, x.users, x.items), (False, x.items, x.users):
+            regularizer = self.users if by_user else self.items
+            trend, own_cost = regularizer.fit(own, self.strengths)
+            prior = prior_from(trend, regularizer.design, regularizer.weights, self.strengths)
+            unset = np.zeros(own.factors.shape[1], np.float32)
+            halves.append(Half(own, other, by_user, x.cuts, prior, pull, unset))
+            cost += own_cost
+        return halves[0], halves[1], cost
+
+    def preconditioned(self, half: Half) -> Half:
+        """The half with the spread that the other side's factors have now."""
+        counts = (self.items if half.by_user else self.users).counts
+        return half._replace(spread=second_moments(half.other.factors, counts).diagonal().copy())
 
     def pull(self, cuts: np.ndarray) -> tuple[Pull, float]:
         """The pull on these cuts, and what it costs."""
         shared = (np.ones(len(cuts)) @ cuts / len(cuts)).astype(np.float32)
         limits, strength = self.loss.limits(len(shared)), self.strengths.pull
-        cost = strength / 2 * float(np.square(cuts - shared).sum(dtype=float))
+        cost = strength / 2 * float(np.square(cuts.T - shared[:, None], order="C").sum(dtype=float))
         return Pull(shared, strength, limits, self.personal), cost
-
-    def penalty(self, x: Parameters) -> float:
-        """All of the objective but the loss."""
-        costs = self.users.fit(x.users, self.strengths), self.items.fit(x.items, self.strengths)
-        return costs[0][1] + costs[1][1] + self.pull(x.cuts)[1]
 
 
 def second_moments(factors: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The mean of v v' over the ratings, from a sample of the rows: it only has to be close."""
-    step = 1 + len(counts) // 2048
+    step = 1 + len(counts) // 1024
     weights, sample = counts[::step].astype(np.float32) + 1, factors[::step]
     return (sample.T * (weights / weights.sum())) @ sample

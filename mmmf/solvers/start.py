@@ -56,11 +56,11 @@ def sketch_factors(objective: Objective, x: Parameters, rank: int, seed: int) ->
     shares, terms = _at_zero(objective.loss, objective.passes)
     curvature = float(terms.curvatures.sum())
     targets = (-terms.slopes / shares / curvature).astype(np.float32)[None]
-    halves = [objective.half(x, by_user)[0] for by_user in (False, True)]
+    users, items, _ = objective.halves(x)
     random = np.random.default_rng(seed)
     x.users.factors[:, :rank] = random.random((len(x.users.offsets), rank), np.float32) - 0.5
     for step in range(_SKETCH_PASSES):
-        half = halves[step % 2]
+        half = users if step % 2 else items
         # The pass takes the other side's factors to be uncorrelated, so turn them until they are.
         # They are scaled up too: on sparse ratings they would otherwise fade to nothing.
         counts = objective.passes.rows(not half.by_user).counts
