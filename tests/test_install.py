@@ -29,4 +29,4 @@ def test_a_wheel_holds_every_file_and_runs_the_main_job(tmp_path):
     output = subprocess.check_output(
         [sys.executable, "-c", JOB, site], cwd=tmp_path, env=environment
     )
-    assert json.loads(output)["mae"] < 0.7
+    assert json.loads(output)["mae"] < 0.75

@@ -37,9 +37,10 @@ print(compute(np.ones(1)), len(compute.stats.cache_hits))
 
 def run_program(folder, value, **environment):
     (folder / "formulas.py").write_text(FORMULA.format(value))
-    (folder / "program.py").write_text(PROGRAM)
-    command = [sys.executable, "-B", folder / "program.py"]
-    return subprocess.check_output(command, text=True, env=os.environ | environment).strip()
+    if not (folder / "program.py").exists():
+        (folder / "program.py").write_text(PROGRAM)
+    command, environment = [sys.executable, "-Bc", "import program"], os.environ | environment
+    return subprocess.check_output(command, text=True, cwd=folder, env=environment).strip()
 
 
 def test_the_disk_cache_hits_until_a_formula_in_another_file_changes(tmp_path):

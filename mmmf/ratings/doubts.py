@@ -35,6 +35,8 @@ def warn_of_singles(
     had_choice = len(sheet.names) > len(roles) or (sheet.has_header and not is_plain)
     if not had_choice or len(ratings) < _ENOUGH or {"user", "item"} <= options.named.keys():
         return
+    if options.scale and len(ratings.users) == 1:  # one person, for a model that is fitted
+        return
     for role, ids in ("user", ratings.users), ("item", ratings.items):
         if len(ids) == len(ratings):
             warnings.warn(

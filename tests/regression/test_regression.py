@@ -42,7 +42,8 @@ def unordered_checks(estimator):
 @parametrize_with_checks(
     [OrdinalRegression(), OrdinalRegression("multi-class")], expected_failed_checks=unordered_checks
 )
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips itself
     check(estimator)
 
 
