@@ -26,7 +26,7 @@ class BayesianMMMF(Factorization):
     side tables, and where ratings have timestamps the model follows each user's moods.
 
     rank: factors for each user and item. None takes 16 to 96, more for denser data.
-    max_iter: sweeps of the sampler, of which the first eighth is discarded. None takes 160 to 600,
+    max_iter: sweeps of the sampler, of which the first eighth is discarded. None takes 160 to 1000,
         more for smaller data.
     levels: the whole scale, for ratings that may lack some of it.
     n_jobs: threads; None is every core. The result does not depend on it.

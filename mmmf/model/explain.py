@@ -69,6 +69,7 @@ def _influence(model: Model, own: Ratings, row: int, column: int) -> np.ndarray:
     slope = (above - below) @ values / (2 * _STEP)
     mean = at @ values
     gain = slope / np.maximum(at @ values**2 - mean**2, 1e-4)
-    spread = np.cov(users, rowvar=False, bias=True)
+    apart = users - users.mean(axis=0)
+    spread = apart.T @ apart / len(users)
     system = np.eye(len(x)) + spread @ (X.T * gain * slope) @ X
     return X @ np.linalg.solve(system, spread @ x) * gain * (own.values - mean)

@@ -63,7 +63,7 @@ def read_matrix_market(file: File, options: Options) -> Sheet:
             raise ValueError(f"it is too short for the {entries:,} entries that it announces")
         if field in ("pattern", "complex"):
             raise ValueError(f"a {field} matrix holds no ratings")
-        matrix = scipy.io.mmread(io.BytesIO(data + b"\n"))
+        matrix = scipy.io.mmread(io.BytesIO(data + b"\n"), spmatrix=False)
     if scipy.sparse.issparse(matrix):
         users, items, ratings = matrix.row, matrix.col, matrix.data
     else:

@@ -30,7 +30,7 @@ def usual_rank(ratings: Ratings) -> int:
 
 def usual_sweeps(ratings: Ratings) -> int:
     """Fewer ratings leave a wider posterior, which takes more sweeps to average over."""
-    return int(np.clip(140_000_000 // len(ratings), 160, 600))
+    return int(np.clip(140_000_000 // len(ratings), 160, 1000))
 
 
 def fit(
