@@ -36,7 +36,7 @@ class MMMF(Factorization):
     max_iter: the most iterations of the final fit. None runs it to convergence.
     tol: the fit has converged when a sweep gains less than this share of the objective.
     plain: fit the published objective: no offsets, count scaling, prior means or pull.
-    who_rated: also learn from who rated what. More accurate on most data, and slower.
+    who_rated: also learn from who rated what. Slower, and often more accurate.
     ranking_weight, ranking_margin: a pairwise term over each user's ratings.
     levels: the scale, where the training ratings may lack a level.
     n_jobs: threads; None means every core. The result does not depend on it.
