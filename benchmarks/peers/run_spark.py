@@ -1,6 +1,7 @@
 """Spark's ALS in local mode: the time and test predictions of each of `given.settings`.
 
-The ratings are cached and the JVM is warm before the clock starts.
+The ratings are cached and the JVM is warm before the clock starts. For Spark at its best,
+install a native BLAS (libblas.so.3 and liblapack.so.3; Debian's libopenblas0).
 """
 
 import os
@@ -24,6 +25,8 @@ spark = (
     .config("spark.sql.shuffle.partitions", given.threads)
     .getOrCreate()
 )
+# Without checkpoints, 20 iterations overflow the JVM's stack.
+spark.sparkContext.setCheckpointDir(str(Path(sys.argv[1], "checkpoints")))
 # Its model has no intercept, so it may do better on ratings less their mean.
 mean = float(given.values.mean())
 source = Path(sys.argv[1], "ratings.csv")
