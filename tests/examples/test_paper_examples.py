@@ -3,6 +3,7 @@
 import re
 import runpy
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,8 @@ def test_the_documented_regressions(code):
 
 def test_adding_a_penalty_as_the_docs_say(tmp_path):
     source = Path(penalties.__file__).read_text("utf-8")
-    (tmp_path / "edited.py").write_text(f"{source}\n\n{NEW_PENALTY}", "utf-8")
+    # A new source each time: kernels cached for a module that is gone cannot be loaded again.
+    (tmp_path / "edited.py").write_text(f"{source}\n\n{NEW_PENALTY}\n# {uuid4()}", "utf-8")
     added = runpy.run_path(str(tmp_path / "edited.py"))["PENALTIES"]["exponential"]
     rng = np.random.default_rng(0)
     x = rng.normal(size=200)
