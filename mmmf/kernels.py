@@ -36,6 +36,8 @@ Result = TypeVar("Result")
 _CACHE_LINE = 64
 # fastmath lets loops vectorise but drops NaN checks, so callers check their results for finiteness.
 _OPTIONS = {"fastmath": True, "error_model": "numpy"}
+# Operators on vectors are part of any kernel, although it names no function of theirs.
+_LANES = sorted(Path(__file__).with_name("lanes").glob("*.py"))
 
 
 def formula(function: Function) -> Function:
@@ -66,8 +68,8 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = Fals
 
 
 def _name_by_contents(function: Callable[..., Any]) -> None:
-    lanes = _source_digest(Path(__file__).with_name("lanes.py"))  # its intrinsics are no functions
-    digest = hashlib.sha256("".join([lanes, *_ingredients(function, set())]).encode()).hexdigest()
+    lanes = map(_source_digest, _LANES)
+    digest = hashlib.sha256("".join([*lanes, *_ingredients(function, set())]).encode()).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:16]}"
 
 

@@ -1,18 +1,29 @@
 """The standard normal distribution on lanes, accurate in single precision far into the tails.
 
-Two smooth functions are interpolated once, from scipy's exact ones: Mills' ratio, and the distance
+Two smooth functions are interpolated from scipy's exact ones: Mills' ratio, and the distance
 of a quantile from √(−2 log p).
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx, ndtri_exp
 
 from mmmf.kernels import formula, kernel
-from mmmf.lanes import LANES, Vector, exp, full, load, log, maximum, minimum, sqrt, store, where
+from mmmf.lanes import (
+    LANES,
+    Vector,
+    exp,
+    full,
+    interpolated,
+    load,
+    log,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+    where,
+)
 
 # Stands for an infinite bound.
 FAR = 1e4
@@ -21,30 +32,23 @@ _TINY = 1e-30
 _HALF_STEP = 2.0**-25
 
 
-def _coefficients(function: Any, degree: int, domain: tuple[float, float]) -> tuple[float, ...]:
-    series = Chebyshev.interpolate(function, degree, domain)
-    return tuple(series.convert(kind=Polynomial).coef[::-1].tolist())
+@interpolated(degree=8, domain=(0, 1))
+def _mills(t: Vector) -> Vector:
+    """Φ(−x) e^(x²/2) / t, in t = 1 / (1 + 0.3 x)."""
+    return erfcx((1 / t - 1) / 0.3 / 2**0.5) / 2 / t
 
 
-# Φ(−x) e^(x²/2) / t, in t = 1 / (1 + 0.3 x).
-_MILLS = _coefficients(lambda t: erfcx((1 / t - 1) / 0.3 / 2**0.5) / 2 / t, 8, (0, 1))
-# r + Φ⁻¹(e^(−r²/2)), in s = r^−½, from the median out to a hundred standard deviations.
-_QUANTILE = _coefficients(lambda s: s**-2 + ndtri_exp(-(s**-4) / 2), 9, (0.1, 0.922))
-
-
-@formula
-def _horner(coefficients: tuple[float, ...], x: Vector) -> Vector:
-    result = full(x, coefficients[0])
-    for power in range(1, len(coefficients)):
-        result = result * x + coefficients[power]
-    return result
+@interpolated(degree=9, domain=(0.1, 0.922))
+def _quantile(s: Vector) -> Vector:
+    """r + Φ⁻¹(e^(−r²/2)), in s = r^−½, from the median out to a hundred standard deviations."""
+    return s**-2 + ndtri_exp(-(s**-4) / 2)
 
 
 @formula
 def cdf(x: Vector, boost: Vector) -> Vector:
     """Φ(x) e^boost. The boost keeps a far tail from underflowing, and must be 0 where x > 0."""
     t = 1 / (1 + 0.3 * abs(x))
-    tail = exp(boost - 0.5 * x * x) * t * _horner(_MILLS, t)
+    tail = exp(boost - 0.5 * x * x) * t * _mills(t)
     return where(x > 0, 1 - tail, tail)
 
 
@@ -71,7 +75,7 @@ def log_mass(mass: Vector, boost: Vector) -> Vector:
 def inverse_cdf(p: Vector, boost: Vector) -> Vector:
     """The x at which `cdf(x, boost)` is p."""
     r = sqrt(2 * (boost - log(maximum(minimum(p, maximum(1 - p, _HALF_STEP)), _TINY))))
-    distance = r - _horner(_QUANTILE, 1 / sqrt(r))
+    distance = r - _quantile(1 / sqrt(r))
     return where(p > 0.5, distance, -distance)
 
 
