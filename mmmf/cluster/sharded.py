@@ -64,10 +64,8 @@ class Sharded:
         firsts = np.r_[0, np.cumsum(self.user_counts)][self.user_bounds]
         rest, held_out = [], []
         for at, (start, stop) in enumerate(pairwise(np.searchsorted(drawn, firsts))):
-            shard, positions = (
-                self.user_shards[at],
-                self.cluster.share(drawn[start:stop] - firsts[at], at),
-            )
+            shard = self.user_shards[at]
+            positions = self.cluster.share(drawn[start:stop] - firsts[at], at)
             rest.append(self.cluster.submit(at, shards.without, shard, positions, self.item_bounds))
             held_out.append(self.cluster.submit(at, shards.entries_at, shard, positions))
         test = self.with_entries(shards.join(self.cluster.gather(held_out)))

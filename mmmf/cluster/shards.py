@@ -10,6 +10,7 @@ import numpy as np
 
 from mmmf.ratings import latest
 from mmmf.ratings.index import Rows, group
+from mmmf.ratings.shares import histograms
 
 
 class Entries(NamedTuple):
@@ -108,10 +109,7 @@ def user_counts(shard: Shard) -> np.ndarray:
 def item_levels(shard: Shard, shape: tuple[int, int]) -> np.ndarray:
     """How often this shard's users gave each item each level."""
     table = np.zeros(shape, np.int64)
-    cells = shard.others * np.int64(shape[1]) + shard.codes
-    table[shard.needs] = np.bincount(cells, minlength=len(shard.needs) * shape[1]).reshape(
-        -1, shape[1]
-    )
+    table[shard.needs] = histograms(shard.others, shard.codes, (len(shard.needs), shape[1]))
     return table
 
 

@@ -28,8 +28,6 @@ def check_number(name: str, value: Any, least: float, otherwise: str = "") -> fl
 
 def seed_of(random_state: Any) -> int:
     """An integer seed from what scikit-learn allows: one already, None, or a generator."""
-    if random_state is None or isinstance(
-        random_state, np.random.RandomState | np.random.Generator
-    ):
+    if isinstance(random_state, np.random.RandomState | np.random.Generator | None):
         return int.from_bytes((random_state or np.random.default_rng()).bytes(4))
     return check_integer("random_state", random_state, 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmmf.model.base import quantile
-from mmmf.ratings import Ratings
+from mmmf.ratings.shares import smoothed
 
 # Each item starts with this many ratings, spread over the levels as all ratings are.
 PRIOR_RATINGS = 5
@@ -24,19 +24,10 @@ class Frequencies:
         return quantile(self.shares, 0.5)[columns]
 
 
-def level_counts(ratings: Ratings) -> np.ndarray:
-    """How often each item got each level."""
-    shape = len(ratings.items), len(ratings.scale)
-    cells = np.ravel_multi_index((ratings.columns, ratings.codes), shape)
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-
-
 def baselines(counts: np.ndarray) -> dict[str, Frequencies]:
-    """The same answer for every pair, and one answer for each item, from `level_counts`."""
-    overall = counts.sum(axis=0) + 0.5  # no level of the scale is impossible
-    overall /= overall.sum()
-    by_item = np.pad(counts, [(0, 1), (0, 0)]) + PRIOR_RATINGS * overall
-    by_item /= by_item.sum(axis=1, keepdims=True)
+    """The same answer for every pair, and one answer for each item, from `item_levels`."""
+    overall = smoothed(counts.sum(axis=0))
+    by_item = smoothed(np.pad(counts, [(0, 1), (0, 0)]), PRIOR_RATINGS * overall)
     return {
         "overall median": Frequencies(np.broadcast_to(overall, by_item.shape)),
         "item median": Frequencies(by_item),

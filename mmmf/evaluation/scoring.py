@@ -9,13 +9,14 @@ import pandas as pd
 
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.base import Factorization
-from mmmf.evaluation.baselines import Frequencies, baselines, level_counts
+from mmmf.evaluation.baselines import Frequencies, baselines
 from mmmf.evaluation.lists import most_liked_places, recommended_places
 from mmmf.evaluation.measures import Evaluation
 from mmmf.model.base import Model
 from mmmf.model.predict import Cells
 from mmmf.model.recommend import high_code
 from mmmf.ratings import Ratings, Reading, Scale, read
+from mmmf.ratings.shares import item_levels
 
 
 def read_test(source: Any, scale: Scale, **options: Any) -> Reading:
@@ -74,14 +75,14 @@ def score(
         )
 
     if model.ratings is not None:
-        counts = level_counts(model.ratings)
+        counts = item_levels(model.ratings)
         per_user = np.bincount(model.ratings.rows, minlength=len(model.users) + 1)
         facts["n_rated"] = per_user[cells.rows]
     own = rows_of(model)
     others = {} if counts is None else {n: rows_of(b) for n, b in baselines(counts).items()}
     if top_10:
         train = model.training("Scoring recommendations")
-        likes = level_counts(train)[:, cut:].sum(axis=1)
+        likes = item_levels(train)[:, cut:].sum(axis=1)
         own["place"] = recommended_places(estimator, test, high)
         others["item median"]["place"] = most_liked_places(train, cells, likes)
 

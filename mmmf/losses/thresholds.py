@@ -18,7 +18,9 @@ _BOUND = 14.0
 
 
 @cache
-def _construction(penalty: Callable[[Vector], Terms], immediate: bool) -> Callable[..., Terms]:
+def construction(penalty: Callable[[Vector], Terms], immediate: bool) -> Callable[..., Terms]:
+    """The formula that charges `penalty` at every threshold, or at the two `immediate` ones."""
+
     @formula
     def terms(z: Vector, y: Vector, weight: Vector, cuts: np.ndarray, sums: np.ndarray) -> Terms:
         value = slope = curvature = full(z, 0)
@@ -45,7 +47,7 @@ class AllThreshold(Loss):
 
     @property
     def terms(self) -> Callable[..., Terms]:
-        return _construction(PENALTIES[self.penalty].terms, False)
+        return construction(PENALTIES[self.penalty].terms, False)
 
     @property
     def is_likelihood(self) -> bool:
@@ -68,7 +70,7 @@ class ImmediateThreshold(AllThreshold):
 
     @property
     def terms(self) -> Callable[..., Terms]:
-        return _construction(PENALTIES[self.penalty].terms, True)
+        return construction(PENALTIES[self.penalty].terms, True)
 
     @property
     def is_likelihood(self) -> bool:

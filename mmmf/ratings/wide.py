@@ -126,9 +126,8 @@ def _users(
     if not present.all():  # someone who answered nothing, or just an empty row?
         for column in set(range(len(sheet.names))) - set(questions):
             present |= np.array([bool(word(cell)) for cell in sheet.whole(column).tolist()])
-    return Ids(np.arange(present.sum())), np.where(present, present.cumsum() - 1, -1).astype(
-        np.int32
-    )
+    positions = np.where(present, present.cumsum() - 1, -1).astype(np.int32)
+    return Ids(np.arange(present.sum())), positions
 
 
 def _items(sheet: Sheet, questions: list[int]) -> Ids:

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from mmmf.evaluation.baselines import level_counts
 from mmmf.model.base import Model
+from mmmf.ratings.shares import item_levels
 from mmmf.report.style import (
     ACCENT,
     INK,
@@ -28,7 +28,7 @@ MAPPED_ITEMS, NAMED_ITEMS = 600, 30
 
 def levels(model: Model) -> Figure:
     figure, axes = new_plot("Rating", "Share of ratings", height=2.8)
-    counts = level_counts(model.training("A report")).sum(axis=0)
+    counts = model.training("A report").level_counts
     bars = axes.bar(range(len(counts)), counts / counts.sum(), color=MODEL)
     if len(counts) <= MOST_LABELS:
         axes.bar_label(bars, fmt="{:.0%}", padding=2)
@@ -80,7 +80,7 @@ def _thresholds_by_harshness(model: Model) -> np.ndarray:
     so both are taken out of the thresholds.
     """
     factors = model.factors
-    popularity = level_counts(model.training("A report")).sum(axis=1)
+    popularity = item_levels(model.training("A report")).sum(axis=1)
     average_item = np.average(factors.item_factors, axis=0, weights=popularity)
     leniency = factors.user_offsets + factors.user_factors @ average_item
     cuts = factors.thresholds - leniency[:, None]
@@ -90,7 +90,7 @@ def _thresholds_by_harshness(model: Model) -> np.ndarray:
 
 def item_map(model: Model, titles: Sequence[object]) -> Figure:
     figure, axes = new_plot("The strongest difference in taste", "The second strongest", height=5.6)
-    counts = level_counts(model.training("A report"))
+    counts = item_levels(model.training("A report"))
     popularity = counts.sum(axis=1)
     items = np.argsort(-popularity, kind="stable")[:MAPPED_ITEMS]
     points = _principal_plane(model.factors.item_factors[items])

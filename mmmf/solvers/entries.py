@@ -74,9 +74,8 @@ def gather(half: Half, row: int, others: np.ndarray, codes: np.ndarray, scratch:
         tile = scratch.cuts[at // LANES]
         for cut in range(half.cuts.shape[1]):
             for lane in range(LANES):
-                tile[cut, lane] = half.cuts[
-                    np.uint32(others[np.uint64(min(at + lane, n - 1))]), cut
-                ]
+                user = np.uint32(others[np.uint64(min(at + lane, n - 1))])
+                tile[cut, lane] = half.cuts[user, cut]
 
 
 @formula
@@ -123,9 +122,8 @@ def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
         loss, slopes, curvatures = 0.0, zero, zero
         for at in range(0, n, LANES):
             y = load(scratch.levels, at, LANES)
-            z = load(scratch.products, at, LANES) + (
-                load(scratch.other_offsets, at, LANES) + offset
-            )
+            offsets = load(scratch.other_offsets, at, LANES) + offset
+            z = load(scratch.products, at, LANES) + offsets
             weight = where(y < 0, zero, 1)
             cuts = scratch.cuts[at // LANES if has_tiles(half) else 0]
             value, slope, curvature = terms(z, y, weight, cuts, scratch.cut_sums)
@@ -137,9 +135,8 @@ def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
         measures.losses[row], measures.curvatures[row] = loss, total(curvatures)
         for part in range(2):
             for cut in range(half.cuts.shape[1]):
-                measures.cut_terms[row, part, cut] = total(
-                    load(scratch.cut_sums, (part, cut), LANES)
-                )
+                sums = load(scratch.cut_sums, (part, cut), LANES)
+                measures.cut_terms[row, part, cut] = total(sums)
         return total(slopes)
 
     return measure

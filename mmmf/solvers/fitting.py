@@ -93,10 +93,8 @@ class Fit:
                         "Try regularization='auto', or a less extreme value."
                     )
                 values.append(value)
-                converged = len(values) > window and values[-1 - window] - value <= tol * max(
-                    value, 1
-                )
-                if watch(len(values), value) or converged:
+                gain = values[-1 - window] - value if len(values) > window else np.inf
+                if watch(len(values), value) or gain <= tol * max(value, 1):
                     return True
         return len(values) < max_iter
 

@@ -5,6 +5,7 @@ import numpy as np
 from mmmf.losses import Loss
 from mmmf.losses.entries import Derivatives, derivatives
 from mmmf.model.point import Strengths
+from mmmf.ratings.shares import smoothed
 from mmmf.solvers.objective import Objective, second_moments
 from mmmf.solvers.parameters import Parameters
 from mmmf.solvers.passes import Passes
@@ -21,7 +22,7 @@ _SKETCH_SIZE = 0.1
 
 def start_cuts(loss: Loss, passes: Passes) -> tuple[np.ndarray, np.ndarray]:
     """Each level's share of the ratings, and the cuts that those shares suggest."""
-    shares = (passes.level_counts + 0.5) / (passes.level_counts + 0.5).sum()
+    shares = smoothed(passes.level_counts)
     return shares, loss.start(shares, passes.ratings.scale.values)
 
 

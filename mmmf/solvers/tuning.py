@@ -42,9 +42,8 @@ def _calibrate(fit: Fit, held_out: Ratings) -> Link:
     if fit.settings.gives_odds:
         return Link(sharpness)
     # The floor is a mixture's weights, found by expectation-maximisation with one prior rating.
-    chances = model.loss.probabilities(scores, cuts, sharpness)[
-        np.arange(len(sample)), sample.codes
-    ]
+    chances = model.loss.probabilities(scores, cuts, sharpness)
+    chances = chances[np.arange(len(sample)), sample.codes]
     floor = np.full(K, 0.05 / K)
     for _ in range(20):
         blame = floor[sample.codes] / (floor[sample.codes] + (1 - floor.sum()) * chances)
@@ -80,7 +79,6 @@ def smoothed_error(model: PointModel, ratings: Ratings) -> float:
     for level, gap in enumerate(np.diff(ratings.scale.values)):
         at_most += chances[:, level]
         low, high = np.square(np.square(at_most)), np.square(np.square(1 - at_most))
-        error += gap * np.mean(
-            np.where(ratings.codes <= level, high, low) / (low + high), dtype=float
-        )
+        wrong_side = np.where(ratings.codes <= level, high, low) / (low + high)
+        error += gap * np.mean(wrong_side, dtype=float)
     return error

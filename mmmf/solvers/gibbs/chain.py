@@ -101,10 +101,8 @@ class Chain:
         """
         users, items, random = self.users, self.items, self.random
         log_gaps, counts = self.thresholds.log_gaps, users.rated.counts
-        normals, bars = (
-            random.standard_normal(log_gaps.shape),
-            -random.exponential(size=len(counts)),
-        )
+        normals = random.standard_normal(log_gaps.shape)
+        bars = -random.exponential(size=len(counts))
         proposed, proposal = self.thresholds.propose(counts, normals, bars)
 
         def run_users(

@@ -19,9 +19,8 @@ class Gamma(NamedTuple):
 
     def given(self, count: int, squares: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Draw precisions, each having seen `count` normal numbers with this sum of squares."""
-        return random.standard_gamma(self.shape + count / 2, len(squares)) / (
-            self.rate + squares / 2
-        )
+        shape, rates = self.shape + count / 2, self.rate + squares / 2
+        return random.standard_gamma(shape, len(squares)) / rates
 
 
 class Priors(NamedTuple):

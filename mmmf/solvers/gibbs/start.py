@@ -8,10 +8,11 @@ from mmmf.model.moods import MEMORIES
 from mmmf.model.posterior import Beliefs, Posterior
 from mmmf.ratings import Ids, Ratings
 from mmmf.ratings.index import Rows, group
+from mmmf.ratings.shares import smoothed
 from mmmf.solvers.gibbs.chain import Chain, Half
 from mmmf.solvers.gibbs.moods import MoodState
 from mmmf.solvers.gibbs.priors import Priors, Regression, user_tightness
-from mmmf.solvers.gibbs.thresholds import Thresholds, from_histograms, level_shares
+from mmmf.solvers.gibbs.thresholds import Thresholds, from_histograms
 from mmmf.solvers.side import fit_side
 
 _USERS, _ITEMS = 0, 1
@@ -55,7 +56,7 @@ def fresh(
         )
 
     users, items = pool.map(begin, (_USERS, _ITEMS))
-    shares = level_shares(ratings.codes, len(ratings.scale))
+    shares = smoothed(ratings.level_counts, 1)
     log_gaps, users.vectors[:, -1] = from_histograms(by_user, shares)
     log_gaps += _GAP_JITTER * random.standard_normal(log_gaps.shape)
     thresholds = Thresholds(log_gaps, shares, np.empty(0), np.empty(0))

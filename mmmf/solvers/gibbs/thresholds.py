@@ -6,6 +6,7 @@ from scipy.special import ndtri
 
 from mmmf.model.normal import FAR
 from mmmf.ratings.index import Rows
+from mmmf.ratings.shares import histograms, smoothed
 from mmmf.solvers.gibbs.priors import Priors
 from mmmf.solvers.gibbs.rows import Proposal
 
@@ -71,16 +72,11 @@ class Thresholds:
         self.mean = centre + root @ random.standard_normal(n_gaps) / np.sqrt(weight)
 
 
-def level_shares(codes: np.ndarray, n_levels: int) -> np.ndarray:
-    return (np.bincount(codes, minlength=n_levels) + 1) / (len(codes) + n_levels)
-
-
 def from_histograms(by_user: Rows, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Log gaps and offsets with which each user would give the levels as often as they did."""
-    cells = np.repeat(np.arange(len(by_user)) * len(shares), by_user.counts) + by_user.codes
-    histograms = np.bincount(cells, minlength=len(by_user) * len(shares)).reshape(-1, len(shares))
-    below = np.cumsum(histograms + _BORROWED * shares, axis=1)
-    thresholds = _SPREAD * ndtri(below[:, :-1] / below[:, -1:])
+    users = np.arange(len(by_user)).repeat(by_user.counts)
+    counts = histograms(users, by_user.codes, (len(by_user), len(shares)))
+    thresholds = _SPREAD * ndtri(smoothed(counts, _BORROWED * shares).cumsum(axis=1)[:, :-1])
     return np.log(np.diff(thresholds)), -_centre(thresholds, shares)
 
 

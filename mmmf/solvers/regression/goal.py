@@ -6,6 +6,7 @@ import numpy as np
 
 from mmmf.errors import InputError
 from mmmf.losses import Loss, check_choice, make_loss
+from mmmf.ratings.shares import smoothed
 
 # The loss behind each name. With two levels, all-threshold is the plain binary loss.
 _BUILT_ON = {
@@ -52,8 +53,7 @@ class Goal:
         """Cuts that suit scores of zero."""
         values = np.arange(2.0) if self.per_level or self.name == "binary" else self.values
         counts = np.bincount(targets.ravel(), weights.repeat(targets.shape[1]), len(values))
-        shares = (counts / counts.sum() + 1e-3) / (1 + 1e-3 * len(values))
-        return self.loss.start(shares, values)
+        return self.loss.start(smoothed(counts, 1e-3 * counts.sum()), values)
 
     def interval(self, z: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """The paper's prediction: the level that the thresholds give, or the best-scoring one."""

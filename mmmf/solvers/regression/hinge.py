@@ -12,7 +12,7 @@ from mmmf.kernels import formula
 from mmmf.lanes import Vector
 from mmmf.losses import Loss
 from mmmf.losses.penalties import Terms, smooth_hinge
-from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold, _construction
+from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold, construction
 
 
 @cache
@@ -33,7 +33,7 @@ class _Rounded(AllThreshold):
 
     @property
     def terms(self) -> Callable[..., Terms]:
-        return _construction(_rounded_hinge(self.width), self.immediate)
+        return construction(_rounded_hinge(self.width), self.immediate)
 
 
 def approaches(loss: Loss, widths: tuple[float, ...]) -> list[Loss]:

@@ -38,10 +38,8 @@ class Objective:
     @cached_property
     def _entries(self) -> tuple[np.ndarray, np.ndarray]:
         """The level and the weight of each score. Under ranking alone the loss has no say."""
-        targets = self.goal.targets(self.codes)
-        return targets.ravel(), self.weights.repeat(targets.shape[1]) * (
-            self.goal.name != "ranking"
-        )
+        targets, has_say = self.goal.targets(self.codes), self.goal.name != "ranking"
+        return targets.ravel(), has_say * self.weights.repeat(targets.shape[1])
 
     def evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         goal, network, (targets, weights) = self.goal, self.network, self._entries

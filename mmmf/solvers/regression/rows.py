@@ -78,18 +78,15 @@ class UserRegressions:
             for loss in approaches(goal.loss, _HINGE_WIDTHS):
                 if not np.isfinite(improve(loss, half, shown, pool, _EFFORT).losses).all():
                     raise FitError("The objective is not finite. Scale the features down.")
-            weights[score], intercepts[score] = (
-                users.factors[:, : len(axes)] @ axes.T,
-                users.offsets,
-            )
+            weights[score] = users.factors[:, : len(axes)] @ axes.T
+            intercepts[score] = users.offsets
         return replace(self, weights=weights, intercepts=intercepts, cuts=cuts, origin=origin)
 
     def scores(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
         """For user `rows[i]` and the item that has `features[i]`."""
         centred = features - self.origin
-        z = [np.vecdot(weights[rows], centred) for weights in self.weights] + self.intercepts[
-            :, rows
-        ]
+        products = [np.vecdot(weights[rows], centred) for weights in self.weights]
+        z = products + self.intercepts[:, rows]
         return z.T if self.goal.per_level else z[0]
 
 
