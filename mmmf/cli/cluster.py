@@ -14,6 +14,7 @@ from mmmf.cli.output import note
 from mmmf.cli.reading import Reading
 from mmmf.cli.testing import Testing
 from mmmf.errors import InputError
+from mmmf.model.signature import is_model_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,7 +130,6 @@ def _sharded(
 ) -> Iterator["Sharded"]:
     from mmmf.cluster.reading import files_at, read_shards
     from mmmf.cluster.workers import connect
-    from mmmf.model.file import is_model_file
 
     if is_model_file(path):
         raise InputError(f"{path} is a saved model, and --cluster needs ratings here.")

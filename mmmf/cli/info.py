@@ -7,6 +7,7 @@ import typer
 import mmmf
 from mmmf.cli.output import Json, Output, print_json
 from mmmf.cli.reading import Reading
+from mmmf.model.signature import is_model_file
 
 BAR_WIDTH = 30
 
@@ -20,8 +21,6 @@ def info(
 ) -> None:
     """Show how a table is understood, or what a model holds."""
     import pandas as pd
-
-    from mmmf.model.file import is_model_file
 
     facts = _of_model(path) if is_model_file(path) else _of_table(path, reading)
     if as_json:

@@ -39,7 +39,7 @@ class Modelling:
     ] = False
     loss: Annotated[
         Literal["all-threshold", "immediate-threshold", "ordistic", "squared"] | None,
-        _option("Default: all-threshold."),
+        _option("How a score is judged against a level. Default: all-threshold."),
     ] = None
     penalty: Annotated[
         str | None,
@@ -53,9 +53,9 @@ class Modelling:
         Literal["learned", "fixed"] | None,
         _option("The ordistic loss's level priors. Default: learned."),
     ] = None
-    solver: Annotated[Literal["alternating", "joint"] | None, _option("Default: alternating.")] = (
-        None
-    )
+    solver: Annotated[
+        Literal["alternating", "joint"] | None, _option("How to minimise. Default: alternating.")
+    ] = None
     thresholds: Annotated[
         Literal["user", "shared"] | None, _option("Each user's own, or one set. Default: user.")
     ] = None
@@ -79,9 +79,9 @@ class Modelling:
         float | None, _option("Add the pairwise ranking loss, with this weight.", metavar="X")
     ] = None
     ranking_margin: Annotated[float | None, _option("That loss's margin.", metavar="X")] = None
-    who_rated: Annotated[bool | None, _option("Also learn from who rated what.", "--who-rated")] = (
-        None
-    )
+    who_rated: Annotated[
+        bool | None, _option("Also learn from who rated what. It takes longer.", "--who-rated")
+    ] = None
     user_features: Annotated[
         Path | None, _option("A table of facts about the users.", metavar="FILE")
     ] = None

@@ -8,6 +8,7 @@ import typer
 
 from mmmf.cli.output import note
 from mmmf.errors import InputError
+from mmmf.model.signature import is_model_file
 
 if TYPE_CHECKING:
     import mmmf.ratings
@@ -21,6 +22,9 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved 
 
 def _option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel="Reading")
+
+
+Encoding = Annotated[str | None, _option("NAME", "The text encoding, if it is guessed wrongly.")]
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,7 @@ class Reading:
         str | None, _option("FORMAT", 'How dates are written, as in "%d/%m/%Y".')
     ] = None
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
-    encoding: Annotated[
-        str | None, _option("NAME", "The text encoding, if it is guessed wrongly.")
-    ] = None
+    encoding: Encoding = None
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -60,7 +62,6 @@ class Reading:
 
     def table(self, path: Path) -> "mmmf.ratings.Reading":
         """Read a table of ratings, and say in one line how it was understood."""
-        from mmmf.model.file import is_model_file
         from mmmf.ratings import read
 
         if is_model_file(path):

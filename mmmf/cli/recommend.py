@@ -64,13 +64,14 @@ def recommend(
         raise InputError("--cluster goes with --all. A few lists are quicker on one machine.")
     output.check(model, new_user, candidates, exclude, titles, ratings)
     estimator = load_model(model, threads, ratings if cluster is None else None, reading)
-    names = read_titles(titles) if titles else None
+    names = read_titles(titles, reading.encoding) if titles else None
     if new_user:
         estimator, users = _with_newcomer(estimator, new_user, names, reading)
     elif users:
         users = users + (more_users or [])
     options: dict[str, Any] = {"n": n, "by": by, "high": high, "include_rated": include_rated}
-    options |= {"candidates": read_ids(candidates), "exclude": read_ids(exclude)}
+    for name, path in ("candidates", candidates), ("exclude", exclude):
+        options[name] = path and read_ids(path, reading.encoding)
     if cluster is None:
         tables = estimator._recommendations(users or None, **options)
     else:

@@ -31,7 +31,7 @@ def report(
         raise InputError(str(error)) from error
 
     check_output(output, ratings, titles, testing.test, *modelling.files)
-    names = titles and read_titles(titles)
+    names = titles and read_titles(titles, reading.encoding)
     result = testing.evaluation(ratings, modelling, reading)
     save(result, output, heading=f"Predicting the ratings in {ratings.name}", titles=names)
     note(f"Wrote the report to {output}.")

@@ -1,5 +1,6 @@
 """What the commands that put a saved model to work have in common."""
 
+import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,6 @@ import typer
 
 import mmmf
 from mmmf.cli.reading import Reading
-from mmmf.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,14 +33,14 @@ def load_model(
     return mmmf.load(path, ratings=ratings).set_params(n_jobs=threads)
 
 
-def read_ids(path: Path | None) -> list[str] | None:
-    if path is None:
-        return None
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text with an id on each line.") from error
-    return [line.strip() for line in lines if line.strip()]
+def read_ids(path: Path, encoding: str | None) -> list[str]:
+    """The ids in a file that has one on each line, as a spreadsheet saves a single column."""
+    from mmmf.ratings.formats.files import failing_as, open_file
+
+    lines = open_file(path).utf8(encoding)[0].decode().splitlines()
+    with failing_as(f"Cannot read {path} as an id on each line"):
+        ids = [",".join(cells).strip() for cells in csv.reader(lines, strict=True)]
+    return list(filter(None, ids))
 
 
 def with_titles(table: "pd.DataFrame", titles: "pd.Series | None") -> "pd.DataFrame":

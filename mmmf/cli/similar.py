@@ -4,27 +4,39 @@ import typer
 
 import mmmf
 from mmmf.cli.output import Output
-from mmmf.cli.reading import ModelFile
+from mmmf.cli.reading import Encoding, ModelFile
 from mmmf.cli.serving import Length, Titles, with_titles
 from mmmf.errors import InputError
 
 
 def similar(
     model: ModelFile,
-    item: Annotated[str, typer.Argument(metavar="ITEM", help="An item's id.")],
+    item: Annotated[
+        str, typer.Argument(metavar="ITEM", help="An item's id or, with --titles, its title.")
+    ],
     output: Output,
     n: Length = 10,
     titles: Titles = None,
     users: Annotated[
         bool, typer.Option("--users", help="The id is a user's: list the most similar users.")
     ] = False,
+    encoding: Encoding = None,
 ) -> None:
     """List the items that the same people like and dislike."""
-    from mmmf.ratings import read_titles
+    from mmmf.ratings.titles import Catalogue, read_titles
 
     if users and titles:
         raise InputError("--titles names items, so it does not go with --users.")
     output.check(model, titles)
     estimator = mmmf.load(model)
-    table = estimator.similar_users(item, n) if users else estimator.similar_items(item, n)
-    output.write(with_titles(table, read_titles(titles) if titles else None))
+    if users:
+        return output.write(estimator.similar_users(item, n))
+    names, items = read_titles(titles, encoding) if titles else None, estimator._model.items
+    if names is not None and items.locate([item])[0] < 0:
+        if (position := Catalogue(names, items).find(item)) < 0:
+            raise InputError(
+                f"{item} is not the id or the title of exactly one of the model's items. If several"
+                " share the title, add the year, as in 'Heat (1995)'."
+            )
+        item = items.index[position]
+    output.write(with_titles(estimator.similar_items(item, n), names))

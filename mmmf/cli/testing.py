@@ -10,6 +10,7 @@ import mmmf
 from mmmf.cli.modelling import Modelling, flag
 from mmmf.cli.reading import Reading
 from mmmf.errors import InputError
+from mmmf.model.signature import is_model_file
 
 if TYPE_CHECKING:
     from mmmf.evaluation import Evaluation
@@ -62,7 +63,6 @@ class Testing:
 
     def evaluation(self, path: Path, modelling: Modelling, reading: Reading) -> "Evaluation":
         """Fit to the ratings at `path`, or load the model there, and test it."""
-        from mmmf.model.file import is_model_file
 
         if is_model_file(path):
             return self._of_saved_model(path, modelling, reading)

@@ -133,7 +133,11 @@ def _barred(items: Ids, candidates: Any, exclude: Any) -> np.ndarray | None:
         warn_about(candidates[columns < 0], "Left out, as the model does not know these candidates")
         barred[columns] = False
     if exclude is not None:
-        barred[items.locate(_listed(exclude))] = True
+        exclude = _listed(exclude)
+        columns = items.locate(exclude)
+        if (columns < 0).all():  # a few unknown ones are no news, and could not be chosen anyway
+            warn_about(exclude, "Nothing is excluded, as the model knows none of these items")
+        barred[columns] = True
     return barred[:-1]
 
 

@@ -14,14 +14,12 @@ from mmmf.errors import InputError
 from mmmf.kernels import aligned_zeros
 from mmmf.model.base import Model
 from mmmf.model.encoding import decode, encode
+from mmmf.model.signature import HEADER, is_model_file
 from mmmf.ratings.atomic import atomic
 
 FORMAT = "mmmf model"
 VERSION = 1
-HEADER = "model.json"
 
-# The header is the first member, and a zip archive has its first member's name at this offset.
-_NAME_OFFSET = 30
 _CHUNK = 1 << 24
 
 
@@ -32,15 +30,6 @@ class Saved(NamedTuple):
     parameters: dict[str, Any]
     history: list[dict[str, float]]
     model: Model
-
-
-def is_model_file(path: str | os.PathLike[str]) -> bool:
-    """Whether the file starts as a model file does. It may still be damaged further on."""
-    if not Path(path).is_file():
-        return False
-    with Path(path).open("rb") as file:
-        start = file.read(_NAME_OFFSET + len(HEADER))
-    return start.startswith(b"PK") and start[_NAME_OFFSET:] == HEADER.encode()
 
 
 def write(path: str | os.PathLike[str], saved: Saved) -> None:

@@ -5,7 +5,7 @@ or wide.py reads those columns, and levels.py finds their scale. reading.py join
 """
 
 from mmmf.ratings.account import Account
-from mmmf.ratings.features import read_features, read_titles
+from mmmf.ratings.features import read_features
 from mmmf.ratings.formats.folder import data_files
 from mmmf.ratings.ids import Ids
 from mmmf.ratings.levels import infer_scale
@@ -15,6 +15,7 @@ from mmmf.ratings.person import Person, read_person
 from mmmf.ratings.reading import Reading, as_ratings, read, read_columns, read_ratings
 from mmmf.ratings.scale import Scale
 from mmmf.ratings.table import Ratings
+from mmmf.ratings.titles import read_titles
 from mmmf.ratings.wide import Wide
 from mmmf.ratings.writing import check_table_path, write_table
 

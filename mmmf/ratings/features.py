@@ -27,34 +27,11 @@ def read_features(
     The id is the column named like one, or a frame's index, or else a file's first column.
     A column of numbers is read as numbers, and any other stays text.
     """
-    return _features(open_sheet(source, Options(encoding=encoding)), role)
+    return features_of(open_sheet(source, Options(encoding=encoding)), role)
 
 
-def read_titles(source: Any, encoding: str | None = None) -> pd.Series:
-    """Each item's title, indexed by id. A year in a column of its own is added in brackets."""
-    if isinstance(source, dict):
-        source = pd.Series(source, dtype=object)
-    if isinstance(source, pd.Series):
-        return source.dropna().map(str).rename("title")
-    sheet = open_sheet(source, Options(encoding=encoding))
-    table = _features(sheet, "item", keep_text=True)
-    named = [c for c in table if {"title", "name"} & set(names.words_of(c))]
-    named.sort(key=lambda name: names.plain(name) != "title")
-    worded = [c for c in table if np.isnan(numbers(pd.Index(table[c].dropna()[:100]))).any()]
-    if not named + worded:
-        raise InputError(f"{sheet.source} has no column of titles, only {listed(sheet.names)}.")
-    titles = table[(named + worded)[0]].dropna().map(str)
-    if years := [column for column in table if names.is_year(column)]:
-        dates = numbers(pd.Index(table[years[0]][titles.index]))
-        titles[:] = [with_year(*pair) for pair in zip(titles, dates, strict=True)]
-    return titles.rename("title")
-
-
-def with_year(title: str, year: float) -> str:
-    return title if np.isnan(year) or f"({year:.0f})" in title else f"{title} ({year:.0f})"
-
-
-def _features(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.DataFrame:
+def features_of(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.DataFrame:
+    """The sheet's other columns, indexed by its column of ids."""
     if not len(sheet):
         raise InputError(f"{sheet.source} has no rows of data.")
     key = _id_column(sheet, role)

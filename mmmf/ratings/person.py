@@ -1,9 +1,6 @@
 """One person's ratings, as a film or book site exports them: by id, or by title and year."""
 
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +10,6 @@ import pandas as pd
 from mmmf.errors import InputError
 from mmmf.ratings import names
 from mmmf.ratings.cells import counted, listed, numbers, shown
-from mmmf.ratings.features import read_titles, with_year
 from mmmf.ratings.formats import open_sheet
 from mmmf.ratings.ids import Ids
 from mmmf.ratings.layout import long_columns
@@ -23,10 +19,9 @@ from mmmf.ratings.scale import Scale
 from mmmf.ratings.sheet import Sheet
 from mmmf.ratings.table import Ratings
 from mmmf.ratings.times import look_like_times, read_times
+from mmmf.ratings.titles import Catalogue, read_titles, with_year
 
 _NEW = Ids(["new"])
-_ARTICLE = r"(?:the|a|an|la|le|les|l|el|los|las|il|der|die|das)"
-_YEAR = re.compile(r"\s*\((\d{4})(?:[-–]\d*)?\)\s*$")
 
 
 @dataclass(frozen=True)
@@ -50,12 +45,8 @@ def read_person(
     source: Any, items: Ids, scale: Scale, titles: Any = None, **keywords: Any
 ) -> Person:
     """Match a table with no user column, or a mapping from item to rating, to a model's items."""
-    if (
-        isinstance(source, Mapping)
-        and titles is None
-        and not keywords
-        and (person := _as_given(source, items, scale))
-    ):
+    is_plain = isinstance(source, Mapping) and titles is None and not keywords
+    if is_plain and (person := _as_given(source, items, scale)):
         return person
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["item", "rating"], dtype=object)
@@ -68,13 +59,11 @@ def read_person(
     labels = own.index[which[rated]].tolist()
 
     # A column of titles may hold 1917 or 300, which are no ids.
-    is_title = titles is not None and names.fit(sheet.names[roles["item"]], "item") in (
-        names.HINT,
-        names.LABEL,
-    )
+    heading = names.fit(sheet.names[roles["item"]], "item")
+    is_title = titles is not None and heading in (names.HINT, names.LABEL)
     columns = np.full(len(labels), -1, np.int32) if is_title else items.locate(labels)
     if titles is not None and (columns < 0).any():
-        catalogue = _Catalogue(read_titles(titles), items)
+        catalogue = Catalogue(read_titles(titles), items)
         years = _years(sheet)[rated]
         for row in np.flatnonzero(columns < 0):
             labels[row] = with_year(str(labels[row]), years[row])
@@ -130,47 +119,3 @@ def _years(sheet: Sheet) -> np.ndarray:
         if names.is_year(name):
             return numbers(pd.Index(sheet.whole(column)))
     return np.full(len(sheet), np.nan)
-
-
-class _Catalogue:
-    """Finds `Matrix, The (1999)` from `The Matrix (1999)`, or from `matrix` if there is one."""
-
-    def __init__(self, titles: pd.Series, items: Ids) -> None:
-        # An item that the model lacks stays, as -1, so that its namesake is not taken for it.
-        self.entries: dict[str, list[tuple[int | None, int]]] = defaultdict(list)
-        for title, position in zip(titles.tolist(), items.locate(titles.index), strict=True):
-            name, year = _split_year(title)
-            for key in set(_keys(name)):
-                self.entries[key].append((year, position))
-
-    def find(self, title: str) -> int:
-        name, year = _split_year(title)
-        for key in _keys(name):
-            entries = self.entries.get(key, [])
-            # Sites often differ by a year, between a festival and the general release.
-            for slack in (0, 1):
-                found = [
-                    position
-                    for own, position in entries
-                    if year is None or (abs(own - year) <= slack if own else slack)
-                ]
-                if found:
-                    return found[0] if len(found) == 1 else -1
-        return -1
-
-
-def _split_year(title: str) -> tuple[str, int | None]:
-    found = _YEAR.search(title)
-    return (title[: found.start()], int(found[1])) if found else (title, None)
-
-
-def _keys(name: str) -> Iterator[str]:
-    """The whole name, then each of its forms in `Seven (a.k.a. Se7en)`, without ornament."""
-    forms = re.split(r"[()]", name) if "(" in name else []
-    for form in [name, *forms]:
-        text = unicodedata.normalize("NFKD", form).casefold().strip().replace("&", "and")
-        text = text.removeprefix("a.k.a. ")
-        text, moved = re.subn(rf", {_ARTICLE}'?$", "", text)
-        text = text if moved else re.sub(rf"^{_ARTICLE}[ '’]", "", text)
-        if key := re.sub(r"[\W_]", "", text):
-            yield key

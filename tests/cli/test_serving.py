@@ -69,6 +69,26 @@ def test_similar(model):
     assert "not a model file" in refusal("similar", "titles.csv", 7)
 
 
+def test_similar_takes_a_title_in_any_encoding(model, tmp_path):
+    (tmp_path / "russian.csv").write_text("id,title\n7,Брат (1997)\n8,Вор\n9,Вор\n", "cp1251")
+    options = "--titles", "russian.csv", "--encoding", "cp1251"
+    assert_array_equal(
+        table("similar", "model", "брат", *options).item, model.similar_items(7).item
+    )
+    assert "add the year" in refusal("similar", "model", "Вор", *options)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_list_of_ids_as_a_spreadsheet_saves_it(model, tmp_path, encoding):
+    first, second, third = model.recommend(5, n=3)["item"]
+    (tmp_path / "gone.csv").write_text(
+        f'movieId\r\n"{first}"\r\n{second} \r\n', encoding, newline=""
+    )
+    assert table("recommend", "model", "--for", 5, "--exclude", "gone.csv").item[0] == third
+    ignored = run("recommend", "model", "--for", 5, "--exclude", "titles.csv")
+    assert "Nothing is excluded" in ignored.stderr
+
+
 def test_update_in_place_with_a_file_that_shows_one_level(model, tmp_path):
     old = train.to_frame().iloc[0]
     (tmp_path / "new.csv").write_text(f"user,item,rating\n{old.user},{old['item']},5\nzoe,jam,5\n")
