@@ -25,6 +25,7 @@ from mmmf.kernels import Pool
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 60  # to wait for a first worker, or for one to replace the last
 _FAN_IN = 8
+_NETWORK_ERRORS = CommClosedError, TimeoutError
 _LOCAL_SETTINGS = {
     # A dead worker is restarted, but Dask gives up on it sooner than a busy machine can do that.
     "distributed.deploy.lost-worker-timeout": _WORKER_SECONDS,
@@ -179,7 +180,11 @@ def plain_failures() -> Iterator[None]:
             "Workers keep dying on the same task, most likely for want of memory. Add workers, or"
             " cut the input into smaller files."
         ) from error
-    except (CancelledError, ClosedClientError, CommClosedError) as error:
+    except (CancelledError, ClosedClientError, OSError) as error:
+        # When Dask gives up on a connection it raises a plain OSError, from the last failure.
+        is_network = any(isinstance(one, _NETWORK_ERRORS) for one in (error, error.__cause__))
+        if isinstance(error, OSError) and not is_network:
+            raise
         raise FitError(f"Lost touch with the cluster: {error}") from error
 
 

@@ -18,6 +18,16 @@ passes = pytest.importorskip("mmmf.cluster.passes")
 
 OPTIONS = {"rank": 4, "regularization": 3.0, "max_iter": 5}
 COMMAND = [sys.executable, "-c", "from mmmf.cli import main; main()"]
+# A scheduler and a worker in one process, which prints its address and waits to be killed.
+DOOMED = """
+import time
+from distributed import LocalCluster
+cluster = LocalCluster(
+    n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+)
+print(cluster.scheduler_address, flush=True)
+time.sleep(600)
+"""
 
 
 @pytest.fixture
@@ -85,6 +95,27 @@ def test_a_checkpoint_serves_only_the_fit_that_made_it(
         other = MMMF(**OPTIONS).fit(dd.from_pandas(flipped, npartitions=2), checkpoint=tmp_path)
     assert_same_model(other, MMMF(**OPTIONS).fit(flipped))
     assert notes.exists()
+
+
+def test_a_scheduler_killed_in_mid_fit_is_named_and_the_fit_resumes(address, folder, tmp_path):
+    model, checkpoint = tmp_path / "model", tmp_path / "model.checkpoint"
+    arguments = "fit", folder, "--rank", 4, "--without-recommender", "-o", model, "--cluster"
+    with subprocess.Popen(
+        [sys.executable, "-c", DOOMED], stdout=subprocess.PIPE, text=True
+    ) as host:
+        try:
+            command = [*COMMAND, *map(str, arguments), host.stdout.readline().strip()]
+            with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
+                while driver.poll() is None and not any(checkpoint.glob("mmmf-*-run-1.npz")):
+                    time.sleep(0.01)
+                host.kill()
+                message = driver.communicate()[1]
+        finally:
+            host.kill()
+    assert driver.returncode == 1
+    assert "Lost touch with the cluster" in message
+    assert "Traceback" not in message
+    assert "Resuming" in run(*arguments, address).stderr
 
 
 def test_an_unreachable_scheduler(folder, tmp_path):
