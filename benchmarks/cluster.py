@@ -32,6 +32,7 @@ from benchmarks.harness import (
 )
 from mmmf.cluster.reading import shard_frame
 from mmmf.cluster.workers import Cluster, local_cluster
+from mmmf.ratings.cells import counted
 from mmmf.ratings.synthetic import generate
 
 RANK = 32
@@ -118,28 +119,42 @@ def run_spark(train, test, settings):
     return answer["seconds"], np.array([rounded_mae(p, test) for p in answer["predictions"]])
 
 
+def spark_at_its_best(train, test, for_tuning):
+    """The quickest setting near Spark's best MAE, its seconds and its MAE; and that best MAE.
+
+    λ is chosen on test ratings. Whether centring helps depends on the size, so both ways are run.
+    """
+    grid = list(product((False, True), SPARK_REGULARIZATIONS))
+    errors = run_spark(*for_tuning, [(weight, centred, 10) for centred, weight in grid])[1]
+    best = np.take(SPARK_REGULARIZATIONS, errors.reshape(2, -1).argmin(axis=1)).tolist()
+    settings = [(best[centred], centred, n) for centred in (0, 1) for n in SPARK_ITERATIONS]
+    seconds, errors = run_spark(train, test, settings)
+    rows = [
+        (*one, f"{e:.4f}", f"{s:.1f}") for one, e, s in zip(settings, errors, seconds, strict=True)
+    ]
+    print_table(["Spark's λ", "Centred", "Iterations", "MAE", "Seconds"], rows)
+    quickest = np.where(errors <= errors.min() + SPARK_LEEWAY, seconds, np.inf).argmin()
+    return settings[quickest], seconds[quickest], errors[quickest], errors.min()
+
+
 def against_spark(name, train, test, for_tuning):
-    """Neither side's search for its regularization is timed. Spark's is made on test ratings."""
-    grid = list(product(SPARK_REGULARIZATIONS, (False, True), [10]))
-    *best, _ = grid[run_spark(*for_tuning, grid)[1].argmin()]
-    seconds, errors = run_spark(train, test, [(*best, n) for n in SPARK_ITERATIONS])
-    enough = np.argmax(errors <= errors.min() + SPARK_LEEWAY)
-    centring = "centred" if best[1] else "not centred"
-    about = f"Spark ALS, λ {best[0]}, {centring}, {SPARK_ITERATIONS[enough]} iterations"
-    rows = [[name, about, f"{errors[enough]:.4f}", f"{seconds[enough]:.2f}", ""]]
+    """Neither side's search for its regularization is timed, except in a default fit."""
+    (weight, centred, n), seconds, error, goal = spark_at_its_best(train, test, for_tuning)
+    about = f"Spark ALS, λ {weight}, {'centred' if centred else 'not centred'}, {n} iterations"
+    rows = [[name, about, f"{error:.4f}", f"{seconds:.2f}", ""]]
 
     def add(about, model, frame):
         took = median_seconds(lambda: model.fit(frame), runs=3 if model.max_iter else 1)
-        mae, ratio = -model.score(test), seconds[enough] / took
+        mae, ratio = -model.score(test), seconds / took
         rows.append([name, about, f"{mae:.4f}", f"{took:.2f}", f"{ratio:.1f}"])
 
     with on_cluster(train) as (client, frame):
         wait(frame := client.persist(frame))
         add("mmmf, defaults", default := mmmf.MMMF(RANK), frame)
         model = mmmf.MMMF(RANK, regularization=default.regularization_)
-        model.fit(frame, validation=test, callback=lambda s: s["validation_mae"] <= errors.min())
+        model.fit(frame, validation=test, callback=lambda s: s["validation_mae"] <= goal)
         sweeps = len(model.history_)
-        add(f"mmmf, that λ, {sweeps} sweeps", model.set_params(max_iter=sweeps), frame)
+        add(f"mmmf, that λ, {counted(sweeps, 'sweep')}", model.set_params(max_iter=sweeps), frame)
     return rows
 
 
