@@ -1,39 +1,16 @@
 """Predict star ratings by matrix factorization under ordinal losses.
 
-The names in `__all__` are the public interface; every module behind them is private. They load on
-first use, so that `mmmf --help` does not wait for numba and pandas.
+The names in __init__.pyi are the public interface; every module behind them is private. They load
+on first use, so that `mmmf --help` does not wait for numba and pandas.
 """
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
 __version__ = "1.0.0"
 
-_HOMES = {
-    "BayesianMMMF": "estimators.bayesian",
-    "Evaluation": "evaluation",
-    "FitError": "errors",
-    "InputError": "errors",
-    "MMMF": "estimators.mmmf",
-    "MMMFWarning": "errors",
-    "OrdinalRegression": "estimators.regression",
-    "PerUserRegression": "estimators.regression_per_user",
-    "Ratings": "ratings",
-    "compare": "evaluation",
-    "cross_evaluate": "evaluation",
-    "evaluate": "evaluation",
-    "load": "estimators.loading",
-    "read_ratings": "ratings",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in ("datasets", "report"):
-        return import_module(f"mmmf.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'mmmf' has no attribute {name!r}")
-    return getattr(import_module(f"mmmf.{_HOMES[name]}"), name)
+__getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
+# `import *` and help() load all that is listed, and `report` needs an extra.
+__all__ = [name for name in _names if name != "report"]
 
 
 def __dir__() -> list[str]:

@@ -112,7 +112,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         z = self.decision_function(X)
         return self._regression.probabilities(z)
 
-    def predict(self, X: Any, rule: str = "interval") -> np.ndarray:
+    def predict(self, X: Any, *, rule: str = "interval") -> np.ndarray:
         """The level whose thresholds hold the score; for multi-class, the best-scoring level.
 
         The other rules are "median" and "mode", of the levels' probabilities.

@@ -4,22 +4,31 @@ The files in models/ were fitted on a corner of the synthetic sample, and are ne
 A new format version adds files of its own, which running this file writes.
 """
 
+import re
+from dataclasses import fields
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import mmmf
 from mmmf.model.file import VERSION
+from mmmf.model.storable import STORABLE
 
 FOLDER = Path(__file__).parent / "models"
 FILES = sorted(FOLDER.glob("*.mmmf"))
 # Users up to 40 and items up to 60 are known. The others are not.
 PAIRS = [(user, item) for user in (1, 2, 17, 40, 999) for item in (1, 5, 33, 60, 300, 999)]
+WORDS = ["awful", "poor", "fair", "good", "très bon"]
 
 
 def predictions(model):
-    return model.predict_frame(PAIRS, probabilities=True)
+    """For `PAIRS`, and then for some training pairs half a minute after they were rated."""
+    rated = model._model.ratings.to_frame().head(10)
+    dated = rated.assign(time=rated["time"] + pd.Timedelta(seconds=30))
+    tables = (model.predict_frame(pairs, probabilities=True) for pairs in (PAIRS, dated))
+    return pd.concat(tables, ignore_index=True).astype({"user": int, "item": int})
 
 
 def test_the_current_format_has_a_file_for_each_estimator():
@@ -41,23 +50,35 @@ def test_a_released_file_still_serves(path):
     assert len(model.history_) > 0
     assert len(model.recommend(1, n=3)) == len(model.similar_items(5, n=3)) == 3
     assert len(model.explain(2, 5, n=1)) == 1
-    assert len(model.fold_in({1: 5, 5: 1}, user="new").recommend("new", n=3)) == 3
-    assert model.update([(41, 1, 5)]).predict_frame([(41, 1)])["known"].all()
+    lowest, *_, highest = model.levels_
+    assert len(model.fold_in({1: highest, 5: lowest}, user="new").recommend("new", n=3)) == 3
+    assert model.update([(41, 1, highest)]).predict_frame([(41, 1)])["known"].all()
+
+
+def test_the_format_page_names_every_class_and_field():
+    named = set(re.findall(r"`(\w+)`", (FOLDER / "../../../docs/model-file.md").read_text()))
+    stored = {*STORABLE, *(field.name for cls in STORABLE.values() for field in fields(cls))}
+    assert sorted(stored - named) == []
 
 
 if __name__ == "__main__":
     ratings = mmmf.datasets.sample().to_frame().query("user <= 40 and item <= 60")
+    in_words = ratings.astype({"user": str}).assign(rating=np.take(WORDS, ratings["rating"] - 1))
     features = mmmf.datasets.sample_items().head(70)
     for name, estimator in {
         "mmmf": mmmf.MMMF(rank=4, who_rated=True),
         "mmmf-hinge": mmmf.MMMF(rank=4, loss="immediate-threshold", penalty="hinge"),
         "mmmf-ordistic": mmmf.MMMF(rank=4, loss="ordistic"),
         "mmmf-squared": mmmf.MMMF(rank=4, loss="squared"),
+        "mmmf-words": mmmf.MMMF(rank=4, plain=True, levels=WORDS),
         "bayesian": mmmf.BayesianMMMF(rank=4),
     }.items():
         path = FOLDER / f"v{VERSION}-{name}.mmmf"
         if not path.exists():
-            estimator.fit(ratings, item_features=features).save(path)
+            if estimator.levels:
+                estimator.fit(in_words).save(path)
+            else:
+                estimator.fit(ratings, item_features=features).save(path)
             predictions(estimator).to_csv(
                 path.with_suffix(".csv"), index=False, float_format="%.6f"
             )

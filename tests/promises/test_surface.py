@@ -6,11 +6,15 @@ A new public name, argument or flag needs a line there, and a place in docs/refe
 import inspect
 import re
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
+import pandas as pd
 import typer
+from command_line import run
 
 import mmmf
 from mmmf.cli import app
+from mmmf.losses.penalties import PENALTIES
 
 HERE = Path(__file__).parent
 PROMISED = set((HERE / "surface.txt").read_text().splitlines())
@@ -34,6 +38,12 @@ def members(name, cls):
                 yield from arguments(f"{name}.{member}", value)
 
 
+def choices(annotation):
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return [choice for part in get_args(annotation) for choice in choices(part)]
+
+
 def offered():
     for module in mmmf, mmmf.datasets, mmmf.report:
         for key in module.__all__:
@@ -43,10 +53,15 @@ def offered():
                 yield from members(name, value)
             if inspect.isfunction(value) or hasattr(value, "fit"):
                 yield from arguments(name, value)
+    declared = {c.callback.__name__: c.callback.__annotations__ for c in app.registered_commands}
     for name, command in typer.main.get_command(app).commands.items():
         yield f"mmmf {name}"
-        flags = (flag for parameter in command.params for flag in parameter.opts)
-        yield from (f"mmmf {name} {flag}" for flag in flags if flag.startswith("-"))
+        for parameter in command.params:
+            for flag in (flag for flag in parameter.opts if flag.startswith("-")):
+                yield f"mmmf {name} {flag}"
+                for choice in choices(declared[name][parameter.name]):
+                    yield f"mmmf {name} {flag} {choice}"
+    yield from (f"mmmf --penalty {name}" for name in PENALTIES)
 
 
 def test_nothing_promised_has_gone():
@@ -55,6 +70,18 @@ def test_nothing_promised_has_gone():
 
 def test_nothing_is_public_by_accident():
     assert sorted(set(offered()) - PROMISED) == []
+
+
+def test_what_only_an_instance_shows():
+    ratings = mmmf.read_ratings([("ann", 7, 1), ("bob", 7, 2), ("bob", 8, 1)])
+    assert ratings.users.index[ratings.rows].tolist() == ["ann", "bob", "bob"]
+    assert ratings.items.index[ratings.columns].tolist() == [7, 7, 8]
+    assert ratings.scale.labels[ratings.codes].tolist() == [1, 2, 1]
+    features = pd.DataFrame({"length": [1.0, 2.0]}, index=[7, 8])
+    each = mmmf.PerUserRegression().fit(ratings, item_features=features)
+    assert (each.users_.tolist(), each.levels_.tolist()) == (["ann", "bob"], [1, 2])
+    assert mmmf.OrdinalRegression().fit(features, [1, 2]).classes_.tolist() == [1, 2]
+    assert run("--version").stdout == f"mmmf {mmmf.__version__}\n"
 
 
 def test_the_reference_page_lists_it_all():

@@ -216,9 +216,9 @@ def test_levels_that_differ_by_rounding_error_are_one():
 def test_the_rules_of_prediction():
     model = OrdinalRegression("immediate-threshold").fit(X, y)
     chances = model.predict_proba(X)
-    np.testing.assert_array_equal(model.predict(X, "mode"), 1 + chances.argmax(axis=1))
+    np.testing.assert_array_equal(model.predict(X, rule="mode"), 1 + chances.argmax(axis=1))
     median = 1 + (chances.cumsum(axis=1) < 0.5).sum(axis=1)
-    np.testing.assert_array_equal(model.predict(X, "median"), median)
+    np.testing.assert_array_equal(model.predict(X, rule="median"), median)
 
 
 @pytest.mark.parametrize("penalty", ["logistic", "hinge"])
