@@ -1,5 +1,6 @@
 """Ratings grouped by user or by item, and cut into blocks for threads."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,9 +9,8 @@ import numpy as np
 
 from mmmf.kernels import kernel
 
-# A block takes under a millisecond: long beside handing it to a thread, short beside a sweep.
-_BLOCK_RATINGS = 24_000
-_MOST_BLOCKS = 512
+# There are √(work / this) blocks: 20 for a million ratings, and 200 for a hundred million.
+_BLOCK_UNIT = 2500
 # A row costs about as much as this many ratings, before any of its own.
 _ROW_OVERHEAD = 16
 
@@ -32,10 +32,14 @@ class Rows:
 
     @cached_property
     def blocks(self) -> list[tuple[int, int]]:
-        """Runs of rows, as (start, stop), of about equal work. They depend on the data alone."""
+        """Runs of rows, as (start, stop). They depend on the data alone.
+
+        They shrink steadily: long ones seldom make threads queue for the GIL, and short ones at
+        the end let the threads finish together.
+        """
         work = self.starts + _ROW_OVERHEAD * np.arange(len(self.starts))
-        n_blocks = min(_MOST_BLOCKS, 1 + work[-1] // _BLOCK_RATINGS)
-        cuts = np.searchsorted(work, np.linspace(0, work[-1], n_blocks + 1))
+        left = np.linspace(1, 0, 1 + max(1, math.isqrt(work[-1] // _BLOCK_UNIT))) ** 2
+        cuts = np.searchsorted(work, (1 - left) * work[-1])
         return list(pairwise(np.unique(cuts).tolist()))
 
 
