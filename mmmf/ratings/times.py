@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ _SPREADSHEET_EPOCH = 25569  # 1 January 1970, as spreadsheets count days
 _DAYS = 20_000, 60_000  # 1954 to 2064, counted likewise
 _FARTHEST = 9e9  # seconds from 1970: the years 1685 to 2255, which pandas can hold
 _DIGIT = re.compile(r"\d")
+_OFFSET = re.compile(r"\d[T ]\d.*[+-]\d")
 _DAY_AND_MONTH = r"^(\d\d?)([/.-])(\d\d?)[/.-]\d\d"
 
 
@@ -108,9 +110,11 @@ def _parse(cells: pd.Index, time_format: str | None, where: Callable[[int], str]
         return _to_seconds(texts, time_format)
     seconds = _from_numbers(numbers(texts))
     has_digits = np.array([_DIGIT.search(text) is not None for text in texts], bool)  # not "now"
-    # ISO dates go first, since pandas would read even those day first if asked to.
-    for form in ("ISO8601", None, "mixed"):
-        if (left := np.isnan(seconds) & has_digits).any():
+    has_offset = np.array([_OFFSET.search(text) is not None for text in texts], bool)
+    # ISO dates go first, since pandas would read even those day first if asked to. Those with an
+    # offset go apart, since pandas 2 would lend it to the next date that has none.
+    for form, kind in product(("ISO8601", None, "mixed"), (has_offset, ~has_offset)):
+        if (left := np.isnan(seconds) & has_digits & kind).any():
             day_first = form != "ISO8601" and _day_comes_first(texts, where)
             seconds[left] = _to_seconds(texts[left], form, day_first)
     return seconds

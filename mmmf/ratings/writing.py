@@ -24,6 +24,7 @@ from mmmf.ratings.formats.workbook import require_openpyxl
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _PARQUET = (".parquet", ".pq")
 _OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".json", ".jsonl", ".ndjson", ".mtx", ".zip", ".xz")
+_IDS = ("user", "item")
 _WORKBOOK_SHAPE = 1_048_576, 16_384
 
 
@@ -129,10 +130,15 @@ def _delimited(blocks: Iterator[pd.DataFrame], separator: str, guard: bool) -> I
 
 
 def _write_parquet(blocks: Iterator[pd.DataFrame], path: Path) -> None:
-    tables = (
-        pa.table([_arrow(column) for _, column in block.items()], [str(n) for n in block.columns])
-        for block in blocks
-    )
+    def as_table(block: pd.DataFrame) -> pa.Table:
+        # Ids of mixed types are text, even in a block that happens to hold only numbers.
+        columns = [
+            column.map(str) if name in _IDS and _holds_loose_integers(column) else column
+            for name, column in block.items()
+        ]
+        return pa.table(list(map(_arrow, columns)), list(map(str, block.columns)))
+
+    tables = map(as_table, blocks)
     first = next(tables, pa.table({}))
     while not len(first) and (following := next(tables, None)) is not None:
         first = following  # an empty block does not know its types
@@ -141,6 +147,10 @@ def _write_parquet(blocks: Iterator[pd.DataFrame], path: Path) -> None:
     with pq.ParquetWriter(path, schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table.cast(schema))
+
+
+def _holds_loose_integers(column: pd.Series) -> bool:
+    return column.dtype == object and pd.api.types.infer_dtype(column, skipna=False) == "integer"
 
 
 def _write_workbook(blocks: Iterator[pd.DataFrame], path: Path) -> None:
@@ -172,7 +182,7 @@ def _write_workbook(blocks: Iterator[pd.DataFrame], path: Path) -> None:
     for number, frame in enumerate(frames):
         for row in _top(frame) if number == 0 else ():
             sheet.append([cell(value, True) for value in row])
-        are_ids = [str(name) in ("user", "item") or names.is_id(name) for name in frame.columns]
+        are_ids = [str(name) in _IDS or names.is_id(name) for name in frame.columns]
         for row in frame.astype(object).where(frame.notna(), None).itertuples(False, None):
             sheet.append([cell(*pair) for pair in zip(row, are_ids, strict=True)])
     book.save(path)

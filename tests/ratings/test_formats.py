@@ -250,3 +250,21 @@ def test_a_file_that_unpacks_to_too_much_is_refused(pack, file, monkeypatch):
     monkeypatch.setattr(files, "ANY_RATIO", 10_000)
     with pytest.raises(InputError, match="unpacks to more than"):
         read_ratings(file(pack(PLAIN + b"\n" * 2_000_000)))
+
+
+@pytest.mark.parametrize("name", ["id", None])
+@pytest.mark.parametrize("n_users", [4, 1500])
+def test_parquet_keeps_ids_that_pandas_stored_as_a_range(name, n_users, tmp_path, cells):
+    answers = np.random.default_rng(0).integers(1, 6, (n_users, 4))
+    index = pd.RangeIndex(101, 101 + 2 * n_users, 2, name=name)
+    wide = pd.DataFrame(answers, index, ["Q1", "Q2", "Q3", "Q4"])
+    wide.to_parquet(tmp_path / "wide.parquet")
+    assert cells(read_ratings(tmp_path / "wide.parquet")) == wide.stack().to_dict()
+
+
+def test_a_folder_of_slices_whose_indexes_are_stored_in_three_ways(tmp_path, cells):
+    frame = generate(40, 20, 300).to_frame()
+    parts = frame[:100], frame[100:200], frame[200:].sample(frac=1, random_state=0)
+    for number, part in enumerate(parts):
+        part.to_parquet(tmp_path / f"{number}.parquet")
+    assert cells(read_ratings(tmp_path)) == cells(read_ratings(frame))

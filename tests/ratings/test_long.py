@@ -215,6 +215,11 @@ def test_dates_in_their_common_spellings(form, file):
         assert read_ratings(file(header + rows)).times.tolist() == [d.timestamp() for d in days]
 
 
+def test_a_time_without_a_zone_is_utc_whatever_comes_before(file):
+    path = file("user,item,rating,date\n1,1,1,1970-01-02T12:00+12:00\n1,2,2,1970-01-02T00:00\n")
+    assert read_ratings(path).times.tolist() == [86_400, 86_400]
+
+
 def test_an_ambiguous_date_is_not_guessed(file):
     path = file("user,item,rating,date\nann,tea,1,01/02/2024\nbo,tea,2,03/04/2024\n")
     with pytest.raises(InputError, match=r"line 2.*01/02/2024.*--time-format"):

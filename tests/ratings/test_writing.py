@@ -66,3 +66,11 @@ def test_too_large_a_workbook_is_refused(tmp_path):
 def test_a_format_we_cannot_write_is_refused(name):
     with pytest.raises(InputError, match=r"choose \.csv"):
         check_table_path(name)
+
+
+def test_ids_of_mixed_types_are_text_in_every_block_of_parquet(tmp_path):
+    ids = pd.Series([7, 8, "ann"], dtype=object)
+    blocks = [pd.DataFrame({"user": part, "item": 1}) for part in (ids[:2], ids[2:])]
+    write_table(blocks, tmp_path / "lists.parquet")
+    written = pd.read_parquet(tmp_path / "lists.parquet").to_dict("list")
+    assert written == {"user": ["7", "8", "ann"], "item": [1, 1, 1]}

@@ -10,6 +10,7 @@ import pandas as pd
 
 from mmmf.errors import InputError
 from mmmf.ratings.cells import counted, listed
+from mmmf.ratings.formats.parquet import indexed_alike
 from mmmf.ratings.sheet import MAX_ROWS, Sheet
 
 
@@ -57,7 +58,7 @@ def data_files(folder: str | Path) -> list[Path]:
 def read(folder: Path, open_sheet: Callable[[Path], Sheet]) -> Sheet:
     opened = {path: open_sheet(path) for path in data_files(folder)}
     files = [path for path, sheet in opened.items() if len(sheet)] or list(opened)
-    sheets = [opened[path] for path in files]
+    sheets = indexed_alike([opened[path] for path in files])
     constants = [_partition(path.relative_to(folder), opened[path]) for path in files]
     first = sheets[0]
     names = [*first.names, *constants[0]]
