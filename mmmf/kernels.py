@@ -36,8 +36,8 @@ Result = TypeVar("Result")
 _CACHE_LINE = 64
 # fastmath lets loops vectorise but drops NaN checks, so callers check their results for finiteness.
 _OPTIONS = {"fastmath": True, "error_model": "numpy"}
-# Operators on vectors are part of any kernel, although it names no function of theirs.
-_LANES = sorted(Path(__file__).with_name("lanes").glob("*.py"))
+# Kernels compile in what they do not name: operators on vectors, the order of a tuple's fields.
+_COMPILED = "kernels.py", "lanes/*.py", "losses/*.py", "model/*.py", "solvers/**/*.py"
 
 
 def formula(function: Function) -> Function:
@@ -68,8 +68,8 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = Fals
 
 
 def _name_by_contents(function: Callable[..., Any]) -> None:
-    lanes = map(_source_digest, _LANES)
-    digest = hashlib.sha256("".join([*lanes, *_ingredients(function, set())]).encode()).hexdigest()
+    contents = "".join([_compiled_sources(), *_ingredients(function, set())])
+    digest = hashlib.sha256(contents.encode()).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:16]}"
 
 
@@ -84,6 +84,12 @@ def _ingredients(function: Callable[..., Any], seen: set[Any]) -> Iterator[str]:
             yield repr(value)
         elif inspect.isfunction(value) and value not in seen:
             yield from _ingredients(value, seen)
+
+
+@cache
+def _compiled_sources() -> str:
+    paths = (path for pattern in _COMPILED for path in Path(__file__).parent.glob(pattern))
+    return "".join(sorted(map(_source_digest, paths)))
 
 
 @cache
