@@ -76,7 +76,8 @@ class Exchange:
         else:
             raise FitError(
                 f"A pass over the ratings failed {_ATTEMPTS} times ({failure!r}). Check that the"
-                " workers are alive, and that this machine can reach each of them."
+                " workers are alive and not paused for want of memory, and that this machine can"
+                " reach each of them."
             ) from failure
         for at, (rows, piece) in enumerate(zip(self._slices(by_user), pieces, strict=True)):
             if piece.arrays:

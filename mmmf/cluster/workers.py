@@ -46,7 +46,7 @@ class Cluster:
             if (version := found["packages"]["mmmf"]) != mmmf.__version__:
                 raise InputError(
                     f"The cluster needs mmmf {mmmf.__version__} everywhere, but its {name} has"
-                    f" {version or 'none'}."
+                    f" {version or 'none'}. Install it there, and restart the cluster."
                 )
 
     def __len__(self) -> int:
