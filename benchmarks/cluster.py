@@ -97,9 +97,9 @@ def memory(n_ratings):
     for n_workers in 2, 4:
         with on_cluster(train, n_workers) as (client, frame):
             cluster = Cluster(client)
-            wait(shard_frame(cluster, frame.sample(frac=0.001), None).item_shards)  # loads code
+            wait(shard_frame(cluster, frame.sample(frac=0.001)).item_shards)  # loads code
             idle = client.run(resident)
-            ratings = shard_frame(cluster, frame, None)
+            ratings = shard_frame(cluster, frame)
             wait(ratings.item_shards)
             time.sleep(3)  # for the workers to drop what the shuffle left
             held = client.run(lambda dask_worker: dask_worker.state.nbytes)

@@ -1,5 +1,6 @@
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -8,6 +9,9 @@ from mmmf.cli.cluster import Address, predict_on
 from mmmf.cli.modelling import Threads
 from mmmf.cli.output import Output, note
 from mmmf.cli.reading import ModelFile, Reading
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Rule = Annotated[
     Literal["median", "mode"],
@@ -50,10 +54,16 @@ def predict(
     estimator = mmmf.load(model).set_params(n_jobs=threads)
     options: dict[str, Any] = {"rule": rule, "probabilities": probabilities, "interval": interval}
     if cluster is not None:
-        return output.write(predict_on(cluster, estimator, pairs, reading, options))
+        return output.write(_noting_new(predict_on(cluster, estimator, pairs, reading, options)))
     asked, account = open_pairs(pairs, **reading.keywords)
     note(account.summary())
-    table = estimator.predict_frame(asked, **options)
-    if n_unknown := int((~table["known"]).sum()):
-        note(f"{n_unknown:,} of the {len(table):,} pairs have a user or an item that is new.")
-    output.write(table)
+    output.write(list(_noting_new([estimator.predict_frame(asked, **options)])))
+
+
+def _noting_new(tables: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
+    n_pairs = n_new = 0
+    for table in tables:
+        n_pairs, n_new = n_pairs + len(table), n_new + int((~table["known"]).sum())
+        yield table
+    if n_new:
+        note(f"{n_new:,} of the {n_pairs:,} pairs have a user or an item that is new.")

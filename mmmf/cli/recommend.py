@@ -63,17 +63,16 @@ def recommend(
     if cluster is not None and not everyone:
         raise InputError("--cluster goes with --all. A few lists are quicker on one machine.")
     output.check(model, new_user, candidates, exclude, titles, ratings)
-    estimator = load_model(model, threads, ratings if cluster is None else None, reading)
+    users = None if everyone else [*(users or []), *(more_users or [])]
+    estimator = load_model(model, threads, ratings if cluster is None else None, reading, users)
     names = read_titles(titles, reading.encoding) if titles else None
     if new_user:
         estimator, users = _with_newcomer(estimator, new_user, names, reading)
-    elif users:
-        users = users + (more_users or [])
     options: dict[str, Any] = {"n": n, "by": by, "high": high, "include_rated": include_rated}
     for name, path in ("candidates", candidates), ("exclude", exclude):
         options[name] = path and read_ids(path, reading.encoding)
     if cluster is None:
-        tables = estimator._recommendations(users or None, **options)
+        tables = estimator._recommendations(users, **options)
     else:
         tables = recommend_on(cluster, estimator, ratings, reading, options)
     output.write(with_titles(table, names) for table in tables)

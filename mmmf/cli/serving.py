@@ -27,10 +27,17 @@ Training = Annotated[
 
 
 def load_model(
-    path: Path, threads: int | None, training: Path | None, reading: Reading
+    path: Path,
+    threads: int | None,
+    training: Path | None,
+    reading: Reading,
+    users: list[str] | None = None,
 ) -> "Factorization":
-    ratings = reading.ratings(training) if training else None
-    return mmmf.load(path, ratings=ratings).set_params(n_jobs=threads)
+    """The saved model, with any training ratings. If only some `users` matter, theirs will do."""
+    from mmmf.estimators.loading import give_ratings
+
+    estimator = mmmf.load(path).set_params(n_jobs=threads)
+    return give_ratings(estimator, reading.ratings(training), users) if training else estimator
 
 
 def read_ids(path: Path, encoding: str | None) -> list[str]:

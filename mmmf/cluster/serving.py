@@ -3,10 +3,11 @@
 These take a fitted estimator, and call the very methods that serve one machine.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +19,37 @@ from mmmf.cluster.passes import fit_picks
 from mmmf.cluster.sharded import Sharded, spans
 from mmmf.cluster.shards import Shard
 from mmmf.cluster.workers import Cluster, alone, repeat_warnings, worker_threads
-from mmmf.ratings import Pairs, Ratings, read_pairs
+from mmmf.ratings import Account, Pairs, Ratings, open_pairs
 
 # A task makes about this many rows of recommendations.
 _TASK_ROWS = 1 << 18
 
+_Read = tuple[tuple[Pairs, Account], list[str]]  # what `open_pairs` gave, and its warnings
+
 
 def predictions(
-    cluster: Cluster, estimator: Any, files: list[Path], reading: dict, options: dict
+    cluster: Cluster,
+    estimator: Any,
+    files: list[Path],
+    reading: dict,
+    options: dict,
+    tell: Callable[[str], None],
 ) -> Iterator[pd.DataFrame]:
-    """`estimator.predict_frame(file, **options)` for each file."""
+    """`estimator.predict_frame(file, **options)` for each file. `tell` hears how they were read."""
     shared = cluster.share(estimator)
     hosts = [cluster.submit(at, _host, shared) for at in range(len(cluster))]
     homes = [number % len(cluster) for number in range(len(files))]
     read = [
-        cluster.submit(at, alone, partial(read_pairs, file, **reading))
+        cluster.submit(at, alone, partial(open_pairs, file, **reading))
         for at, file in zip(homes, files, strict=True)
     ]
-    # One file's ids may all happen to be numbers, but the output has one type for each column.
-    as_text: dict[str, type] = {}
-    for text_columns, messages in cluster.gather(cluster.client.map(_survey, read)):
-        as_text |= dict.fromkeys(text_columns, str)
-        repeat_warnings(messages)
+    kinds, accounts, warned = zip(*cluster.gather(cluster.client.map(_survey, read)), strict=True)
+    for account in {str(one.columns): one for one in accounts[::-1]}.values():
+        tell(account.summary())
+    repeat_warnings(chain(*warned))
+    # One file's ids may all happen to be integers, but the output has one type for each column.
+    found = {role: {one[role] for one in kinds if role in one} for role in ("user", "item")}
+    as_text = {role: str for role, own in found.items() if own not in ({"i"}, {"f"})}
     tasks = (
         (at, _predict, hosts[at], one, as_text, options)
         for at, one in zip(homes, read, strict=True)
@@ -89,15 +99,16 @@ def _host(estimator: Any, shard: Shard | None = None) -> Any:
     return host
 
 
-def _survey(read: tuple[Pairs, list[str]]) -> tuple[list[str], list[str]]:
-    """The columns whose ids are text, and the reader's warnings."""
-    pairs, messages = read
+def _survey(read: _Read) -> tuple[dict[str, str], Account, list[str]]:
+    """The kind of each column's ids, the reader's account, and its warnings."""
+    (pairs, account), messages = read
     ids = {"user": pairs.users, "item": pairs.items}
-    return [role for role, own in ids.items() if len(own) and own.dtype.kind not in "iuf"], messages
+    return {role: own.dtype.kind for role, own in ids.items() if len(own)}, account, messages
 
 
-def _predict(host: Any, read: tuple[Pairs, list[str]], types: dict, options: dict) -> pd.DataFrame:
-    return host.predict_frame(read[0], **options).astype(types)
+def _predict(host: Any, read: _Read, types: dict, options: dict) -> pd.DataFrame:
+    (pairs, _), _ = read
+    return host.predict_frame(pairs, **options).astype(types)
 
 
 def _recommend(host: Any, users: slice, options: dict) -> pd.DataFrame:

@@ -28,7 +28,7 @@ class Sharded:
     user_bounds: np.ndarray
     item_bounds: np.ndarray
     user_shards: list[Future]
-    layout: str  # which columns of the source were read
+    layout: str  # which columns of the source were read, and what was skipped
 
     def __len__(self) -> int:
         return int(self.user_counts.sum())
@@ -48,6 +48,12 @@ class Sharded:
         """How often each item got each level."""
         shape = len(self.items), len(self.scale)
         return self.cluster.reduce(shards.add, self._each(shards.item_levels, shape))
+
+    @property
+    def checksum(self) -> int:
+        """Of the ratings as positions, however many shards they are in."""
+        shape = len(self.users), len(self.items), len(self.scale)
+        return sum(self.cluster.gather(self._each(shards.checksum, shape))) % 2**64
 
     @cached_property
     def item_shards(self) -> list[Future]:

@@ -7,8 +7,10 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from pandas.util import hash_array
 
 from mmmf.ratings import latest
+from mmmf.ratings.coding import BLOCK
 from mmmf.ratings.index import Rows, group
 from mmmf.ratings.shares import histograms
 
@@ -22,7 +24,17 @@ class Entries(NamedTuple):
     times: np.ndarray | None = None
 
     def take(self, which: np.ndarray | slice) -> "Entries":
-        return Entries(*(None if column is None else column[which] for column in self))  # type: ignore[arg-type]
+        times = None if self.times is None else self.times[which]
+        return Entries(self.rows[which], self.others[which], self.codes[which], times)
+
+    def checksum(self, *meanings: np.ndarray) -> int:
+        """A sum that depends on neither order nor grouping. `meanings` are what the rows, the
+        others and the codes are positions in."""
+        a, b, c = (
+            hash_array(own) + np.uint64(2 * n) | np.uint64(1) for n, own in enumerate(meanings)
+        )
+        blocks = (self.take(slice(at, at + BLOCK)) for at in range(0, len(self.rows), BLOCK))
+        return sum(int((a[e.rows] * b[e.others]) @ c[e.codes]) for e in blocks) % 2**64
 
 
 NO_ENTRIES = Entries(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.uint8))
@@ -111,6 +123,10 @@ def item_levels(shard: Shard, shape: tuple[int, int]) -> np.ndarray:
     table = np.zeros(shape, np.int64)
     table[shard.needs] = histograms(shard.others, shard.codes, (len(shard.needs), shape[1]))
     return table
+
+
+def checksum(shard: Shard, shape: tuple[int, int, int]) -> int:
+    return shard.entries.checksum(*map(np.arange, shape))
 
 
 def add(*tables: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A cluster's workers: reaching them, giving each shard a home, and outliving their deaths."""
 
+import asyncio
 import logging
 import time
 import warnings
@@ -12,10 +13,21 @@ from threading import Lock
 from typing import Any
 
 import dask
-from distributed import Client, Future, KilledWorker, LocalCluster, get_client, get_worker, wait
+from distributed import (
+    Client,
+    Future,
+    KilledWorker,
+    LocalCluster,
+    Security,
+    comm,
+    get_client,
+    get_worker,
+    wait,
+)
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 from distributed.deploy.utils import nprocesses_nthreads
+from distributed.utils import silence_logging_cmgr
 
 import mmmf
 from mmmf import progress
@@ -129,19 +141,30 @@ class Cluster:
 def connect(address: str, n_jobs: int | None = None) -> Iterator[Cluster]:
     """The cluster at a scheduler's address or, for "local", new processes that share `n_jobs`."""
     with ExitStack() as stack:
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # we name failures ourselves
         target: Any = address
         if address == "local":
             with progress.task("Starting workers"):
                 target = stack.enter_context(local_cluster(n_jobs))
         try:
+            if address != "local":
+                asyncio.run(_greet(address))
             client = Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
-                f"Cannot reach a Dask scheduler at {address} ({error}). --cluster takes the address"
-                " that `dask scheduler` prints, such as tcp://HOST:8786, or the word local."
+                f"Cannot reach a Dask scheduler at {address} ({str(error) or 'no answer'})."
+                " --cluster takes the address that `dask scheduler` prints, such as"
+                " tcp://HOST:8786, or the word local."
             ) from error
         with client, plain_failures():
             yield Cluster(client)
+
+
+async def _greet(address: str) -> None:
+    """A client's own timeout ends once it is connected, so it would wait for ever for an answer."""
+    async with asyncio.timeout(_CONNECT_SECONDS + 1):
+        security = Security().get_connection_args("client")
+        await (await comm.connect(address, _CONNECT_SECONDS, **security)).close()
 
 
 @contextmanager
@@ -157,6 +180,8 @@ def local_cluster(n_jobs: int | None) -> Iterator[LocalCluster]:
             dashboard_address="127.0.0.1:0",  # Dask serves /health here even without a dashboard
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
+            # Ctrl-C reaches every process of the terminal. The driver will close the workers.
+            preload=["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"],
         ) as processes,
     ):
         yield processes

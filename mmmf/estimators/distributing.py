@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.monitor import Monitor
 from mmmf.model.base import Model
-from mmmf.ratings import Ratings, as_ratings
+from mmmf.ratings import Ratings, read_ratings
 from mmmf.solvers.fitting import Settings
 
 if TYPE_CHECKING:
@@ -38,14 +38,16 @@ def distribute(X: Any, y: Any, levels: Any) -> "Sharded | Ratings":
 
     if isinstance(X, Sharded):
         return X
+    keywords = {"levels": levels}
     if y is not None:
-        X = X.iloc[:, :2].assign(**{"_": y})
-        X.columns = "user", "item", "rating"
+        if not hasattr(y, "__dask_graph__"):
+            raise InputError("With a Dask DataFrame as X, y must be a Dask Series.")
+        X, keywords["rating"] = X.assign(rating=y), "rating"
     if (cluster := current()) is not None:
-        return shard_frame(cluster, X, levels)
+        return shard_frame(cluster, X, **keywords)
     message = "There is no distributed.Client, so the Dask DataFrame is fitted in this process."
     warnings.warn(message, MMMFWarning, stacklevel=3)
-    return as_ratings(X.compute().reset_index(drop=X.index.name is None), levels=levels).compact()
+    return read_ratings(X.compute().reset_index(drop=X.index.name is None), **keywords).compact()
 
 
 def fit_on_cluster(

@@ -29,11 +29,13 @@ def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
         estimator = _ESTIMATORS[saved.estimator](**saved.parameters)
     except (KeyError, TypeError) as error:
         raise InputError(f"The model file {path} is damaged: {error!r}") from error
-    model = saved.model if ratings is None else _with_ratings(saved.model, ratings)
-    return estimator._keep(model, saved.history)._note_parameters()
+    estimator._keep(saved.model, saved.history)._note_parameters()
+    return estimator if ratings is None else give_ratings(estimator, ratings)
 
 
-def _with_ratings(model: Model, source: Any) -> Model:
+def give_ratings(estimator: Factorization, source: Any, users: Any = None) -> Factorization:
+    """Let the model carry its training ratings. If only some `users` matter, theirs will do."""
+    model = estimator._model
     given = as_ratings(source, levels=model.scale.labels)
     cells = Cells.of(given, model)
     if strangers := int((~cells.known).sum()):
@@ -41,7 +43,17 @@ def _with_ratings(model: Model, source: Any) -> Model:
             f"These are not the model's training ratings: {strangers:,} of them have a user or "
             "item that it does not know. To add ratings, use update."
         )
-    unrated = np.bincount(cells.rows, minlength=len(model.users)) == 0
-    warn_about(model.users.index[unrated], "The model knows users who have none of these ratings")
+    warn_of_unrated(model, np.bincount(cells.rows, minlength=len(model.users)), users)
     located = replace(given, rows=cells.rows, columns=cells.columns)
-    return replace(model, ratings=replace(located, users=model.users, items=model.items))
+    ratings = replace(located, users=model.users, items=model.items)
+    return estimator._keep(replace(model, ratings=ratings), estimator._history)
+
+
+def warn_of_unrated(model: Model, counts: np.ndarray, users: Any = None) -> None:
+    """`counts` says how many of the given ratings each of the model's users has."""
+    unrated, remark = counts == 0, "The model knows users who have none of these ratings"
+    if model.picks is None:
+        remark = f"Who picks what is yet to be learned, and needs everyone's ratings. {remark}"
+    elif users is not None:
+        unrated &= np.isin(np.arange(len(counts)), model.users.locate(users))
+    warn_about(model.users.index[unrated], remark)

@@ -28,29 +28,22 @@ class Monitor:
                 raise InputError("Early stopping needs validation ratings.")
         self.history: list[Step] = []
         self.best: Model | None = None  # kept only when stopping early
-        self._validate, self._callback, self._patience = validate, callback, patience
+        self.best_iteration = 0
+        self._validate, self._callback, self._patience = validate, callback, patience or 0
         self._lowest_error = np.inf
-        self._steps_since_best = 0
         self._start = time.perf_counter()
 
     def __call__(
         self, iteration: int, objective: float, snapshot: Callable[[], Model | None]
     ) -> bool:
-        """`snapshot` gives a model that later iterations leave alone, or None if too early."""
+        """`snapshot` gives a model that later iterations leave alone, or None if there is none."""
         seconds = time.perf_counter() - self._start
         step = {"iteration": int(iteration), "objective": float(objective), "seconds": seconds}
-        exhausted = False
         if self._validate is not None and (model := snapshot()) is not None:
-            step["validation_mae"] = self._validate(model)
-            exhausted = self._out_of_patience(model, step["validation_mae"])
+            step["validation_mae"] = error = self._validate(model)
+            if self._patience and error < self._lowest_error:
+                self.best, self.best_iteration, self._lowest_error = model, iteration, error
         self.history.append(step)
         stopped = self._callback is not None and self._callback(dict(step))
+        exhausted = self.best and iteration - self.best_iteration >= self._patience
         return bool(stopped or exhausted)
-
-    def _out_of_patience(self, model: Model, error: float) -> bool:
-        if self._patience is None:
-            return False
-        self._steps_since_best += 1
-        if error < self._lowest_error:
-            self.best, self._lowest_error, self._steps_since_best = model, error, 0
-        return self._steps_since_best >= self._patience

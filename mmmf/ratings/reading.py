@@ -124,8 +124,8 @@ def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
     sheet = open_sheet(source, options)
     if len(sheet) and is_wide(sheet, options):
         raise InputError(
-            f"{sheet.source} does not seem to have a row per rating. If it has, name its columns"
-            " with --user, --item and --rating."
+            f"{sheet.source} does not seem to have a row per rating, which a cluster needs. If it"
+            " has, name its columns with --user, --item and --rating."
         )
     roles = long_columns(sheet, options)
     which, values = sheet.distinct(roles["rating"])

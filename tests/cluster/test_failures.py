@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 from command_line import refusal, run
+from sklearn.base import clone
 
 import mmmf
 from mmmf import MMMF, MMMFWarning
@@ -90,11 +91,47 @@ def test_a_checkpoint_serves_only_the_fit_that_made_it(
     assert_same_model(again, first)
     assert again.history_["objective"].equals(first.history_["objective"])
 
-    flipped = frame.assign(rating=6 - frame["rating"])
+    # Every user keeps their count, and every item its levels.
+    flipped = frame.assign(
+        rating=frame.groupby("item")["rating"].transform(lambda own: own.to_numpy()[::-1])
+    )
     with pytest.warns(MMMFWarning, match="starting afresh"):
         other = MMMF(**OPTIONS).fit(dd.from_pandas(flipped, npartitions=2), checkpoint=tmp_path)
     assert_same_model(other, MMMF(**OPTIONS).fit(flipped))
     assert notes.exists()
+
+
+@pytest.mark.filterwarnings("ignore:Resuming")
+@pytest.mark.parametrize("after_the_best", [0, 1, 2, 3])
+def test_early_stopping_keeps_its_best_model_across_a_resume(
+    client, frame, tmp_path, assert_same_model, after_the_best
+):
+    train, validation = frame.drop(frame.index[::5]), frame[::5]
+    model, lazy = MMMF(4, regularization=0.1, max_iter=30), dd.from_pandas(train, npartitions=2)
+    options = {"validation": validation, "patience": 3}
+    whole = clone(model).fit(train, **options)
+    last = whole.history_["validation_mae"].idxmin() + 1 + after_the_best
+    options["checkpoint"] = tmp_path
+    model.fit(lazy, callback=lambda step: step["iteration"] == last, **options)
+    resumed = model.fit(lazy, **options)
+    assert_same_model(resumed, whole)
+    assert len(resumed.history_) == len(whole.history_)
+
+
+def test_a_file_that_changed_is_not_mixed_with_the_others(
+    processes, client, frame, write_parts, tmp_path
+):
+    from mmmf.cluster.reading import files_at, read_shards
+    from mmmf.cluster.workers import Cluster
+
+    def lose_a_worker_and_half_the_ratings(step):
+        if step["iteration"] == 1:
+            write_parts(frame.groupby(np.arange(len(frame)) // 2).head(1), tmp_path)
+            psutil.Process(processes.workers[0].pid).kill()
+
+    shards = read_shards(Cluster(client), files_at(write_parts(frame, tmp_path)), {})
+    with pytest.raises(mmmf.InputError, match=r"part-\d.parquet has changed"):
+        MMMF(**OPTIONS).fit(shards, callback=lose_a_worker_and_half_the_ratings)
 
 
 def test_a_scheduler_killed_in_mid_fit_is_named_and_the_fit_resumes(address, folder, tmp_path):
@@ -118,10 +155,13 @@ def test_a_scheduler_killed_in_mid_fit_is_named_and_the_fit_resumes(address, fol
     assert "Resuming" in run(*arguments, address).stderr
 
 
-def test_an_unreachable_scheduler(folder, tmp_path):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))  # ours, and not listening
-        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+@pytest.mark.parametrize("listens", [False, True])
+def test_a_scheduler_that_is_absent_or_silent(folder, tmp_path, listens):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        if listens:
+            ours.listen()
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         message = refusal("fit", folder, "-o", tmp_path / "model", "--cluster", address)
     assert f"Cannot reach a Dask scheduler at {address}" in message
 

@@ -43,6 +43,16 @@ def test_pairs_and_levels_apart_with_validation(client, frame):
     assert [step["validation_mae"] for step in steps] == list(history["validation_mae"])
 
 
+def test_pairs_are_found_by_name_as_on_one_machine(client, frame, assert_same_model):
+    lazy = dd.from_pandas(frame, npartitions=2)
+    fitted = MMMF(**QUICK).fit(lazy[["item", "user"]], lazy["rating"])
+    assert_same_model(fitted, MMMF(**QUICK).fit(frame))
+    with pytest.raises(mmmf.InputError, match="y must be a Dask Series"):
+        fitted.fit(lazy[["user", "item"]], frame["rating"].to_numpy())
+    with pytest.raises(mmmf.InputError, match="compute"):
+        fitted.predict(lazy)
+
+
 def test_ordered_words_and_empty_partitions(client, frame, assert_same_model):
     words = ["Awful", "Poor", "Fair", "Good", "Great"]
     worded = frame.assign(rating=pd.Categorical.from_codes(frame["rating"] - 1, words, True))

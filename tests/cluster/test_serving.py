@@ -43,6 +43,29 @@ def test_one_machine_needs_only_the_ratings_of_those_it_serves(models, frame, tm
     pd.testing.assert_frame_equal(lists, table("recommend", models / "here", "--for", 7))
 
 
+def test_ratings_are_missed_only_where_they_matter(address, models, frame, tmp_path):
+    frame[frame["user"] == 7].to_csv(own := tmp_path / "own.csv", index=False)
+
+    def warnings(model, *whom):
+        return run("recommend", models / model, "--ratings", own, *whom).stderr
+
+    assert "Warning" not in warnings("there", "--for", 7)
+    assert "none of these ratings (1): 8" in warnings("there", "--for", 7, 8)
+    assert "none of these ratings (299)" in warnings("there", "--all", "--cluster", address)
+    assert "needs everyone's ratings" in warnings("bare", "--for", 7)
+
+
+def test_ids_that_are_numbers_of_two_kinds(address, models, tmp_path):
+    (pairs := tmp_path / "pairs").mkdir()
+    for name, user in {"a": 1, "b": 1.5}.items():
+        pd.DataFrame({"user": [user], "item": [1]}).to_parquet(pairs / f"{name}.parquet")
+    output = tmp_path / "there.parquet"
+    said = run("predict", models / "there", pairs, "-o", output, "--cluster", address).stderr
+    assert "columns: user 'user'" in said
+    assert "1 of the 2 pairs" in said
+    assert pd.read_parquet(output)["known"].tolist() == [True, False]
+
+
 def test_a_workers_warning_reaches_the_user(address, models, tmp_path):
     (candidates := tmp_path / "items.txt").write_text("1\n2\nno such item\n")
     options = "--all", "--candidates", candidates, "--include-rated", "--cluster", address

@@ -40,6 +40,8 @@ def read(source: Any) -> Sheet:
             if source.ndim != 2 and not source.dtype.names:
                 raise ValueError(f"it needs rows and columns, but its shape is {source.shape}")
             return _from_pandas(pd.DataFrame(source, copy=False), "the array", is_array=True)
+        if hasattr(source, "__dask_graph__"):
+            raise TypeError("only MMMF.fit takes a Dask DataFrame, so call its compute() first")
         if hasattr(source, "__arrow_c_stream__"):  # Polars, Arrow, DuckDB
             table = pa.table(source)
             series = [from_arrow(column) for column in table.columns]
