@@ -93,7 +93,7 @@ class Ordistic(Loss):
         return Limits(_count_levels(n_cuts, self.learn_priors) - 2, 1.0)
 
     def probabilities(self, z: np.ndarray, cuts: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
-        return softmax(_logit(sharpness * z[:, None], *self._unpack(cuts)), axis=1)
+        return softmax(sharpness * _logit(z[:, None], *self._unpack(cuts)), axis=1)
 
     def thresholds(self, cuts: np.ndarray) -> np.ndarray:
         """Where the likeliest level changes. A level that is never likeliest gets no width."""
