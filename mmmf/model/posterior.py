@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 
 from mmmf.kernels import kernel
 from mmmf.lanes import LANES, full, load, log, sqrt, store, where
@@ -19,6 +20,7 @@ from mmmf.model.storable import require_array, storable
 
 # The noise's variance is itself uncertain, which gives the latent the tails of a Student's t.
 _FREEDOM = 20.0
+_NODES = 11
 
 
 @storable
@@ -96,11 +98,22 @@ class Posterior(Model):
     def spread(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
-        """Half the change in the expected rating from a standard deviation below to one above."""
+        """The standard deviation of the expected rating, by Gauss-Hermite quadrature.
+
+        A mood passes, so more ratings would not settle it: it counts as noise.
+        """
         means, variances = self.scores(rows, columns, times)
-        noise = self.user.noise[rows] * self.item.noise[columns]
-        low, high = (self._chances(rows, means + z * np.sqrt(variances), noise) for z in (-1, 1))
-        return np.abs((high - low) @ self.scale.values) / 2
+        doubt = score_moments(self.user, self.item, rows, columns)[1]
+        noise = self.user.noise[rows] * self.item.noise[columns] + np.maximum(variances - doubt, 0)
+        nodes, weights = hermegauss(_NODES)
+        expected = np.array(
+            [
+                self._chances(rows, means + z * np.sqrt(doubt), noise) @ self.scale.values
+                for z in nodes
+            ]
+        )
+        mean = np.average(expected, axis=0, weights=weights)
+        return np.sqrt(np.average(np.square(expected - mean), axis=0, weights=weights))
 
     def with_users(self, other: Self) -> Self:
         users = self.users.extend(other.users)

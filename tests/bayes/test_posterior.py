@@ -96,10 +96,27 @@ def test_a_chain_that_has_not_settled_says_so(recwarn):
     assert not recwarn
     with pytest.warns(mmmf.MMMFWarning, match="not settled.*--max-iter"):
         mmmf.BayesianMMMF(rank=4, max_iter=5).fit(train)
-    wobble = np.random.default_rng(0).normal(1, 0.005, 100)
-    assert settled(wobble)
-    assert not settled(wobble + np.linspace(0.4, 0, 100))
-    assert not settled(wobble + 0.5 * np.exp(-np.arange(100) / 15))
+    random, time = np.random.default_rng(0), np.linspace(0, 1, 40)[:, None]
+    scores, drift = random.normal(size=(2, 500))
+    trace = scores + random.normal(0, 0.2, (40, 500))
+    assert settled(trace)
+    assert settled(trace * (1 + 3 * time) + time)  # the thresholds follow such a change of units
+    assert not settled(trace + time * drift)
+
+
+def test_the_spread_is_the_deviation_of_the_expected_rating_and_less_than_the_ratings():
+    model = mmmf.BayesianMMMF(rank=4, max_iter=100).fit(train)
+    pairs = [(5, 7), (6, 8), ("new", 7), ("new", "new")]
+    table = model.predict_frame(pairs, interval=0.9, probabilities=True)
+    chances, values = table.filter(like="p_").to_numpy(), model.levels_
+    assert (table.spread**2 < chances @ values**2 - table.expected**2).all()
+
+    posterior, cells = model._model, model._cells(pairs)
+    means, variances = posterior.scores(cells.rows, cells.columns)
+    noise = posterior.user.noise[cells.rows] * posterior.item.noise[cells.columns]
+    draws = means + np.sqrt(variances) * np.random.default_rng(0).normal(size=(3000, 1))
+    expected = [posterior._chances(cells.rows, draw, noise) @ values for draw in draws]
+    assert_allclose(table.spread, np.std(expected, axis=0), rtol=0.05)
 
 
 def test_a_mood_between_ratings_is_the_gaussian_processs_mean():

@@ -21,6 +21,7 @@ Monitor = Callable[[int, float, Callable[[], Posterior | None]], bool]
 
 _SLACK_SWEEPS = 3
 _SWEEPS_TO_A_DRAW = 30
+_FEWEST_BATCHES = 6
 
 
 def usual_rank(ratings: Ratings) -> int:
@@ -46,23 +47,22 @@ def fit(
     chain = start.fresh(ratings, tables, rank, _pattern_width(rank), Priors(), random, pool)
     summary = Summary(chain, ratings)
     burn_in = sweeps // 8
-    losses: list[float] = []
 
     def snapshot() -> Posterior | None:
-        return summary.posterior() if len(losses) > burn_in else None
+        return summary.posterior() if summary.sweeps else None
 
     with progress.task("Sampling", total=sweeps) as advance:
         for sweep in range(sweeps):
             slack = start.first_variance(rank) if sweep < _SLACK_SWEEPS else 0.0
-            losses.append(_sweep(chain, pool, slack))
+            loss = _sweep(chain, pool, slack)
             if sweep >= burn_in:
                 summary.keep(pool)
             advance()
-            if monitor(sweep + 1, losses[-1], snapshot):
+            if monitor(sweep + 1, loss, snapshot):
                 return summary.posterior()
-    if not settled(np.array(losses[burn_in:])):
+    if not settled(np.array(summary.probe_scores)):
         warnings.warn(
-            f"The sampler had not settled after {sweeps} sweeps: its fit to the ratings was still "
+            f"The sampler had not settled after {sweeps} sweeps: its predictions may still be "
             "drifting. Run it for longer with --max-iter (max_iter= in Python).",
             MMMFWarning,
             stacklevel=2,
@@ -94,15 +94,18 @@ def draw(model: Posterior, random: np.random.Generator, pool: Pool) -> Posterior
     return Summary(chain, ratings).state()
 
 
-def settled(losses: np.ndarray) -> bool:
-    """False if the two halves of the trace differ by more than its wobble, and by a tenth.
+def settled(scores: np.ndarray) -> bool:
+    """False if the two halves of a trace, of batches × pairs, differ by more than their wobble.
 
-    A settled chain wanders by several percent, as weak factors and noise trade places.
+    The scores are standardised, and the training loss is not consulted: long after predictions
+    have settled, both wander as noise, moods and weak factors trade places.
     """
-    if len(losses) < 8:
+    if len(scores) < _FEWEST_BATCHES:
         return False
-    early, late = np.array_split(losses, 2)
-    return bool(abs(early.mean() - late.mean()) < max(4 * np.diff(late).std(), 0.1 * late.mean()))
+    centred = scores - scores.mean(axis=1, keepdims=True, dtype=float)
+    early, late = np.array_split(centred / (centred.std(axis=1, keepdims=True) + 1e-6), 2)
+    wobble = (early.var(axis=0, ddof=1) + late.var(axis=0, ddof=1)) / 2
+    return bool(np.square(early.mean(axis=0) - late.mean(axis=0)).mean() <= wobble.mean())
 
 
 def _pattern_width(rank: int) -> int:

@@ -55,37 +55,37 @@ class Summary:
         self._chain, self._ratings = chain, ratings
         self._users, self._items = _Average(chain.users), _Average(chain.items)
         self._log_gaps = np.zeros_like(chain.thresholds.log_gaps)
-        self._sweeps = self._batches = 0
+        self.sweeps = self._batches = 0
         probed = np.linspace(0, len(ratings) - 1, _PROBES).astype(int)
         self._probes = ratings.rows[probed], ratings.columns[probed]
-        self._probe_scores: list[np.ndarray] = []
+        self.probe_scores: list[np.ndarray] = []  # of some rated pairs, after each batch
 
     def keep(self, pool: Pool) -> None:
         chain = self._chain
-        if not self._sweeps:  # the conditional means so far are the burn-in's
+        if not self.sweeps:  # the conditional means so far are the burn-in's
             for half in (chain.users, chain.items):
                 half.sums[:] = half.vectors
-        self._sweeps += 1
+        self.sweeps += 1
         self._log_gaps += chain.thresholds.log_gaps
         for average in (self._users, self._items):
             average.noise += 1 / average.half.noise
         if chain.moods is not None:
             chain.moods.keep()
-        if self._sweeps % _BATCH == 0:
+        if self.sweeps % _BATCH == 0:
             self._add_batch(pool)
 
     def posterior(self) -> Posterior:
         """The average of the kept sweeps, or the present state if there are too few."""
         if not self._batches:
             return self.state()
-        user, item = (a.beliefs(self._batches, self._sweeps) for a in (self._users, self._items))
+        user, item = (a.beliefs(self._batches, self.sweeps) for a in (self._users, self._items))
         share = self._calibration(user, item)
         halves = self._chain.users, self._chain.items
         for beliefs, half, probed in zip((user, item), halves, self._probes, strict=True):
             # The fewer ratings a row has, the less there is to correct.
             measured = np.log1p(half.rated.counts)
             beliefs.variances[:] *= share ** (measured / measured[probed].mean())[:, None]
-        return self._model(user, item, self._log_gaps / self._sweeps, averaged=True)
+        return self._model(user, item, self._log_gaps / self.sweeps, averaged=True)
 
     def state(self) -> Posterior:
         """The present draw, as a posterior that is sure of it."""
@@ -134,7 +134,7 @@ class Summary:
         chain.users.sums[:] = chain.items.sums[:] = 0
         u, v = chain.users.vectors[self._probes[0]], chain.items.vectors[self._probes[1]]
         scores = np.einsum("ij,ij->i", u[:, :-1], v[:, :-1]) + u[:, -1] + v[:, -1]
-        self._probe_scores.append(scores + unusual[self._probes[0]])
+        self.probe_scores.append(scores + unusual[self._probes[0]])
 
     def _bases(self, pool: Pool) -> list[np.ndarray]:
         """The maps of each side's vectors to the common basis. They leave every score as it is.
@@ -169,9 +169,9 @@ class Summary:
         their own ratings been left out.
         """
         rows, columns = self._probes
-        if len(self._probe_scores) < 2:
+        if len(self.probe_scores) < 2:
             return 1.0
-        varied = np.var(self._probe_scores, axis=0, ddof=1)
+        varied = np.var(self.probe_scores, axis=0, ddof=1)
         # A level tells about this share of what its latent would.
         information = 0.8 / (user.noise[rows] * item.noise[columns])
         left_out = varied / np.maximum(1 - varied * information, 0.25)
