@@ -102,7 +102,7 @@ def recommend_on(
     """`options` are those of `estimator.recommend`, for everyone."""
     from mmmf.cluster.serving import add_picks, recommendations
     from mmmf.cluster.workers import connect
-    from mmmf.estimators.loading import warn_of_unrated
+    from mmmf.estimators.loading import warn_of_lacking
 
     if training is None:
         estimator.recommend([], **options)  # refuses, or learns who picks what, once for all
@@ -110,7 +110,7 @@ def recommend_on(
             yield from recommendations(cluster, estimator, None, options)
         return
     with _sharded(address, estimator.n_jobs, training, reading, estimator._model) as ratings:
-        warn_of_unrated(estimator._model, ratings.user_counts)
+        warn_of_lacking(estimator._model, ratings.user_counts)
         if options["by"] == "picks":
             add_picks(estimator, ratings)
         yield from recommendations(ratings.cluster, estimator, ratings, options)

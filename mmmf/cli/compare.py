@@ -38,6 +38,8 @@ def compare(
     Each is set against the one with the lowest MAE: on how many test ratings its error was smaller
     or larger, and the p-value of the two-tailed sign test.
     """
+    from mmmf.evaluation.measures import LABELS
+
     if as_json and output.path:
         raise InputError("--json prints its result: redirect that, or drop --json to use -o.")
     output.check(ratings, testing.test, *modelling.files)
@@ -49,6 +51,7 @@ def compare(
     table = mmmf.compare(estimators, data, **testing.keywords(modelling, reading, data.scale))
     note(f"The lowest MAE is that of {table['mae'].idxmin()}.")
     if as_json:
+        table = table.reindex(columns=list(dict.fromkeys([*LABELS, *table])))
         print_json(table.astype(object).where(table.notna(), None).to_dict("index"))
     else:
         if output.is_terminal:  # where four decimals would show a small one as 0

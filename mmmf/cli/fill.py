@@ -46,6 +46,8 @@ def fill(
 
     if draws and rule != "median":
         raise InputError("--rule means nothing with --draws, which draws levels at random.")
+    if draws and not modelling.bayes:
+        note("Draws come from the Bayesian model, so this is as with --bayes.")
     outputs = _numbered(output, draws) if draws else [output]
     for each in outputs:
         each.check(ratings, *modelling.files)

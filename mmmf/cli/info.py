@@ -38,7 +38,7 @@ def _of_table(path: Path, reading: Reading) -> dict[str, Any]:
         "source": account.source,
         "layout": account.layout,
         "columns": account.columns,
-        **_counts(table.ratings, table.ratings),
+        **_counts(table.ratings, len(table.ratings), table.ratings),
         "notes": account.notes,
     }
 
@@ -54,18 +54,18 @@ def _of_model(path: Path) -> dict[str, Any]:
         "iterations": len(estimator.history_),
         "holds_ratings": model.ratings is not None,
         "holds_recommender": model.picks is not None,
-        **_counts(model, model.ratings),
+        **_counts(model, int(model.user_counts.sum()), model.ratings),
     }
 
 
-def _counts(table: Any, ratings: Any) -> dict[str, Any]:
-    """The sizes of a model or of ratings. What needs `ratings` is None if there are none."""
+def _counts(table: Any, n_ratings: int, ratings: Any) -> dict[str, Any]:
+    """The sizes of a model or of ratings. Without `ratings`, the levels' counts are None."""
     n_users, n_items = len(table.users), len(table.items)
     return {
-        "ratings": ratings and len(ratings),
+        "ratings": n_ratings,
         "users": n_users,
         "items": n_items,
-        "density": ratings and len(ratings) / (n_users * n_items),
+        "density": n_ratings / (n_users * n_items),
         "levels": table.scale.labels.tolist(),
         "level_counts": ratings and ratings.level_counts.tolist(),
     }

@@ -34,9 +34,11 @@ def similar(
     names, items = read_titles(titles, encoding) if titles else None, estimator._model.items
     if names is not None and items.locate([item])[0] < 0:
         if (position := Catalogue(names, items).find(item)) < 0:
+            near = names[names.str.contains(item, case=False, regex=False)]
+            hints = [f"{title} is {one}" for one, title in near.head(10).items()]
             raise InputError(
-                f"{item} is not the id or the title of exactly one of the model's items. If several"
-                " share the title, add the year, as in 'Heat (1995)'."
+                f"{item} is not the id or the title of exactly one of the model's items."
+                + f" Among the titles, {'; '.join(hints)}." * bool(hints)
             )
         item = items.index[position]
     output.write(with_titles(estimator.similar_items(item, n), names))

@@ -129,7 +129,10 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         parameters = self._as_fitted().get_params()
         if not isinstance(self.random_state, Integral):  # a generator, which the fit has used up
             parameters["random_state"] = None
-        kept = model if ratings else replace(model, ratings=None)
+        if ratings and model.ratings is not None:
+            kept = replace(model, left_out=None)
+        else:
+            kept = replace(model, ratings=None, left_out=model.user_counts)
         file.write(path, file.Saved(type(self).__name__, parameters, self._history, kept))
 
 

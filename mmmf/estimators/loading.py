@@ -43,17 +43,18 @@ def give_ratings(estimator: Factorization, source: Any, users: Any = None) -> Fa
             f"These are not the model's training ratings: {strangers:,} of them have a user or "
             "item that it does not know. To add ratings, use update."
         )
-    warn_of_unrated(model, np.bincount(cells.rows, minlength=len(model.users)), users)
+    warn_of_lacking(model, np.bincount(cells.rows, minlength=len(model.users)), users)
     located = replace(given, rows=cells.rows, columns=cells.columns)
     ratings = replace(located, users=model.users, items=model.items)
     return estimator._keep(replace(model, ratings=ratings), estimator._history)
 
 
-def warn_of_unrated(model: Model, counts: np.ndarray, users: Any = None) -> None:
+def warn_of_lacking(model: Model, counts: np.ndarray, users: Any = None) -> None:
     """`counts` says how many of the given ratings each of the model's users has."""
-    unrated, remark = counts == 0, "The model knows users who have none of these ratings"
+    lacking = counts < model.user_counts
+    remark = "These users have fewer of the given ratings than the model was fitted on"
     if model.picks is None:
-        remark = f"Who picks what is yet to be learned, and needs everyone's ratings. {remark}"
+        remark = f"Who picks what is yet to be learned, and needs all the ratings. {remark}"
     elif users is not None:
-        unrated &= np.isin(np.arange(len(counts)), model.users.locate(users))
-    warn_about(model.users.index[unrated], remark)
+        lacking &= np.isin(np.arange(len(counts)), model.users.locate(users))
+    warn_about(model.users.index[lacking], remark)

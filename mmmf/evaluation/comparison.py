@@ -25,7 +25,7 @@ def compare(estimators: Mapping[str, Factorization], ratings: Any, **options: An
     for number, (name, estimator) in enumerate(estimators.items(), 1):
         with progress.task(f"Model {number} of {len(estimators)}: {name}"):
             result = cross_evaluate(estimator, ratings, **options)
-        rows[name] = {**result.to_frame().loc["model"].dropna(), "fit_seconds": result.fit_seconds}
+        rows[name] = {**result.to_frame().loc["model"], "fit_seconds": result.fit_seconds}
         errors[name] = result._errors
 
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")

@@ -4,6 +4,7 @@ A list draws on every item that the user did not rate in training. Places count 
 stands for an item that is not in the list.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ TOP = 10
 
 def recommended_places(estimator: Factorization, test: Ratings, high: Any) -> np.ndarray:
     """Places in the lists that the model recommends."""
-    lists = estimator.recommend(test.compact().users.index, n=TOP, high=high)
+    with warnings.catch_warnings():  # an evaluation counts its new users itself
+        warnings.filterwarnings("ignore", "These users are new")
+        lists = estimator.recommend(test.compact().users.index, n=TOP, high=high)
     listed = pd.DataFrame(
         {
             "row": test.users.locate(lists["user"]),

@@ -125,14 +125,15 @@ class Evaluation:
         """A row for the model and one for each baseline; a column for each measure taken."""
         rows = {name: one._measures() for name, one in {"model": self, **self.baselines}.items()}
         frame = pd.DataFrame.from_dict(rows, orient="index", dtype=float)
-        return frame.dropna(axis="columns", how="all").rename_axis("predictor")
+        unasked = [] if "place" in self._rows else ["ndcg_at_10"]
+        return frame.drop(columns=unasked).rename_axis("predictor")
 
     def __repr__(self) -> str:
         return self._labelled().to_string(float_format="{:.4f}".format, na_rep="")
 
     def _labelled(self) -> pd.DataFrame:
         """The table as people read it: measures down, in words, and predictors across."""
-        table = self.to_frame().rename_axis(None).T
+        table = self.to_frame().rename_axis(None).T.dropna(how="all")
         return table.rename(lambda name: LABELS[name].format(high=self._high_name))
 
     def _measures(self) -> dict[str, float | None]:

@@ -76,8 +76,7 @@ def score(
 
     if model.ratings is not None:
         counts = item_levels(model.ratings)
-        per_user = np.bincount(model.ratings.rows, minlength=len(model.users) + 1)
-        facts["n_rated"] = per_user[cells.rows]
+        facts["n_rated"] = np.append(model.user_counts, 0)[cells.rows]
     own = rows_of(model)
     others = {} if counts is None else {n: rows_of(b) for n, b in baselines(counts).items()}
     if top_10:

@@ -40,6 +40,7 @@ class Model(ABC):
     scale: Scale
     ratings: Ratings | None  # what it was fitted on, over the same ids
     picks: Picks | None = None
+    left_out: np.ndarray | None = None  # in place of `ratings`: how many each user has
 
     @property
     @abstractmethod
@@ -60,8 +61,7 @@ class Model(ABC):
     def with_users(self, other: Self) -> Self:
         """This model with `other`'s users too: new ones appended, known ones replaced.
 
-        Sets `users` and the users' parameters (see `overlay`); the caller sees to `ratings` and
-        `picks`.
+        Sets `users` and the users' parameters (see `overlay`); the caller sees to the rest.
         """
 
     def levels(
@@ -82,6 +82,8 @@ class Model(ABC):
             require_array(self.ratings.codes, count, np.uint8, below=len(self.scale))
             if self.ratings.times is not None:
                 require_array(self.ratings.times, count, np.float64)
+        if self.ratings is None or self.left_out is not None:
+            require_array(self.left_out, (len(self.users),), np.int64)
         if self.picks is not None:
             self.picks.check(len(self.users), len(self.items))
 
@@ -93,6 +95,14 @@ class Model(ABC):
                 "Supply them with --ratings FILE, or with mmmf.load(path, ratings=...)."
             )
         return self.ratings
+
+    @property
+    def user_counts(self) -> np.ndarray:
+        """How many training ratings each user has, whether or not the model carries them."""
+        if self.ratings is not None:
+            return np.bincount(self.ratings.rows, minlength=len(self.users)).astype(np.int64)
+        assert self.left_out is not None
+        return self.left_out
 
     @cached_property
     def by_user(self) -> Rows:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmmf.model.base import Model
+from mmmf.model.base import Model, overlay
 from mmmf.ratings import Ratings
 
 
@@ -24,9 +24,11 @@ class Visit(NamedTuple):
 def join(model: Model, guests: Model) -> Model:
     """One model of both sets of users, its picks left to be worked out."""
     both = model.with_users(guests)
-    ratings = None
-    if model.ratings is not None and guests.ratings is not None:
-        ratings = replace(model.ratings.merge(guests.ratings), users=both.users)
+    if model.ratings is None or guests.ratings is None:
+        rows = both.users.locate(guests.users.index)
+        left_out = overlay(model.user_counts, guests.user_counts, rows)
+        return replace(both, ratings=None, left_out=left_out, picks=None)
+    ratings = replace(model.ratings.merge(guests.ratings), users=both.users)
     return replace(both, ratings=ratings, picks=None)
 
 

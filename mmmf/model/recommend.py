@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import logit
 
 from mmmf.errors import InputError
 from mmmf.model.base import Model
 from mmmf.model.best import NOTHING, keep_best, strike_rated
-from mmmf.ratings import Ids, Scale
+from mmmf.ratings import Scale
 
 # A block's users × items scores stay in the cache, unless that leaves BLAS too few rows.
 _BLOCK_CELLS = 1 << 18
@@ -25,7 +26,7 @@ def high_code(scale: Scale, high: Any = None) -> int:
     """The lowest level that counts as high: `high`, or the first in the scale's top quarter."""
     if high is None:
         return math.ceil(0.75 * (len(scale) - 1))
-    code = int(Ids(scale.names).locate([high])[0])  # as with ids, 4, "4" and 4.0 are the same
+    code = int(scale.locate(pd.Index([high], dtype=object))[0])
     if code < 1:
         raise InputError(
             f"A high rating (--high) starts at one of {', '.join(scale.names[1:])}, not at {high}."

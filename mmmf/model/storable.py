@@ -19,7 +19,10 @@ def storable(cls: Class) -> Class:
 
 
 def require_array(
-    array: np.ndarray, shape: tuple[int, ...], dtype: type = np.float32, below: int | None = None
+    array: np.ndarray | None,
+    shape: tuple[int, ...],
+    dtype: type = np.float32,
+    below: int | None = None,
 ) -> None:
     """Raise ValueError unless the shape and type are these and, for indices, 0 ≤ all < `below`."""
     if not isinstance(array, np.ndarray) or array.shape != shape or array.dtype != dtype:

@@ -127,7 +127,7 @@ def test_info_on_a_model_says_what_the_file_holds():
     run("fit", "train.csv", "-o", "bare.mmmf", *QUICK, *leaving)
     full, bare = facts("info", "model.mmmf"), facts("info", "bare.mmmf")
     assert (full["ratings"], full["holds_recommender"], full["regularization"]) == (2000, True, 5)
-    assert (bare["ratings"], bare["holds_recommender"], bare["items"]) == (None, False, 40)
+    assert (bare["ratings"], bare["holds_recommender"], bare["items"]) == (2000, False, 40)
     assert table("info", "bare.mmmf", index_col="fact").loc["holds ratings", "value"] == "no"
     assert facts("evaluate", "bare.mmmf", "--test", "test.csv")["baselines"] == {}
 

@@ -75,7 +75,7 @@ def test_similar_takes_a_title_in_any_encoding(model, tmp_path):
     assert_array_equal(
         table("similar", "model", "брат", *options).item, model.similar_items(7).item
     )
-    assert "add the year" in refusal("similar", "model", "Вор", *options)
+    assert "Вор is 8; Вор is 9" in refusal("similar", "model", "Вор", *options)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -50,9 +50,9 @@ def test_ratings_are_missed_only_where_they_matter(address, models, frame, tmp_p
         return run("recommend", models / model, "--ratings", own, *whom).stderr
 
     assert "Warning" not in warnings("there", "--for", 7)
-    assert "none of these ratings (1): 8" in warnings("there", "--for", 7, 8)
-    assert "none of these ratings (299)" in warnings("there", "--all", "--cluster", address)
-    assert "needs everyone's ratings" in warnings("bare", "--for", 7)
+    assert "was fitted on (1): 8" in warnings("there", "--for", 7, 8)
+    assert "was fitted on (299)" in warnings("there", "--all", "--cluster", address)
+    assert "needs all the ratings" in warnings("bare", "--for", 7)
 
 
 def test_ids_that_are_numbers_of_two_kinds(address, models, tmp_path):

@@ -33,10 +33,21 @@ def test_a_model_without_ratings_serves_strangers_and_warns_of_lost_ones(fitted,
         bare.fold_in([(5, 7, 1), ("zoe", 7, 5)])
 
 
-def test_ratings_given_back_are_missed_if_a_user_has_none(fitted, tmp_path):
+def test_ratings_given_back_are_missed_if_a_user_has_too_few(fitted, tmp_path):
     fitted.save(tmp_path / "bare", ratings=False)
-    with pytest.warns(mmmf.MMMFWarning, match=r"none of these ratings \(1\): 5"):
-        mmmf.load(tmp_path / "bare", ratings=train.take(train.rows != 5))
+    all_but_one = np.delete(np.arange(len(train)), np.argmax(train.rows == 5))
+    with pytest.warns(mmmf.MMMFWarning, match=r"was fitted on \(1\): 5"):
+        mmmf.load(tmp_path / "bare", ratings=train.take(all_but_one))
+    mmmf.load(tmp_path / "bare").fold_in({7: 5, 8: 1}, user="zoe").save(tmp_path / "joined")
+    with pytest.warns(mmmf.MMMFWarning, match=r"was fitted on \(1\): zoe"):
+        mmmf.load(tmp_path / "joined", ratings=train)
+
+
+@pytest.mark.filterwarnings("error")
+def test_users_known_only_by_their_features_are_not_missed(tmp_path):
+    ages = pd.DataFrame({"age": [20, 30, 40]}, index=[5, 6, 9999])
+    make("MMMF").fit(train, user_features=ages).save(tmp_path / "bare", ratings=False)
+    assert mmmf.load(tmp_path / "bare", ratings=train).recommend(9999)["known"].all()
 
 
 def test_validation_may_be_pairs_and_levels():

@@ -17,7 +17,8 @@ from mmmf.model.file import VERSION
 from mmmf.model.storable import STORABLE
 
 FOLDER = Path(__file__).parent / "models"
-FILES = sorted(FOLDER.glob("*.mmmf"))
+BARE = sorted(FOLDER.glob("*-bare.mmmf"))  # each is its namesake, saved without the ratings
+FILES = sorted({*FOLDER.glob("*.mmmf")} - {*BARE})
 # Users up to 40 and items up to 60 are known. The others are not.
 PAIRS = [(user, item) for user in (1, 2, 17, 40, 999) for item in (1, 5, 33, 60, 300, 999)]
 WORDS = ["awful", "poor", "fair", "good", "très bon"]
@@ -55,6 +56,14 @@ def test_a_released_file_still_serves(path):
     assert model.update([(41, 1, highest)]).predict_frame([(41, 1)])["known"].all()
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("path", BARE, ids=lambda path: path.stem)
+def test_a_released_file_without_ratings_takes_them_back(path):
+    whole = mmmf.load(path.with_stem(path.stem.removesuffix("-bare")))
+    restored = mmmf.load(path, ratings=whole._model.ratings)
+    pd.testing.assert_frame_equal(restored.recommend(1), whole.recommend(1))
+
+
 def test_the_format_page_names_every_class_and_field():
     named = set(re.findall(r"`(\w+)`", (FOLDER / "../../../docs/model-file.md").read_text()))
     stored = {*STORABLE, *(field.name for cls in STORABLE.values() for field in fields(cls))}
@@ -79,6 +88,8 @@ if __name__ == "__main__":
                 estimator.fit(in_words).save(path)
             else:
                 estimator.fit(ratings, item_features=features).save(path)
+            if name == "mmmf":
+                estimator.save(path.with_stem(f"{path.stem}-bare"), ratings=False)
             predictions(estimator).to_csv(
                 path.with_suffix(".csv"), index=False, float_format="%.6f"
             )
