@@ -1,6 +1,6 @@
 """What the commands that put a saved model to work have in common."""
 
-import csv
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from mmmf.estimators.base import Factorization
+
+_QUOTED = re.compile(r'"([^"]|"")*"')
 
 Length = Annotated[int, typer.Option("-n", min=1, metavar="N", help="The length of a list.")]
 Titles = Annotated[
@@ -42,12 +44,11 @@ def load_model(
 
 def read_ids(path: Path, encoding: str | None) -> list[str]:
     """The ids in a file that has one on each line, as a spreadsheet saves a single column."""
-    from mmmf.ratings.formats.files import failing_as, open_file
+    from mmmf.ratings.formats.files import open_file
 
     lines = open_file(path).utf8(encoding)[0].decode().splitlines()
-    with failing_as(f"Cannot read {path} as an id on each line"):
-        ids = [",".join(cells).strip() for cells in csv.reader(lines, strict=True)]
-    return list(filter(None, ids))
+    cells = filter(None, map(str.strip, lines))
+    return [one[1:-1].replace('""', '"') if _QUOTED.fullmatch(one) else one for one in cells]
 
 
 def with_titles(table: "pd.DataFrame", titles: "pd.Series | None") -> "pd.DataFrame":

@@ -1,11 +1,13 @@
 """On a worker: reading one source, and the census of its ids and values that the driver gets."""
 
+import zlib
 from collections import ChainMap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_array
 
 from mmmf.cluster.shards import Entries
 from mmmf.cluster.workers import alone
@@ -59,7 +61,9 @@ def read_part(source: Path | pd.DataFrame, name: str, keywords: dict[str, Any]) 
     )
     times = frame["time"].to_numpy() if "time" in frame else None
     entries = Entries(rows, others, codes.astype(np.min_scalar_type(len(values))), times)
-    checksum = entries.checksum(*(counts.index.to_numpy() for counts in (users, items, values)))
+    checksum = 0  # order counts too: it settles repeated pairs, and which ratings are held out
+    for array in *entries, *(hash_array(own.index.to_numpy()) for own in (users, items, values)):
+        checksum = zlib.crc32(b"" if array is None else array.tobytes(), checksum)
     found_in, skipped = dict.fromkeys(values.index, name), n_rows - len(frame)
     notes = {layout: name}, levels, messages, skipped, {name: checksum}
     return Part(Census(users, items, values, found_in, *notes), entries)

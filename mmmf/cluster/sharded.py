@@ -52,8 +52,7 @@ class Sharded:
     @property
     def checksum(self) -> int:
         """Of the ratings as positions, however many shards they are in."""
-        shape = len(self.users), len(self.items), len(self.scale)
-        return sum(self.cluster.gather(self._each(shards.checksum, shape))) % 2**64
+        return sum(self.cluster.gather(self._each(shards.checksum))) % 2**64
 
     @cached_property
     def item_shards(self) -> list[Future]:

@@ -27,15 +27,6 @@ class Entries(NamedTuple):
         times = None if self.times is None else self.times[which]
         return Entries(self.rows[which], self.others[which], self.codes[which], times)
 
-    def checksum(self, *meanings: np.ndarray) -> int:
-        """A sum that depends on neither order nor grouping. `meanings` are what the rows, the
-        others and the codes are positions in."""
-        a, b, c = (
-            hash_array(own) + np.uint64(2 * n) | np.uint64(1) for n, own in enumerate(meanings)
-        )
-        blocks = (self.take(slice(at, at + BLOCK)) for at in range(0, len(self.rows), BLOCK))
-        return sum(int((a[e.rows] * b[e.others]) @ c[e.codes]) for e in blocks) % 2**64
-
 
 NO_ENTRIES = Entries(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.uint8))
 
@@ -125,8 +116,13 @@ def item_levels(shard: Shard, shape: tuple[int, int]) -> np.ndarray:
     return table
 
 
-def checksum(shard: Shard, shape: tuple[int, int, int]) -> int:
-    return shard.entries.checksum(*map(np.arange, shape))
+def checksum(shard: Shard) -> int:
+    """A sum over the entries, modulo 2^64, so that it does not depend on how they are sharded."""
+    entries, total = shard.entries, 0
+    for start in range(0, len(entries.rows), BLOCK):
+        rows, others, codes, _ = entries.take(slice(start, start + BLOCK))
+        total += int(hash_array(hash_array(rows.astype(np.int64) << 32 | others) + codes).sum())
+    return total
 
 
 def add(*tables: np.ndarray) -> np.ndarray:

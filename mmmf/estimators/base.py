@@ -98,7 +98,10 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
                 model = self._fit(ratings, monitor, *features)
             else:
                 model = fit_on_cluster(settings, ratings, monitor, checkpoint)
-        return self._keep(monitor.best or model, monitor.history)._note_parameters()
+        model = monitor.best or model
+        if not isinstance(ratings, Ratings):
+            model = replace(model, left_out=ratings.user_counts)
+        return self._keep(model, monitor.history)._note_parameters()
 
     def update(self, X: Any, y: Any = None) -> Self:
         """Add ratings, users and items to this model, far faster than fitting again.
@@ -110,7 +113,7 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         with progress.shown(self.verbose):
             updated = self._as_fitted()._update(model, merged)
         earlier_picks = model.picks or self._earlier_picks
-        self._keep(replace(updated, ratings=merged, picks=None), self._history)
+        self._keep(replace(updated, ratings=merged, picks=None, left_out=None), self._history)
         self._earlier_picks = earlier_picks
         return self
 
@@ -129,10 +132,7 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         parameters = self._as_fitted().get_params()
         if not isinstance(self.random_state, Integral):  # a generator, which the fit has used up
             parameters["random_state"] = None
-        if ratings and model.ratings is not None:
-            kept = replace(model, left_out=None)
-        else:
-            kept = replace(model, ratings=None, left_out=model.user_counts)
+        kept = model if ratings else replace(model, ratings=None, left_out=model.user_counts)
         file.write(path, file.Saved(type(self).__name__, parameters, self._history, kept))
 
 

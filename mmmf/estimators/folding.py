@@ -45,7 +45,8 @@ class Folding(Fitted):
         if self._visit is not None:
             ratings = with_earlier_ratings(self._visit.guests, ratings)
         ratings = with_earlier_ratings(host, ratings)
-        guests = replace(self._as_fitted()._fold_in(host, ratings), ratings=ratings, picks=None)
+        guests = self._as_fitted()._fold_in(host, ratings)
+        guests = replace(guests, ratings=ratings, picks=None, left_out=None)
         if self._visit is not None:
             guests = join(self._visit.guests, guests)
 

@@ -40,7 +40,7 @@ class Model(ABC):
     scale: Scale
     ratings: Ratings | None  # what it was fitted on, over the same ids
     picks: Picks | None = None
-    left_out: np.ndarray | None = None  # in place of `ratings`: how many each user has
+    left_out: np.ndarray | None = None  # once `ratings` are left out, how many each user had
 
     @property
     @abstractmethod
@@ -99,10 +99,9 @@ class Model(ABC):
     @property
     def user_counts(self) -> np.ndarray:
         """How many training ratings each user has, whether or not the model carries them."""
-        if self.ratings is not None:
-            return np.bincount(self.ratings.rows, minlength=len(self.users)).astype(np.int64)
-        assert self.left_out is not None
-        return self.left_out
+        if self.left_out is not None:
+            return self.left_out
+        return np.bincount(self.training("This").rows, minlength=len(self.users)).astype(np.int64)
 
     @cached_property
     def by_user(self) -> Rows:

@@ -24,12 +24,13 @@ class Visit(NamedTuple):
 def join(model: Model, guests: Model) -> Model:
     """One model of both sets of users, its picks left to be worked out."""
     both = model.with_users(guests)
-    if model.ratings is None or guests.ratings is None:
+    ratings = left_out = None
+    if model.ratings is not None and guests.ratings is not None:
+        ratings = replace(model.ratings.merge(guests.ratings), users=both.users)
+    if model.left_out is not None:
         rows = both.users.locate(guests.users.index)
-        left_out = overlay(model.user_counts, guests.user_counts, rows)
-        return replace(both, ratings=None, left_out=left_out, picks=None)
-    ratings = replace(model.ratings.merge(guests.ratings), users=both.users)
-    return replace(both, ratings=ratings, picks=None)
+        left_out = overlay(model.left_out, guests.user_counts, rows)
+    return replace(both, ratings=ratings, picks=None, left_out=left_out)
 
 
 def with_earlier_ratings(model: Model, ratings: Ratings) -> Ratings:

@@ -79,9 +79,9 @@ class Scale:
         if self.in_words:
             positions = {_key(label): code for code, label in enumerate(self.labels)}
             return np.array([positions.get(_key(cell), -1) for cell in cells], np.int16)
-        values = numbers(cells).round(DECIMALS)
-        codes = np.searchsorted(self.values[:-1], values)
-        return np.where(self.values[codes] == values, codes, -1).astype(np.int16)
+        values, own = numbers(cells).round(DECIMALS), self.values.round(DECIMALS)
+        codes = np.searchsorted(own[:-1], values)
+        return np.where(own[codes] == values, codes, -1).astype(np.int16)
 
     def encode(self, values: Any) -> np.ndarray:
         """The position of each rating as uint8. A rating off the scale is refused."""

@@ -121,7 +121,6 @@ class Fit:
             items=ratings.items,
             scale=ratings.scale,
             ratings=None,
-            left_out=objective.users.counts,
             loss=objective.loss,
             rank=self.settings.rank,
             user_factors=x.users.factors,

@@ -6,6 +6,7 @@ import sys
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from command_line import refusal, run
 from sklearn.base import clone
@@ -124,14 +125,15 @@ def test_a_file_that_changed_is_not_mixed_with_the_others(
     from mmmf.cluster.reading import files_at, read_shards
     from mmmf.cluster.workers import Cluster
 
-    def lose_a_worker_and_half_the_ratings(step):
+    def lose_a_worker_and_reverse_each_file(step):
         if step["iteration"] == 1:
-            write_parts(frame.groupby(np.arange(len(frame)) // 2).head(1), tmp_path)
+            for file in files_at(tmp_path):
+                pd.read_parquet(file)[::-1].to_parquet(file, index=False)
             psutil.Process(processes.workers[0].pid).kill()
 
     shards = read_shards(Cluster(client), files_at(write_parts(frame, tmp_path)), {})
     with pytest.raises(mmmf.InputError, match=r"part-\d.parquet has changed"):
-        MMMF(**OPTIONS).fit(shards, callback=lose_a_worker_and_half_the_ratings)
+        MMMF(**OPTIONS).fit(shards, callback=lose_a_worker_and_reverse_each_file)
 
 
 def test_a_scheduler_killed_in_mid_fit_is_named_and_the_fit_resumes(address, folder, tmp_path):

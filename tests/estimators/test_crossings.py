@@ -37,7 +37,9 @@ def test_ratings_given_back_are_missed_if_a_user_has_too_few(fitted, tmp_path):
     fitted.save(tmp_path / "bare", ratings=False)
     all_but_one = np.delete(np.arange(len(train)), np.argmax(train.rows == 5))
     with pytest.warns(mmmf.MMMFWarning, match=r"was fitted on \(1\): 5"):
-        mmmf.load(tmp_path / "bare", ratings=train.take(all_but_one))
+        short = mmmf.load(tmp_path / "bare", ratings=train.take(all_but_one))
+    short.save(tmp_path / "bare", ratings=False)
+    assert mmmf.load(tmp_path / "bare")._model.user_counts.sum() == len(train)
     mmmf.load(tmp_path / "bare").fold_in({7: 5, 8: 1}, user="zoe").save(tmp_path / "joined")
     with pytest.warns(mmmf.MMMFWarning, match=r"was fitted on \(1\): zoe"):
         mmmf.load(tmp_path / "joined", ratings=train)

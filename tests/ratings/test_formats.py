@@ -262,6 +262,12 @@ def test_parquet_keeps_ids_that_pandas_stored_as_a_range(name, n_users, tmp_path
     assert cells(read_ratings(tmp_path / "wide.parquet")) == wide.stack().to_dict()
 
 
+def test_the_row_numbers_of_a_slice_do_not_replace_its_ids(tmp_path):
+    wide = pd.DataFrame({"who": list("abcde"), "Q1": 1, "Q2": 2, "Q3": 3, "Q4": 4})
+    wide[2:].to_parquet(tmp_path / "wide.parquet")
+    assert read_ratings(tmp_path / "wide.parquet").users.index.tolist() == ["c", "d", "e"]
+
+
 def test_a_folder_of_slices_whose_indexes_are_stored_in_three_ways(tmp_path, cells):
     frame = generate(40, 20, 300).to_frame()
     parts = frame[:100], frame[100:200], frame[200:].sample(frac=1, random_state=0)

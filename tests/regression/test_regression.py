@@ -247,3 +247,9 @@ def test_running_out_of_iterations_warns(penalty):
 def test_bad_input_is_refused(options, data, cause):
     with pytest.raises(InputError, match=cause):
         OrdinalRegression(**options).fit(*data)
+
+
+def test_a_high_level_with_many_decimals():
+    features, levels = np.arange(6.0)[:, None], np.repeat([0, 1 / 32, 1 / 16], 2)
+    model = OrdinalRegression("binary", high=1 / 32).fit(features, levels)
+    assert (model.decision_function(features) > 0).tolist() == (levels > 0).tolist()

@@ -69,7 +69,9 @@ def read(file: File, options: Options) -> Sheet:
         for index in (schema.pandas_metadata or {}).get("index_columns", []):
             if isinstance(index, dict) and index["name"] not in schema.names:
                 labels = range(index["start"], index["stop"], index["step"])
-                if len(labels) == length and (index["name"] or labels != range(length)):
+                # Beside a first column of text, an unnamed one is the row numbers of a slice.
+                may_be_ids = labels != range(length) and sheet.columns[0].dtype.kind not in "OU"
+                if len(labels) == length and (index["name"] or may_be_ids):
                     return sheet.with_index(str(index["name"] or _UNNAMED_INDEX), labels)
         return sheet
 
