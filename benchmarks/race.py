@@ -21,14 +21,27 @@ PEERS = {
 SOLVERS = {"alternating": [1, 2, 3, 4, 6, 12], "joint": [2, 4, 6, 8, 10, 12, 15, 20, 30]}
 
 
-def our_curve(solver, train, test):
+def our_points(solver, train, test):
     points = []
     for iterations in SOLVERS[solver]:
         options = {"regularization": harness.REGULARIZATION, "n_jobs": harness.THREADS}
         model = mmmf.MMMF(solver=solver, max_iter=iterations, **options)
         seconds = harness.median_seconds(lambda model=model: model.fit(train), RUNS)
         points.append((seconds, -model.score(test)))
-    return dict(zip(SOLVERS[solver], points, strict=True))
+    return points
+
+
+def in_turns(train, test):
+    """Every curve. The machine drifts, so our short fits run again before each peer."""
+    ours, peers = {solver: [] for solver in SOLVERS}, {}
+    for name in PEERS:
+        for solver, rounds in ours.items():
+            rounds.append(our_points(solver, train, test))
+        peers[name] = peer_curve(name, train, test)
+    return {
+        f"mmmf, {solver}": dict(zip(SOLVERS[solver], np.median(rounds, axis=0), strict=True))
+        for solver, rounds in ours.items()
+    } | peers
 
 
 def peer_curve(name, train, test):
@@ -67,9 +80,7 @@ def plot(curves):
 
 def main():
     train, test = harness.split("ml-1m")
-    curves = {f"mmmf, {solver}": our_curve(solver, train, test) for solver in SOLVERS}
-    gradient = gradient_seconds(train)
-    curves |= {name: peer_curve(name, train, test) for name in PEERS}
+    curves, gradient = in_turns(train, test), gradient_seconds(train)
     plot(curves)
 
     ours = first_to(0.625, curves["mmmf, alternating"])
