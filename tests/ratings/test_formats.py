@@ -211,7 +211,7 @@ def test_the_largest_sheet_is_read_unless_one_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("r.csv.gz", gzip.compress(PLAIN)[:-9], "Cannot unpack"),
+        ("r.csv.gz", gzip.compress(PLAIN, mtime=0)[:-9], "Cannot unpack"),
         ("r.parquet", PLAIN, "as Parquet"),
         ("r.parquet", BAD_TEXT, "as Parquet"),
         ("r.xlsx", PLAIN, "workbook"),
