@@ -63,7 +63,6 @@ class Testing:
 
     def evaluation(self, path: Path, modelling: Modelling, reading: Reading) -> "Evaluation":
         """Fit to the ratings at `path`, or load the model there, and test it."""
-
         if is_model_file(path):
             return self._of_saved_model(path, modelling, reading)
         estimator, ratings = modelling.estimator(), reading.ratings(path)

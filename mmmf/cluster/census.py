@@ -64,9 +64,18 @@ def read_part(source: Path | pd.DataFrame, name: str, keywords: dict[str, Any]) 
     checksum = 0  # order counts too: it settles repeated pairs, and which ratings are held out
     for array in *entries, *(hash_array(own.index.to_numpy()) for own in (users, items, values)):
         checksum = zlib.crc32(b"" if array is None else array.tobytes(), checksum)
-    found_in, skipped = dict.fromkeys(values.index, name), n_rows - len(frame)
-    notes = {layout: name}, levels, messages, skipped, {name: checksum}
-    return Part(Census(users, items, values, found_in, *notes), entries)
+    census = Census(
+        users,
+        items,
+        values,
+        found_in=dict.fromkeys(values.index, name),
+        layouts={layout: name},
+        levels=levels,
+        warnings=messages,
+        skipped=n_rows - len(frame),
+        checksums={name: checksum},
+    )
+    return Part(census, entries)
 
 
 def _counted(column: pd.Series) -> tuple[np.ndarray, pd.Series]:

@@ -93,8 +93,13 @@ class Checkpoint:
             return
         start = time.monotonic()
         with atomic(self._path(self._run)) as draft:
-            best: dict[str, Any] = {"best": self._best, "best_iteration": self._best_iteration}
-            np.savez(draft, point=self._point, values=self._values, **best)
+            np.savez(
+                draft,
+                point=self._point,
+                values=self._values,
+                best=self._best,
+                best_iteration=self._best_iteration,
+            )
         self._saved = len(self._values)
         self._due = start + (1 + _WORK_PER_SAVE) * (time.monotonic() - start)
 

@@ -149,7 +149,7 @@ def _deal(
     dealt = [[NO_ENTRIES] for _ in bounds[1:]]
     for census, entries in filter(None, parts):
         users, items = tables[0].locate(census.users.index), tables[1].locate(census.items.index)
-        levels = codes.reindex(census.values.index, fill_value=-1).to_numpy()
+        levels = codes.reindex(census.values.index).to_numpy()
         encoded = users[entries.rows], items[entries.others], levels.astype(np.uint8)[entries.codes]
         for pieces, piece in zip(
             dealt, deal(Entries(*encoded, entries.times), bounds), strict=True

@@ -81,7 +81,8 @@ def score(
     others = {} if counts is None else {n: rows_of(b) for n, b in baselines(counts).items()}
     if top_10:
         train = model.training("Scoring recommendations")
-        likes = item_levels(train)[:, cut:].sum(axis=1)
+        assert counts is not None  # those of `train`
+        likes = counts[:, cut:].sum(axis=1)
         own["place"] = recommended_places(estimator, test, high)
         others["item median"]["place"] = most_liked_places(train, cells, likes)
 
