@@ -10,7 +10,7 @@ import numpy as np
 import mmmf
 from benchmarks import harness
 from mmmf import metrics
-from mmmf.model.base import quantile
+from mmmf.model.fitted import quantile
 
 SETTINGS = {"defaults": {}, "rank 32, 32 sweeps": {"rank": 32, "max_iter": 32}}
 

@@ -30,10 +30,10 @@ from benchmarks.harness import (
     run_peer,
     split,
 )
-from mmmf.cluster.reading import shard_frame
+from mmmf.cluster.sharding import shard_frame
 from mmmf.cluster.workers import Cluster, local_cluster
-from mmmf.ratings.cells import counted
-from mmmf.ratings.synthetic import generate
+from mmmf.data.cells import counted
+from mmmf.synthetic import generate
 
 RANK = 32
 FILES = 16

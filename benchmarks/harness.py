@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 THREADS = 2
 # What "auto" chooses on ml-1m, without seeing the test ratings.
 REGULARIZATION = 17
-PEERS = ["cmfrec", "implicit", "myfm", "pandas", "pyspark", "scikit-surprise"]
+PEERS = ["cmfrec", "implicit", "lightgbm", "myfm", "pandas", "pyspark", "scikit-surprise"]
 # A default build of LIBMF has neither AVX nor OpenMP, and takes twice as long.
 LIBMF_FLAGS = "-O3 -march=native -DUSEAVX -DUSEOMP -fopenmp"
 

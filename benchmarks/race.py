@@ -5,11 +5,11 @@ import numpy as np
 
 import mmmf
 from benchmarks import harness
-from mmmf.kernels import Pool
-from mmmf.solvers import joint
-from mmmf.solvers.factorize import describe
-from mmmf.solvers.fitting import Fit
-from mmmf.solvers.passes import LocalPasses
+from mmmf.compute.threads import Pool
+from mmmf.solvers.cg import joint
+from mmmf.solvers.cg.factorize import describe
+from mmmf.solvers.cg.fit_state import Fit
+from mmmf.solvers.cg.passes import LocalPasses
 
 RUNS = 5
 # For each peer: the epochs to try, and the number that its listed settings run.
@@ -59,8 +59,10 @@ def first_to(mae, curve, at_most=np.inf):
 def gradient_seconds(train):
     estimator = mmmf.MMMF(regularization=harness.REGULARIZATION, max_iter=1).fit(train)
     with Pool(harness.THREADS) as pool:
-        passes, strengths = LocalPasses(train, pool), estimator._model.strengths
-        fit = Fit.start(estimator._settings(), passes, describe(passes, pool), strengths).sketch()
+        passes, regularization = LocalPasses(train, pool), estimator._model.regularization
+        fit = Fit.start(
+            estimator._settings(), passes, describe(passes, pool), regularization
+        ).start_from_svd()
         return harness.median_seconds(
             lambda: joint.evaluate(fit.objective, fit.x, None, fit.x.flat), 15
         )

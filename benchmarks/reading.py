@@ -16,14 +16,14 @@ import numpy as np
 import pyarrow.csv
 
 from benchmarks.harness import print_table
-from mmmf.ratings import read_ratings, write_table
-from mmmf.ratings.synthetic import generate
+from mmmf.io import read_ratings, write_table
+from mmmf.synthetic import generate
 
 # In a new process, the growth of resident memory from after the imports to its peak (Linux).
 PEAK = """
 import re, sys
 from pathlib import Path
-from mmmf.ratings import read_ratings
+from mmmf.io import read_ratings
 def kilobytes(field):
     return int(re.search(field + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 read_ratings(sys.argv[2])

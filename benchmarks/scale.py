@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks import harness
-from mmmf.ratings.synthetic import generate
+from mmmf.synthetic import generate
 
 SIZES = [(6_000, 4_000, 10**6), (70_000, 10_000, 10**7), (500_000, 20_000, 10**8)]
 

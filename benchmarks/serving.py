@@ -21,9 +21,9 @@ import numpy as np
 import mmmf
 from benchmarks.harness import THREADS, median_seconds, print_table, run_peer, split
 from mmmf.metrics import top_n_ndcg
-from mmmf.model.predict import Cells
-from mmmf.model.recommend import high_code
-from mmmf.ratings.synthetic import generate
+from mmmf.model.prediction import Cells
+from mmmf.model.recommendation import high_code
+from mmmf.synthetic import generate
 
 LIST_DATA = ["ml-1m", "ml-latest-small", "ml-100k", "filmtrust", "movietweetings-100k"]
 

@@ -10,8 +10,8 @@ import numpy as np
 
 import mmmf
 from benchmarks import harness
-from mmmf.kernels import Pool
-from mmmf.ratings.synthetic import generate
+from mmmf.compute.threads import Pool
+from mmmf.synthetic import generate
 
 # For each rating, a half-sweep makes eight multiply-add walks over 32 factors, and reads the other
 # side's 128-byte row five times. A threshold's logistic terms take about 60 operations, and a sweep

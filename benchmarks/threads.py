@@ -1,8 +1,8 @@
 """How a sweep over 10M generated ratings speeds up with threads, up to the number of cores."""
 
 from benchmarks import harness
-from mmmf.kernels import Pool
-from mmmf.ratings.synthetic import generate
+from mmmf.compute.threads import Pool
+from mmmf.synthetic import generate
 
 if __name__ == "__main__":
     ratings, cores = generate(70_000, 10_000, 10**7), Pool().threads

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 # These modules are private: they are imported here so that the pictures cannot drift from them.
 from mmmf.losses import PENALTIES, make_loss
-from mmmf.losses.entries import derivatives
+from mmmf.losses.derivatives import derivatives
 from mmmf.losses.penalties import margin_error, zero_one
 from mmmf.losses.ranking import margin_ranking
 

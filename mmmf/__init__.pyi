@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import report as report
+from .data import Ratings as Ratings
 from .errors import FitError as FitError
 from .errors import InputError as InputError
 from .errors import MMMFWarning as MMMFWarning
@@ -12,7 +13,6 @@ from .evaluation import Evaluation as Evaluation
 from .evaluation import compare as compare
 from .evaluation import cross_evaluate as cross_evaluate
 from .evaluation import evaluate as evaluate
-from .ratings import Ratings as Ratings
-from .ratings import read_ratings as read_ratings
+from .io import read_ratings as read_ratings
 
 __version__: str

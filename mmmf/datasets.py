@@ -11,8 +11,10 @@ from pathlib import Path
 import pandas as pd
 import pooch
 
+from mmmf import synthetic
+from mmmf.data import Ratings
 from mmmf.errors import InputError
-from mmmf.ratings import Ratings, read_ratings, synthetic
+from mmmf.io import read_ratings
 
 __all__ = ["folder", "load", "sample", "sample_items", "wine_quality"]
 

@@ -1,4 +1,8 @@
-"""What mmmf raises and warns with."""
+"""What mmmf raises and warns with.
+
+A message names a parameter as Python spells it, in backticks: `levels=`, `items="Q*"` or
+`plain=True`. The command line shows those as its flags.
+"""
 
 
 class InputError(ValueError):

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 import mmmf
-from mmmf.ratings.synthetic import generate
+from mmmf.synthetic import generate
 
 train, test = generate(300, 120, 12_000, rank=3).split(0.15)
 

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import mmmf
-from mmmf.cli.frame import SectionedCommand, command
+from mmmf.cli.command import SectionedCommand, command
 
 COMMANDS = (
     *("evaluate", "fit", "predict", "fill", "info"),

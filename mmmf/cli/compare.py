@@ -5,13 +5,14 @@ from typing import Annotated, Any
 import typer
 
 import mmmf
-from mmmf.cli.modelling import NOT_PARAMETERS, Modelling, flag
+from mmmf.cli.flags import flag
+from mmmf.cli.model_options import NOT_PARAMETERS, ModelOptions
 from mmmf.cli.output import Json, Output, note, print_json
-from mmmf.cli.reading import RatingsFile, Reading
-from mmmf.cli.testing import Testing
+from mmmf.cli.reading_options import RatingsFile, ReadingOptions
+from mmmf.cli.testing_options import TestingOptions
 from mmmf.errors import InputError
 
-_DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(Modelling)}
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(ModelOptions)}
 # The split and the files stay the same for every model.
 _VARIABLE = [name for name in _DEFAULTS if name not in {*NOT_PARAMETERS, "seed"} - {"bayes"}]
 
@@ -28,9 +29,9 @@ def compare(
         ),
     ],
     output: Output,
-    testing: Testing,
-    modelling: Modelling,
-    reading: Reading,
+    testing: TestingOptions,
+    modelling: ModelOptions,
+    reading: ReadingOptions,
     as_json: Json = False,
 ) -> None:
     """Compare several models on the same split.
@@ -71,7 +72,7 @@ def _parse(context: typer.Context, text: str) -> tuple[str, dict[str, Any]]:
     return name, {value: option.process_value(context, value) for value in typed}
 
 
-def _variants(base: Modelling, grid: dict[str, dict[str, Any]]) -> dict[str, Modelling]:
+def _variants(base: ModelOptions, grid: dict[str, dict[str, Any]]) -> dict[str, ModelOptions]:
     """Each combination by name. An option is left out of those in which it means nothing."""
     variants = {}
     reasons: dict[str, str] = {}

@@ -1,10 +1,10 @@
 from typing import TYPE_CHECKING
 
-from mmmf.cli.cluster import Address, evaluate_on
-from mmmf.cli.modelling import Modelling
+from mmmf.cli.model_options import ModelOptions
+from mmmf.cli.on_cluster import Address, evaluate_on
 from mmmf.cli.output import Json, Output, note, print_json
-from mmmf.cli.reading import Reading
-from mmmf.cli.testing import RatingsOrModel, Testing
+from mmmf.cli.reading_options import ReadingOptions
+from mmmf.cli.testing_options import RatingsOrModel, TestingOptions
 from mmmf.text import printable
 
 if TYPE_CHECKING:
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 def evaluate(
     ratings: RatingsOrModel,
-    testing: Testing,
-    modelling: Modelling,
-    reading: Reading,
+    testing: TestingOptions,
+    modelling: ModelOptions,
+    reading: ReadingOptions,
     as_json: Json = False,
     cluster: Address = None,
 ) -> None:
@@ -38,15 +38,15 @@ def evaluate(
 
 
 def _account(result: "Evaluation") -> str:
-    from mmmf.ratings.cells import counted
+    from mmmf.data.cells import counted
 
-    account = f"Tested on {counted(result.n_test, 'rating')}"
+    interpretation = f"Tested on {counted(result.n_test, 'rating')}"
     if result.n_unknown:
-        account += (
+        interpretation += (
             f", {result.n_unknown:,} with a user or item that training lacked"
             f" ({counted(result.n_new_users, 'user')}, {counted(result.n_new_items, 'item')})"
         )
     if result.fit_seconds is not None:
         fits = "The fit" if result.n_fits == 1 else f"Each of the {result.n_fits} fits"
-        account += f". {fits}, to {result.n_train:,}, took {result.fit_seconds:.1f} s"
-    return account + "."
+        interpretation += f". {fits}, to {result.n_train:,}, took {result.fit_seconds:.1f} s"
+    return interpretation + "."

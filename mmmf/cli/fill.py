@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mmmf.cli.modelling import Modelling
+from mmmf.cli.model_options import ModelOptions
 from mmmf.cli.output import Output, note
 from mmmf.cli.predict import Rule
-from mmmf.cli.reading import RatingsFile, Reading
+from mmmf.cli.reading_options import RatingsFile, ReadingOptions
 from mmmf.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mmmf.estimators.base import Factorization
-    from mmmf.model.predict import PairFunction
+    from mmmf.estimators.factorization import Factorization
+    from mmmf.model.prediction import PairFunction
 
 MAX_DRAWS = 1000
 
@@ -22,8 +22,8 @@ MAX_DRAWS = 1000
 def fill(
     ratings: RatingsFile,
     output: Output,
-    modelling: Modelling,
-    reading: Reading,
+    modelling: ModelOptions,
+    reading: ReadingOptions,
     rule: Rule = "median",
     draws: Annotated[
         int | None,
@@ -41,8 +41,8 @@ def fill(
     A wide table comes back in its own shape and words. A long one comes back as user, item, rating
     and observed, with a row for every user and item.
     """
-    from mmmf.model.fill import check_size
-    from mmmf.model.predict import level_rule
+    from mmmf.model.filling import check_size
+    from mmmf.model.prediction import level_rule
 
     if draws and rule != "median":
         raise InputError("--rule means nothing with --draws, which draws levels at random.")
@@ -82,7 +82,7 @@ def _long_blocks(estimator: "Factorization", levels: "PairFunction") -> Iterator
     import numpy as np
     import pandas as pd
 
-    from mmmf.model.fill import filled_blocks
+    from mmmf.model.filling import filled_blocks
 
     model = estimator._model
     for block in filled_blocks(model, levels, estimator.n_jobs):

@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from mmmf.cli.cluster import Address, fit_on
-from mmmf.cli.modelling import Modelling
+from mmmf.cli.model_options import ModelOptions
+from mmmf.cli.on_cluster import Address, fit_on
 from mmmf.cli.output import check_output, note
-from mmmf.cli.reading import RatingsFile, Reading
+from mmmf.cli.reading_options import RatingsFile, ReadingOptions
 
 
 def fit(
@@ -14,8 +14,8 @@ def fit(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
     ],
-    modelling: Modelling,
-    reading: Reading,
+    modelling: ModelOptions,
+    reading: ReadingOptions,
     without_ratings: Annotated[
         bool,
         typer.Option(
@@ -38,7 +38,9 @@ def fit(
     """
     check_output(output, ratings, *modelling.files)
     if cluster is not None:
-        return fit_on(cluster, ratings, output, modelling, reading, picks=not without_recommender)
+        return fit_on(
+            cluster, ratings, output, modelling, reading, recommender=not without_recommender
+        )
     estimator, train = modelling.estimator(), reading.ratings(ratings)
     estimator.fit(train, **modelling.fit_options(reading, train.scale))
     estimator.save(output, ratings=not without_ratings, recommender=not without_recommender)

@@ -6,7 +6,7 @@ import typer
 
 import mmmf
 from mmmf.cli.output import Json, Output, print_json
-from mmmf.cli.reading import Reading
+from mmmf.cli.reading_options import ReadingOptions
 from mmmf.model.signature import is_model_file
 
 BAR_WIDTH = 30
@@ -16,7 +16,7 @@ def info(
     path: Annotated[
         Path, typer.Argument(metavar="RATINGS|MODEL", help="A table of ratings, or a saved model.")
     ],
-    reading: Reading,
+    reading: ReadingOptions,
     as_json: Json = False,
 ) -> None:
     """Show how a table is understood, or what a model holds."""
@@ -29,17 +29,17 @@ def info(
         Output().write(pd.DataFrame(_lines(facts), columns=["fact", "value"]))
 
 
-def _of_table(path: Path, reading: Reading) -> dict[str, Any]:
-    from mmmf.ratings import read
+def _of_table(path: Path, reading: ReadingOptions) -> dict[str, Any]:
+    from mmmf.io import read
 
     table = read(path, **reading.keywords)
-    account = table.account
+    interpretation = table.interpretation
     return {
-        "source": account.source,
-        "layout": account.layout,
-        "columns": account.columns,
+        "source": interpretation.source,
+        "layout": interpretation.layout,
+        "columns": interpretation.columns,
         **_counts(table.ratings, len(table.ratings), table.ratings),
-        "notes": account.notes,
+        "notes": interpretation.notes,
     }
 
 
@@ -53,7 +53,7 @@ def _of_model(path: Path) -> dict[str, Any]:
         "regularization": getattr(estimator, "regularization_", None),
         "iterations": len(estimator.history_),
         "holds_ratings": model.ratings is not None,
-        "holds_recommender": model.picks is not None,
+        "holds_recommender": model.recommender is not None,
         **_counts(model, int(model.user_counts.sum()), model.ratings),
     }
 

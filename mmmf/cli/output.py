@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mmmf.cli.flags import with_flags
 from mmmf.errors import InputError
 from mmmf.text import printable
 
@@ -45,7 +46,7 @@ class Output:
 
     def check(self, *inputs: Path | None) -> None:
         """Refuse, before the work, a file that cannot be written or is one of the inputs."""
-        from mmmf.ratings import check_table_path
+        from mmmf.io import check_table_path
 
         if self.path:
             check_output(self.path, *inputs)
@@ -59,7 +60,7 @@ class Output:
         """Write a table, whole or in blocks. Standard output gets CSV unless it is a terminal."""
         import pandas as pd
 
-        from mmmf.ratings import write_table
+        from mmmf.io import write_table
 
         if self.is_terminal:
             _show([table] if isinstance(table, pd.DataFrame) else table)
@@ -69,7 +70,7 @@ class Output:
 
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Refuse a path that cannot be written, or that is one of `inputs` under any name."""
-    from mmmf.ratings import data_files
+    from mmmf.io import data_files
 
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
@@ -87,7 +88,7 @@ def check_output(path: Path, *inputs: Path | None) -> None:
 
 def note(text: str) -> None:
     """Tell the user something, on standard error."""
-    print(*map(printable, text.split("\n")), sep="\n", file=sys.stderr)
+    print(*map(printable, with_flags(text).split("\n")), sep="\n", file=sys.stderr)
 
 
 def print_json(facts: dict[str, Any]) -> None:

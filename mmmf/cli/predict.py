@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import mmmf
-from mmmf.cli.cluster import Address, predict_on
-from mmmf.cli.modelling import Threads
+from mmmf.cli.model_options import Threads
+from mmmf.cli.on_cluster import Address, predict_on
 from mmmf.cli.output import Output, note
-from mmmf.cli.reading import ModelFile, Reading
+from mmmf.cli.reading_options import ModelFile, ReadingOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ def predict(
         ),
     ],
     output: Output,
-    reading: Reading,
+    reading: ReadingOptions,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column with each level's probability.")
     ] = False,
@@ -48,15 +48,15 @@ def predict(
     Writes user, item, rating (a level), expected (the mean) and known (false if the user or the
     item is new), in the order of PAIRS.
     """
-    from mmmf.ratings import open_pairs
+    from mmmf.io import open_pairs
 
     output.check(model, pairs)
     estimator = mmmf.load(model).set_params(n_jobs=threads)
     options: dict[str, Any] = {"rule": rule, "probabilities": probabilities, "interval": interval}
     if cluster is not None:
         return output.write(_noting_new(predict_on(cluster, estimator, pairs, reading, options)))
-    asked, account = open_pairs(pairs, **reading.keywords)
-    note(account.summary())
+    asked, interpretation = open_pairs(pairs, **reading.keywords)
+    note(interpretation.summary())
     output.write(list(_noting_new([estimator.predict_frame(asked, **options)])))
 
 

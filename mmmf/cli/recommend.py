@@ -3,23 +3,23 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from mmmf.cli.cluster import Address, recommend_on
-from mmmf.cli.modelling import Threads
+from mmmf.cli.model_options import Threads
+from mmmf.cli.on_cluster import Address, recommend_on
 from mmmf.cli.output import Output, note
-from mmmf.cli.reading import ModelFile, Reading
-from mmmf.cli.serving import Length, Titles, Training, load_model, read_ids, with_titles
+from mmmf.cli.reading_options import ModelFile, ReadingOptions
+from mmmf.cli.saved_model import Length, Titles, Training, load_model, read_ids, with_titles
 from mmmf.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mmmf.estimators.base import Factorization
+    from mmmf.estimators.factorization import Factorization
 
 
 def recommend(
     model: ModelFile,
     output: Output,
-    reading: Reading,
+    reading: ReadingOptions,
     users: Annotated[
         list[str] | None, typer.Option("--for", metavar="ID...", help="The users to recommend to.")
     ] = None,
@@ -56,7 +56,7 @@ def recommend(
     cluster: Address = None,
 ) -> None:
     """List the best unrated items for some users, for everyone, or for someone new."""
-    from mmmf.ratings import read_titles
+    from mmmf.io import read_titles
 
     if bool(users) + everyone + bool(new_user) != 1 or (more_users and not users):
         raise InputError("Say who the lists are for, with one of --for, --all and --new-user.")
@@ -79,11 +79,12 @@ def recommend(
 
 
 def _with_newcomer(
-    estimator: "Factorization", path: Path, titles: "pd.Series | None", reading: Reading
+    estimator: "Factorization", path: Path, titles: "pd.Series | None", reading: ReadingOptions
 ) -> tuple["Factorization", list[str]]:
     from dataclasses import replace
 
-    from mmmf.ratings import Ids, read_person
+    from mmmf.data import Ids
+    from mmmf.io import read_person
 
     model = estimator._model
     person = read_person(path, model.items, model.scale, titles, **reading.keywords)

@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from mmmf.cli.modelling import Modelling
+from mmmf.cli.model_options import ModelOptions
 from mmmf.cli.output import check_output, note
-from mmmf.cli.reading import Reading
-from mmmf.cli.testing import RatingsOrModel, Testing
+from mmmf.cli.reading_options import ReadingOptions
+from mmmf.cli.testing_options import RatingsOrModel, TestingOptions
 from mmmf.errors import InputError
 
 
@@ -15,15 +15,15 @@ def report(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE.html", help="Where to write the page.")
     ],
-    testing: Testing,
-    modelling: Modelling,
-    reading: Reading,
+    testing: TestingOptions,
+    modelling: ModelOptions,
+    reading: ReadingOptions,
     titles: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of item ids and their names.")
     ] = None,
 ) -> None:
     """Evaluate a model, and explain the result in one HTML page."""
-    from mmmf.ratings import read_titles
+    from mmmf.io import read_titles
 
     try:
         from mmmf.report import save

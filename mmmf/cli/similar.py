@@ -4,8 +4,8 @@ import typer
 
 import mmmf
 from mmmf.cli.output import Output
-from mmmf.cli.reading import Encoding, ModelFile
-from mmmf.cli.serving import Length, Titles, with_titles
+from mmmf.cli.reading_options import Encoding, ModelFile
+from mmmf.cli.saved_model import Length, Titles, with_titles
 from mmmf.errors import InputError
 
 
@@ -23,7 +23,7 @@ def similar(
     encoding: Encoding = None,
 ) -> None:
     """List the items that the same people like and dislike."""
-    from mmmf.ratings.titles import Catalogue, read_titles
+    from mmmf.io.titles import Catalogue, read_titles
 
     if users and titles:
         raise InputError("--titles names items, so it does not go with --users.")

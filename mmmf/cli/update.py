@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from mmmf.cli.modelling import Threads
+from mmmf.cli.model_options import Threads
 from mmmf.cli.output import check_output, note
-from mmmf.cli.reading import ModelFile, RatingsFile, Reading
-from mmmf.cli.serving import Training, load_model
+from mmmf.cli.reading_options import ModelFile, RatingsFile, ReadingOptions
+from mmmf.cli.saved_model import Training, load_model
 
 
 def update(
@@ -16,7 +16,7 @@ def update(
         Path,
         typer.Option("--output", "-o", metavar="MODEL", help="Where to save; may be MODEL itself."),
     ],
-    reading: Reading,
+    reading: ReadingOptions,
     training: Training = None,
     threads: Threads = None,
 ) -> None:
@@ -24,13 +24,16 @@ def update(
 
     The old ratings still count, and a new rating of a pair replaces the old one.
     """
-    from mmmf.ratings import read
+    from mmmf.io import read
 
     check_output(output, ratings, training)
     estimator = load_model(model, threads, training, reading)
-    before, recommends = estimator._model.training("update"), estimator._model.picks is not None
+    before, recommends = (
+        estimator._model.training("update"),
+        estimator._model.recommender is not None,
+    )
     added = read(ratings, **{"levels": before.scale, **reading.keywords})
-    note(added.account.summary())
+    note(added.interpretation.summary())
     after = estimator.update(added.ratings)._model.training("update")
     # A model that left its ratings out, or has not learned who picks what, stays that way.
     estimator.save(output, ratings=training is None, recommender=recommends)

@@ -20,9 +20,9 @@ import numpy as np
 import mmmf
 from mmmf.cluster.sharded import Sharded
 from mmmf.errors import InputError, MMMFWarning
+from mmmf.io.atomic import atomic
 from mmmf.model.point import PointModel
-from mmmf.ratings.atomic import atomic
-from mmmf.solvers.fitting import Fit, Settings
+from mmmf.solvers.cg.fit_state import Fit, Settings
 
 # Between two saves, the fit works this many times as long as a save takes.
 _WORK_PER_SAVE = 20

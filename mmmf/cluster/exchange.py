@@ -19,9 +19,10 @@ from distributed import Future
 from mmmf.cluster.sharded import Sharded, spans
 from mmmf.cluster.shards import Shard
 from mmmf.cluster.workers import worker_threads
+from mmmf.compute.alignment import aligned_zeros
+from mmmf.compute.threads import Pool
+from mmmf.data.csr import CSR
 from mmmf.errors import FitError
-from mmmf.kernels import Pool, aligned_zeros
-from mmmf.ratings.index import Rows
 
 _ATTEMPTS = 5
 
@@ -41,7 +42,7 @@ class Given(NamedTuple):
     fixed: Arrays  # whatever else there is for each of its own rows
 
 
-Work = Callable[[Rows, Pool, Given], Piece]
+Work = Callable[[CSR, Pool, Given], Piece]
 
 
 class _Held(NamedTuple):

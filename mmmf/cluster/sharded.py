@@ -12,9 +12,9 @@ from distributed import Future
 
 from mmmf.cluster import shards
 from mmmf.cluster.workers import Cluster
-from mmmf.ratings import Ids, Ratings, Scale
-from mmmf.ratings.cells import counted
-from mmmf.ratings.table import draw
+from mmmf.data import Ids, Ratings, Scale
+from mmmf.data.cells import counted
+from mmmf.data.ratings import draw
 
 
 @dataclass(frozen=True, eq=False)

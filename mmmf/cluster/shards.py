@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from pandas.util import hash_array
 
-from mmmf.ratings import latest
-from mmmf.ratings.coding import BLOCK
-from mmmf.ratings.index import Rows, group
-from mmmf.ratings.shares import histograms
+from mmmf.data.coding import BLOCK
+from mmmf.data.csr import CSR, group
+from mmmf.data.shares import histograms
+from mmmf.io import latest
 
 
 class Entries(NamedTuple):
@@ -42,8 +42,8 @@ class Shard(NamedTuple):
     routes: list[np.ndarray]  # for each shard of the other side, which of these rows it needs
 
     @property
-    def rows(self) -> Rows:
-        return Rows(self.starts, self.others, self.codes)
+    def rows(self) -> CSR:
+        return CSR(self.starts, self.others, self.codes)
 
     @property
     def entries(self) -> Entries:

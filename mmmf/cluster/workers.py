@@ -31,8 +31,8 @@ from distributed.utils import silence_logging_cmgr
 
 import mmmf
 from mmmf import progress
+from mmmf.compute.threads import Pool
 from mmmf.errors import FitError, InputError, MMMFWarning
-from mmmf.kernels import Pool
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 60  # to wait for a first worker, or for one to replace the last

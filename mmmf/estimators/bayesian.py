@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmmf.compute.threads import Pool
+from mmmf.data import Ratings
 from mmmf.errors import InputError
-from mmmf.estimators.base import Factorization
 from mmmf.estimators.checks import MOST_RANK, check_integer, seed_of
+from mmmf.estimators.factorization import Factorization
 from mmmf.estimators.monitor import Monitor
-from mmmf.kernels import Pool
-from mmmf.model.base import quantile
-from mmmf.model.fill import check_size
+from mmmf.io import read_pairs
+from mmmf.model.filling import check_size
+from mmmf.model.fitted import quantile
 from mmmf.model.posterior import Posterior
-from mmmf.model.predict import PairFunction
-from mmmf.ratings import Ratings, read_pairs
-from mmmf.solvers.gibbs import fitting
-from mmmf.solvers.gibbs.folding import fold_in
+from mmmf.model.prediction import PairFunction
+from mmmf.solvers.gibbs import sampling
+from mmmf.solvers.gibbs.fold_in import fold_in
 
 
 class BayesianMMMF(Factorization):
@@ -94,7 +95,7 @@ class BayesianMMMF(Factorization):
         """The levels of one imagined world: its parameters, then each cell's noise."""
         random = np.random.default_rng([seed_of(self.random_state), number])
         with Pool(self.n_jobs) as pool:
-            world = fitting.draw(self._model, random, pool)
+            world = sampling.draw(self._model, random, pool)
         seed = int(random.integers(2**63))
 
         def levels(rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None) -> np.ndarray:
@@ -112,12 +113,12 @@ class BayesianMMMF(Factorization):
         user_features: pd.DataFrame | None,
         item_features: pd.DataFrame | None,
     ) -> Posterior:
-        rank = fitting.usual_rank(ratings) if self.rank is None else self.rank
+        rank = sampling.usual_rank(ratings) if self.rank is None else self.rank
         rank, sweeps = check_integer("rank", rank, 1, MOST_RANK), self._sweeps(ratings)
         random = np.random.default_rng(seed_of(self.random_state))
         tables = user_features, item_features
         with Pool(self.n_jobs) as pool:
-            return fitting.fit(ratings, tables, rank, sweeps, monitor, random, pool)
+            return sampling.fit(ratings, tables, rank, sweeps, monitor, random, pool)
 
     def _fold_in(self, model: Posterior, ratings: Ratings) -> Posterior:
         return fold_in(model, ratings, self.n_jobs)
@@ -125,9 +126,9 @@ class BayesianMMMF(Factorization):
     def _update(self, model: Posterior, merged: Ratings) -> Posterior:
         random = np.random.default_rng([seed_of(self.random_state), len(merged)])
         with Pool(self.n_jobs) as pool:
-            return fitting.update(model, merged, max(32, self._sweeps(merged) // 3), random, pool)
+            return sampling.update(model, merged, max(32, self._sweeps(merged) // 3), random, pool)
 
     def _sweeps(self, ratings: Ratings) -> int:
         if self.max_iter is None:
-            return fitting.usual_sweeps(ratings)
+            return sampling.usual_sweeps(ratings)
         return check_integer("max_iter", self.max_iter, 1)

@@ -5,11 +5,12 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mmmf.data import Ratings
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.monitor import Monitor
-from mmmf.model.base import Model
-from mmmf.ratings import Ratings, read_ratings
-from mmmf.solvers.fitting import Settings
+from mmmf.io import read_ratings
+from mmmf.model.fitted import Model
+from mmmf.solvers.cg.fit_state import Settings
 
 if TYPE_CHECKING:
     from mmmf.cluster.sharded import Sharded
@@ -32,8 +33,8 @@ def refuse_on_cluster(**options: Any) -> None:
 
 def distribute(X: Any, y: Any, levels: Any) -> "Sharded | Ratings":
     """Shards of a Dask DataFrame, on the cluster of the current client."""
-    from mmmf.cluster.reading import shard_frame
     from mmmf.cluster.sharded import Sharded
+    from mmmf.cluster.sharding import shard_frame
     from mmmf.cluster.workers import current
 
     if isinstance(X, Sharded):
@@ -53,6 +54,6 @@ def distribute(X: Any, y: Any, levels: Any) -> "Sharded | Ratings":
 def fit_on_cluster(
     settings: Settings, ratings: "Sharded", monitor: Monitor, checkpoint: Any
 ) -> Model:
-    from mmmf.cluster.fitting import fit_shards
+    from mmmf.cluster.cluster_fit import fit_shards
 
     return fit_shards(settings, ratings, monitor, checkpoint and Path(checkpoint))

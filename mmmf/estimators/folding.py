@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 from pandas.api.types import is_list_like
 
+from mmmf.data import Ids, Ratings
 from mmmf.errors import InputError
-from mmmf.estimators.fitted import Fitted, warn_about
-from mmmf.model.guests import Visit, join, with_earlier_ratings
-from mmmf.ratings import Ids, Ratings, read_person
+from mmmf.estimators.holder import Fitted, warn_about
+from mmmf.io import read_person
+from mmmf.model.folded import Visit, join, with_earlier_ratings
 
 _UNKNOWN_ITEMS = "Left out, as the model does not know these items"
 _NO_EARLIER_RATINGS = "Fitted afresh, as the model does not carry these users' earlier ratings"
@@ -46,7 +47,7 @@ class Folding(Fitted):
             ratings = with_earlier_ratings(self._visit.guests, ratings)
         ratings = with_earlier_ratings(host, ratings)
         guests = self._as_fitted()._fold_in(host, ratings)
-        guests = replace(guests, ratings=ratings, picks=None, left_out=None)
+        guests = replace(guests, ratings=ratings, recommender=None, left_out=None)
         if self._visit is not None:
             guests = join(self._visit.guests, guests)
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from mmmf.errors import InputError
-from mmmf.estimators.base import Factorization
 from mmmf.estimators.bayesian import BayesianMMMF
-from mmmf.estimators.fitted import warn_about
+from mmmf.estimators.factorization import Factorization
+from mmmf.estimators.holder import warn_about
 from mmmf.estimators.mmmf import MMMF
+from mmmf.io import as_ratings
 from mmmf.model import file
-from mmmf.model.base import Model
-from mmmf.model.predict import Cells
-from mmmf.ratings import as_ratings
+from mmmf.model.fitted import Model
+from mmmf.model.prediction import Cells
 
 _ESTIMATORS: dict[str, type[Factorization]] = {"MMMF": MMMF, "BayesianMMMF": BayesianMMMF}
 
@@ -53,7 +53,7 @@ def warn_of_lacking(model: Model, counts: np.ndarray, users: Any = None) -> None
     """`counts` says how many of the given ratings each of the model's users has."""
     lacking = counts < model.user_counts
     remark = "These users have fewer of the given ratings than the model was fitted on"
-    if model.picks is None:
+    if model.recommender is None:
         remark = f"Who picks what is yet to be learned, and needs all the ratings. {remark}"
     elif users is not None:
         lacking &= np.isin(np.arange(len(counts)), model.users.locate(users))

@@ -6,20 +6,20 @@ from typing import Any
 
 import pandas as pd
 
+from mmmf.compute.threads import Pool
+from mmmf.data import Ratings
 from mmmf.errors import InputError
-from mmmf.estimators.base import Factorization
 from mmmf.estimators.checks import MOST_RANK, check_integer, check_number, seed_of
 from mmmf.estimators.distributing import refuse_on_cluster
+from mmmf.estimators.factorization import Factorization
 from mmmf.estimators.monitor import Monitor
-from mmmf.kernels import Pool
 from mmmf.losses import check_choice, make_loss
 from mmmf.model.point import PointModel
-from mmmf.ratings import Ratings
-from mmmf.solvers import extend
-from mmmf.solvers.factorize import describe, factorize
-from mmmf.solvers.fitting import Settings
-from mmmf.solvers.passes import LocalPasses
-from mmmf.solvers.side import with_described
+from mmmf.solvers.cg import extend
+from mmmf.solvers.cg.factorize import describe, factorize
+from mmmf.solvers.cg.fit_state import Settings
+from mmmf.solvers.cg.passes import LocalPasses
+from mmmf.solvers.features.side_fit import with_described
 
 
 class MMMF(Factorization):
@@ -86,7 +86,7 @@ class MMMF(Factorization):
     @property
     def regularization_(self) -> float:
         """The λ that the model was fitted with."""
-        return self._model.strengths.regularization
+        return self._model.regularization.factors
 
     def _settings(self) -> Settings:
         check_choice("solver", self.solver, ("alternating", "joint"))

@@ -7,7 +7,7 @@ import numpy as np
 
 from mmmf.errors import InputError
 from mmmf.estimators.checks import check_integer
-from mmmf.model.base import Model
+from mmmf.model.fitted import Model
 
 Step = dict[str, float]
 Callback = Callable[[Step], bool | None]

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmmf.data import Ratings
 from mmmf.errors import InputError
-from mmmf.estimators.fitted import Fitted
-from mmmf.model.base import quantile
-from mmmf.model.fill import filled_blocks
-from mmmf.model.predict import Cells, PairFunction, level_rule, mean_absolute_error
-from mmmf.ratings import Ratings, read_pairs
+from mmmf.estimators.holder import Fitted
+from mmmf.io import read_pairs
+from mmmf.model.filling import filled_blocks
+from mmmf.model.fitted import quantile
+from mmmf.model.prediction import Cells, PairFunction, level_rule, mean_absolute_error
 
 
 class Predicting(Fitted):

@@ -9,15 +9,15 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from mmmf import progress
+from mmmf.compute.threads import Pool
+from mmmf.data import Ids
+from mmmf.data.ids import as_array
 from mmmf.errors import InputError
 from mmmf.estimators.checks import check_integer
-from mmmf.estimators.fitted import Fitted, warn_about
-from mmmf.kernels import Pool
-from mmmf.model.base import Model, overlay
-from mmmf.model.recommend import Ranker, high_code
-from mmmf.ratings import Ids
-from mmmf.ratings.ids import as_array
-from mmmf.solvers.picks import fit_picks, fold_in_picks
+from mmmf.estimators.holder import Fitted, warn_about
+from mmmf.model.fitted import Model, overlay
+from mmmf.model.recommendation import Ranker, high_code
+from mmmf.solvers.implicit_als import fit_implicit, fold_in_implicit
 
 # A task for one thread makes about this many rows, and a table is made of this many tasks.
 _TASK_ROWS, _TABLE_TASKS = 4096, 32
@@ -72,8 +72,8 @@ class Recommending(Fitted):
         )
         if not include_rated:
             model.training("Leaving rated items out of the lists")
-        if ranker.by_picks:
-            self._add_picks(model)
+        if ranker.by_implicit:
+            self._add_implicit(model)
 
         task = max(1, _TASK_ROWS // min(n, len(model.items)))
         starts = range(0, max(1, len(rows)), task)
@@ -97,24 +97,24 @@ class Recommending(Fitted):
         warn_about(ids[rows < 0], "These users are new, and get the average user's list")
         return self._model, ids, rows
 
-    def _add_picks(self, model: Model) -> None:
+    def _add_implicit(self, model: Model) -> None:
         """Work out `model.picks` if need be. Like a cached property, it follows from the rest."""
-        if model.picks is not None:
+        if model.recommender is not None:
             return
         if self._visit is None or model is self._visit.host:
             ratings = model.training("Learning who picks what")
             with progress.shown(self.verbose):
-                picks = fit_picks(ratings, self.n_jobs, self._earlier_picks)
+                implicit = fit_implicit(ratings, self.n_jobs, self._earlier_implicit)
         else:
             host, guests = self._visit
-            self._add_picks(host)
-            assert host.picks is not None
-            picks = fold_in_picks(host.picks, guests.by_user, self.n_jobs)
+            self._add_implicit(host)
+            assert host.recommender is not None
+            implicit = fold_in_implicit(host.recommender, guests.by_user, self.n_jobs)
             if model is not guests:
                 rows = model.users.locate(guests.users.index)
-                everyone = overlay(host.picks.user_factors, picks.user_factors, rows)
-                picks = replace(picks, user_factors=everyone)
-        object.__setattr__(model, "picks", picks)
+                everyone = overlay(host.recommender.user_factors, implicit.user_factors, rows)
+                implicit = replace(implicit, user_factors=everyone)
+        object.__setattr__(model, "recommender", implicit)
 
 
 def _listed(ids: Any) -> Any:

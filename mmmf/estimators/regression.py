@@ -10,21 +10,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from mmmf import progress
+from mmmf.data import Scale
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.checks import check_integer, check_number, seed_of
-from mmmf.estimators.regression_input import (
-    encode,
-    find_classes,
-    read_samples,
-    read_weights,
-)
+from mmmf.estimators.regression_input import encode, find_classes, read_samples, read_weights
 from mmmf.losses import check_choice
-from mmmf.model.base import quantile
-from mmmf.model.recommend import high_code
-from mmmf.ratings import Scale
+from mmmf.model.fitted import quantile
+from mmmf.model.recommendation import high_code
 from mmmf.solvers.regression.goal import Goal, loss_behind
 from mmmf.solvers.regression.network import Layer
-from mmmf.solvers.regression.single import Samples, Settings, fit_regression
+from mmmf.solvers.regression.single import RegressionSettings, Samples, fit_regression
 
 
 class OrdinalRegression(ClassifierMixin, BaseEstimator):
@@ -177,10 +172,10 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
             raise AttributeError("This regression has no hidden layer.")
         return self._regression.layers[0]
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> RegressionSettings:
         # A hidden layer keeps finding slivers of gain long after its predictions have settled.
         usual_tol = 1e-5 if self.hidden_units else 1e-10
-        return Settings(
+        return RegressionSettings(
             check_number("regularization", self.regularization, 0),
             check_integer("hidden_units", self.hidden_units, 0),
             check_integer("max_iter", self.max_iter, 1),

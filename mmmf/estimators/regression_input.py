@@ -7,9 +7,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from mmmf.data import Scale
+from mmmf.data.scale import MAX_LEVELS
 from mmmf.errors import InputError
-from mmmf.ratings import Scale
-from mmmf.ratings.scale import MAX_LEVELS
 
 _MOST_FOUND_LEVELS = 101
 

@@ -7,16 +7,17 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from mmmf.compute.threads import Pool
+from mmmf.data import Ids
+from mmmf.data.csr import group
 from mmmf.errors import InputError
 from mmmf.estimators.checks import MOST_RANK, check_number
-from mmmf.kernels import Pool
+from mmmf.io import as_ratings, read_features, read_pairs
 from mmmf.losses import check_choice
 from mmmf.metrics import mean_absolute_error
-from mmmf.model.predict import Cells
-from mmmf.ratings import Ids, as_ratings, read_features, read_pairs
-from mmmf.ratings.index import group
+from mmmf.model.prediction import Cells
 from mmmf.solvers.regression.goal import Goal, loss_behind
-from mmmf.solvers.regression.rows import UserRegressions
+from mmmf.solvers.regression.per_user import UserRegressions
 
 _LOSSES = "all-threshold", "immediate-threshold", "ordistic", "squared", "multi-class"
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmmf.data import Ids
 from mmmf.errors import InputError
 from mmmf.estimators.checks import check_integer
-from mmmf.estimators.fitted import Fitted
+from mmmf.estimators.holder import Fitted
 from mmmf.model.explain import effects
-from mmmf.model.similar import most_similar
-from mmmf.ratings import Ids
+from mmmf.model.similarity import most_similar
 
 
 class Understanding(Fitted):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmmf.model.base import quantile
-from mmmf.ratings.shares import smoothed
+from mmmf.data.shares import smoothed
+from mmmf.model.fitted import quantile
 
 # Each item starts with this many ratings, spread over the levels as all ratings are.
 PRIOR_RATINGS = 5

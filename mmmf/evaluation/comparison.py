@@ -7,9 +7,9 @@ import pandas as pd
 
 from mmmf import metrics, progress
 from mmmf.errors import InputError
-from mmmf.estimators.base import Factorization
+from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.protocols import cross_evaluate
-from mmmf.ratings import read_ratings
+from mmmf.io import read_ratings
 
 
 def compare(estimators: Mapping[str, Factorization], ratings: Any, **options: Any) -> pd.DataFrame:

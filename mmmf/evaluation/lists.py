@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.estimators.base import Factorization
-from mmmf.model.predict import Cells
-from mmmf.ratings import Ratings
+from mmmf.data import Ratings
+from mmmf.estimators.factorization import Factorization
+from mmmf.model.prediction import Cells
 
 TOP = 10
 

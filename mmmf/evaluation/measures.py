@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from mmmf import metrics
-from mmmf.estimators.base import Factorization
+from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.lists import TOP
 
 LABELS: dict[str, str] = {}

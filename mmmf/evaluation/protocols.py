@@ -9,14 +9,15 @@ import numpy as np
 from sklearn.base import clone
 
 from mmmf import progress
+from mmmf.data import Ratings
 from mmmf.errors import InputError, MMMFWarning
-from mmmf.estimators.base import Factorization
+from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.measures import Evaluation
 from mmmf.evaluation.scoring import pool, read_test, score
 from mmmf.evaluation.splits import Fold, divide
-from mmmf.model.predict import Cells
-from mmmf.model.recommend import high_code
-from mmmf.ratings import Ratings, as_ratings
+from mmmf.io import as_ratings
+from mmmf.model.prediction import Cells
+from mmmf.model.recommendation import high_code
 
 
 def evaluate(

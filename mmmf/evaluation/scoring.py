@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmmf.data import Ratings, Scale
+from mmmf.data.shares import item_levels
 from mmmf.errors import InputError, MMMFWarning
-from mmmf.estimators.base import Factorization
+from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.baselines import Frequencies, baselines
 from mmmf.evaluation.lists import most_liked_places, recommended_places
 from mmmf.evaluation.measures import Evaluation
-from mmmf.model.base import Model
-from mmmf.model.predict import Cells
-from mmmf.model.recommend import high_code
-from mmmf.ratings import Ratings, Reading, Scale, read
-from mmmf.ratings.shares import item_levels
+from mmmf.io import Reading, read
+from mmmf.model.fitted import Model
+from mmmf.model.prediction import Cells
+from mmmf.model.recommendation import high_code
 
 
 def read_test(source: Any, scale: Scale, **options: Any) -> Reading:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mmmf.data import Ratings
 from mmmf.errors import InputError
-from mmmf.ratings import Ratings
 
 # The published protocol trains on 5,000 of MovieLens 1M's 6,040 users.
 TRAINING_USERS = 5000 / 6040

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from mmmf.errors import InputError
-from mmmf.losses.base import Loss
+from mmmf.losses.loss import Loss
 from mmmf.losses.ordistic import Ordistic
 from mmmf.losses.penalties import PENALTIES
 from mmmf.losses.squared import Squared

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mmmf.kernels import formula, kernel
-from mmmf.losses.base import Limits
+from mmmf.compute.kernels import formula, kernel
+from mmmf.losses.loss import Limits
 
 
 @formula

@@ -13,9 +13,9 @@ from functools import cache
 import numpy as np
 from scipy.special import softmax
 
-from mmmf.kernels import formula
-from mmmf.lanes import LANES, Vector, exp, full, load, log, maximum, where
-from mmmf.losses.base import Limits, Loss, add_to_cut
+from mmmf.compute.kernels import formula
+from mmmf.compute.simd import LANES, Vector, exp, full, load, log, maximum, where
+from mmmf.losses.loss import Limits, Loss, add_to_cut
 from mmmf.losses.penalties import Terms
 
 

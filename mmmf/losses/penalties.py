@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmmf.kernels import formula
-from mmmf.lanes import Vector, exp, log1p, maximum, minimum, where
+from mmmf.compute.kernels import formula
+from mmmf.compute.simd import Vector, exp, log1p, maximum, minimum, where
 
 Terms = tuple[Vector, Vector, Vector]
 

@@ -12,7 +12,7 @@ prefix, and the term needs only their moments, level by level: O(n log n + nK) i
 
 import numpy as np
 
-from mmmf.kernels import formula, kernel
+from mmmf.compute.kernels import formula, kernel
 
 # Rivals are on the parabola or, beyond it, on the hinge's straight part.
 _BENT, _STRAIGHT = 0, 1

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmmf.kernels import formula
-from mmmf.lanes import LANES, Vector, full, load, where
-from mmmf.losses.base import Limits, Loss
+from mmmf.compute.kernels import formula
+from mmmf.compute.simd import LANES, Vector, full, load, where
+from mmmf.losses.loss import Limits, Loss
 from mmmf.losses.penalties import Terms
 
 

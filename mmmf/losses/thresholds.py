@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 from scipy.special import logit, softmax
 
-from mmmf.kernels import formula
-from mmmf.lanes import LANES, Vector, full, load, where
-from mmmf.losses.base import Limits, Loss, add_to_cut
+from mmmf.compute.kernels import formula
+from mmmf.compute.simd import LANES, Vector, full, load, where
+from mmmf.losses.loss import Limits, Loss, add_to_cut
 from mmmf.losses.penalties import PENALTIES, Terms
 
 # With no pull toward shared thresholds, someone who never gave the lowest level has no finite best

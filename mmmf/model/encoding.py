@@ -15,9 +15,9 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
+from mmmf.data import Ids, Ratings, Scale
 from mmmf.errors import MMMFWarning
 from mmmf.model.storable import STORABLE
-from mmmf.ratings import Ids, Ratings, Scale
 
 Arrays = dict[str, np.ndarray]
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmmf.model.base import Model
-from mmmf.ratings import Ratings
+from mmmf.data import Ratings
+from mmmf.model.fitted import Model
 
 _FEWEST_MEASURED = 64
 _COPIED_RATINGS = 1 << 22  # the most that are folded in at once

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import mmmf
+from mmmf.compute.alignment import aligned_zeros
 from mmmf.errors import InputError
-from mmmf.kernels import aligned_zeros
-from mmmf.model.base import Model
+from mmmf.io.atomic import atomic
 from mmmf.model.encoding import decode, encode
+from mmmf.model.fitted import Model
 from mmmf.model.signature import HEADER, is_model_file
-from mmmf.ratings.atomic import atomic
 
 FORMAT = "mmmf model"
 VERSION = 1

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from scipy.special import erfcx, ndtri_exp
 
-from mmmf.kernels import formula, kernel
-from mmmf.lanes import (
+from mmmf.compute.kernels import formula, kernel
+from mmmf.compute.simd import (
     LANES,
     Vector,
     exp,

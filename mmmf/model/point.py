@@ -6,17 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from mmmf.kernels import kernel
-from mmmf.lanes import load, total
+from mmmf.compute.kernels import kernel
+from mmmf.compute.simd import load, total
+from mmmf.data import Ids
+from mmmf.data.csr import CSR
 from mmmf.losses import Loss
 from mmmf.losses.ordistic import Ordistic
 from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
-from mmmf.model.base import Factors, Model, overlay
-from mmmf.model.side import Side
+from mmmf.model.fitted import Factors, Model, overlay
+from mmmf.model.side_features import SideFeatures
 from mmmf.model.storable import require_array, storable
-from mmmf.ratings import Ids
-from mmmf.ratings.index import Rows
 
 for _loss in AllThreshold, ImmediateThreshold, Ordistic, Squared:
     storable(_loss)
@@ -24,34 +24,34 @@ for _loss in AllThreshold, ImmediateThreshold, Ordistic, Squared:
 
 @storable
 @dataclass(frozen=True)
-class Strengths:
+class Regularization:
     """The weights of the objective's terms, apart from the loss."""
 
-    regularization: float  # λ
+    factors: float  # λ
     count_power: float  # a row's λ is scaled by (its count / the mean count) to this power
     offsets: float  # 0: no offsets
     pull: float  # of each user's cuts toward the shared ones
-    trends: bool  # whether rows are drawn toward a `Trend`, or toward zero
+    prior_means: bool  # whether rows are drawn toward a `PriorMean`, or toward zero
 
 
 @storable
 @dataclass(frozen=True, eq=False)
-class Trend:
+class PriorMean:
     """Where one side's rows are expected to lie, before their ratings are seen."""
 
-    side: Side
+    side: SideFeatures
     factor_weights: np.ndarray  # features × width; the first feature is the constant
     offset_weights: np.ndarray
     mean_count: float
 
     def unrated(self, ids: Ids, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The factors and offsets of `count` rows without ratings, the first of which are `ids`."""
-        empty = Rows(np.zeros(count + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint8))
+        empty = CSR(np.zeros(count + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint8))
         design = self.side.design(ids, empty)
         return design @ self.factor_weights, design @ self.offset_weights
 
     @cached_property
-    def stranger(self) -> tuple[np.ndarray, np.ndarray]:
+    def unseen(self) -> tuple[np.ndarray, np.ndarray]:
         return self.unrated(Ids([]), 1)
 
     def check(self, width: int) -> None:
@@ -83,9 +83,9 @@ class PointModel(Model):
     item_offsets: np.ndarray
     cuts: np.ndarray  # a row for each user
     shared_cuts: np.ndarray
-    user_trend: Trend
-    item_trend: Trend
-    strengths: Strengths
+    user_prior_mean: PriorMean
+    item_prior_mean: PriorMean
+    regularization: Regularization
     link: Link
     by_interval: bool  # predict the threshold interval that holds the score, not the median
 
@@ -97,8 +97,8 @@ class PointModel(Model):
     def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         scores = np.empty(len(rows), np.float32)
         score_pairs(
-            (self.user_factors, self.user_offsets, *self.user_trend.stranger),
-            (self.item_factors, self.item_offsets, *self.item_trend.stranger),
+            (self.user_factors, self.user_offsets, *self.user_prior_mean.unseen),
+            (self.item_factors, self.item_offsets, *self.item_prior_mean.unseen),
             np.ascontiguousarray(rows, np.int32),
             np.ascontiguousarray(columns, np.int32),
             scores,
@@ -151,8 +151,8 @@ class PointModel(Model):
         require_array(self.shared_cuts, (n_cuts,))
         if self.link.floor is not None:
             require_array(self.link.floor, (K,))
-        self.user_trend.check(width)
-        self.item_trend.check(width)
+        self.user_prior_mean.check(width)
+        self.item_prior_mean.check(width)
 
 
 def width_of(rank: int) -> int:

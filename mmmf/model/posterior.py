@@ -10,13 +10,13 @@ from typing import Self
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from mmmf.kernels import kernel
-from mmmf.lanes import LANES, full, load, log, sqrt, store, where
-from mmmf.model.base import Factors, Model, overlay
-from mmmf.model.moods import Moods
+from mmmf.compute.kernels import kernel
+from mmmf.compute.simd import LANES, full, load, log, sqrt, store, where
+from mmmf.model.fitted import Factors, Model, overlay
 from mmmf.model.normal import cdf
-from mmmf.model.side import Side
+from mmmf.model.side_features import SideFeatures
 from mmmf.model.storable import require_array, storable
+from mmmf.model.temporal_bias import TemporalBias
 
 # The noise's variance is itself uncertain, which gives the latent the tails of a Student's t.
 _FREEDOM = 20.0
@@ -25,14 +25,14 @@ _NODES = 11
 
 @storable
 @dataclass(frozen=True, eq=False)
-class Beliefs:
+class Marginals:
     """What is believed of the users, or of the items. The last row, −1, is a stranger's."""
 
     means: np.ndarray  # the factors, then the offset
     variances: np.ndarray
     noise: np.ndarray  # the row's factor in the variance of its ratings' noise
     # The prior, from which new rows start.
-    side: Side
+    side: SideFeatures
     weights: np.ndarray
     precisions: np.ndarray
     shrinkage: np.ndarray
@@ -52,13 +52,13 @@ class Beliefs:
 @storable
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Posterior(Model):
-    user: Beliefs
-    item: Beliefs
+    user: Marginals
+    item: Marginals
     thresholds: np.ndarray  # (users + the stranger) × (K − 1)
     shares: np.ndarray  # of the levels, by which thresholds are centred
     gap_mean: np.ndarray
     gap_covariance: np.ndarray
-    moods: Moods | None
+    temporal_bias: TemporalBias | None
 
     @cached_property
     def factors(self) -> Factors:
@@ -79,8 +79,8 @@ class Posterior(Model):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the variance of each pair's score."""
         means, variances = score_moments(self.user, self.item, rows, columns)
-        if self.moods is not None:
-            shifts, unsteadiness = self.moods.at(rows, times)
+        if self.temporal_bias is not None:
+            shifts, unsteadiness = self.temporal_bias.at(rows, times)
             means += shifts
             variances += unsteadiness
         return means, variances
@@ -122,10 +122,14 @@ class Posterior(Model):
         def merged(old: np.ndarray, new: np.ndarray) -> np.ndarray:
             return np.concatenate([overlay(old[:-1], new[:-1], positions), old[-1:]])
 
-        mine, theirs, moods = self.user, other.user, self.moods
-        if moods is not None and other.moods is not None:
-            spans = merged(moods.spans, other.moods.spans)
-            moods = replace(moods, spans=spans, usual=merged(moods.usual, other.moods.usual))
+        mine, theirs, temporal_bias = self.user, other.user, self.temporal_bias
+        if temporal_bias is not None and other.temporal_bias is not None:
+            spans = merged(temporal_bias.spans, other.temporal_bias.spans)
+            temporal_bias = replace(
+                temporal_bias,
+                spans=spans,
+                usual=merged(temporal_bias.usual, other.temporal_bias.usual),
+            )
         user = replace(
             mine,
             means=merged(mine.means, theirs.means),
@@ -133,7 +137,9 @@ class Posterior(Model):
             noise=merged(mine.noise, theirs.noise),
         )
         thresholds = merged(self.thresholds, other.thresholds)
-        return replace(self, users=users, user=user, thresholds=thresholds, moods=moods)
+        return replace(
+            self, users=users, user=user, thresholds=thresholds, temporal_bias=temporal_bias
+        )
 
     def check(self) -> None:
         super().check()
@@ -144,8 +150,8 @@ class Posterior(Model):
         require_array(self.shares, (n_gaps + 2,), np.float64)
         require_array(self.gap_mean, (n_gaps,), np.float64)
         require_array(self.gap_covariance, (n_gaps, n_gaps), np.float64)
-        if self.moods is not None:
-            self.moods.check(n_rows)
+        if self.temporal_bias is not None:
+            self.temporal_bias.check(n_rows)
 
     @cached_property
     def _typical_variance(self) -> np.ndarray:
@@ -167,12 +173,12 @@ class Posterior(Model):
 
 
 def score_moments(
-    user: Beliefs, item: Beliefs, rows: np.ndarray, columns: np.ndarray
+    user: Marginals, item: Marginals, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the variance of u·v + both offsets."""
     means, variances = np.empty((2, len(rows)), np.float32)
-    beliefs = user.means, user.variances, item.means, item.variances
-    _moments(*beliefs, rows.astype(np.int32), columns.astype(np.int32), means, variances)
+    marginals = user.means, user.variances, item.means, item.variances
+    _moments(*marginals, rows.astype(np.int32), columns.astype(np.int32), means, variances)
     return means, variances
 
 

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from mmmf.model.base import Model
-from mmmf.ratings.shares import item_levels
+from mmmf.data.shares import item_levels
+from mmmf.model.fitted import Model
 from mmmf.report.style import (
     ACCENT,
     INK,

@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 import mmmf
 from mmmf import metrics
 from mmmf.evaluation import Evaluation
-from mmmf.model.base import Model
-from mmmf.ratings import read_titles
-from mmmf.ratings.atomic import atomic
+from mmmf.io import read_titles
+from mmmf.io.atomic import atomic
+from mmmf.model.fitted import Model
 from mmmf.report import accuracy, learned
 
 _TEMPLATES = jinja2.Environment(

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
-from mmmf.ratings import Scale
+from mmmf.data import Scale
 from mmmf.text import printable
 
 MODEL, BASELINE, ACCENT, INK = "#2563a8", "#a3adba", "#d9772b", "#1f2933"

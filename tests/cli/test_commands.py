@@ -8,7 +8,7 @@ import pytest
 from command_line import refusal, run, table
 
 import mmmf
-from mmmf.ratings.synthetic import generate
+from mmmf.synthetic import generate
 
 QUICK = "--rank", 4, "--regularization", 5, "--max-iter", 8
 BAYES = "--bayes", "--rank", 4, "--max-iter", 40

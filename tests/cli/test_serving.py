@@ -95,7 +95,7 @@ def test_update_in_place_with_a_file_that_shows_one_level(model, tmp_path):
     said = run("update", "model", "new.csv", "-o", "model").stderr
     assert "1 added, 1 replaced; new users: 1; new items: 1" in said
     assert mmmf.load("model").predict_frame([("zoe", "jam"), (5, 7)]).known.all()
-    assert mmmf.load("model")._model.picks is not None
+    assert mmmf.load("model")._model.recommender is not None
     assert "would be lost" in refusal("update", "model", "new.csv", "-o", "new.csv")
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mmmf
-from mmmf.ratings.synthetic import generate
+from mmmf.synthetic import generate
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from mmmf import MMMF, MMMFWarning
 
 dd = pytest.importorskip("dask.dataframe")
 psutil = pytest.importorskip("psutil")
-passes = pytest.importorskip("mmmf.cluster.passes")
+passes = pytest.importorskip("mmmf.cluster.sharded_passes")
 
 OPTIONS = {"rank": 4, "regularization": 3.0, "max_iter": 5}
 COMMAND = [sys.executable, "-c", "from mmmf.cli import main; main()"]
@@ -122,7 +122,7 @@ def test_early_stopping_keeps_its_best_model_across_a_resume(
 def test_a_file_that_changed_is_not_mixed_with_the_others(
     processes, client, frame, write_parts, tmp_path
 ):
-    from mmmf.cluster.reading import files_at, read_shards
+    from mmmf.cluster.sharding import files_at, read_shards
     from mmmf.cluster.workers import Cluster
 
     def lose_a_worker_and_reverse_each_file(step):

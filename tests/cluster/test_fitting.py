@@ -75,7 +75,7 @@ def test_without_a_client_the_fit_is_here_and_says_so(frame, assert_same_model):
 
 
 def test_each_worker_keeps_half_of_the_ratings_and_nothing_else(client, folder):
-    from mmmf.cluster.reading import files_at, read_shards
+    from mmmf.cluster.sharding import files_at, read_shards
     from mmmf.cluster.workers import Cluster
 
     ratings = read_shards(Cluster(client), files_at(folder), {})

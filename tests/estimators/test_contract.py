@@ -19,8 +19,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 import mmmf
-from mmmf.model import fill, predict
-from mmmf.ratings.synthetic import generate
+from mmmf.model import filling, prediction
+from mmmf.synthetic import generate
 
 WORDS = ["Awful", "Poor", "Fair", "Good", "Great"]
 
@@ -77,12 +77,12 @@ def test_ids_are_found_whatever_type_they_are_asked_in(fitted, kind):
 
 def test_blocks_and_threads_do_not_change_predictions(fitted, monkeypatch):
     whole = fitted.predict_frame(test, probabilities=True)
-    monkeypatch.setattr(predict, "BLOCK", 100)
+    monkeypatch.setattr(prediction, "BLOCK", 100)
     pd.testing.assert_frame_equal(fitted.predict_frame(test, probabilities=True), whole)
 
 
 def test_many_integer_ids_are_found_as_a_few_are(fitted):
-    pairs = np.random.default_rng(0).integers(-50, 400, (predict.BLOCK + 1, 2))
+    pairs = np.random.default_rng(0).integers(-50, 400, (prediction.BLOCK + 1, 2))
     assert_array_equal(fitted.predict_proba(pairs)[:2000], fitted.predict_proba(pairs[:2000]))
 
 
@@ -102,7 +102,7 @@ def test_new_users_and_items_are_predicted_from_what_is_known(fitted):
 
 
 def test_fill_keeps_the_ratings_and_predicts_the_rest(fitted, monkeypatch):
-    monkeypatch.setattr(fill, "BLOCK_CELLS", 1000)
+    monkeypatch.setattr(filling, "BLOCK_CELLS", 1000)
     cells = fitted.fill().stack()
     given = train.to_frame().set_index(["user", "item"]).rating
     assert len(cells) == np.prod(train.compact().shape)
@@ -110,7 +110,7 @@ def test_fill_keeps_the_ratings_and_predicts_the_rest(fitted, monkeypatch):
     rest = cells.drop(given.index)
     assert_array_equal(rest, fitted.predict(rest.index.to_frame(index=False)))
 
-    monkeypatch.setattr(fill, "MAX_CELLS", 1000)
+    monkeypatch.setattr(filling, "MAX_CELLS", 1000)
     with pytest.raises(mmmf.InputError, match=r"limit is 1,000.*predict.*recommend"):
         fitted.fill()
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from serving import make, pairs_of, test, train
 
 import mmmf
-from mmmf.model.similar import most_similar
+from mmmf.model.similarity import most_similar
 
 
 def test_parameters_set_after_a_fit_wait_for_the_next_one(tmp_path):

@@ -7,8 +7,8 @@ from reference import PENALTY
 from scipy.stats import entropy
 
 import mmmf
-from mmmf.ratings.synthetic import generate
-from mmmf.solvers import start
+from mmmf.solvers.cg import initialization
+from mmmf.synthetic import generate
 
 OPTIONS = [
     *(
@@ -98,7 +98,7 @@ def test_an_item_with_features_and_no_ratings_is_predicted_from_them():
 
 
 def test_a_fit_that_fails_numerically_raises(split, monkeypatch):
-    monkeypatch.setattr(start, "_PULL_RATINGS", np.nan)
+    monkeypatch.setattr(initialization, "_PULL_RATINGS", np.nan)
     for solver in "alternating", "joint":
         with pytest.raises(mmmf.FitError, match="objective became nan"):
             mmmf.MMMF(rank=4, solver=solver).fit(split[0])

@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from serving import fit, make, pairs_of, test, train
 
 import mmmf
+from mmmf.data import Scale
 from mmmf.estimators import recommending
-from mmmf.model import recommend
-from mmmf.ratings import Scale
-from mmmf.ratings.synthetic import generate
+from mmmf.model import recommendation
+from mmmf.synthetic import generate
 
 RATED = set(pairs_of(train).itertuples(index=False, name=None))
 ITEMS = train.compact().items.index
@@ -47,9 +47,9 @@ def test_a_long_list_holds_every_unrated_item_and_starts_with_the_short_one(fitt
 def test_the_score_is_the_pick_times_the_root_of_the_chance_of_a_high_rating():
     model = fit("MMMF")
     lists = model.recommend(n=5, high=5)
-    picks, cells = model._model.picks, model._cells(lists[["user", "item"]])
-    pick = (picks.user_factors[cells.rows] * picks.item_factors[cells.columns]).sum(axis=1)
-    pick += picks.item_offsets[cells.columns]
+    implicit, cells = model._model.recommender, model._cells(lists[["user", "item"]])
+    pick = (implicit.user_factors[cells.rows] * implicit.item_factors[cells.columns]).sum(axis=1)
+    pick += implicit.item_offsets[cells.columns]
     assert_allclose(lists.score, pick.clip(1e-6) * lists.p_high**0.5, rtol=2e-3, atol=1e-6)
 
 
@@ -89,7 +89,7 @@ def test_a_stranger_gets_a_marked_list(fitted, by):
 
 def test_blocks_do_not_change_the_lists(fitted, monkeypatch):
     whole = fitted.recommend(n=3)
-    monkeypatch.setattr(recommend, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(recommendation, "_BLOCK_CELLS", 1)
     monkeypatch.setattr(recommending, "_TASK_ROWS", 60)
     monkeypatch.setattr(recommending, "_TABLE_TASKS", 4)
     pd.testing.assert_frame_equal(fitted.recommend(n=3), whole, rtol=1e-4)
@@ -111,7 +111,7 @@ def test_who_picks_what_waits_until_a_list_needs_it(estimator):
     model = estimator.fit(train)
     model.fold_in(test).score(test)
     model.recommend(5, by="rating")
-    assert model._model.picks is None
+    assert model._model.recommender is None
 
 
 @pytest.mark.parametrize(
@@ -133,5 +133,5 @@ def test_options_that_mean_nothing_are_refused(fitted, options, cause):
 )
 def test_a_high_rating_is_in_the_top_quarter_of_the_scale(levels, high):
     scale = Scale.of(levels)
-    assert scale.labels[recommend.high_code(scale)] == high
-    assert recommend.high_code(scale, f"{high}.0") == recommend.high_code(scale)
+    assert scale.labels[recommendation.high_code(scale)] == high
+    assert recommendation.high_code(scale, f"{high}.0") == recommendation.high_code(scale)

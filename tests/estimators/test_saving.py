@@ -16,7 +16,7 @@ from pandas.testing import assert_frame_equal
 from serving import fit, make, test, train
 
 import mmmf
-from mmmf.ratings import Ids
+from mmmf.data import Ids
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_a_loaded_model_does_all_that_the_fitted_one_did(fitted, path):
     loaded = mmmf.load(path)
     assert type(loaded) is type(fitted)
     assert loaded.get_params() == fitted.get_params()
-    assert loaded._model.picks is not None
+    assert loaded._model.recommender is not None
     for use in (
         lambda model: model.predict_frame(test, probabilities=True),
         lambda model: model.history_,
@@ -84,7 +84,7 @@ def test_without_its_ratings_a_model_predicts_and_says_what_else_needs_them(fitt
 def test_who_picks_what_can_be_left_for_later(estimator, fitted, path):
     estimator.fit(train).save(path, recommender=False)
     loaded = mmmf.load(path)
-    assert loaded._model.picks is None
+    assert loaded._model.recommender is None
     assert_frame_equal(loaded.recommend(), fitted.recommend())
 
 

@@ -10,7 +10,7 @@ from sklearn import metrics
 
 import mmmf
 from mmmf.evaluation.splits import divide
-from mmmf.ratings.synthetic import generate
+from mmmf.synthetic import generate
 
 WORDS = ["awful", "bad", "fair", "good", "great"]
 

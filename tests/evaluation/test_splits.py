@@ -5,7 +5,7 @@ import pytest
 
 from mmmf import InputError
 from mmmf.evaluation.splits import SPLITS, divide
-from mmmf.ratings.synthetic import generate
+from mmmf.synthetic import generate
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 import pytest
 
-from mmmf.ratings.synthetic import generate
+from mmmf.synthetic import generate
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 import mmmf
 from mmmf import report
-from mmmf.ratings.synthetic import generate
+from mmmf.synthetic import generate
 
 QUICK = {"rank": 4, "regularization": 5.0, "max_iter": 8}
 ESTIMATORS = [

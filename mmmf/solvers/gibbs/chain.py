@@ -6,30 +6,32 @@ drawn from the prior and take no part in learning it.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from mmmf.kernels import Pool
-from mmmf.lanes import LANES
+from mmmf.compute.simd import LANES
+from mmmf.compute.threads import Pool
+from mmmf.data.csr import CSR, Sparsity, Transposed
 from mmmf.model.normal import standard_normals
-from mmmf.model.side import Side
-from mmmf.ratings.index import Rows
-from mmmf.solvers.gibbs.moods import MoodState
-from mmmf.solvers.gibbs.priors import Gamma, Priors, Regression
-from mmmf.solvers.gibbs.rows import Block, Proposal, Scratch, draw_items, draw_users
-from mmmf.solvers.gibbs.thresholds import Thresholds
+from mmmf.model.side_features import SideFeatures
+from mmmf.solvers.gibbs.conditionals import Proposal, RowBlock, RowBuffers, draw_items, draw_users
+from mmmf.solvers.gibbs.priors import Gamma, PriorRegression, Priors
+from mmmf.solvers.gibbs.temporal import TemporalBiasState
+from mmmf.solvers.gibbs.user_thresholds import Thresholds
 
-NO_MOODS = np.zeros(0, np.float32)
+Rated = TypeVar("Rated", bound=Sparsity)
+NO_TEMPORAL_BIAS = np.zeros(0, np.float32)
 
 
 @dataclass(eq=False)
-class Half:
+class SideState(Generic[Rated]):
     """The users' or the items' part of the state."""
 
-    rated: Rows  # the items' `codes` say where each rating is among the users'
-    side: Side
+    rated: Rated
+    side: SideFeatures
     features: np.ndarray
-    prior: Regression
+    prior: PriorRegression
     vectors: np.ndarray
     noise: np.ndarray
     tightness: np.ndarray
@@ -43,7 +45,7 @@ class Half:
 
     def draw_rows(
         self,
-        run: Callable[[slice, Block, Scratch, np.random.Generator], None],
+        run: Callable[[slice, RowBlock, RowBuffers, np.random.Generator], None],
         random: np.random.Generator,
         pool: Pool,
     ) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -54,7 +56,7 @@ class Half:
             rows = slice(start, stop)
             features, vectors = self.features[rows], self.vectors[rows]
             shapes = self.noise_prior.shape + self.rated.counts[rows] / 2
-            block = Block(
+            block = RowBlock(
                 starts=self.rated.starts[start : stop + 1],
                 vectors=vectors,
                 noise=self.noise[rows],
@@ -66,7 +68,7 @@ class Half:
                 gammas=stream.standard_gamma(shapes),
                 noise_rate=float(self.noise_prior.rate),
             )
-            run(rows, block, Scratch.of(self.rated.counts[rows].max(), vectors.shape[1]), stream)
+            run(rows, block, RowBuffers.of(self.rated.counts[rows].max(), vectors.shape[1]), stream)
             counted = self._counted[rows]
             squares = counted @ np.square(vectors - block.prior_means)
             return features.T @ (counted[:, None] * vectors), squares
@@ -84,10 +86,10 @@ class Half:
 
 @dataclass(eq=False)
 class Chain:
-    users: Half
-    items: Half
+    users: SideState[CSR]
+    items: SideState[Transposed]
     thresholds: Thresholds
-    moods: MoodState | None
+    temporal_bias: TemporalBiasState | None
     priors: Priors
     random: np.random.Generator
 
@@ -106,13 +108,15 @@ class Chain:
         proposed, proposal = self.thresholds.propose(counts, normals, bars)
 
         def run_users(
-            rows: slice, block: Block, scratch: Scratch, stream: np.random.Generator
+            rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator
         ) -> None:
             draw_users(
                 block,
                 users.rated.others,
                 users.rated.codes,
-                NO_MOODS if self.moods is None else self.moods.moods,
+                NO_TEMPORAL_BIAS
+                if self.temporal_bias is None
+                else self.temporal_bias.temporal_bias,
                 items.vectors,
                 items.noise,
                 Proposal(*(part[rows] for part in proposal)),
@@ -122,16 +126,18 @@ class Chain:
             )
 
         def run_items(
-            rows: slice, block: Block, scratch: Scratch, stream: np.random.Generator
+            rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator
         ) -> None:
             rated = items.rated
-            draw_items(block, rated.others, rated.codes, self._latents, users.vectors, scratch)
+            draw_items(block, rated.others, rated.entries, self._latents, users.vectors, scratch)
 
         user_sums = users.draw_rows(run_users, random, pool)
         current, offered = proposal.likelihoods.T
         np.copyto(log_gaps, proposed, where=(offered - current > bars)[:, None])
-        if self.moods is not None:
-            self.moods.draw(self._latents, items.noise, self.priors.mood_deviation, random, pool)
+        if self.temporal_bias is not None:
+            self.temporal_bias.draw(
+                self._latents, items.noise, self.priors.temporal_deviation, random, pool
+            )
         item_sums = items.draw_rows(run_items, random, pool)
 
         jobs = zip((users, items), (user_sums, item_sums), random.spawn(2), strict=True)

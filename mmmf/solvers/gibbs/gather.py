@@ -6,8 +6,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from mmmf.kernels import formula
-from mmmf.lanes import Vector, load, store
+from mmmf.compute.kernels import formula
+from mmmf.compute.simd import Vector, load, store
 
 TILE = 8
 

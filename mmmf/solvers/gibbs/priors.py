@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmmf.kernels import kernel
+from mmmf.compute.kernels import kernel
 
 
 class Gamma(NamedTuple):
@@ -36,7 +36,7 @@ class Priors(NamedTuple):
     gap_scatter: float = 0.3
     gap_freedom: int = 2
     gap_weight: float = 1.0
-    mood_deviation: float = 1.0
+    temporal_deviation: float = 1.0
 
 
 def user_tightness(counts: np.ndarray) -> np.ndarray:
@@ -44,7 +44,7 @@ def user_tightness(counts: np.ndarray) -> np.ndarray:
     return ((np.maximum(counts, 1) / 50) ** 0.2).astype(np.float32)
 
 
-class Regression:
+class PriorRegression:
     """The state of one side's prior."""
 
     def __init__(

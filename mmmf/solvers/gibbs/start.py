@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from mmmf.kernels import Pool
-from mmmf.model.moods import MEMORIES
-from mmmf.model.posterior import Beliefs, Posterior
-from mmmf.ratings import Ids, Ratings
-from mmmf.ratings.index import Rows, group
-from mmmf.ratings.shares import smoothed
-from mmmf.solvers.gibbs.chain import Chain, Half
-from mmmf.solvers.gibbs.moods import MoodState
-from mmmf.solvers.gibbs.priors import Priors, Regression, user_tightness
-from mmmf.solvers.gibbs.thresholds import Thresholds, from_histograms
-from mmmf.solvers.side import fit_side
+from mmmf.compute.threads import Pool
+from mmmf.data import Ids, Ratings
+from mmmf.data.csr import CSR, Sparsity, Transposed, group, transpose
+from mmmf.data.shares import smoothed
+from mmmf.model.posterior import Marginals, Posterior
+from mmmf.model.temporal_bias import MEMORIES
+from mmmf.solvers.features.side_fit import fit_side
+from mmmf.solvers.gibbs.chain import Chain, SideState
+from mmmf.solvers.gibbs.priors import PriorRegression, Priors, user_tightness
+from mmmf.solvers.gibbs.temporal import TemporalBiasState
+from mmmf.solvers.gibbs.user_thresholds import Thresholds, from_histograms
 
 _USERS, _ITEMS = 0, 1
 _SHRINKAGE = 100.0
@@ -38,17 +38,19 @@ def fresh(
     by_user, by_item, times = _arrange(ratings)
     streams = random.spawn(2)
 
-    def begin(which: int) -> Half:
+    def begin(which: int) -> SideState:
         ids, stream = (ratings.users, ratings.items)[which], streams[which]
         rated, transposed = (by_user, by_item) if which == _USERS else (by_item, by_user)
         side = fit_side(ids, rated, transposed, tables[which], pattern_width, stream, None)
         shrinkage = np.append(1, np.full(side.n_features - 1, _SHRINKAGE))
         precisions = np.full(rank + 1, 1 / first_variance(rank))
-        return Half(
+        return SideState(
             rated=rated,
             side=side,
             features=side.design(ids, rated),
-            prior=Regression(np.zeros((side.n_features, rank + 1)), precisions, shrinkage, priors),
+            prior=PriorRegression(
+                np.zeros((side.n_features, rank + 1)), precisions, shrinkage, priors
+            ),
             vectors=0.1 * stream.standard_normal((len(rated), rank + 1), np.float32),
             noise=np.ones(len(rated), np.float32),
             tightness=_tightness(which, rated),
@@ -61,8 +63,8 @@ def fresh(
     log_gaps += _GAP_JITTER * random.standard_normal(log_gaps.shape)
     thresholds = Thresholds(log_gaps, shares, np.empty(0), np.empty(0))
     thresholds.draw_prior(by_user.counts > 0, priors, random)
-    moods = None if times is None else MoodState(by_user, times, _AMPLITUDES)
-    return Chain(users, items, thresholds, moods, priors, random)
+    temporal_bias = None if times is None else TemporalBiasState(by_user, times, _AMPLITUDES)
+    return Chain(users, items, thresholds, temporal_bias, priors, random)
 
 
 def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, pool: Pool) -> Chain:
@@ -70,16 +72,18 @@ def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, poo
     by_user, by_item, times = _arrange(ratings)
     priors = Priors()
 
-    def begin(which: int, beliefs: Beliefs, ids: Ids, rated: Rows) -> Half:
-        rows = _continued(len(beliefs.means), len(rated))
-        normals = random.standard_normal((len(rows), beliefs.means.shape[1]), np.float32)
-        return Half(
+    def begin(which: int, marginals: Marginals, ids: Ids, rated: Sparsity) -> SideState:
+        rows = _continued(len(marginals.means), len(rated))
+        normals = random.standard_normal((len(rows), marginals.means.shape[1]), np.float32)
+        return SideState(
             rated=rated,
-            side=beliefs.side,
-            features=beliefs.side.design(ids, rated, pool),
-            prior=Regression(beliefs.weights, beliefs.precisions, beliefs.shrinkage, priors),
-            vectors=beliefs.means[rows] + np.sqrt(beliefs.variances[rows]) * normals,
-            noise=1 / beliefs.noise[rows],
+            side=marginals.side,
+            features=marginals.side.design(ids, rated, pool),
+            prior=PriorRegression(
+                marginals.weights, marginals.precisions, marginals.shrinkage, priors
+            ),
+            vectors=marginals.means[rows] + np.sqrt(marginals.variances[rows]) * normals,
+            noise=1 / marginals.noise[rows],
             tightness=_tightness(which, rated),
             noise_prior=(priors.user_noise, priors.item_noise)[which],
         )
@@ -89,9 +93,9 @@ def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, poo
     gaps = np.diff(model.thresholds[_continued(len(model.thresholds), len(by_user))])
     log_gaps = np.log(np.maximum(gaps, 1e-6), dtype=np.float64)
     thresholds = Thresholds(log_gaps, model.shares, model.gap_mean, model.gap_covariance)
-    amplitudes = _AMPLITUDES if model.moods is None else model.moods.amplitudes
-    moods = None if times is None else MoodState(by_user, times, amplitudes)
-    return Chain(users, items, thresholds, moods, priors, random)
+    amplitudes = _AMPLITUDES if model.temporal_bias is None else model.temporal_bias.amplitudes
+    temporal_bias = None if times is None else TemporalBiasState(by_user, times, amplitudes)
+    return Chain(users, items, thresholds, temporal_bias, priors, random)
 
 
 def _continued(n_old: int, n_new: int) -> np.ndarray:
@@ -99,11 +103,11 @@ def _continued(n_old: int, n_new: int) -> np.ndarray:
     return np.minimum(np.arange(n_new), n_old - 1)
 
 
-def _tightness(which: int, rated: Rows) -> np.ndarray:
+def _tightness(which: int, rated: Sparsity) -> np.ndarray:
     return user_tightness(rated.counts) if which == _USERS else np.ones(len(rated), np.float32)
 
 
-def _arrange(ratings: Ratings) -> tuple[Rows, Rows, np.ndarray | None]:
+def _arrange(ratings: Ratings) -> tuple[CSR, Transposed, np.ndarray | None]:
     """The ratings by user, by item, and their times in the former order, if those tell anything."""
     n_users, n_items = ratings.shape
     times = ratings.times
@@ -113,6 +117,4 @@ def _arrange(ratings: Ratings) -> tuple[Rows, Rows, np.ndarray | None]:
     else:
         times = None
     by_user = group(ratings.rows, ratings.columns, ratings.codes, n_users + 1)
-    rows = np.repeat(np.arange(n_users + 1, dtype=np.int32), by_user.counts)
-    entries = np.arange(len(rows), dtype=np.uint32)
-    return by_user, group(by_user.others, rows, entries, n_items + 1), times
+    return by_user, transpose(by_user, n_items + 1), times

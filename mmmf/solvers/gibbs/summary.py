@@ -7,10 +7,10 @@ average would shrink them. Each batch of sweeps is first turned to face the aver
 import numpy as np
 from scipy.linalg import block_diag
 
-from mmmf.kernels import Pool
-from mmmf.model.posterior import Beliefs, Posterior, score_moments
-from mmmf.ratings import Ratings
-from mmmf.solvers.gibbs.chain import Chain, Half
+from mmmf.compute.threads import Pool
+from mmmf.data import Ratings
+from mmmf.model.posterior import Marginals, Posterior, score_moments
+from mmmf.solvers.gibbs.chain import Chain, SideState
 
 _BATCH = 4
 _PROBES = 4096
@@ -19,7 +19,7 @@ _PROBES = 4096
 class _Average:
     """One side's running sums, in the common basis."""
 
-    def __init__(self, half: Half) -> None:
+    def __init__(self, half: SideState) -> None:
         self.half = half
         counts = half.rated.counts
         self.importance = (np.sqrt(counts) / np.sqrt(counts).sum()).astype(np.float32)[:, None]
@@ -37,7 +37,7 @@ class _Average:
         self.weights += half.prior.weights @ basis
         self.prior_variances += (1 / half.prior.precisions) @ basis**2
 
-    def beliefs(self, batches: int, sweeps: int) -> Beliefs:
+    def marginals(self, batches: int, sweeps: int) -> Marginals:
         weights, variances = self.weights / batches, self.squares / batches
         precisions = batches / self.prior_variances
         unrated = self.half.rated.counts == 0
@@ -45,7 +45,7 @@ class _Average:
         variances[unrated] += self.half.side.doubt @ weights**2
         shrinkage = self.half.prior.shrinkage.astype(np.float32)
         means, noise = self.means / batches, self.noise / sweeps
-        return Beliefs(means, variances, noise, self.half.side, weights, precisions, shrinkage)
+        return Marginals(means, variances, noise, self.half.side, weights, precisions, shrinkage)
 
 
 class Summary:
@@ -69,8 +69,8 @@ class Summary:
         self._log_gaps += chain.thresholds.log_gaps
         for average in (self._users, self._items):
             average.noise += 1 / average.half.noise
-        if chain.moods is not None:
-            chain.moods.keep()
+        if chain.temporal_bias is not None:
+            chain.temporal_bias.keep()
         if self.sweeps % _BATCH == 0:
             self._add_batch(pool)
 
@@ -78,19 +78,19 @@ class Summary:
         """The average of the kept sweeps, or the present state if there are too few."""
         if not self._batches:
             return self.state()
-        user, item = (a.beliefs(self._batches, self.sweeps) for a in (self._users, self._items))
+        user, item = (a.marginals(self._batches, self.sweeps) for a in (self._users, self._items))
         share = self._calibration(user, item)
-        halves = self._chain.users, self._chain.items
-        for beliefs, half, probed in zip((user, item), halves, self._probes, strict=True):
+        halves: list[SideState] = [self._chain.users, self._chain.items]
+        for marginals, half, probed in zip((user, item), halves, self._probes, strict=True):
             # The fewer ratings a row has, the less there is to correct.
             measured = np.log1p(half.rated.counts)
-            beliefs.variances[:] *= share ** (measured / measured[probed].mean())[:, None]
+            marginals.variances[:] *= share ** (measured / measured[probed].mean())[:, None]
         return self._model(user, item, self._log_gaps / self.sweeps, averaged=True)
 
     def state(self) -> Posterior:
         """The present draw, as a posterior that is sure of it."""
         user, item = (
-            Beliefs(
+            Marginals(
                 means=half.vectors.copy(),
                 variances=np.zeros_like(half.vectors),
                 noise=1 / half.noise,
@@ -104,12 +104,16 @@ class Summary:
         return self._model(user, item, self._chain.thresholds.log_gaps, averaged=False)
 
     def _model(
-        self, user: Beliefs, item: Beliefs, log_gaps: np.ndarray, averaged: bool
+        self, user: Marginals, item: Marginals, log_gaps: np.ndarray, averaged: bool
     ) -> Posterior:
         ratings, thresholds = self._ratings, self._chain.thresholds
-        moods = None if self._chain.moods is None else self._chain.moods.summary(averaged)
-        if moods is not None:
-            user.means[:, -1] += moods.usual
+        temporal_bias = (
+            None
+            if self._chain.temporal_bias is None
+            else self._chain.temporal_bias.summary(averaged)
+        )
+        if temporal_bias is not None:
+            user.means[:, -1] += temporal_bias.usual
         return Posterior(
             users=ratings.users,
             items=ratings.items,
@@ -121,14 +125,18 @@ class Summary:
             shares=thresholds.shares,
             gap_mean=thresholds.mean,
             gap_covariance=thresholds.covariance,
-            moods=moods,
+            temporal_bias=temporal_bias,
         )
 
     def _add_batch(self, pool: Pool) -> None:
         chain = self._chain
         self._batches += 1
         # An offset and a slow mood can trade places; only their sum's variance is wanted.
-        unusual = np.zeros(len(chain.users.noise)) if chain.moods is None else chain.moods.unusual()
+        unusual = (
+            np.zeros(len(chain.users.noise))
+            if chain.temporal_bias is None
+            else chain.temporal_bias.unusual()
+        )
         jobs = zip((self._users, self._items), self._bases(pool), (unusual, 0.0), strict=True)
         pool.map(lambda job: job[0].add(job[1], job[2], self._batches), jobs)
         chain.users.sums[:] = chain.items.sums[:] = 0
@@ -161,7 +169,7 @@ class Summary:
             rotation = np.linalg.svd(outer * user_overlap + item_overlap / outer)[0]
         return [block_diag(each * rotation, 1).astype(np.float32) for each in (scales, 1 / scales)]
 
-    def _calibration(self, user: Beliefs, item: Beliefs) -> float:
+    def _calibration(self, user: Marginals, item: Marginals) -> float:
         """The share of the variances that is real.
 
         They ignore that a vector's errors cancel along the directions in which it was measured.

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mmmf.data.shares import smoothed
 from mmmf.errors import InputError
 from mmmf.losses import Loss, check_choice, make_loss
-from mmmf.ratings.shares import smoothed
 
 # The loss behind each name. With two levels, all-threshold is the plain binary loss.
 _BUILT_ON = {

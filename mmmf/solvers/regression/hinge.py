@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from mmmf.kernels import formula
-from mmmf.lanes import Vector
+from mmmf.compute.kernels import formula
+from mmmf.compute.simd import Vector
 from mmmf.losses import Loss
 from mmmf.losses.penalties import Terms, smooth_hinge
 from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold, construction

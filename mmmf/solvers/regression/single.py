@@ -8,14 +8,14 @@ from scipy.special import log_expit, softmax
 
 from mmmf import progress
 from mmmf.errors import FitError
-from mmmf.losses.entries import derivatives, fit_sharpness
+from mmmf.losses.derivatives import derivatives, fit_sharpness
 from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold
-from mmmf.solvers.conjugate import conjugate_gradient
+from mmmf.solvers.cg.conjugate import conjugate_gradient
 from mmmf.solvers.regression.goal import Goal
 from mmmf.solvers.regression.hinge import approaches
 from mmmf.solvers.regression.network import Features, Layer, Network, activations
-from mmmf.solvers.regression.objective import Objective
+from mmmf.solvers.regression.regression_objective import RegressionObjective
 
 _HINGE_WIDTHS = (0.5, 0.05, 0.005)
 # One iteration may gain little by chance, so convergence is judged over this many.
@@ -30,7 +30,7 @@ class Samples:
 
 
 @dataclass(frozen=True)
-class Settings:
+class RegressionSettings:
     regularization: float = 0.0
     hidden_units: int = 0
     max_iter: int = 300
@@ -64,7 +64,7 @@ class Regression:
         return replace(self, layers=layers, cuts=cuts, sharpness=sharpness)
 
 
-def fit_regression(goal: Goal, samples: Samples, settings: Settings) -> Regression:
+def fit_regression(goal: Goal, samples: Samples, settings: RegressionSettings) -> Regression:
     fit = _minimise(goal, samples, settings)
     if goal.name == "binary":
         fit = _with_other_thresholds(fit, samples)
@@ -75,7 +75,7 @@ def fit_regression(goal: Goal, samples: Samples, settings: Settings) -> Regressi
     return _in_plain_units(fit)
 
 
-def _minimise(goal: Goal, samples: Samples, settings: Settings) -> Regression:
+def _minimise(goal: Goal, samples: Samples, settings: RegressionSettings) -> Regression:
     codes, weights = samples.codes, samples.weights
     targets = goal.targets(codes)
     network = Network(samples.X, weights, settings.hidden_units, targets.shape[1])
@@ -86,7 +86,9 @@ def _minimise(goal: Goal, samples: Samples, settings: Settings) -> Regression:
     history: list[dict[str, float]] = []
     with progress.task("Fitting the regression", settings.max_iter) as advance:
         for stage, loss in enumerate(stages):
-            objective = Objective(goal, loss, network, codes, weights, settings.regularization)
+            objective = RegressionObjective(
+                goal, loss, network, codes, weights, settings.regularization
+            )
             budget = (settings.max_iter - len(history)) // (len(stages) - stage)
             steps = conjugate_gradient(objective.evaluate, point, objective.project)
             values = [next(steps)[1]]
@@ -113,14 +115,16 @@ def _with_other_thresholds(fit: Regression, samples: Samples) -> Regression:
         return terms.values.sum(), terms.cut_slopes, np.full(len(cuts), samples.weights.sum())
 
     start = fit.cuts.repeat(len(fit.goal.values) - 1)
-    cuts, _ = list(islice(conjugate_gradient(evaluate, start), Settings.max_iter))[-1]
+    cuts, _ = list(islice(conjugate_gradient(evaluate, start), RegressionSettings.max_iter))[-1]
     return replace(fit, cuts=np.sort(cuts))
 
 
 def _with_link(fit: Regression, samples: Samples) -> Regression:
     """Give scores that only rank a sharpness and thresholds, by a regression on them alone."""
     goal = Goal("all-threshold", AllThreshold(), fit.goal.values)
-    link = fit_regression(goal, replace(samples, X=fit.scores(samples.X)[:, None]), Settings())
+    link = fit_regression(
+        goal, replace(samples, X=fit.scores(samples.X)[:, None]), RegressionSettings()
+    )
     weight, intercept = link.layers[0]
     sharpness = max(weight.item(), 1e-6)
     return replace(fit, cuts=(link.cuts - intercept) / sharpness, sharpness=sharpness)

@@ -1,0 +1,27 @@
+"""The library's messages name parameters. This spells them as the command line does."""
+
+import re
+import shlex
+
+# The options that scikit-learn's conventions name differently in Python.
+PYTHON_NAMES = {"seed": "random_state", "threads": "n_jobs", "weight": "sample_weight"}
+_OPTIONS = {parameter: option for option, parameter in PYTHON_NAMES.items()}
+_PARAMETER = re.compile(r"""`([a-z][a-z_0-9]*)=(?:"([^`]*)"|([^`]*))`""")
+
+
+def flag(name: str) -> str:
+    return "--" + _OPTIONS.get(name, name).replace("_", "-")
+
+
+def with_flags(message: str) -> str:
+    """`levels=` becomes --levels, `items="Q*"` --items "Q*", and `plain=True` --plain."""
+    return _PARAMETER.sub(_spelled, message).replace("`BayesianMMMF`", "--bayes")
+
+
+def _spelled(found: re.Match[str]) -> str:
+    name, text, other = found.groups()
+    value = other if text is None else text
+    if other in ("", "True"):
+        return flag(name)
+    # Double quotes work in the shells of Windows too.
+    return f"{flag(name)} {value}" if shlex.quote(value) == value else f'{flag(name)} "{value}"'

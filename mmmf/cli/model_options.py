@@ -1,0 +1,168 @@
+"""The model options, the same in every command that fits."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import mmmf
+from mmmf.cli.flags import PYTHON_NAMES, flag
+from mmmf.cli.reading_options import ReadingOptions
+from mmmf.errors import InputError
+
+if TYPE_CHECKING:
+    from mmmf.data import Scale
+    from mmmf.estimators.factorization import Factorization
+
+
+def _option(help: str, *flags: str, **settings: Any) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Model", **settings)
+
+
+Threads = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Threads to use. Default: every core.")
+]
+
+# The options that go to `fit`, or choose the estimator, and are not its parameters.
+NOT_PARAMETERS = {"bayes", "user_features", "item_features", "validation", "patience"}
+PATIENCE = 5
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """Which model to fit. An option left as None keeps the estimator's own default."""
+
+    bayes: Annotated[
+        bool, _option("Fit the Bayesian model: more accurate, and slower.", "--bayes")
+    ] = False
+    loss: Annotated[
+        Literal["all-threshold", "immediate-threshold", "ordistic", "squared"] | None,
+        _option("How a score is judged against a level. Default: all-threshold."),
+    ] = None
+    penalty: Annotated[
+        str | None,
+        _option(
+            "For the two threshold losses: logistic (the default), smooth-hinge, hinge or"
+            " modified-least-squares.",
+            metavar="NAME",
+        ),
+    ] = None
+    priors: Annotated[
+        Literal["learned", "fixed"] | None,
+        _option("The ordistic loss's level priors. Default: learned."),
+    ] = None
+    solver: Annotated[
+        Literal["alternating", "joint"] | None, _option("How to minimise. Default: alternating.")
+    ] = None
+    thresholds: Annotated[
+        Literal["user", "shared"] | None, _option("Each user's own, or one set. Default: user.")
+    ] = None
+    rank: Annotated[
+        int | None,
+        _option(
+            "Factors for each user and item. Default: 32, or by the data with --bayes.", metavar="N"
+        ),
+    ] = None
+    regularization: Annotated[
+        str | None, _option("A positive number. Default: auto, chosen by validation.", metavar="X")
+    ] = None
+    max_iter: Annotated[int | None, _option("The most iterations or sweeps.", metavar="N")] = None
+    tol: Annotated[
+        float | None, _option("Stop when the objective falls by a smaller share.", metavar="X")
+    ] = None
+    plain: Annotated[
+        bool, _option("The published objective: no offsets, count scaling or pull.", "--plain")
+    ] = False
+    ranking_weight: Annotated[
+        float | None, _option("Add the pairwise ranking loss, with this weight.", metavar="X")
+    ] = None
+    ranking_margin: Annotated[float | None, _option("That loss's margin.", metavar="X")] = None
+    who_rated: Annotated[
+        bool | None, _option("Also learn from who rated what. It takes longer.", "--who-rated")
+    ] = None
+    user_features: Annotated[
+        Path | None, _option("A table of facts about the users.", metavar="FILE")
+    ] = None
+    item_features: Annotated[
+        Path | None, _option("A table of facts about the items.", metavar="FILE")
+    ] = None
+    validation: Annotated[
+        Path | None,
+        _option("Stop early, when the error on these ratings no longer falls.", metavar="FILE"),
+    ] = None
+    patience: Annotated[
+        int | None,
+        _option(f"Iterations to wait for it to fall. Default: {PATIENCE}.", min=1, metavar="N"),
+    ] = None
+    seed: Annotated[int, _option("Seeds the fit and any split.", min=0, metavar="N")] = 0
+    threads: Threads = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: value for field, value in values if value != field.default}
+
+    @property
+    def files(self) -> tuple[Path | None, ...]:
+        return self.user_features, self.item_features, self.validation
+
+    def meaningless(self) -> dict[str, str]:
+        """The given options that the others leave without effect, each with the reason."""
+        reasons = {}
+        if self.loss in ("ordistic", "squared"):
+            reasons["penalty"] = f"with --loss {self.loss}"
+        if self.loss == "squared":
+            reasons["thresholds"] = "with --loss squared"
+        if self.loss != "ordistic":
+            reasons["priors"] = "without --loss ordistic"
+        if not self.ranking_weight:
+            reasons["ranking_margin"] = "without --ranking-weight"
+        elif self.solver == "alternating":
+            reasons["ranking_weight"] = "with --solver alternating: it needs the joint one"
+        if self.plain and self.who_rated:
+            reasons["who_rated"] = "with --plain"
+        if not self.validation:
+            reasons["patience"] = "without --validation"
+        if self.bayes:
+            taken = {*mmmf.BayesianMMMF().get_params(), *PYTHON_NAMES, *NOT_PARAMETERS}
+            reasons |= dict.fromkeys(self.given.keys() - taken, "with --bayes")
+        return {name: reasons[name] for name in self.given if name in reasons}
+
+    def estimator(self) -> "Factorization":
+        """The estimator that the options describe, not yet fitted."""
+        for name, reason in self.meaningless().items():
+            raise InputError(f"{flag(name)} means nothing {reason}.")
+        parameters = {
+            PYTHON_NAMES.get(name, name): value
+            for name, value in self.given.items()
+            if name not in NOT_PARAMETERS
+        }
+        if self.bayes:
+            return mmmf.BayesianMMMF(**parameters)
+        if self.regularization not in (None, "auto"):
+            parameters["regularization"] = _number(self.regularization)
+        estimator = mmmf.MMMF(**parameters)
+        estimator._settings()  # refuses a bad value now, and not after a long read
+        return estimator
+
+    def fit_options(self, reading: ReadingOptions, scale: "Scale") -> dict[str, Any]:
+        """The keywords for `fit`, with their files read."""
+        from mmmf.io import read_features
+
+        options: dict[str, Any] = {}
+        for role, path in ("user", self.user_features), ("item", self.item_features):
+            if path:
+                options[f"{role}_features"] = read_features(path, role, encoding=reading.encoding)
+        if self.validation:
+            options["validation"] = reading.test_ratings(self.validation, scale)
+            options["patience"] = self.patience or PATIENCE
+        return options
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"--regularization is auto or a number, not {text!r}.") from None

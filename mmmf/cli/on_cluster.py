@@ -1,0 +1,164 @@
+"""The option --cluster, and what fit, evaluate, predict and recommend do with it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mmmf.cli.model_options import ModelOptions
+from mmmf.cli.output import note
+from mmmf.cli.reading_options import ReadingOptions
+from mmmf.cli.testing_options import TestingOptions
+from mmmf.errors import InputError
+from mmmf.model.signature import is_model_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mmmf.cluster.sharded import Sharded
+    from mmmf.estimators.factorization import Factorization
+    from mmmf.evaluation import Evaluation
+    from mmmf.model.fitted import Model
+
+Address = Annotated[
+    str | None,
+    typer.Option(
+        "--cluster",
+        metavar="ADDRESS|local",
+        help="Work on the Dask cluster with this scheduler, or on new processes here.",
+    ),
+]
+
+# The test ratings are scored in this process, so by default they are no more than this many.
+_MOST_TESTED = 10_000_000
+
+
+def fit_on(
+    address: str,
+    path: Path,
+    output: Path,
+    modelling: ModelOptions,
+    reading: ReadingOptions,
+    recommender: bool,
+) -> None:
+    from mmmf.cluster.batch import add_implicit
+    from mmmf.cluster.checkpoint import remove_checkpoint
+
+    estimator, checkpoint = _estimator(modelling), Path(f"{output}.checkpoint")
+    with _sharded(address, modelling.threads, path, reading) as ratings:
+        options = modelling.fit_options(reading, ratings.scale)
+        estimator.fit(ratings, checkpoint=checkpoint, **options)
+        if recommender:
+            add_implicit(estimator, ratings)
+        estimator.save(output)
+    remove_checkpoint(checkpoint)
+    note(f"Saved the model to {output}, without the ratings: recommend and update take --ratings.")
+
+
+def evaluate_on(
+    address: str,
+    path: Path,
+    testing: TestingOptions,
+    modelling: ModelOptions,
+    reading: ReadingOptions,
+) -> "Evaluation":
+    from mmmf.estimators.distributing import ONE_MACHINE, refuse_on_cluster
+    from mmmf.evaluation.scoring import score
+    from mmmf.model.recommendation import high_code
+
+    estimator = _estimator(modelling)
+    if testing.split not in (None, "holdout"):
+        raise InputError(f"--split {testing.split} {ONE_MACHINE} Use holdout, or --test FILE.")
+    refuse_on_cluster(folds=testing.folds, top_10=testing.top_10 or None)
+    if testing.test and (testing.split or testing.test_size is not None):
+        raise InputError("With --test there is no split: drop --split and --test-size.")
+    with _sharded(address, modelling.threads, path, reading) as train:
+        high_code(train.scale, testing.high)  # refused now, not after the fit
+        if testing.test:
+            test = reading.test_ratings(testing.test, train.scale)
+        else:
+            train, test = train.split(_test_size(testing.test_size, len(train)), modelling.seed)
+            train = train.compact()
+        options, start = modelling.fit_options(reading, train.scale), time.perf_counter()
+        estimator.fit(train, **options)
+        seconds, counts = time.perf_counter() - start, train.item_levels
+    return replace(score(estimator, test, testing.high, False, counts), fit_seconds=seconds)
+
+
+def predict_on(
+    address: str, estimator: "Factorization", pairs: Path, reading: ReadingOptions, options: dict
+) -> Iterator["pd.DataFrame"]:
+    from mmmf.cluster.batch import predictions
+    from mmmf.cluster.sharding import files_at
+    from mmmf.cluster.workers import connect
+
+    files = files_at(pairs)
+    with connect(address, estimator.n_jobs) as cluster:
+        yield from predictions(cluster, estimator, files, reading.keywords, options, note)
+
+
+def recommend_on(
+    address: str,
+    estimator: "Factorization",
+    training: Path | None,
+    reading: ReadingOptions,
+    options: dict,
+) -> Iterator["pd.DataFrame"]:
+    """`options` are those of `estimator.recommend`, for everyone."""
+    from mmmf.cluster.batch import add_implicit, recommendations
+    from mmmf.cluster.workers import connect
+    from mmmf.estimators.loading import warn_of_lacking
+
+    if training is None:
+        estimator.recommend([], **options)  # refuses, or learns who picks what, once for all
+        with connect(address, estimator.n_jobs) as cluster:
+            yield from recommendations(cluster, estimator, None, options)
+        return
+    with _sharded(address, estimator.n_jobs, training, reading, estimator._model) as ratings:
+        warn_of_lacking(estimator._model, ratings.user_counts)
+        if options["by"] == "picks":
+            add_implicit(estimator, ratings)
+        yield from recommendations(ratings.cluster, estimator, ratings, options)
+
+
+def _estimator(modelling: ModelOptions) -> "Factorization":
+    """Refuses what a cluster cannot do, before one is started."""
+    from mmmf.estimators.distributing import refuse_on_cluster
+
+    refuse_on_cluster(user_features=modelling.user_features, item_features=modelling.item_features)
+    estimator = modelling.estimator()
+    estimator._cluster_settings()
+    return estimator
+
+
+@contextmanager
+def _sharded(
+    address: str,
+    threads: int | None,
+    path: Path,
+    reading: ReadingOptions,
+    model: "Model | None" = None,
+) -> Iterator["Sharded"]:
+    from mmmf.cluster.sharding import files_at, read_shards
+    from mmmf.cluster.workers import connect
+
+    if is_model_file(path):
+        raise InputError(f"{path} is a saved model, and --cluster needs ratings here.")
+    files = files_at(path)
+    with connect(address, threads) as cluster:
+        ratings = read_shards(cluster, files, reading.keywords, model)
+        note(f"{path}: {ratings.summary()}")
+        yield ratings
+
+
+def _test_size(given: float | None, n_ratings: int) -> float:
+    if given is not None:
+        return given
+    if n_ratings / 10 <= _MOST_TESTED:
+        return 0.1
+    note(f"Testing on {_MOST_TESTED:,} ratings, not on a tenth: --test-size asks for more.")
+    return _MOST_TESTED

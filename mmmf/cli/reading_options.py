@@ -1,0 +1,82 @@
+"""The reading options, the same in every command, and the files that commands read."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mmmf.cli.output import note
+from mmmf.errors import InputError
+from mmmf.model.signature import is_model_file
+
+if TYPE_CHECKING:
+    import mmmf.ratings
+    from mmmf.data import Ratings, Scale
+
+RatingsFile = Annotated[
+    Path, typer.Argument(metavar="RATINGS", help="A table of ratings, or - for standard input.")
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved by `mmmf fit`.")]
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Reading")
+
+
+Encoding = Annotated[str | None, _option("NAME", "The text encoding, if it is guessed wrongly.")]
+
+
+@dataclass(frozen=True)
+class ReadingOptions:
+    """How to understand a table. Each field is the keyword of `read_ratings` with that name."""
+
+    user: Annotated[str | None, _option("COLUMN", "The column of users.")] = None
+    item: Annotated[str | None, _option("COLUMN", "The column of items.")] = None
+    rating: Annotated[str | None, _option("COLUMN", "The column of ratings.")] = None
+    time: Annotated[str | None, _option("COLUMN", "The column of dates or timestamps.")] = None
+    items: Annotated[
+        str | None,
+        _option("PATTERNS", 'The item columns of a wide table: names or patterns, as in "Q*,age".'),
+    ] = None
+    levels: Annotated[
+        str | None,
+        _option(
+            "LIST", 'The scale from low to high, as in "1..5", "0.5..5:0.5" or "Bad,Fair,Good".'
+        ),
+    ] = None
+    missing: Annotated[
+        str | None, _option("LIST", 'Values that mean no rating, as in "99,Not applicable".')
+    ] = None
+    bins: Annotated[int | None, _option("N", "Round continuous scores to N levels.")] = None
+    time_format: Annotated[
+        str | None, _option("FORMAT", 'How dates are written, as in "%d/%m/%Y".')
+    ] = None
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
+    encoding: Encoding = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The options that were given."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def table(self, path: Path) -> "mmmf.io.Reading":
+        """Read a table of ratings, and say in one line how it was understood."""
+        from mmmf.io import read
+
+        if is_model_file(path):
+            raise InputError(f"{path} is a saved model, and a table of ratings is needed here.")
+        table = read(path, **self.keywords)
+        note(table.interpretation.summary())
+        return table
+
+    def ratings(self, path: Path) -> "Ratings":
+        return self.table(path).ratings
+
+    def test_ratings(self, path: Path, scale: "Scale") -> "Ratings":
+        """Read ratings that go with others on `scale`, and may hold only some of its levels."""
+        from mmmf.evaluation.scoring import read_test
+
+        table = read_test(path, scale, **self.keywords)
+        note(table.interpretation.summary())
+        return table.ratings

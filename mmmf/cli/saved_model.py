@@ -1,0 +1,61 @@
+"""What the commands that put a saved model to work have in common."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import mmmf
+from mmmf.cli.reading_options import ReadingOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mmmf.estimators.factorization import Factorization
+
+_QUOTED = re.compile(r'"([^"]|"")*"')
+
+Length = Annotated[int, typer.Option("-n", min=1, metavar="N", help="The length of a list.")]
+Titles = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of item ids and their titles.")
+]
+Training = Annotated[
+    Path | None,
+    typer.Option(
+        "--ratings", metavar="FILE", help="The training ratings, if the model does not carry them."
+    ),
+]
+
+
+def load_model(
+    path: Path,
+    threads: int | None,
+    training: Path | None,
+    reading: ReadingOptions,
+    users: list[str] | None = None,
+) -> "Factorization":
+    """The saved model, with any training ratings. If only some `users` matter, theirs will do."""
+    from mmmf.estimators.loading import give_ratings
+
+    estimator = mmmf.load(path).set_params(n_jobs=threads)
+    return give_ratings(estimator, reading.ratings(training), users) if training else estimator
+
+
+def read_ids(path: Path, encoding: str | None) -> list[str]:
+    """The ids in a file that has one on each line, as a spreadsheet saves a single column."""
+    from mmmf.io.formats.files import open_file
+
+    lines = open_file(path).utf8(encoding)[0].decode().splitlines()
+    cells = filter(None, map(str.strip, lines))
+    return [one[1:-1].replace('""', '"') if _QUOTED.fullmatch(one) else one for one in cells]
+
+
+def with_titles(table: "pd.DataFrame", titles: "pd.Series | None") -> "pd.DataFrame":
+    """The table with a last column that names its items; blank where `titles` does not."""
+    from mmmf.data import Ids
+
+    if titles is None:
+        return table
+    found = Ids(titles.index).locate(table["item"])
+    return table.assign(title=titles.array.take(found, allow_fill=True, fill_value=""))

@@ -1,0 +1,86 @@
+"""The options that say what to test on, shared by evaluate, compare and report."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import mmmf
+from mmmf.cli.flags import flag
+from mmmf.cli.model_options import ModelOptions
+from mmmf.cli.reading_options import ReadingOptions
+from mmmf.errors import InputError
+from mmmf.model.signature import is_model_file
+
+if TYPE_CHECKING:
+    from mmmf.data import Scale
+    from mmmf.evaluation import Evaluation
+
+RatingsOrModel = Annotated[
+    Path,
+    typer.Argument(metavar="RATINGS", help="A table of ratings or, with --test, a saved model."),
+]
+
+
+def _option(help: str, *flags: str, **settings: Any) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Testing", **settings)
+
+
+@dataclass(frozen=True)
+class TestingOptions:
+    """Each field is the keyword of `cross_evaluate` with that name."""
+
+    test: Annotated[
+        Path | None, _option("Test on these ratings, and train on all the others.", metavar="FILE")
+    ] = None
+    split: Annotated[
+        Literal["holdout", "kfold", "time", "weak", "strong"] | None,
+        _option(
+            "Test on a random share (the default), on each fold in turn, on the latest ratings,"
+            " on one rating of each user, or on one rating of each user who joins after the fit."
+        ),
+    ] = None
+    test_size: Annotated[
+        float | None, _option("The share for holdout and time. Default: 0.1.", metavar="X")
+    ] = None
+    folds: Annotated[int | None, _option("For kfold. Default: 5.", metavar="N")] = None
+    high: Annotated[
+        str | None,
+        _option("The lowest level that counts as liked. Default: 4 of 5.", metavar="LEVEL"),
+    ] = None
+    top_10: Annotated[
+        bool, _option("Also score each user's ten recommendations, by NDCG.", "--top-10")
+    ] = False
+
+    def keywords(
+        self, modelling: ModelOptions, reading: ReadingOptions, scale: "Scale"
+    ) -> dict[str, Any]:
+        """All that `cross_evaluate` takes after the estimator and the ratings."""
+        return {
+            **asdict(self),
+            "test": self.test and reading.test_ratings(self.test, scale),
+            "random_state": modelling.seed,
+            **modelling.fit_options(reading, scale),
+        }
+
+    def evaluation(
+        self, path: Path, modelling: ModelOptions, reading: ReadingOptions
+    ) -> "Evaluation":
+        """Fit to the ratings at `path`, or load the model there, and test it."""
+        if is_model_file(path):
+            return self._of_saved_model(path, modelling, reading)
+        estimator, ratings = modelling.estimator(), reading.ratings(path)
+        keywords = self.keywords(modelling, reading, ratings.scale)
+        return mmmf.cross_evaluate(estimator, ratings, **keywords)
+
+    def _of_saved_model(
+        self, path: Path, modelling: ModelOptions, reading: ReadingOptions
+    ) -> "Evaluation":
+        if not self.test or (self.split, self.test_size, self.folds) != (None, None, None):
+            raise InputError(f"{path} is a saved model: it takes --test FILE, and no split.")
+        for name in modelling.given.keys() - {"threads"}:
+            raise InputError(f"{flag(name)} means nothing for {path}, which is already fitted.")
+        model = mmmf.load(path).set_params(n_jobs=modelling.threads)
+        test = reading.test_ratings(self.test, model._model.scale)
+        return mmmf.evaluate(model, test, high=self.high, top_10=self.top_10)

@@ -1,0 +1,112 @@
+"""On a worker: reading one source, and the census of its ids and values that the driver gets."""
+
+import zlib
+from collections import ChainMap
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+
+from mmmf.cluster.shards import Entries
+from mmmf.cluster.workers import alone
+from mmmf.data.ids import tidy
+from mmmf.errors import InputError
+from mmmf.io import read_columns
+from mmmf.io.infer.levels import absences
+from mmmf.io.options import Options
+
+
+class Counts(NamedTuple):
+    """What some of the sources hold. The series count the ratings of each id and each raw value."""
+
+    users: pd.Series
+    items: pd.Series
+    values: pd.Series
+    found_in: dict[Any, str]  # for each value, a source that holds it
+    layouts: dict[str, str]  # each way in which a source was understood, and such a source
+    levels: Any  # the scale that the column's own type declares, if any
+    warnings: list[str]
+    skipped: int  # rows whose rating is blank or missing
+    checksums: dict[str, int]  # of each source that has ratings
+
+
+class Part(NamedTuple):
+    """One source's ratings. Rows, others and codes are positions in its census."""
+
+    census: Counts
+    entries: Entries
+
+
+def read_part(source: Path | pd.DataFrame, name: str, keywords: dict[str, Any]) -> Part | None:
+    if isinstance(source, pd.DataFrame) and source.index.names == [None]:
+        source = source.reset_index(drop=True)  # row numbers, although they do not start at 0
+    try:
+        frame, messages = alone(lambda: read_columns(source, **keywords))
+    except InputError as error:
+        if isinstance(source, Path) and "=" in source.parent.name:
+            raise InputError(f"{error} A cluster takes no column from a folder's name.") from error
+        raise
+    layout = ", ".join(f"{role} {column!r}" for role, column in frame.attrs["columns"].items())
+    options, raw = Options(**keywords), frame["rating"].array
+    is_rating = absences(raw.categories, options.scale, options.missing) == 0
+    levels, n_rows = frame.attrs["levels"], len(frame)
+    if not is_rating.all():
+        frame = frame[is_rating[raw.codes]]
+    if frame.empty:
+        return None
+    (rows, users), (others, items), (codes, values) = (
+        _counted(frame[role]) for role in ("user", "item", "rating")
+    )
+    times = frame["time"].to_numpy() if "time" in frame else None
+    entries = Entries(rows, others, codes.astype(np.min_scalar_type(len(values))), times)
+    checksum = 0  # order counts too: it settles repeated pairs, and which ratings are held out
+    for array in *entries, *(hash_array(own.index.to_numpy()) for own in (users, items, values)):
+        checksum = zlib.crc32(b"" if array is None else array.tobytes(), checksum)
+    census = Counts(
+        users,
+        items,
+        values,
+        found_in=dict.fromkeys(values.index, name),
+        layouts={layout: name},
+        levels=levels,
+        warnings=messages,
+        skipped=n_rows - len(frame),
+        checksums={name: checksum},
+    )
+    return Part(census, entries)
+
+
+def _counted(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Each cell's position among the distinct ones, and how often each of those occurs."""
+    positions, distinct = pd.factorize(column)
+    return positions.astype(np.int32), pd.Series(np.bincount(positions), np.asarray(distinct))
+
+
+def counts_of(*parts: Part | None) -> Counts | None:
+    return merge(*(part and part.census for part in parts))
+
+
+def merge(*maybe: Counts | None) -> Counts | None:
+    if not (censuses := [census for census in maybe if census]):
+        return None
+    return Counts(
+        users=_merge_ids([one.users for one in censuses]),
+        items=_merge_ids([one.items for one in censuses]),
+        values=pd.concat(one.values for one in censuses).groupby(level=0, sort=False).sum(),
+        found_in=dict(ChainMap(*(one.found_in for one in censuses))),
+        layouts=dict(ChainMap(*(one.layouts for one in censuses))),
+        levels=censuses[0].levels,
+        warnings=[message for one in censuses for message in one.warnings][:10],
+        skipped=sum(one.skipped for one in censuses),
+        checksums={name: own for one in censuses for name, own in one.checksums.items()},
+    )
+
+
+def _merge_ids(counts: list[pd.Series]) -> pd.Series:
+    """In the order of one machine's reader. If some sources have text ids, all ids are text."""
+    together = pd.concat(counts)
+    is_text = len({one.index.dtype.kind in "iuf" for one in counts}) > 1
+    ids, places = tidy(together.index, is_text)
+    return pd.Series(np.bincount(places, together).astype(np.int64), ids.index)

@@ -1,0 +1,102 @@
+"""The solvers' passes over shards. Each runs the function of its name from `solvers.passes`."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from mmmf.cluster.exchange import Arrays, Exchange, Given, Piece
+from mmmf.cluster.sharded import Sharded
+from mmmf.cluster.shards import NO_ENTRIES
+from mmmf.compute.threads import Pool
+from mmmf.data import Ratings
+from mmmf.data.csr import CSR
+from mmmf.losses import Loss
+from mmmf.model.recommender import ImplicitFactors
+from mmmf.solvers import implicit_als
+from mmmf.solvers.cg import passes
+from mmmf.solvers.cg.parameters import Embedding, Half, Measures
+from mmmf.solvers.cg.row_kernels import Effort
+
+
+class ClusterPasses:
+    def __init__(self, sharded: Sharded) -> None:
+        self._sharded, self._exchange = sharded, Exchange(sharded)
+        self.ratings = sharded.with_entries(NO_ENTRIES)
+
+    @cached_property
+    def level_counts(self) -> np.ndarray:
+        return self._sharded.item_levels.sum(axis=0)
+
+    def rows(self, by_user: bool) -> CSR:
+        """Only the counts are here: the entries are on the workers."""
+        counts = self._sharded.user_counts if by_user else self._sharded.item_levels.sum(axis=1)
+        return CSR(np.r_[0, np.cumsum(counts)], NO_ENTRIES.others, NO_ENTRIES.codes)
+
+    def hold_out(self, count: int, seed: int) -> tuple["ClusterPasses", Ratings]:
+        rest, held_out = self._sharded.split(count, seed)
+        return ClusterPasses(rest), held_out
+
+    def power_step(self, half: Half) -> None:
+        self._run(_power_step, half)
+
+    def improve(self, loss: Loss, half: Half, effort: Effort) -> Measures:
+        return Measures(*self._run(_improve, half, loss, effort))
+
+    def differentiate(self, loss: Loss, half: Half, gradient: Embedding) -> Measures:
+        gradient.factors[:], gradient.offsets[:], *measures = self._run(_differentiate, half, loss)
+        return Measures(*measures)
+
+    def _run(self, work: Callable[..., Piece], half: Half, *arguments: Any) -> Arrays:
+        given = Given(list(half.own), list(half.other), [half.prior.design, half.prior.precisions])
+        apart: Any = None
+        prior = half.prior._replace(design=apart, precisions=apart)
+        rest = half._replace(own=apart, other=apart, prior=prior)
+        if len(half.cuts) == len(self.ratings.users):  # each user's cuts travel with their factors
+            (given.own if half.by_user else given.other).append(half.cuts)
+            rest = rest._replace(cuts=apart)
+        return self._exchange.run(half.by_user, partial(work, rest, *arguments), given)
+
+
+def _whole(rest: Half, given: Given) -> Half:
+    """On a worker, a shard's half with the arrays that travelled apart from it."""
+    own, other, (design, precisions) = given
+    return rest._replace(
+        own=Embedding(*own[:2]),
+        other=Embedding(*other[:2]),
+        cuts=[*own[2:], *other[2:], rest.cuts][0],
+        prior=rest.prior._replace(design=design, precisions=precisions),
+    )
+
+
+def _power_step(rest: Half, rows: CSR, pool: Pool, given: Given) -> Piece:
+    passes.power_step(_whole(rest, given), rows, pool)
+    return Piece(given.own, [])
+
+
+def _improve(rest: Half, loss: Loss, effort: Effort, rows: CSR, pool: Pool, given: Given) -> Piece:
+    return Piece(given.own, list(passes.improve(loss, _whole(rest, given), rows, pool, effort)))
+
+
+def _differentiate(rest: Half, loss: Loss, rows: CSR, pool: Pool, given: Given) -> Piece:
+    gradient = Embedding(*map(np.empty_like, given.own[:2]))
+    measures = passes.differentiate(loss, _whole(rest, given), rows, pool, gradient)
+    return Piece([], [*gradient, *measures])
+
+
+def fit_implicit(ratings: Sharded) -> ImplicitFactors:
+    """Who picks what, as `solvers.picks.fit_picks` finds it."""
+    exchange = Exchange(ratings)
+
+    def solve(by_user: bool, solved: np.ndarray, other: np.ndarray, *system: Any) -> None:
+        exchange.run(by_user, partial(_solve_implicit, system), Given([solved], [other], []))
+
+    return implicit_als.alternate_implicit(
+        len(ratings.users), ratings.item_levels.sum(axis=1), solve
+    )
+
+
+def _solve_implicit(system: tuple, rows: CSR, pool: Pool, given: Given) -> Piece:
+    implicit_als.solve_rows(pool, rows, given.own[0], given.other[0], *system)
+    return Piece(given.own, [])

@@ -1,0 +1,159 @@
+"""From files or a Dask frame to shards. Workers read; the driver sees only ids and counts."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask import delayed
+from distributed import Future
+
+from mmmf import progress
+from mmmf.cluster.counts import Counts, Part, counts_of, merge, read_part
+from mmmf.cluster.sharded import Sharded, shuffle
+from mmmf.cluster.shards import NO_ENTRIES, Entries, deal, user_shard
+from mmmf.cluster.workers import Cluster, plain_failures, repeat_warnings
+from mmmf.data import Ids, Scale
+from mmmf.data.cells import counted, listed
+from mmmf.errors import InputError, MMMFWarning
+from mmmf.io import data_files, infer_scale
+from mmmf.io.options import Options
+from mmmf.model.fitted import Model
+
+# Solving a row and moving it cost about as much as this many of its ratings.
+_ROW_COST = 32
+
+
+def files_at(path: Path) -> list[Path]:
+    """The files to read, by names that do not depend on a worker's working folder."""
+    if not (path.is_dir() or path.is_file()):
+        raise InputError(f"A cluster reads a file or a folder, and {path} is neither.")
+    return [file.absolute() for file in (data_files(path) if path.is_dir() else [path])]
+
+
+@plain_failures()
+def shard_frame(cluster: Cluster, frame: Any, **keywords: Any) -> Sharded:
+    """Shards of the ratings in a Dask DataFrame."""
+    return read_shards(cluster, frame.to_delayed(), keywords)
+
+
+def read_shards(
+    cluster: Cluster,
+    sources: Sequence[Any],
+    keywords: dict[str, Any],
+    model: Model | None = None,
+) -> Sharded:
+    """Shards of the ratings in files or delayed frames: over their own ids, or over a model's."""
+    options = Options(**keywords)
+    with progress.task("Reading on the workers"):
+        parts = _start_reading(cluster, sources, keywords)
+        taken = [
+            cluster.submit(at, counts_of, *own.values()) for at, own in enumerate(parts) if own
+        ]
+        census = cluster.reduce(merge, taken)
+        if census is None:
+            raise InputError("There are no ratings: the table is empty, or all are blank.")
+        scale, codes = _scale_of(census, options, model)
+        users = model.users if model else Ids(census.users.index)
+        items = model.items if model else Ids(census.items.index)
+        user_bounds = _bounds(users, census.users, len(cluster))
+        item_bounds = _bounds(items, census.items, len(cluster))
+
+        tables = cluster.share([users, items])
+        checksums = [{name: census.checksums.get(name) for name in own} for own in parts]
+        dealt = [
+            cluster.submit(at, _deal, tables, codes, user_bounds, checksums[at], *own.values())
+            for at, own in enumerate(parts)
+        ]
+        user_shards = shuffle(cluster, dealt, user_shard, user_bounds, item_bounds)
+        del parts, dealt  # so that the workers may drop them as soon as they have been used
+        bounds, (layout,) = (user_bounds, item_bounds), census.layouts
+        if census.skipped:
+            layout += f"; skipped {counted(census.skipped, 'blank or missing rating')}"
+        ratings = Sharded(cluster, users, items, scale, *bounds, user_shards, layout)
+        if repeats := int(census.values.sum()) - len(ratings):
+            warnings.warn(
+                f"Dropped {counted(repeats, 'repeated rating')}. Where a user rated an item more"
+                " than once, the latest counts.",
+                MMMFWarning,
+                stacklevel=2,
+            )
+    return ratings
+
+
+def _start_reading(
+    cluster: Cluster, sources: Sequence[Any], keywords: dict
+) -> list[dict[str, Future]]:
+    """For each worker, a run of the sources by name. Their order settles repeated pairs."""
+    runs = [run.tolist() for run in np.array_split(np.arange(len(sources)), len(cluster))]
+    if isinstance(sources[0], Path):
+        names = list(map(str, sources))
+        parts = [
+            cluster.submit(at, read_part, sources[n], names[n], keywords)
+            for at, run in enumerate(runs)
+            for n in run
+        ]
+    else:  # a frame's own graph may join or shuffle, so Dask chooses where it runs
+        names = [f"partition {n}" for n in range(len(sources))]
+        named = zip(sources, names, strict=True)
+        parts = cluster.client.compute([delayed(read_part)(*one, keywords) for one in named])
+    return [{names[n]: parts[n] for n in run} for run in runs]
+
+
+def _scale_of(census: Counts, options: Options, model: Model | None) -> tuple[Scale, pd.Series]:
+    """The scale, and the code of each raw value."""
+    repeat_warnings(census.warnings)
+    if len(census.layouts) > 1:
+        ways = "; ".join(f"{source} has {layout}" for layout, source in census.layouts.items())
+        raise InputError(
+            f"The files differ: {ways}. They need the same columns. If the wrong ones were taken,"
+            " name them with --user, --item and --rating."
+        )
+    values = census.values.index
+    scale, codes = infer_scale(
+        values,
+        census.values.to_numpy(),
+        levels=model.scale if model else options.scale or census.levels,
+        bins=options.bins,
+        where=lambda at: f"In {census.found_in[values[at]]}",
+    )
+    return scale, pd.Series(codes, values)
+
+
+def _bounds(ids: Ids, counts: pd.Series, n_shards: int) -> np.ndarray:
+    """Runs of rows of about equal work."""
+    places = ids.locate(counts.index)
+    if (places < 0).any():
+        raise InputError(
+            "These are not the model's training ratings: it does not know the ids"
+            f" {listed(counts.index[places < 0][:10])}. To add ratings, use update."
+        )
+    work = np.r_[0, np.cumsum(np.bincount(places, counts, len(ids)) + _ROW_COST)]
+    return np.searchsorted(work, np.linspace(0, work[-1], n_shards + 1))
+
+
+def _deal(
+    tables: list[Ids],
+    codes: pd.Series,
+    bounds: np.ndarray,
+    checksums: dict[str, int | None],
+    *parts: Part | None,
+) -> list[list[Entries]]:
+    """For each shard of users, its ratings from each of these parts, as positions in `tables`."""
+    # After a worker's death its sources are read again. Other contents would not fit the other
+    # shards, and kernels check no bounds.
+    for (name, checksum), part in zip(checksums.items(), parts, strict=True):
+        if checksum != (part and part.census.checksums[name]):
+            raise InputError(f"{name} has changed since it was first read.")
+    dealt = [[NO_ENTRIES] for _ in bounds[1:]]
+    for census, entries in filter(None, parts):
+        users, items = tables[0].locate(census.users.index), tables[1].locate(census.items.index)
+        levels = codes.reindex(census.values.index).to_numpy()
+        encoded = users[entries.rows], items[entries.others], levels.astype(np.uint8)[entries.codes]
+        for pieces, piece in zip(
+            dealt, deal(Entries(*encoded, entries.times), bounds), strict=True
+        ):
+            pieces.append(piece)
+    return dealt

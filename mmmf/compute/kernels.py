@@ -1,0 +1,84 @@
+"""How a formula becomes a cached kernel.
+
+A *formula* is a plain Python function that kernels inline. A *kernel* is a serial function over a
+block of rows that releases the GIL. A kernel that depends on a choice, such as the loss or the
+rank, is a closure over that choice, made by a factory under `functools.cache`: numba's disk cache
+finds such closures again in a new process, which it does not for functions passed as arguments.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# fastmath lets loops vectorise but drops NaN checks, so callers check their results for finiteness.
+_OPTIONS = {"fastmath": True, "error_model": "numpy"}
+
+
+def formula(function: Function) -> Function:
+    """Let kernels call `function`, inlined. It remains an ordinary Python function too."""
+    if function.__closure__:
+        # numba keys its cache on a pickle of what a kernel captures. That pickle is the same in
+        # every process only if it can refer to the formula by a name in its module.
+        _name_by_contents(function)
+        function.__globals__[function.__qualname__] = function
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = False) -> Any:
+    """Compile `function` on first use, and keep the machine code on disk where that is possible.
+
+    Unless it `allocates`, a kernel is handed its scratch arrays and counts no references. The
+    counts are atomic, and threads that share an array would queue for them.
+    """
+    if function is None:
+        return partial(kernel, allocates=allocates)
+    # numba notices edits to the kernel's own file only; the name covers those of its formulas.
+    _name_by_contents(function)
+    jit = partial(numba.njit, function, nogil=True, _nrt=allocates, **_OPTIONS)
+    try:
+        return jit(cache=True)
+    except RuntimeError:  # no folder that numba may write to
+        return jit()
+
+
+def _name_by_contents(function: Callable[..., Any]) -> None:
+    contents = "".join([_compute_sources(), *_ingredients(function, set())])
+    digest = hashlib.sha256(contents.encode()).hexdigest()
+    function.__qualname__ = f"{function.__name__}_{digest[:16]}"
+
+
+def _ingredients(value: Any, seen: set[Any]) -> Iterator[str]:
+    """All that is compiled in with `value`: sources, constants, and the order of tuples' fields."""
+    if isinstance(value, int | float | str | tuple | np.generic):
+        yield repr(value)
+    elif inspect.isfunction(value) and value not in seen:
+        seen.add(value)
+        yield value.__name__ + _source_digest(value.__code__.co_filename)
+        captured = [cell.cell_contents for cell in value.__closure__ or ()]
+        named = [value.__globals__.get(name) for name in value.__code__.co_names]
+        for each in [*captured, *named, *value.__annotations__.values()]:
+            yield from _ingredients(each, seen)
+    elif inspect.isclass(value) and hasattr(value, "_fields"):
+        yield repr(value._fields)
+        for each in value.__annotations__.values():
+            yield from _ingredients(each, seen)
+
+
+@cache
+def _compute_sources() -> str:
+    """Kernels use the operators on vectors without naming them."""
+    return "".join(sorted(map(_source_digest, Path(__file__).parent.glob("simd/*.py"))))
+
+
+@cache
+def _source_digest(path: str | Path) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()

@@ -1,0 +1,92 @@
+"""Smooth functions of a vector. libm would take one lane at a time, so these are polynomials."""
+
+from collections.abc import Callable
+
+import numpy as np
+from llvmlite import ir
+from numpy.polynomial import Chebyshev, Polynomial
+
+from mmmf.compute.simd.vectors import FUSE, INT, Vector, call, constant, lanewise, larger
+
+Function = Callable[[Vector], Vector]
+Domain = tuple[float, float]
+
+
+def sqrt(x: Vector) -> Vector:
+    return np.sqrt(x)
+
+
+def exp(x: Vector) -> Vector:
+    """e^x for x up to 88. In single precision it never falls below e^-60, to avoid denormals."""
+    return np.exp(x)
+
+
+def log(x: Vector) -> Vector:
+    """The logarithm of a positive number."""
+    return np.log(x)
+
+
+def log1p(x: Vector) -> Vector:
+    """log(1 + x) for x from 0 to 1."""
+    return np.log1p(x)
+
+
+def interpolated(degree: int, domain: Domain) -> Callable[[Function], Function]:
+    """Let kernels call a smooth function of numpy's or scipy's, as its Chebyshev interpolant."""
+
+    def register(function: Function) -> Function:
+        lanewise(function, lambda builder, x: _polynomial(builder, x, function, degree, domain))
+        return function
+
+    return register
+
+
+def _polynomial(
+    builder: ir.IRBuilder, x: ir.Value, function: Function, degree: int, domain: Domain
+) -> ir.Value:
+    *lower, top = Chebyshev.interpolate(function, degree, domain).convert(kind=Polynomial).coef
+    result = constant(x, float(top))
+    for coefficient in reversed(lower):
+        product = builder.fmul(result, x, flags=FUSE)
+        result = builder.fadd(product, constant(x, float(coefficient)), flags=FUSE)
+    return result
+
+
+def _exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    if x.type.element == ir.DoubleType():
+        return call(builder, "exp", x)
+    # e^x = 2^whole · 2^rest. Adding 1.5 · 2^23 rounds, and leaves `whole` in the lowest bits.
+    bounded, rounder = larger(builder, x, constant(x, -60.0)), constant(x, 1.5 * 2**23)
+    power = builder.fmul(bounded, constant(x, 1 / np.log(2)), flags=FUSE)
+    shifted = builder.fadd(power, rounder, flags=FUSE)
+    rest = builder.fsub(power, builder.fsub(shifted, rounder, flags=FUSE), flags=FUSE)
+    integers = ir.VectorType(INT, x.type.count)
+    fraction = builder.bitcast(_polynomial(builder, rest, np.exp2, 5, (-0.5, 0.5)), integers)
+    whole = builder.shl(builder.bitcast(shifted, integers), constant(fraction, 23))
+    return builder.bitcast(builder.add(fraction, whole), x.type)
+
+
+def _log1p(builder: ir.IRBuilder, x: ir.Value, domain: Domain = (0, 1)) -> ir.Value:
+    if x.type.element == ir.DoubleType():
+        return call(builder, "log", builder.fadd(x, constant(x, 1.0)))
+    ratio = _polynomial(builder, x, lambda t: np.log1p(t) / t, 7, domain)
+    return builder.fmul(x, ratio, flags=FUSE)
+
+
+def _log(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    if x.type.element == ir.DoubleType():
+        return call(builder, "log", x)
+    # x = 2^whole · rest, with rest between √½ and √2.
+    bits = builder.bitcast(x, ir.VectorType(INT, x.type.count))
+    above = builder.sub(bits, constant(bits, int(np.float32(0.5**0.5).view(np.int32))))
+    whole = builder.ashr(above, constant(bits, 23))
+    rest = builder.bitcast(builder.sub(bits, builder.shl(whole, constant(bits, 23))), x.type)
+    small = _log1p(builder, builder.fsub(rest, constant(x, 1.0)), (0.5**0.5 - 1, 2**0.5 - 1))
+    large = builder.fmul(builder.sitofp(whole, x.type), constant(x, np.log(2)), flags=FUSE)
+    return builder.fadd(large, small, flags=FUSE)
+
+
+lanewise(sqrt, lambda builder, x: call(builder, "sqrt", x))
+lanewise(exp, _exp)
+lanewise(log, _log)
+lanewise(log1p, _log1p)

@@ -1,0 +1,146 @@
+"""The vector type, and its arithmetic. The `emit` functions write LLVM instructions."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+# Entries are taken 16 at a time: two AVX2 registers, whose independent chains hide latency.
+LANES = 16
+
+Vector = Any
+INT = ir.IntType(32)
+# Multiplies and adds may fuse, but not reorder. numba treats an unflagged instruction as fastmath.
+FUSE = ("contract", "nsz")
+
+
+class VectorType(types.Type):
+    def __init__(self, dtype: types.Type, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: VectorType) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+
+
+def _splat(builder: ir.IRBuilder, number: ir.Value, width: int) -> ir.Value:
+    first = builder.insert_element(ir.VectorType(number.type, width)(None), number, INT(0))
+    return _pick(builder, first, [0] * width)
+
+
+def _pick(builder: ir.IRBuilder, vector: ir.Value, lanes: Any) -> ir.Value:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(INT, len(lanes))(list(lanes)))
+
+
+def constant(like: ir.Value, number: float) -> ir.Value:
+    return like.type([number] * like.type.count)
+
+
+def call(builder: ir.IRBuilder, name: str, vector: ir.Value) -> ir.Value:
+    suffix = f"v{vector.type.count}{vector.type.element.intrinsic_name}"
+    signature = ir.FunctionType(vector.type, [vector.type])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, [vector])
+
+
+def lanewise(function: Any, emit: Callable[..., ir.Value], mask: bool = False) -> None:
+    """Compile `function` on vectors as `emit(builder, *vectors)`; `mask` if it gives truths."""
+
+    def common(arguments: Any) -> VectorType | None:
+        vectors = [each for each in arguments if isinstance(each, VectorType)]
+        return max(vectors, key=lambda each: each.dtype != types.boolean, default=None)
+
+    class Typing(AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            lanes = common(arguments)
+            return lanes and (VectorType(types.boolean, lanes.width) if mask else lanes)(*arguments)
+
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        lanes: Any = common(signature.args)
+        vectors = [
+            value
+            if isinstance(given, VectorType)
+            else _splat(builder, context.cast(builder, value, given, lanes.dtype), lanes.width)
+            for value, given in zip(values, signature.args, strict=True)
+        ]
+        return emit(builder, *vectors)
+
+    infer_global(function, types.Function(Typing))
+    lower_builtin(function, VectorType, types.VarArg(types.Any))(lower)
+    lower_builtin(function, types.Number, VectorType)(lower)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    for _prefix in ("", "i"):
+        lanewise(
+            getattr(operator, _prefix + _name),
+            lambda b, x, y, instruction=_instruction: getattr(b, instruction)(x, y, flags=FUSE),
+        )
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    lanewise(getattr(operator, _name), lambda b, x, y, s=_symbol: b.fcmp_ordered(s, x, y), True)
+lanewise(operator.and_, ir.IRBuilder.and_)
+lanewise(operator.or_, ir.IRBuilder.or_)
+lanewise(operator.neg, ir.IRBuilder.fneg)
+lanewise(abs, lambda builder, x: call(builder, "fabs", x))
+
+
+def where(condition: Vector, x: Vector, y: Vector) -> Vector:
+    """`x` where the condition holds, else `y`. One of the two must be a vector."""
+    return np.where(condition, x, y)
+
+
+def maximum(x: Vector, y: Vector) -> Vector:
+    return np.maximum(x, y)
+
+
+def minimum(x: Vector, y: Vector) -> Vector:
+    return np.minimum(x, y)
+
+
+def larger(builder: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
+    return builder.select(builder.fcmp_ordered(">", x, y), x, y)
+
+
+lanewise(where, ir.IRBuilder.select)
+lanewise(maximum, larger)
+lanewise(minimum, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+
+
+@intrinsic
+def full(typing: Any, like: Any, number: Any) -> Any:
+    """A vector of the same kind as `like`, with `number` in every lane."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        return _splat(builder, context.cast(builder, values[1], number, like.dtype), like.width)
+
+    return like(like, number), emit
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes, added in a fixed order."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        result = values[0]
+        while (width := result.type.count) > 1:
+            # Fold whole registers onto the first, so that each product fuses with its addition.
+            part = 8 if width > 8 and width % 8 == 0 else width // 2 if width % 2 == 0 else 1
+            parts = [_pick(builder, result, range(at, at + part)) for at in range(0, width, part)]
+            result = parts[0]
+            for each in parts[1:]:
+                result = builder.fadd(result, each, flags=FUSE)
+        return builder.extract_element(result, INT(0))
+
+    return vector.dtype(vector), emit

@@ -1,0 +1,117 @@
+"""Ratings as compressed sparse rows, by user or by item, cut into blocks for threads."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mmmf.compute.kernels import kernel
+
+# There are √(work / this) blocks: 20 for a million ratings, and 200 for a hundred million.
+_BLOCK_UNIT = 2500
+# A row costs about as much as this many ratings, before any of its own.
+_ROW_OVERHEAD = 16
+# NumPy sorts this many entries in less time than a kernel takes to load.
+_FEW = 1 << 14
+
+
+@dataclass(frozen=True)
+class Sparsity:
+    """Who rated what: row r holds `others[starts[r]:starts[r + 1]]`."""
+
+    starts: np.ndarray
+    others: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @cached_property
+    def blocks(self) -> list[tuple[int, int]]:
+        """Runs of rows, as (start, stop). They depend on the data alone.
+
+        They shrink steadily: long ones seldom make threads queue for the GIL, and short ones at
+        the end let the threads finish together.
+        """
+        work = self.starts + _ROW_OVERHEAD * np.arange(len(self.starts))
+        left = np.linspace(1, 0, 1 + max(1, math.isqrt(work[-1] // _BLOCK_UNIT))) ** 2
+        cuts = np.searchsorted(work, (1 - left) * work[-1])
+        return list(pairwise(np.unique(cuts).tolist()))
+
+
+@dataclass(frozen=True)
+class CSR(Sparsity):
+    """The ratings themselves: each entry's level, and any weight."""
+
+    codes: np.ndarray
+    weights: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Transposed(Sparsity):
+    """The columns of a matrix as rows. `entries` says where each entry is in that matrix."""
+
+    entries: np.ndarray
+
+
+def group(
+    rows: np.ndarray,
+    others: np.ndarray,
+    codes: np.ndarray,
+    n_rows: int,
+    weights: np.ndarray | None = None,
+) -> CSR:
+    """Group entries by `rows`, keeping their order within each."""
+    starts, grouped = grouping(rows, n_rows)
+    return CSR(starts, grouped(others), grouped(codes), grouped(weights))
+
+
+def transpose(matrix: Sparsity, n_columns: int) -> Transposed:
+    starts, grouped = grouping(matrix.others, n_columns)
+    rows = np.repeat(np.arange(len(matrix), dtype=np.int32), matrix.counts)
+    return Transposed(starts, grouped(rows), grouped(np.arange(len(rows), dtype=np.uint32)))
+
+
+def grouping(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, Callable[[Any], Any]]:
+    """Where each row starts, and a function that puts an array of the entries' in that order."""
+    if (rows[:-1] <= rows[1:]).all():
+        return np.searchsorted(rows, np.arange(n_rows + 1, dtype=rows.dtype)), lambda array: array
+    if len(rows) <= _FEW:
+        order = np.argsort(rows, kind="stable")
+        return grouping(rows[order], n_rows)[0], lambda a: None if a is None else a[order]
+    starts = np.zeros(n_rows + 1, np.int64)
+    _count(rows, starts)
+
+    def grouped(array: np.ndarray | None) -> np.ndarray | None:
+        if array is None:
+            return None
+        result = np.empty_like(array)
+        _scatter(rows, array, starts[:-1].copy(), result)
+        return result
+
+    return starts, grouped
+
+
+@kernel
+def _count(rows: np.ndarray, starts: np.ndarray) -> None:
+    for row in rows:
+        starts[np.uint32(row) + 1] += 1
+    for row in range(1, len(starts)):
+        starts[row] += starts[row - 1]
+
+
+@kernel
+def _scatter(
+    rows: np.ndarray, array: np.ndarray, next_free: np.ndarray, result: np.ndarray
+) -> None:
+    for entry in range(len(rows)):
+        row = np.uint32(rows[entry])
+        result[np.uint64(next_free[row])] = array[entry]
+        next_free[row] += 1

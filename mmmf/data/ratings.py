@@ -1,0 +1,184 @@
+"""The table of ratings that every other part of mmmf works on."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import counted, shown
+from mmmf.data.coding import tally
+from mmmf.data.ids import Ids
+from mmmf.data.scale import Scale
+from mmmf.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings:
+    """Observed ratings, at most one for each pair of a user and an item.
+
+    Rating i is `scale.labels[codes[i]]`, given by user `rows[i]` to item `columns[i]`.
+    """
+
+    users: Ids
+    items: Ids
+    scale: Scale
+    rows: np.ndarray  # int32 positions in `users`
+    columns: np.ndarray  # int32 positions in `items`
+    codes: np.ndarray  # uint8 positions in `scale`
+    times: np.ndarray | None = None  # float64 seconds since 1970; NaN where unknown
+    weights: np.ndarray | None = None  # float32, above 0: how many times each rating counts
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Ratings: {len(self):,} by {len(self.users):,} users of {len(self.items):,} items,"
+            f" on {len(self.scale)} levels>"
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of users and of items."""
+        return len(self.users), len(self.items)
+
+    @property
+    def values(self) -> np.ndarray:
+        """Each rating as a number: in the scale's units, or 1 to K for words."""
+        if self.scale.is_mixed:
+            return self.scale.values_by_kind[self._kinds, self.codes]
+        return self.scale.values[self.codes]
+
+    @property
+    def _kinds(self) -> np.ndarray:
+        return self.scale.kinds_of(self.items)[self.columns]
+
+    @property
+    def level_counts(self) -> np.ndarray:
+        """How many ratings each level has."""
+        return tally(self.codes, len(self.scale))
+
+    def on_scale(self, scale: Scale) -> "Ratings":
+        """The same ratings on another scale, which must have every level that they use."""
+        if scale == self.scale and not scale.is_mixed:
+            return self
+        used = self.level_counts > 0
+        codes = np.zeros(len(used), np.uint8)
+        codes[used] = scale.encode(self.scale.labels[used])
+        moved = replace(self, scale=scale, codes=codes[self.codes])
+        if scale.is_mixed and (strays := scale.places[moved._kinds, moved.codes] < 0).any():
+            first = strays.argmax()
+            raise InputError(
+                f"The rating {scale.names[moved.codes[first]]} is not on the scale of"
+                f" {shown(self.items.index[self.columns[first]])}, which is"
+                f" {scale.scales[moved._kinds[first]]}."
+            )
+        return moved
+
+    def take(self, which: Any) -> "Ratings":
+        """The ratings at these positions, or under this mask, with the same ids and scale."""
+        return replace(
+            self,
+            rows=self.rows[which],
+            columns=self.columns[which],
+            codes=self.codes[which],
+            times=None if self.times is None else self.times[which],
+            weights=None if self.weights is None else self.weights[which],
+        )
+
+    def compact(self) -> "Ratings":
+        """The same ratings without the users and items that have none."""
+        users, rows = _in_use(self.users, self.rows)
+        items, columns = _in_use(self.items, self.columns)
+        if users is self.users and items is self.items:
+            return self
+        return replace(self, users=users, items=items, rows=rows, columns=columns)
+
+    def split(self, test_size: float = 0.1, random_state: Any = 0) -> tuple["Ratings", "Ratings"]:
+        """Random training and test parts. `test_size` is a share, or a count if an integer."""
+        held_out = np.zeros(len(self), bool)
+        held_out[draw(len(self), test_size, random_state)] = True
+        return self.take(~held_out), self.take(held_out)
+
+    def merge(self, newer: "Ratings") -> "Ratings":
+        """These ratings, then `newer` on the same scale. A pair in both takes its newer rating."""
+        users, items = self.users.extend(newer.users), self.items.extend(newer.items)
+        rows = users.locate(newer.users.index)[newer.rows]
+        columns = items.locate(newer.items.index)[newer.columns]
+        codes = newer.on_scale(self.scale).codes
+
+        touched = np.zeros(len(users), bool)
+        touched[rows] = True
+        suspects = np.flatnonzero(touched[self.rows])
+        shape = len(users), len(items)
+        old_keys = pd.Index(pair_keys(self.rows[suspects], self.columns[suspects], shape))
+        kept = np.ones(len(self), bool)
+        kept[suspects[old_keys.isin(pair_keys(rows, columns, shape))]] = False
+
+        def joined(old: np.ndarray | None, new: np.ndarray | None, usual: np.floating) -> Any:
+            if old is None and new is None:
+                return None
+            old = np.full(len(self), usual) if old is None else old
+            return np.concatenate([old[kept], np.full(len(newer), usual) if new is None else new])
+
+        return Ratings(
+            users,
+            items,
+            self.scale,
+            np.concatenate([self.rows[kept], rows]),
+            np.concatenate([self.columns[kept], columns]),
+            np.concatenate([self.codes[kept], codes]),
+            joined(self.times, newer.times, np.float64("nan")),
+            joined(self.weights, newer.weights, np.float32(1)),
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Columns `user`, `item`, `rating` and any `time` and `weight`, in the user's own terms."""
+        frame = pd.DataFrame(
+            {
+                "user": self.users.index[self.rows],
+                "item": self.items.index[self.columns],
+                "rating": self.scale.labels[self.codes],
+            }
+        )
+        if self.scale.in_words:
+            frame["rating"] = pd.Categorical.from_codes(self.codes, self.scale.names, ordered=True)
+        if self.times is not None:
+            frame["time"] = pd.to_datetime(self.times, unit="s")
+        if self.weights is not None:
+            frame["weight"] = self.weights
+        return frame
+
+
+def draw(total: int, test_size: float, random_state: Any) -> np.ndarray:
+    """The positions, among `total` ratings, of a random test part."""
+    is_count = isinstance(test_size, Integral) or (test_size > 1 and test_size % 1 == 0)
+    count = int(test_size) if is_count else 0
+    if 0 < test_size < 1:
+        count = min(max(round(test_size * total), 1), total - 1)
+    if not 0 < count < total:
+        raise InputError(
+            f"A test size of {test_size} cannot split {counted(total, 'rating')}: give a share"
+            " between 0 and 1, or a count that leaves some on both sides."
+        )
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31 - 1)
+    return np.random.default_rng(random_state).choice(total, count, replace=False, shuffle=False)
+
+
+def pair_keys(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """One integer for each pair, as narrow as the shape allows: narrow keys sort faster."""
+    keys: np.ndarray = rows.astype(np.int32 if shape[0] * shape[1] < 2**31 else np.int64)
+    keys *= shape[1]
+    keys += columns
+    return keys
+
+
+def _in_use(ids: Ids, positions: np.ndarray) -> tuple[Ids, np.ndarray]:
+    used = np.zeros(len(ids), bool)
+    used[positions] = True
+    if used.all():
+        return ids, positions
+    return ids.take(used), (np.cumsum(used, dtype=np.int32) - 1)[positions]

@@ -1,0 +1,96 @@
+"""Tables that describe users or items: a row for each, with its id."""
+
+import re
+import warnings
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import is_blank, listed, numbers, shown
+from mmmf.errors import InputError, MMMFWarning
+from mmmf.io.formats import open_sheet
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.infer import names
+from mmmf.io.infer.long import read_ids
+from mmmf.io.options import Options
+
+_GROUPED = re.compile(r"\W?\d{1,3}([\s,.]\d{3})+([.,]\d+)?")  # $1,200.50
+
+
+def read_features(
+    source: Any, role: str | None = None, encoding: str | None = None
+) -> pd.DataFrame:
+    """A table of users or of items (`role`), indexed by id. Blanks are NaN.
+
+    The id is the column named like one, or a frame's index, or else a file's first column.
+    A column of numbers is read as numbers, and any other stays text.
+    """
+    return features_of(open_sheet(source, Options(encoding=encoding)), role)
+
+
+def features_of(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.DataFrame:
+    """The sheet's other columns, indexed by its column of ids."""
+    if not len(sheet):
+        raise InputError(f"{sheet.source} has no rows of data.")
+    key = _id_column(sheet, role)
+    columns: dict[str, pd.Series] = {}
+    for column, name in enumerate(sheet.names):
+        if column != key and not names.is_row_label(name):
+            if (label := str(name).strip()) in columns:
+                raise InputError(f"{sheet.source}: more than one column is named {shown(label)}.")
+            columns[label] = _typed(sheet, column, keep_text).reset_index(drop=True)
+    table = pd.DataFrame(columns, pd.RangeIndex(len(sheet)))
+    if key is None:
+        return table
+    ids, positions = read_ids(sheet, key, needed=table.notna().any(axis=1).to_numpy())
+    table = table[positions >= 0]
+    rows, positions = table.index, positions[positions >= 0]
+    is_repeat = is_copy = pd.Index(positions).duplicated()
+    if is_repeat.any():
+        is_copy = pd.MultiIndex.from_arrays(
+            [positions, *table.astype(str).to_numpy().T]
+        ).duplicated()
+    if (is_rival := is_repeat & ~is_copy).any():
+        first = is_rival.argmax()
+        raise InputError(
+            f"{sheet.where(rows[first], key)}: the id {shown(ids.index[positions[first]])} already"
+            " has a different row. Keep one row for each id."
+        )
+    return table.set_axis(ids.index[positions])[~is_copy]
+
+
+def _id_column(sheet: Sheet, role: str | None) -> int | None:
+    roles = [role] if role else ["user", "item"]
+    fits = [max(names.fit(name, one) for one in roles) for name in sheet.names]
+    if max(fits) >= names.NOUN:
+        return int(np.argmax(fits))
+    plain = [names.plain(name) for name in sheet.names]
+    if "id" in plain:
+        return plain.index("id")
+    if sheet.is_numbered and not names.is_id(sheet.names[0]):
+        return None
+    return plain.index("indexlevel0") if "indexlevel0" in plain else 0
+
+
+def _typed(sheet: Sheet, column: int, keep_text: bool) -> pd.Series:
+    if not sheet.is_text:
+        return sheet.whole(column).infer_objects()
+    which, values = sheet.distinct(column)
+    texts = [str(value).strip() for value in values.tolist()]
+    blank = np.array([not text if keep_text else is_blank(text) for text in texts], bool)
+    scores = numbers(values)
+    is_code = any(text[:1] == "0" and text[1:2].isdigit() for text in texts)  # a zip code
+    if not (keep_text or is_code):
+        others = list(compress(texts, np.isnan(scores) & ~blank))
+        if not others:
+            return pd.Series(scores[which])
+        if np.isfinite(scores).sum() > 4 * len(others) or all(map(_GROUPED.fullmatch, others)):
+            warnings.warn(
+                f"{sheet.source}: the column {shown(sheet.names[column])} is read as categories,"
+                f" not as numbers, because it holds {listed(others, 3)}.",
+                MMMFWarning,
+                stacklevel=2,
+            )
+    return pd.Series(np.where(blank, np.nan, np.array(texts, object))[which], dtype=object)

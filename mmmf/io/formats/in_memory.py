@@ -1,0 +1,94 @@
+"""Frames, arrays, sparse matrices and lists of rows."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse
+
+from mmmf.io.formats.files import failing_as
+from mmmf.io.formats.sheet import Sheet
+
+
+@dataclass(kw_only=True)
+class _Frame(Sheet):
+    """A pandas frame or an array. An index that says something comes first among the columns."""
+
+    frame: pd.DataFrame
+    is_array: bool
+
+    def rebuild(self, columns: list[pd.Series]) -> Any:
+        own = columns[len(columns) - self.frame.shape[1] :]
+        table = pd.DataFrame(dict(enumerate(column.array for column in own)), self.frame.index)
+        return table.to_numpy() if self.is_array else table.set_axis(self.frame.columns, axis=1)
+
+
+def read(source: Any) -> Sheet:
+    with failing_as(f"Cannot read this {type(source).__name__} as a table"):
+        if scipy.sparse.issparse(source):
+            entries = source.tocoo()  # keeps stored zeros, and does not sum repeats
+            columns = {"user": entries.row, "item": entries.col, "rating": entries.data}
+            return _from_pandas(pd.DataFrame(columns, copy=False), "the matrix")
+        if isinstance(source, pd.Series):
+            return _from_pandas(source.to_frame(source.name or "rating"), "the series")
+        if isinstance(source, pd.DataFrame | Mapping):
+            return _from_pandas(pd.DataFrame(source), "the frame")
+        if isinstance(source, np.ndarray):
+            if source.ndim != 2 and not source.dtype.names:
+                raise ValueError(f"it needs rows and columns, but its shape is {source.shape}")
+            return _from_pandas(pd.DataFrame(source, copy=False), "the array", is_array=True)
+        if hasattr(source, "__dask_graph__"):
+            raise TypeError("only MMMF.fit takes a Dask DataFrame, so call its compute() first")
+        if hasattr(source, "__arrow_c_stream__"):  # Polars, Arrow, DuckDB
+            table = pa.table(source)
+            series = [from_arrow(column) for column in table.columns]
+            return Sheet(source="the frame", names=table.column_names, columns=series)
+        if isinstance(source, Iterable) and not isinstance(source, bytes):
+            return _from_rows(list(source))
+        raise TypeError("pass a path, a data frame, a sparse matrix, an array or a list of rows")
+
+
+def from_arrow(column: pa.Array | pa.ChunkedArray) -> pd.Series:
+    """Text stays in Arrow's memory, and integers stay exact although some are null."""
+    column.validate(full=True)  # Parquet's reader does not check that text is UTF-8
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        if pa.types.is_string_view(kind.value_type):
+            kind = pa.dictionary(pa.int32(), pa.large_string(), kind.ordered)
+        return column.cast(kind).to_pandas()
+    if pa.types.is_string_view(kind):
+        column, kind = column.cast(pa.large_string()), pa.large_string()
+    is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
+    if is_text or (pa.types.is_integer(kind) and column.null_count):
+        return pd.Series(pd.arrays.ArrowExtensionArray(column))
+    return column.to_pandas()
+
+
+def _from_rows(rows: list) -> Sheet:
+    frame = pd.DataFrame(rows)
+    if rows and type(rows[0]) is tuple and frame.shape[1] in (3, 4):
+        frame.columns = ["user", "item", "rating", "time"][: frame.shape[1]]
+    return _from_pandas(frame, "the list")
+
+
+def _from_pandas(frame: pd.DataFrame, source: str, is_array: bool = False) -> Sheet:
+    names, columns = list(frame.columns), [column for _, column in frame.items()]
+    has_header = names != list(range(len(names)))
+    index = frame.index
+    is_named = any(name is not None for name in index.names)
+    is_numbered = not is_named and index.equals(pd.RangeIndex(len(index)))
+    if not is_numbered:
+        names = ["" if name is None else name for name in index.names] + names
+        columns = [pd.Series(index.get_level_values(n)) for n in range(index.nlevels)] + columns
+    return _Frame(
+        source=source,
+        names=names,
+        columns=columns,
+        has_header=has_header or is_named,
+        is_numbered=is_numbered,
+        frame=frame,
+        is_array=is_array,
+    )

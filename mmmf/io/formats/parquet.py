@@ -1,0 +1,88 @@
+"""Parquet, read a column and a batch at a time: a large file is never in memory as it is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from mmmf.data.coding import BLOCK
+from mmmf.errors import InputError
+from mmmf.io.formats.files import File, failing_as
+from mmmf.io.formats.in_memory import from_arrow
+from mmmf.io.formats.sheet import MAX_ROWS, Sheet
+from mmmf.io.options import Options
+
+_UNNAMED_INDEX = "__index_level_0__"
+
+
+@dataclass(kw_only=True)
+class _Parquet(Sheet):
+    file: File
+    length: int
+    counted: dict[str, range] = field(default_factory=dict)  # columns that the file only describes
+
+    def __len__(self) -> int:
+        return self.length
+
+    def parts(self, column: int) -> Iterator[pd.Series]:
+        if len(self.columns[column]) == self.length:
+            yield self.columns[column]
+            return
+        if (name := self.names[column]) in self.counted:
+            for start in range(0, self.length, BLOCK):
+                yield pd.Series(self.counted[name][start : start + BLOCK], dtype="int64")
+            return
+        with failing_as(f"Cannot read {self.source} as Parquet"), self.file.open() as stream:
+            reader = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+            rows = 0
+            for batch in reader.iter_batches(BLOCK, columns=[name]):
+                if (rows := rows + len(batch)) > self.length:
+                    break
+                yield from_arrow(batch.column(0))
+            if rows != self.length:
+                raise ValueError("its rows are not as many as it says")
+
+    def with_index(self, name: str, labels: range) -> Self:
+        head = pd.Series(labels[: len(self.columns[0])], dtype="int64")
+        names, columns = [*self.names, name], [*self.columns, head]
+        return replace(self, names=names, columns=columns, counted={name: labels})
+
+
+def read(file: File, options: Options) -> Sheet:
+    with failing_as(f"Cannot read {file.name} as Parquet"), file.open() as stream:
+        reader = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+        length, schema = reader.metadata.num_rows, reader.schema_arrow
+        if length > MAX_ROWS:
+            raise InputError(f"{file.name} has {length:,} rows; mmmf reads up to {MAX_ROWS:,}.")
+        head = next(reader.iter_batches(1000), schema.empty_table())
+        sheet = _Parquet(
+            source=file.name,
+            names=schema.names,
+            columns=[from_arrow(column) for column in head.columns],
+            row_name=lambda row: f"row {row + 1}",
+            file=file,
+            length=length,
+        )
+        # pandas stores an index of evenly spaced integers, which may be ids, as a mere description.
+        for index in (schema.pandas_metadata or {}).get("index_columns", []):
+            if isinstance(index, dict) and index["name"] not in schema.names:
+                labels = range(index["start"], index["stop"], index["step"])
+                # Beside a first column of text, an unnamed one is the row numbers of a slice.
+                may_be_ids = labels != range(length) and sheet.columns[0].dtype.kind not in "OU"
+                if len(labels) == length and (index["name"] or may_be_ids):
+                    return sheet.with_index(str(index["name"] or _UNNAMED_INDEX), labels)
+        return sheet
+
+
+def indexed_alike(sheets: list[Sheet]) -> list[Sheet]:
+    """The parts of one frame. If some show its index, so do those in which that is 0, 1, 2..."""
+    if not any(_UNNAMED_INDEX in sheet.names for sheet in sheets):
+        return sheets
+    return [
+        sheet.with_index(_UNNAMED_INDEX, range(len(sheet)))
+        if isinstance(sheet, _Parquet) and _UNNAMED_INDEX not in sheet.names
+        else sheet
+        for sheet in sheets
+    ]

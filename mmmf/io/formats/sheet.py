@@ -1,0 +1,85 @@
+"""A table of raw cells, whatever it was read from. Formats make one; readers interpret it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import shown
+from mmmf.data.coding import factorize, recode
+from mmmf.io.guesses import Guess
+
+MAX_ROWS = 2**31 - 1
+
+
+@dataclass(kw_only=True)
+class Sheet:
+    """Named columns of equal length. A format too large to hold overrides `parts` and `len`."""
+
+    source: str
+    names: list
+    columns: list[pd.Series]  # whole, or only the first rows where `parts` is overridden
+    has_header: bool = True
+    is_text: bool = False  # the format has no type for ids, so `7` is read as a number
+    has_semicolons: bool = False  # as CSV has where the comma is the decimal mark
+    is_numbered: bool = False  # a frame or an array whose index is 0, 1, 2...
+    row_name: Callable[[int], str] = lambda row: f"row {row}"
+    notes: list[str] = field(default_factory=list)  # what the reader should know was done
+    guesses: list[Guess] = field(default_factory=list)
+    top: list[list] | None = None  # a file's titles and header as written, to be given back
+    subheadings: list[list] = field(default_factory=list)  # more header rows, under the names
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def parts(self, column: int) -> Iterator[pd.Series]:
+        """One column, in consecutive pieces."""
+        yield self.columns[column]
+
+    def whole(self, column: int) -> pd.Series:
+        parts = list(self.parts(column))
+        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+
+    def sample(self, column: int) -> list:
+        """A column's first cells: enough to judge what it holds."""
+        return self.columns[column].iloc[:200].tolist()
+
+    def named(self, roles: dict[str, int]) -> dict[str, Any]:
+        """The name of each role's column."""
+        return {role: str(self.names[column]) for role, column in roles.items()}
+
+    def where(self, row: int, column: int | None = None) -> str:
+        place = f"{self.source}, {self.row_name(int(row))}"
+        return place if column is None else f"{place}, column {shown(self.names[column])}"
+
+    def distinct(self, column: int) -> tuple[np.ndarray, pd.Index]:
+        """A column as int32 positions in its distinct values, with -1 for a null."""
+        parts = self.parts(column)
+        first, known = factorize(next(parts), self.is_text)
+        if len(first) == len(self):
+            return first, known
+        codes, stop = np.empty(len(self), np.int32), len(first)
+        codes[:stop] = first
+        for part in parts:
+            local, values = factorize(part, self.is_text)
+            positions = known.get_indexer(values)
+            if (new := positions < 0).any():
+                positions[new] = len(known) + np.arange(new.sum())
+                known = known.append(values[new])
+            codes[stop : stop + len(part)] = recode(local, positions, np.int32)
+            stop += len(part)
+        return codes, known
+
+    def rebuild(self, columns: list[pd.Series]) -> Any:
+        """A table like this one, with these columns in place of its own."""
+        frame = pd.DataFrame(dict(enumerate(column.array for column in columns)))
+        if self.subheadings:
+            frame = pd.concat(
+                [pd.DataFrame(self.subheadings, dtype=object), frame.astype(object)],
+                ignore_index=True,
+            )
+        frame = frame.set_axis(self.names, axis=1)
+        frame.attrs = {"top": self.top, "semicolons": self.has_semicolons}  # for writing
+        return frame

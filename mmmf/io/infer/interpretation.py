@@ -1,0 +1,32 @@
+"""What a reader tells the user about the choices that it made."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mmmf.data.cells import listed, shown
+
+
+@dataclass(frozen=True)
+class Interpretation:
+    """How a source was understood."""
+
+    source: str
+    layout: str  # "long" or "wide"
+    columns: dict[str, Any]  # the name of each role's column; a list under "items"
+    contents: str
+    notes: list[str]  # what was skipped, merged or assumed
+
+    def summary(self) -> str:
+        """All of it in one line."""
+        columns = ", ".join(
+            f"items {_both_ends(name)}" if role == "items" else f"{role} {shown(name)}"
+            for role, name in self.columns.items()
+        )
+        return "; ".join([f"{self.source}: {self.contents}", f"columns: {columns}", *self.notes])
+
+
+def _both_ends(columns: list) -> str:
+    """Columns that are no questions tend to come first or last, so those are the ones to show."""
+    if len(columns) <= 10:
+        return listed(columns)
+    return f"{listed(columns[:4])} ... {listed(columns[-4:])}"

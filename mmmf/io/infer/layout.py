@@ -1,0 +1,186 @@
+"""Which column is which: by the options, then by name, then by position."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import as_list, is_blank, is_number, listed, number, shown, word
+from mmmf.errors import InputError
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.infer import names
+from mmmf.io.infer.times import look_like_times
+from mmmf.io.options import Options
+
+TRIPLE = ("user", "item", "rating")
+
+
+def long_columns(sheet: Sheet, options: Options, needed: Sequence[str] = TRIPLE) -> dict[str, int]:
+    """The column of each role in a table with a row per rating. `needed` must all be found."""
+    found = named_columns(sheet, options, with_user="user" in needed)
+    unplaced = [role for role in needed if role not in found]
+    spare = _spare(sheet, found)
+    may_be_timed = "time" not in found and 0 < len(unplaced) < len(spare)
+    if may_be_timed and look_like_times(sheet.sample(spare[-1])):
+        found["time"] = spare.pop()
+    # Where only pairs are needed, one more column is their rating, unless rows may be numbered.
+    is_numbered = any(names.plain(sheet.names[c]) in ("id", "row", "rowid") for c in spare[:1])
+    leeway = "rating" not in (*needed, *found) and not is_numbered
+    if unplaced and not len(unplaced) <= len(spare) <= len(unplaced) + leeway:
+        hint = " If each row is a person and each column an item, name those with --items."
+        raise InputError(
+            f"{sheet.source}: cannot tell which column holds the {' or the '.join(unplaced)}."
+            f" The columns are {listed(sheet.names)}. Say so with"
+            f" {' and '.join(f'--{role}' for role in unplaced)}.{hint if len(spare) > 1 else ''}"
+        )
+    for role in unplaced:
+        mentioning = [column for column in spare if names.mentions(sheet.names[column], role)]
+        if len(mentioning) == 1:
+            found[role] = spare.pop(spare.index(mentioning[0]))
+    unplaced = [role for role in unplaced if role not in found]
+    found.update(zip(unplaced, spare, strict=False))
+    if unplaced and sheet.has_header:
+        sheet.notes.append(f"chose by position: {', '.join(unplaced)}")
+    return {role: found[role] for role in (*TRIPLE, "time") if role in found}
+
+
+def is_wide(sheet: Sheet, options: Options) -> bool:
+    """Whether the table has a row per user and a column per item."""
+    if options.items is not None:
+        if options.item is not None or options.rating is not None:
+            raise InputError(
+                "--items is for a table with a column per item, and --item and --rating for one"
+                " with a row per rating: pass one or the other."
+            )
+        return True
+    found = named_columns(sheet, options)
+    if options.item is not None or options.rating is not None:
+        return False
+    if "item" in found:
+        return False
+    rest = [
+        column
+        for column, name in enumerate(sheet.names)
+        if column != found.get("time") and not _is_empty(sheet, column)
+    ]
+    labelled = [column for column in rest if not names.is_row_label(sheet.names[column])]
+    if len(labelled) == 4 and look_like_times(sheet.sample(labelled[-1])):
+        labelled.pop()
+    if len(labelled) != 3:
+        return len(rest) > 2 or len(rest) > len(labelled) or _are_alike(sheet, rest, options)
+    return _are_three_wide(sheet, labelled, options, found)
+
+
+def _are_three_wide(
+    sheet: Sheet, columns: list[int], options: Options, found: dict[str, int]
+) -> bool:
+    """Three columns with unfamiliar names are triples, unless their cells say otherwise."""
+    rows = [row for row in zip(*map(sheet.sample, columns), strict=True) if any(map(word, row))]
+    could_be_ids = not any(word(cell) in ("", "nan", "<na>") for row in rows for cell in row[:2])
+    if not sheet.has_header:
+        has_nan = not sheet.is_text and any(is_blank(row[2]) for row in rows)
+        return (has_nan or not could_be_ids) and _are_alike(sheet, columns, options)
+    if len({word(row[0]) for row in rows}) == len(rows):  # one row for each person
+        return _are_alike(sheet, columns[1:], options) or _are_alike(sheet, columns, options)
+    if not could_be_ids:
+        return "rating" not in found
+    has_gaps = any(is_blank(row[2]) for row in rows)
+    has_repeats = len({(word(row[0]), word(row[1])) for row in rows}) < len(rows)
+    return (
+        (has_gaps or has_repeats)
+        and found.keys() <= {"time"}
+        and _are_alike(sheet, columns, options)
+    )
+
+
+def named_columns(sheet: Sheet, options: Options, with_user: bool = True) -> dict[str, int]:
+    """The roles that the options or the header settle. A tie between names settles nothing."""
+    found = {role: find_column(sheet, name, role) for role, name in options.named.items()}
+    if len(set(found.values())) < len(found):
+        raise InputError(f"One column cannot be used twice, among --{', --'.join(found)}.")
+    for role in (*TRIPLE, "time") if sheet.has_header else ():
+        fits = [
+            names.NO_FIT if column in found.values() else names.fit(name, role)
+            for column, name in enumerate(sheet.names)
+        ]
+        if role in found or not any(fits):
+            continue
+        best = [column for column, fit in enumerate(fits) if fit == max(fits)]
+        if role == "time" and max(fits) == names.HINT:  # "Delivery time" may be a question
+            best = [column for column in best if look_like_times(sheet.sample(column))]
+        if len(best) == 1 or (best and role == "time"):
+            found[role] = best[0]
+
+    def fit(role: str) -> int:
+        if role not in found:
+            return names.NO_FIT
+        return names.KEY if role in options.named else names.fit(sheet.names[found[role]], role)
+
+    # "Name" is the item's only in one person's list, or beside a user and a rating.
+    if fit("item") == names.HINT and with_user and not (fit("user") and fit("rating") > names.HINT):
+        del found["item"]
+    # "overall" is the rating of a product review, but in a survey it is one question of many.
+    words = list(map(word, sheet.names))
+    if fit("item") == names.KEY and fit("rating") <= names.HINT and "overall" in words:
+        found["rating"] = words.index("overall")
+    return found
+
+
+def find_column(sheet: Sheet, name: Any, option: str) -> int:
+    """The column with this name, exactly or loosely; or else at this position, from 1."""
+    for spelling in (str, word, names.plain):
+        matches = [c for c, own in enumerate(sheet.names) if spelling(own) == spelling(name)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise InputError(
+                f"{sheet.source} has {len(matches)} columns named {shown(name)}. Give --{option}"
+                f" the position of one: {listed(column + 1 for column in matches)}."
+            )
+    if (isinstance(name, Integral) or str(name).isdecimal()) and 0 < int(name) <= len(sheet.names):
+        return int(name) - 1
+    raise InputError(
+        f"{sheet.source} has no column {shown(name)}, which --{option} names."
+        f" Its columns are {listed(sheet.names)}."
+    )
+
+
+def _spare(sheet: Sheet, found: dict[str, int]) -> list[int]:
+    """The columns that could still take a role."""
+    return [
+        column
+        for column, name in enumerate(sheet.names)
+        if column not in found.values()
+        and not (names.is_row_label(name) or names.is_description(name) or _is_empty(sheet, column))
+    ]
+
+
+def _is_empty(sheet: Sheet, column: int) -> bool:
+    """A column left by a separator at the end of each row."""
+    is_unnamed = not sheet.has_header or not str(sheet.names[column]).strip()
+    if not (is_unnamed and sheet.is_text and column > 2):
+        return False
+    return not any(str(cell).strip() for cell in sheet.sample(column))
+
+
+def _are_alike(sheet: Sheet, columns: list[int], options: Options) -> bool:
+    """Whether these columns could all hold answers on one scale."""
+    answers = [
+        {word(cell) for cell in sheet.sample(column) if not is_blank(cell)}
+        - {word(cell) for cell in as_list(options.missing)}
+        for column in columns
+    ]
+    if len(columns) < 2:
+        return False
+    scores = np.array([number(cell) for cell in set.union(*answers)])
+    if np.isfinite(scores).all():
+        return not len(scores) or np.ptp(scores) <= 10 or _on_declared_scale(answers, options)
+    shared = answers[-1] & set.union(*answers[:-1])
+    return not all(map(is_number, shared)) or _on_declared_scale(answers, options)
+
+
+def _on_declared_scale(answers: list[set[str]], options: Options) -> bool:
+    cells = pd.Index(list(set.union(*answers)))
+    return options.scale is not None and bool((options.scale.locate(cells) >= 0).all())

@@ -1,0 +1,185 @@
+"""From the distinct values in a column of ratings, and their counts, to a scale."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import as_list, is_blank, listed, number, numbers, shown, word
+from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
+from mmmf.errors import InputError, MMMFWarning
+
+BLANK, MISSING = -1, -2  # codes of a cell that is empty, and of one that --missing names
+MAX_INFERRED = 101  # 0 to 100; a finer grid is taken for a continuous score
+_ORDINARY = 21  # up to 0 to 10 by halves, a scale is believed although most levels are unused
+_REMEDY = "If it means no rating, pass it to --missing; if it is a level, list them in --levels."
+
+
+def infer_scale(
+    values: Any,
+    counts: np.ndarray,
+    *,
+    levels: Any = None,
+    missing: Any = None,
+    bins: int | None = None,
+    where: Callable[[int], str] = lambda value: "Among the ratings",
+) -> tuple[Scale, np.ndarray]:
+    """The scale, and for each value its position on it, or BLANK, or MISSING.
+
+    `where(i)` says, for a message, where `values[i]` first occurs.
+    """
+    values, counts = pd.Index(values, tupleize_cols=False), np.asarray(counts)
+    scale = None if levels is None else Scale.of(levels)
+    codes = absences(values, scale, missing)
+    rated = np.flatnonzero(codes == 0)
+    if scale is None and not len(rated):
+        raise InputError("There are no ratings: every cell that could hold one is blank.")
+    values, counts = values[rated], counts[rated]
+    scores = numbers(values).round(DECIMALS)
+
+    def refusal(culprits: np.ndarray, complaint: str) -> InputError:
+        first = int(np.argmax(culprits))
+        return InputError(f"{where(rated[first])}: the rating {shown(values[first])} {complaint}")
+
+    if scale is None or bins is not None:
+        if (are_words := np.isnan(scores)).any():
+            raise refusal(are_words, _about_words(values[are_words], all_words=are_words.all()))
+        if scale is None and (stray := _code(scores) or (bins is None and _slip(scores, counts))):
+            raise refusal(scores == stray[0], f"does not fit the others, {stray[1]}. {_REMEDY}")
+        if bins is not None:
+            scale = _bins(scores, bins, scale)
+            values = pd.Index(_nearest(scores, scale))
+        else:
+            scale = _fill_out(scores, counts)
+        if levels is None:
+            _warn_of_zeros(scores, counts)
+
+    assert scale is not None
+    codes[rated] = positions = scale.locate(values)
+    if (positions < 0).any():
+        raise refusal(positions < 0, f"is not on the scale {scale}. {_REMEDY}")
+    return scale, codes
+
+
+def absences(values: pd.Index, scale: Scale | None, missing: Any) -> np.ndarray:
+    """For each value, BLANK or MISSING, or 0 if it stands for a rating."""
+    missing = as_list(missing)
+    missing_words = {word(cell) for cell in missing}
+    level_words = {word(name) for name in scale.names} if scale else set()
+    scores = numbers(values).round(DECIMALS)
+    codes = np.zeros(len(values), np.int16)
+    codes[np.isin(scores, np.round([number(cell) for cell in missing], DECIMALS))] = MISSING
+    others = np.flatnonzero(np.isnan(scores))
+    for position, cell in zip(others, values[others].tolist(), strict=True):
+        if word(cell) in missing_words - {""}:
+            codes[position] = MISSING
+        elif is_blank(cell) and word(cell) not in level_words:  # "None" may come before "Mild"
+            codes[position] = BLANK
+    return codes
+
+
+def _about_words(words: pd.Index, all_words: bool) -> str:
+    spellings: dict[str, str] = {}
+    for cell in words[:1000]:
+        spellings.setdefault(word(cell), str(cell).strip())
+    found = listed(spellings.values())
+    if all_words:
+        return (
+            f"is not a number. The words found are {found}. List the levels from lowest to"
+            " highest in --levels, and any words that mean no rating in --missing."
+        )
+    return f"is not a number, as other ratings are. {_REMEDY} The words found are {found}."
+
+
+def _grid(distinct: np.ndarray) -> np.ndarray | None:
+    """The coarsest evenly spaced levels that hold these sorted values, if they make a scale."""
+    if len(distinct) > MAX_INFERRED or abs(distinct).max() > 1e9:
+        return None
+    gaps = np.rint(np.diff(distinct) * 10**DECIMALS).astype(np.int64)
+    if len(gaps) < 2 or np.ptp(gaps) <= gaps.min() / 25:  # even, up to rounding: 0.33, 0.67, 1
+        return distinct
+    count = gaps.sum() // np.gcd.reduce(gaps) + 1
+    if count > min(max(_ORDINARY, 2 * len(distinct)), MAX_INFERRED):
+        return None
+    return np.linspace(distinct[0], distinct[-1], count)
+
+
+def _code(scores: np.ndarray) -> tuple[float, str] | None:
+    """One of up to three values beyond a wide gap (1 to 5, then 99), and what the others are."""
+    distinct = np.unique(scores)
+    if len(distinct) < 3:
+        return None
+    cut = int(np.argmax(np.diff(distinct))) + 1
+    far, bulk = sorted([distinct[:cut], distinct[cut:]], key=len)
+    gap = distinct[cut] - distinct[cut - 1]
+    if len(far) <= 3 and len(bulk) > len(far) and gap > 1.5 * np.diff(bulk).max():
+        too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or _grid(distinct) is None)
+        if too_far or (len(bulk) >= 3 and far[-1] < 0 <= bulk[0] and -far[0] != bulk[-1]):
+            return far[0], f"which run from {bulk[0]:g} to {bulk[-1]:g}"
+    return None
+
+
+def _slip(scores: np.ndarray, counts: np.ndarray) -> tuple[float, str] | None:
+    """One rare value without which the rest make a scale (3.7 among stars), and that scale."""
+    distinct, which = np.unique(scores, return_inverse=True)
+    if 4 < len(distinct) <= _ORDINARY + 1 and _grid(distinct) is None:
+        totals = np.bincount(which, counts)
+        for suspect in np.flatnonzero(totals <= max(1, totals.sum() / 100)):
+            rest = _grid(np.delete(distinct, suspect))
+            if rest is not None and len(rest) <= _ORDINARY:
+                return distinct[suspect], f"which are on the scale {Scale.of(rest)}"
+    return None
+
+
+def _fill_out(scores: np.ndarray, counts: np.ndarray) -> Scale:
+    """The scale of these scores, with any level between them that nobody gave."""
+    distinct = np.unique(scores)
+    grid = _grid(distinct)
+    if grid is None:
+        raise InputError(
+            f"The ratings are on no clear scale: {len(distinct):,} different values from"
+            f" {distinct[0]:g} to {distinct[-1]:g}. If they are continuous scores, --bins 10 rounds"
+            " them to 10 levels. Otherwise declare the scale with --levels, name codes for no"
+            " rating with --missing, or choose another column with --rating."
+        )
+    scale = Scale.of(grid)
+    unused = np.setdiff1d(scale.values, distinct)
+    if len(unused) and len(scale) <= _ORDINARY and counts.sum() >= 50 * len(scale):
+        warnings.warn(
+            f"The scale was taken to be {scale}, but nobody gave {listed(Scale.of(unused).names)}."
+            " If a value beside the gap means no rating, pass it to --missing; --levels declares"
+            " the scale.",
+            MMMFWarning,
+            stacklevel=2,
+        )
+    return scale
+
+
+def _bins(scores: np.ndarray, bins: int, declared: Scale | None) -> Scale:
+    if not 2 <= bins <= MAX_LEVELS:
+        raise InputError(f"--bins takes a number of levels from 2 to {MAX_LEVELS}, not {bins}.")
+    if declared is None:
+        return Scale.of(np.unique(np.linspace(scores.min(), scores.max(), bins).round(DECIMALS)))
+    if declared.in_words:
+        raise InputError("--bins rounds numbers, and cannot be used with --levels in words.")
+    return declared
+
+
+def _nearest(scores: np.ndarray, scale: Scale) -> np.ndarray:
+    levels = scale.values
+    return levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, scores, side="right")]
+
+
+def _warn_of_zeros(scores: np.ndarray, counts: np.ndarray) -> None:
+    distinct, which = np.unique(scores, return_inverse=True)
+    totals = np.bincount(which, counts)
+    zeros = totals[distinct == 0].sum()
+    if zeros > totals[distinct != 0].max(initial=0):
+        warnings.warn(
+            f"0 is the commonest rating ({zeros / totals.sum():.0%}). If it means unrated, pass"
+            " --missing 0; if it is a level, --levels says so.",
+            MMMFWarning,
+            stacklevel=2,
+        )

@@ -1,0 +1,153 @@
+"""Long tables: a row for each rating."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import counted, shown
+from mmmf.data.coding import BLOCK, recode, squeeze, tally
+from mmmf.data.ids import Ids, tidy
+from mmmf.data.ratings import Ratings, pair_keys
+from mmmf.data.scale import Scale
+from mmmf.errors import InputError, MMMFWarning
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.infer.levels import BLANK, MISSING, absences, infer_scale
+from mmmf.io.infer.times import read_times
+from mmmf.io.options import Options
+
+_ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
+
+
+def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
+    """The ratings in these columns. One column is read at a time, to keep the peak low."""
+    scale, codes = read_codes(sheet, roles["rating"], options)
+    rated = None if codes.min(initial=0) >= 0 else codes >= 0
+    needed = True if rated is None else rated
+    users, rows = read_ids(sheet, roles["user"], needed)
+    items, columns = read_ids(sheet, roles["item"], needed)
+    if rated is not None:
+        is_empty = (rows < 0) & (columns < 0) & (codes == BLANK)
+        note_skipped(sheet, "empty row", is_empty.sum())
+        note_skipped(sheet, "blank rating", (codes == BLANK).sum() - is_empty.sum())
+        note_skipped(sheet, "missing value", (codes == MISSING).sum())
+        del is_empty
+        rows, columns, codes = (squeeze(array, rated) for array in (rows, columns, codes))
+    codes = codes.astype(np.uint8)
+    suspects = repeated(rows, columns, (len(users), len(items)))
+
+    times = None
+    if "time" in roles:
+        times = read_times(sheet, roles["time"], options.time_format)
+        times = times if rated is None else squeeze(times, rated)
+        times = None if np.isnan(times).all() else times
+    if len(suspects):
+        kept = _latest(suspects, rows, columns, times)
+        warn_of_repeats(sheet, kept, timed=times is not None)
+        rows, columns, codes = (squeeze(array, kept) for array in (rows, columns, codes))
+        times = None if times is None else squeeze(times, kept)
+    ratings = Ratings(users, items, scale, rows, columns, codes, times)
+    return ratings if rated is None else ratings.compact()
+
+
+def read_codes(sheet: Sheet, column: int, options: Options) -> tuple[Scale, np.ndarray]:
+    """The scale of a column of ratings, and each row's position on it, or BLANK, or MISSING."""
+    which, values = sheet.distinct(column)
+    scale, codes = infer_scale(
+        values,
+        tally(which, len(values)),
+        levels=options.scale or ordered_categories(sheet, column, options),
+        missing=options.missing,
+        bins=options.bins,
+        where=lambda value: sheet.where(int(np.argmax(which == value))),
+    )
+    return scale, recode(which, codes, np.int16)
+
+
+def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index | None:
+    """The levels that a column's own type declares."""
+    dtype = sheet.columns[column].dtype
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return dtype.categories[absences(dtype.categories, None, options.missing) != MISSING]
+    return None
+
+
+def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.ndarray]:
+    """A column's ids, and each row's position in them. Only rows not `needed` may lack one."""
+    positions, cells = sheet.distinct(column)
+    ids, places = tidy(cells, sheet.is_text)
+    positions = recode(positions, places, np.int32)
+    if sheet.is_text and cells.dtype == object:
+        _warn_of_rounding(sheet, column, cells)
+    if positions.min(initial=0) < 0:
+        lacking = (positions < 0) & needed
+        if lacking.any():
+            raise InputError(
+                f"{sheet.where(int(lacking.argmax()), column)}: the id is blank."
+                " Fill it in, or remove the row."
+            )
+    return ids, positions
+
+
+def _warn_of_rounding(sheet: Sheet, column: int, cells: pd.Index) -> None:
+    if rounded := _ROUNDED.search("\n".join(map(str, cells.to_numpy()))):
+        warnings.warn(
+            f"{sheet.source}, column {shown(sheet.names[column])}: ids such as {rounded[0]} look"
+            " rounded by a spreadsheet, which makes different ids the same. Export them as text.",
+            MMMFWarning,
+            stacklevel=2,
+        )
+
+
+def latest(
+    rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None, shape: tuple[int, int]
+) -> np.ndarray | None:
+    """A mask that keeps the latest rating of each pair, or None if no pair is repeated."""
+    suspects = repeated(rows, columns, shape)
+    return _latest(suspects, rows, columns, times) if len(suspects) else None
+
+
+def repeated(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The positions of all ratings whose pair occurs more than once."""
+    keys = pair_keys(rows, columns, shape)
+    if (keys[1:] > keys[:-1]).all():
+        return np.empty(0, np.intp)
+    keys.sort()
+    twice = pd.Index(keys[1:][keys[1:] == keys[:-1]]).unique()
+    del keys
+    found = [np.empty(0, np.intp)]
+    for start in range(0, len(rows) if len(twice) else 0, BLOCK):
+        block = slice(start, start + BLOCK)
+        is_twice = twice.get_indexer(pair_keys(rows[block], columns[block], shape)) >= 0
+        found.append(start + np.flatnonzero(is_twice))
+    return np.concatenate(found)
+
+
+def _latest(
+    suspects: np.ndarray, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None
+) -> np.ndarray:
+    """An unknown time counts as the earliest, and between equal times the later row wins."""
+    when = [] if times is None else [np.nan_to_num(times[suspects], nan=-np.inf)]
+    order = suspects[np.lexsort([*when, columns[suspects], rows[suspects]])]
+    is_followed = (np.diff(rows[order]) == 0) & (np.diff(columns[order]) == 0)
+    kept = np.ones(len(rows), bool)
+    kept[order[:-1][is_followed]] = False
+    return kept
+
+
+def warn_of_repeats(sheet: Sheet, kept: np.ndarray, timed: bool) -> None:
+    dropped = counted(len(kept) - np.count_nonzero(kept), "repeated rating")
+    sheet.notes.append(f"dropped {dropped}")
+    warnings.warn(
+        f"{sheet.source}: dropped {dropped}. Where a user rated an item more than once,"
+        f" the {'latest' if timed else 'last one'} counts.",
+        MMMFWarning,
+        stacklevel=2,
+    )
+
+
+def note_skipped(sheet: Sheet, what: str, count: int | np.integer) -> None:
+    if count:
+        sheet.notes.append(f"skipped {counted(count, what)}")

@@ -1,0 +1,74 @@
+"""Pairs of a user and an item, whose ratings are wanted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmmf.data.cells import counted, shown
+from mmmf.data.ids import as_array
+from mmmf.data.ratings import Ratings
+from mmmf.errors import InputError
+from mmmf.io.formats import open_sheet
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.infer.interpretation import Interpretation
+from mmmf.io.infer.layout import long_columns
+from mmmf.io.infer.long import read_ids
+from mmmf.io.infer.times import read_times
+from mmmf.io.options import Options
+
+
+class Pairs(NamedTuple):
+    """The user's own ids, row by row, and the times in seconds since 1970 if there are any."""
+
+    users: np.ndarray
+    items: np.ndarray
+    times: np.ndarray | None = None
+
+
+def read_pairs(source: Any, **keywords: Any) -> Pairs:
+    """A pair for each row of a table, in order, repeats included. Any ratings are ignored."""
+    if isinstance(source, Pairs):
+        return source
+    if isinstance(source, Ratings):
+        users, items = source.users.index.to_numpy(), source.items.index.to_numpy()
+        return Pairs(users[source.rows], items[source.columns], source.times)
+    if isinstance(source, list | tuple) and all(_is_pair(row) for row in source):
+        return Pairs(as_array([row[0] for row in source]), as_array([row[1] for row in source]))
+    if isinstance(source, tuple) and len(source) == 2 and np.isscalar(source[0]):
+        raise InputError(f"Pairs come in a list: write [{shown(source)[1:-1]}].")
+    return open_pairs(source, **keywords)[0]
+
+
+def open_pairs(source: Any, **keywords: Any) -> tuple[Pairs, Interpretation]:
+    """The pairs in a table, and how it was understood."""
+    options = Options(**{**keywords, "rating": None})
+    sheet = open_sheet(source, options)
+    roles = long_columns(sheet, options, needed=("user", "item"))
+    users, items, present = read_id_pairs(sheet, roles)
+    times = None
+    if "time" in roles:
+        times = read_times(sheet, roles["time"], options.time_format)[present]
+    columns = sheet.named({role: c for role, c in roles.items() if role != "rating"})
+    interpretation = Interpretation(
+        sheet.source, "long", columns, counted(len(users), "pair"), sheet.notes
+    )
+    return Pairs(users, items, times), interpretation
+
+
+def read_id_pairs(sheet: Sheet, roles: dict[str, int]) -> tuple[np.ndarray, np.ndarray, Any]:
+    """The users and items of the rows that are not empty, and an index of those rows."""
+    both = roles["user"], roles["item"]
+    if all(sheet.columns[column].dtype in (np.int32, np.int64) for column in both):
+        users, items = (sheet.whole(column) for column in both)
+        if all(whole.dtype in (np.int32, np.int64) for whole in (users, items)):
+            return users.to_numpy(), items.to_numpy(), slice(None)
+    users, rows = read_ids(sheet, both[0], needed=False)
+    items, columns = read_ids(sheet, both[1], needed=rows >= 0)
+    present = columns >= 0
+    if (present & (rows < 0)).any():
+        read_ids(sheet, both[0], needed=present)  # refuses, naming the row
+    return users.index.to_numpy()[rows[present]], items.index.to_numpy()[columns[present]], present
+
+
+def _is_pair(row: Any) -> bool:
+    return isinstance(row, tuple | list) and len(row) == 2

@@ -1,0 +1,161 @@
+"""From any source to `Ratings`: open it as a sheet, find its columns, read them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from mmmf.data.cells import counted
+from mmmf.data.ids import Ids
+from mmmf.data.ratings import Ratings
+from mmmf.errors import InputError
+from mmmf.io.formats import open_sheet
+from mmmf.io.infer.doubts import refuse_one_person, warn_of_singles
+from mmmf.io.infer.interpretation import Interpretation
+from mmmf.io.infer.layout import is_wide, long_columns
+from mmmf.io.infer.long import ordered_categories, read_long
+from mmmf.io.infer.times import read_times
+from mmmf.io.infer.wide import Wide, read_wide
+from mmmf.io.options import Options
+from mmmf.io.pairs import read_id_pairs, read_pairs
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Ratings, how they were read and, if they came as a wide table, that table."""
+
+    ratings: Ratings
+    interpretation: Interpretation
+    wide: Wide | None = None
+
+
+def read_ratings(
+    source: Any,
+    *,
+    user: str | int | None = None,
+    item: str | int | None = None,
+    rating: str | int | None = None,
+    time: str | int | None = None,
+    items: Any = None,
+    levels: Any = None,
+    missing: Any = None,
+    bins: int | None = None,
+    encoding: str | None = None,
+    time_format: str | None = None,
+    sheet: str | None = None,
+) -> Ratings:
+    """Read ratings from a file, a folder, a data frame, a sparse matrix or an array with NaN.
+
+    A table may be long, with a row per rating, or wide, with a row per user and a column per
+    item. What cannot be told from the table itself raises an `InputError` that names the keyword
+    to pass. Where a pair is repeated, its latest rating counts.
+
+    Parameters
+    ----------
+    source : a path, "-" for standard input, an open file, a pandas or Polars frame, an Arrow
+        table, a sparse matrix, a 2-D array, or a list of (user, item, rating) rows.
+    user, item, rating, time : the columns with these roles, by name or by position from 1.
+    items : the item columns of a wide table, as names or patterns such as "Q*".
+    levels : the scale from lowest to highest: numbers, words, or a range such as "0.5..5:0.5".
+    missing : the values that mean no rating, besides blanks.
+    bins : round continuous scores to this many evenly spaced levels, or to those of `levels`.
+    encoding : of a text file that is not UTF-8, UTF-16 or Windows-1252.
+    time_format : how dates are written, such as "%d/%m/%Y".
+    sheet : the name of the sheet to read from a workbook.
+    """
+    return read(**locals()).ratings
+
+
+def read(source: Any, **keywords: Any) -> Reading:
+    """As `read_ratings`, with an account of the reading."""
+    options = Options(**keywords)
+    if isinstance(source, Ratings):
+        ratings = source.on_scale(options.scale) if options.scale else source
+        return Reading(ratings, Interpretation("ratings", "long", {}, _contents(ratings), []))
+
+    sheet = open_sheet(source, options)
+    if not len(sheet):
+        raise InputError(f"There are no ratings in {sheet.source}: it has no rows of data.")
+    refuse_one_person(sheet, options)
+    if is_wide(sheet, options):
+        ratings, wide, columns = read_wide(sheet, options)
+    else:
+        roles = long_columns(sheet, options)
+        ratings, wide, columns = read_long(sheet, roles, options), None, sheet.named(roles)
+        warn_of_singles(sheet, options, roles, ratings)
+    if not len(ratings):
+        raise InputError(f"There are no ratings in {sheet.source}: all are blank or missing.")
+    if scipy.sparse.issparse(source):
+        ratings = _with_shape(ratings, source.shape)
+    layout = "wide" if wide else "long"
+    interpretation = Interpretation(sheet.source, layout, columns, _contents(ratings), sheet.notes)
+    return Reading(ratings, interpretation, wide)
+
+
+def as_ratings(X: Any, y: Any = None, levels: Any = None) -> Ratings:
+    """Ratings as scikit-learn passes them: all in X, or the pairs in X and their ratings in y."""
+    if y is None:
+        return read(X, levels=levels).ratings
+    pairs = read_pairs(X)
+    if not isinstance(y, pd.Series | pd.Categorical):
+        y = np.asarray(y)
+        y = y[:, 0] if y.shape[1:] == (1,) else y
+    if y.shape != (len(pairs.users),):
+        raise InputError(
+            f"y must hold a rating for each of the {counted(len(pairs.users), 'pair')} in X,"
+            f" but its shape is {y.shape}."
+        )
+    columns = {"user": pairs.users, "item": pairs.items, "rating": pd.Series(y).array}
+    if pairs.times is not None:
+        columns["time"] = pairs.times
+    return read(pd.DataFrame(columns, copy=False), levels=levels).ratings
+
+
+def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
+    """A long table's `user`, `item`, `rating` and any `time`, before a scale is chosen.
+
+    This is for reading the files of a folder apart: the ratings stay raw, as a categorical whose
+    values and counts, gathered from all the files, go to `infer_scale`. Its `attrs` hold the
+    `columns` taken, and any `levels` that the ratings' own type declares.
+    """
+    options = Options(**keywords)
+    sheet = open_sheet(source, options)
+    if len(sheet) and is_wide(sheet, options):
+        raise InputError(
+            f"{sheet.source} does not seem to have a row per rating, which a cluster needs. If it"
+            " has, name its columns with --user, --item and --rating."
+        )
+    roles = long_columns(sheet, options)
+    which, values = sheet.distinct(roles["rating"])
+    users, items, present = read_id_pairs(sheet, roles)
+    ratings = pd.Categorical.from_codes(which[present], values)
+    columns = {"user": users, "item": items, "rating": ratings}
+    if "time" in roles:
+        columns["time"] = read_times(sheet, roles["time"], options.time_format)[present]
+    frame = pd.DataFrame(columns, copy=False)
+    levels = ordered_categories(sheet, roles["rating"], options)
+    frame.attrs = {
+        "columns": sheet.named(roles),
+        "levels": None if levels is None else list(levels),
+    }
+    return frame
+
+
+def _contents(ratings: Ratings) -> str:
+    return (
+        f"{counted(len(ratings), 'rating')}, {counted(len(ratings.users), 'user')},"
+        f" {counted(len(ratings.items), 'item')}; levels {ratings.scale}"
+    )
+
+
+def _with_shape(ratings: Ratings, shape: tuple[int, int]) -> Ratings:
+    """A sparse matrix keeps its empty rows and columns, so that ids and positions agree."""
+    return replace(
+        ratings,
+        users=Ids(pd.RangeIndex(shape[0])),
+        items=Ids(pd.RangeIndex(shape[1])),
+        rows=ratings.users.index.to_numpy(np.int32)[ratings.rows],
+        columns=ratings.items.index.to_numpy(np.int32)[ratings.columns],
+    )

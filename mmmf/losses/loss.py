@@ -1,0 +1,80 @@
+"""What every loss offers. Levels are coded 0 to K-1 throughout.
+
+A loss compares a score z with a level y through P parameters of its own, its *cuts*: thresholds,
+or the ordistic means and priors. Its formula works on LANES entries at a time:
+
+    terms(z, y, weight, cuts, sums) -> value, slope, curvature
+
+`cuts[p]` holds cut p for each entry. The results are per entry, unweighted, with derivatives in z.
+The weighted slope and curvature in cut p are added to `sums[0, p]` and `sums[1, p]`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from mmmf.compute.kernels import formula
+from mmmf.compute.simd import LANES, Vector, load, store
+from mmmf.losses.penalties import Terms
+
+
+class Limits(NamedTuple):
+    """The first `ordered` cuts must not decrease, and must lie within ±`bound`."""
+
+    ordered: int
+    bound: float
+
+
+@dataclass(frozen=True)
+class Loss(ABC):
+    @property
+    @abstractmethod
+    def terms(self) -> Callable[..., Terms]:
+        """The formula. Equal losses give the same function, so that kernels are made once."""
+
+    @abstractmethod
+    def start(self, shares: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Cuts to start from, given each level's share of the data (never 0) and its value."""
+
+    @abstractmethod
+    def limits(self, n_cuts: int) -> Limits: ...
+
+    @abstractmethod
+    def thresholds(self, cuts: np.ndarray) -> np.ndarray:
+        """The K-1 scores at which one level gives way to the next, along the last axis."""
+
+    @property
+    def learns_cuts(self) -> bool:
+        return True
+
+    @property
+    def is_likelihood(self) -> bool:
+        """Whether `probabilities` is right at sharpness 1. If not, the sharpness must be fitted."""
+        return False
+
+    @property
+    def median_is_interval(self) -> bool:
+        """Whether the median level is the one whose threshold interval holds the score."""
+        return True
+
+    def probabilities(self, z: np.ndarray, cuts: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
+        """The chance of each level, (n, K). `cuts` is one row for all entries, or a row for each.
+
+        Unless a loss implies another model, P(y ≤ l) = σ(sharpness · (θ_l - z)).
+        """
+        at_most = expit(sharpness * (self.thresholds(cuts) - z[:, None]))
+        return np.diff(at_most, axis=1, prepend=np.float32(0), append=np.float32(1))
+
+    def interval(self, z: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        """The level whose threshold interval holds each score: the paper's prediction."""
+        return sum(z > threshold for threshold in self.thresholds(cuts).T).astype(np.uint8)  # type: ignore[union-attr]
+
+
+@formula
+def add_to_cut(sums: np.ndarray, cut: int, slope: Vector, curvature: Vector) -> None:
+    store(sums, (0, cut), load(sums, (0, cut), LANES) + slope)
+    store(sums, (1, cut), load(sums, (1, cut), LANES) + curvature)

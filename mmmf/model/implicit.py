@@ -1,0 +1,33 @@
+"""Who picks what: how likely a user is to rate an item at all, whatever they would think of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mmmf.model.storable import require_array, storable
+
+WIDTH = 64
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class ImplicitFactors:
+    """A one-class factorization: p·q + the item's offset grows with the chance of a pick."""
+
+    user_factors: np.ndarray
+    item_factors: np.ndarray
+    item_offsets: np.ndarray
+    regularization: float
+
+    @cached_property
+    def item_gram(self) -> np.ndarray:
+        """Q'Q, which is all that folding in needs of the items that a user did not pick."""
+        return self.item_factors.T @ self.item_factors
+
+    def check(self, n_users: int, n_items: int) -> None:
+        require_array(self.user_factors, (n_users, WIDTH))
+        require_array(self.item_factors, (n_items, WIDTH))
+        require_array(self.item_offsets, (n_items,))
+        if not self.regularization > 0:
+            raise ValueError("a regularization is not positive")

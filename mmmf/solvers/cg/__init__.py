@@ -1,0 +1,1 @@
+"""Alternating and joint conjugate gradient, for the factorization under any loss."""

@@ -1,0 +1,100 @@
+"""From ratings to a model by CG: tune on a part of them, then fit on all."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mmmf import progress
+from mmmf.compute.threads import Pool
+from mmmf.errors import MMMFWarning
+from mmmf.model.point import Link, PointModel, Regularization
+from mmmf.model.side_features import SideFeatures
+from mmmf.solvers.cg.fit_state import Fit, Settings
+from mmmf.solvers.cg.initialization import natural_regularization
+from mmmf.solvers.cg.passes import Passes
+from mmmf.solvers.cg.tuning import tune
+from mmmf.solvers.features.side_fit import fit_side
+
+# (iteration, objective, a function that gives the model so far) -> whether to stop
+Monitor = Callable[[int, float, Callable[[], PointModel]], bool]
+Describe = Callable[[Passes], tuple[SideFeatures, SideFeatures]]
+Start = Callable[..., Fit]  # `Fit.start`, or that of a fit which keeps a checkpoint
+
+# The best λ has lain between a third and twice the natural one.
+_FIRST_SHARE = 0.55
+_HELD_OUT_SHARE = 0.15
+_MOST_HELD_OUT = 100_000
+_FEWEST_HELD_OUT = 30
+_MOST_SWEEPS = 200
+_PATTERN_WIDTH = 64
+
+
+def describe(
+    passes: Passes,
+    pool: Pool,
+    seed: int = 0,
+    who_rated: bool = False,
+    user_features: pd.DataFrame | None = None,
+    item_features: pd.DataFrame | None = None,
+) -> tuple[SideFeatures, SideFeatures]:
+    """The features of users and of items. By default these are just their counts."""
+    random, width = np.random.default_rng(seed), _PATTERN_WIDTH if who_rated else 0
+    by_user, by_item = passes.rows(by_user=True), passes.rows(by_user=False)
+    return (
+        fit_side(passes.ratings.users, by_user, by_item, user_features, width, random, pool),
+        fit_side(passes.ratings.items, by_item, by_user, item_features, width, random, pool),
+    )
+
+
+def factorize(
+    settings: Settings, passes: Passes, sides: Describe, monitor: Monitor, start: Start = Fit.start
+) -> PointModel:
+    regularization = natural_regularization(settings.loss, passes, settings.plain)
+    first = settings.regularization or _FIRST_SHARE * regularization.factors
+    regularization = replace(regularization, factors=first)
+    n_held_out = min(int(_HELD_OUT_SHARE * passes.level_counts.sum()), _MOST_HELD_OUT)
+    settled = settings.regularization and settings.gives_odds
+    if settled or n_held_out < _FEWEST_HELD_OUT:
+        return finish(
+            start(settings, passes, sides(passes), regularization).start_from_svd(), monitor
+        )
+    regularization, point, link = _tune_on_part(
+        settings, passes, sides, regularization, n_held_out, start
+    )
+    fit = start(settings, passes, sides(passes), regularization)
+    fit.x.flat[:], fit.link = point, link
+    return finish(fit, monitor)
+
+
+def _tune_on_part(
+    settings: Settings,
+    passes: Passes,
+    sides: Describe,
+    regularization: Regularization,
+    n_held_out: int,
+    start: Start,
+) -> tuple[Regularization, np.ndarray, Link]:
+    """Tune on a part of the ratings, whose copy is freed on return."""
+    part, held_out = passes.hold_out(n_held_out, settings.seed)
+    fit = start(settings, part, sides(part), regularization).start_from_svd()
+    tune(fit, held_out)
+    return fit.objective.regularization, fit.x.flat, fit.link
+
+
+def finish(fit: Fit, monitor: Monitor) -> PointModel:
+    """Run the fit to convergence, or for as long as the settings and the monitor allow."""
+    settings = fit.settings
+    most = settings.max_iter or _MOST_SWEEPS * settings.steps_per_sweep
+    with progress.task("Fitting", settings.max_iter) as advance:
+
+        def watch(iteration: int, value: float) -> bool:
+            advance()
+            return monitor(iteration, value, fit.model)
+
+        if not fit.run(most, settings.tol, watch) and settings.max_iter is None:
+            message = f"The fit had not converged after {most} iterations; max_iter allows more."
+            warnings.warn(message, MMMFWarning, stacklevel=2)
+    return fit.model()

@@ -1,0 +1,141 @@
+"""A fit in progress: an objective, the parameters that are lowering it, and the model they make."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Self
+
+import numpy as np
+
+from mmmf.errors import FitError
+from mmmf.losses import Loss
+from mmmf.model.point import Link, PointModel, Regularization, width_of
+from mmmf.model.side_features import SideFeatures
+from mmmf.solvers.cg.alternating import alternate
+from mmmf.solvers.cg.initialization import start_cuts, start_from_svd
+from mmmf.solvers.cg.joint import descend
+from mmmf.solvers.cg.objective import Objective
+from mmmf.solvers.cg.parameters import Parameters
+from mmmf.solvers.cg.passes import Passes
+from mmmf.solvers.cg.ranking_term import RankingTerm
+from mmmf.solvers.cg.regularizer import Regularizer
+
+
+@dataclass(frozen=True)
+class Settings:
+    loss: Loss
+    rank: int
+    joint: bool
+    personal: bool  # whether each user has cuts of their own
+    plain: bool  # the published objective: no offsets, count scaling, trends or pull
+    regularization: float | None  # None: choose it
+    max_iter: int | None
+    tol: float
+    ranking_weight: float
+    ranking_margin: float
+    seed: int
+
+    @property
+    def gives_odds(self) -> bool:
+        """Whether the fitted scores and cuts give sound probabilities as they are."""
+        return self.loss.is_likelihood and not (self.plain or self.ranking_weight)
+
+    @property
+    def steps_per_sweep(self) -> int:
+        """How many of the solver's iterations do about as much as one alternating sweep."""
+        return 3 if self.joint else 1
+
+
+@dataclass
+class Fit:
+    settings: Settings
+    objective: Objective
+    x: Parameters
+    link: Link = field(default_factory=Link)
+
+    @classmethod
+    def start(
+        cls,
+        settings: Settings,
+        passes: Passes,
+        sides: tuple[SideFeatures, SideFeatures],
+        regularization: Regularization,
+    ) -> Self:
+        """A fit at scores of zero. Start it from an SVD, or copy factors in, before it runs."""
+        ratings, loss = passes.ratings, settings.loss
+        users, items = (
+            Regularizer(side, side.design(ids, rows), rows.counts, regularization)
+            for side, ids, rows in (
+                (sides[0], ratings.users, passes.rows(by_user=True)),
+                (sides[1], ratings.items, passes.rows(by_user=False)),
+            )
+        )
+        cuts = start_cuts(loss, passes)[1]
+        personal = settings.personal and loss.learns_cuts and len(cuts) > 0
+        shape = (len(ratings.users) if personal else 1, len(cuts))
+        x = Parameters.zeros(*ratings.shape, width_of(settings.rank), shape)
+        x.cuts[:] = cuts
+        return cls(settings, Objective(passes, loss, regularization, users, items, personal), x)
+
+    def start_from_svd(self) -> Self:
+        start_from_svd(self.objective, self.x, self.settings.rank, self.settings.seed)
+        return self
+
+    def regularize(self, weight: float) -> None:
+        regularization = replace(self.objective.regularization, factors=float(weight))
+        self.objective = replace(self.objective, regularization=regularization)
+
+    def run(self, max_iter: int, tol: float, watch: Callable[[int, float], bool]) -> bool:
+        """Iterate until converged or until `watch` says to stop. False if neither came in time."""
+        values: list[float] = []
+        window = 2 * self.settings.steps_per_sweep - 1
+        with np.errstate(all="ignore"):
+            for value in islice(self._iterations(), max_iter):
+                if not np.isfinite(value):
+                    raise FitError(
+                        f"The objective became {value} at iteration {len(values) + 1}. "
+                        "Try regularization='auto', or a less extreme value."
+                    )
+                values.append(value)
+                gain = values[-1 - window] - value if len(values) > window else np.inf
+                if watch(len(values), value) or gain <= tol * max(value, 1):
+                    return True
+        return len(values) < max_iter
+
+    def _iterations(self) -> Iterator[float]:
+        settings = self.settings
+        if not settings.joint:
+            return alternate(self.objective, self.x)
+        ranking = None
+        if settings.ranking_weight:
+            ranking = RankingTerm(
+                self.objective.passes, settings.ranking_weight, settings.ranking_margin
+            )
+        return descend(self.objective, self.x, ranking)
+
+    def model(self) -> PointModel:
+        """The model as it stands, in arrays of its own, without the ratings."""
+        objective, x, ratings = self.objective, self.x.like(), self.objective.passes.ratings
+        x.flat[:] = self.x.flat
+        link, counts = self.link, objective.passes.level_counts
+        if link.floor is None and not counts.all():  # a level that nobody gave is still possible
+            link = replace(link, floor=np.full(len(counts), 0.5 / (counts + 1).sum(), np.float32))
+        return PointModel(
+            users=ratings.users,
+            items=ratings.items,
+            scale=ratings.scale,
+            ratings=None,
+            loss=objective.loss,
+            rank=self.settings.rank,
+            user_factors=x.users.factors,
+            item_factors=x.items.factors,
+            user_offsets=x.users.offsets,
+            item_offsets=x.items.offsets,
+            cuts=x.cuts if objective.personal else x.cuts.repeat(len(ratings.users), axis=0),
+            shared_cuts=objective.pull(x.cuts)[0].shared,
+            user_prior_mean=objective.users.fit(x.users, objective.regularization)[0],
+            item_prior_mean=objective.items.fit(x.items, objective.regularization)[0],
+            regularization=objective.regularization,
+            link=link,
+            by_interval=self.settings.plain,
+        )

@@ -1,0 +1,77 @@
+"""Where a fit starts, and the units of its strengths, both from the loss at scores of zero."""
+
+import numpy as np
+
+from mmmf.data.shares import smoothed
+from mmmf.losses import Loss
+from mmmf.losses.derivatives import Derivatives, derivatives
+from mmmf.model.point import Regularization
+from mmmf.solvers.cg.objective import Objective, second_moments
+from mmmf.solvers.cg.parameters import Parameters
+from mmmf.solvers.cg.passes import Passes
+
+# The priors on offsets and on cuts each weigh as much as this many ratings, whatever the loss.
+_OFFSET_RATINGS = 3.0
+_PULL_RATINGS = 6.0
+_COUNT_POWER = 0.3
+# Passes of the sketch, by item and by user in turn. They cost a third of a sweep, and save two.
+_POWER_STEPS = 5
+# Between passes, factors are scaled to this share of the targets' variance.
+_START_SIZE = 0.1
+
+
+def start_cuts(loss: Loss, passes: Passes) -> tuple[np.ndarray, np.ndarray]:
+    """Each level's share of the ratings, and the cuts that those shares suggest."""
+    shares = smoothed(passes.level_counts)
+    return shares, loss.start(shares, passes.ratings.scale.values)
+
+
+def _at_zero(loss: Loss, passes: Passes) -> tuple[np.ndarray, Derivatives]:
+    """The shares, and each level's derivatives weighted by its share."""
+    shares, cuts = start_cuts(loss, passes)
+    return shares, derivatives(loss, np.zeros(len(shares)), np.arange(len(shares)), cuts, shares)
+
+
+def natural_regularization(loss: Loss, passes: Passes, plain: bool) -> Regularization:
+    """Strengths that mean the same under any loss and on any scale.
+
+    Factors grow from zero only where the matrix of the loss's slopes has a singular value above λ.
+    The natural λ is the largest that noise alone gives: σ (√ratings a user + √ratings an item).
+    """
+    shares, terms = _at_zero(loss, passes)
+    noise = np.sqrt(np.sum(terms.slopes**2 / shares))
+    edge = float(noise * np.sqrt(passes.level_counts.sum() / passes.ratings.shape).sum())
+    if plain:
+        return Regularization(edge, count_power=0.0, offsets=0.0, pull=0.0, prior_means=False)
+    offsets = _OFFSET_RATINGS * float(terms.curvatures.sum())
+    pull = _PULL_RATINGS * float(terms.cut_curvatures.max(initial=0))
+    return Regularization(edge, _COUNT_POWER, offsets, pull, prior_means=True)
+
+
+def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) -> None:
+    """Set the factors and offsets near a truncated SVD of the loss's slopes, by subspace iteration.
+
+    Around zero the loss is nearly a squared error with a target for each level, which a pass can
+    look up instead of evaluating the loss.
+    """
+    shares, terms = _at_zero(objective.loss, objective.passes)
+    curvature = float(terms.curvatures.sum())
+    targets = (-terms.slopes / shares / curvature).astype(np.float32)[None]
+    users, items, _ = objective.halves(x)
+    random = np.random.default_rng(seed)
+    x.users.factors[:, :rank] = random.random((len(x.users.offsets), rank), np.float32) - 0.5
+    for step in range(_POWER_STEPS):
+        half = users if step % 2 else items
+        # The pass takes the other side's factors to be uncorrelated, so turn them until they are.
+        # They are scaled up too: on sparse ratings they would otherwise fade to nothing.
+        counts = objective.passes.rows(not half.by_user).counts
+        factors, spread = half.other.factors[:, :rank], np.zeros_like(half.spread)
+        variances, axes = np.linalg.eigh(second_moments(factors, counts))
+        scale = _START_SIZE * float(shares @ targets[0] ** 2) / max(float(variances.sum()), 1e-30)
+        factors[:] = factors @ (axes * scale**0.5)
+        spread[:rank] = np.maximum(variances, 0) * scale
+        prior = half.prior._replace(
+            precisions=half.prior.precisions / curvature,
+            offset_precision=half.prior.offset_precision / curvature,
+        )
+        objective.passes.power_step(half._replace(cuts=targets, prior=prior, spread=spread))

@@ -1,0 +1,62 @@
+"""What both CG solvers minimise:
+
+    Σ loss(u·v + offsets; level, the user's cuts)
+      + Σ_rows (λ_row |factors - mean|² + λ_offsets (offset - mean)²) / 2
+      + Σ_users pull |cuts - shared cuts|² / 2
+
+The means and the shared cuts always take their best values for the parameters at hand.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmmf.losses import Loss
+from mmmf.model.point import Regularization
+from mmmf.solvers.cg.parameters import Half, Parameters, Pull
+from mmmf.solvers.cg.passes import Passes
+from mmmf.solvers.cg.regularizer import Regularizer, prior_from
+
+
+@dataclass(frozen=True)
+class Objective:
+    passes: Passes
+    loss: Loss
+    regularization: Regularization
+    users: Regularizer
+    items: Regularizer
+    personal: bool  # whether each user has cuts of their own
+
+    def halves(self, x: Parameters) -> tuple[Half, Half, float]:
+        """The users' problems at `x`, the items', and all of the objective but the loss."""
+        pull, cost = self.pull(x.cuts)
+        halves = []
+        for by_user, own, other in (True, x.users, x.items), (False, x.items, x.users):
+            regularizer = self.users if by_user else self.items
+            prior_mean, own_cost = regularizer.fit(own, self.regularization)
+            prior = prior_from(
+                prior_mean, regularizer.design, regularizer.weights, self.regularization
+            )
+            unset = np.zeros(own.factors.shape[1], np.float32)
+            halves.append(Half(own, other, by_user, x.cuts, prior, pull, unset))
+            cost += own_cost
+        return halves[0], halves[1], cost
+
+    def preconditioned(self, half: Half) -> Half:
+        """The half with the spread that the other side's factors have now."""
+        counts = (self.items if half.by_user else self.users).counts
+        return half._replace(spread=second_moments(half.other.factors, counts).diagonal().copy())
+
+    def pull(self, cuts: np.ndarray) -> tuple[Pull, float]:
+        """The pull on these cuts, and what it costs."""
+        shared = (np.ones(len(cuts)) @ cuts / len(cuts)).astype(np.float32)
+        limits, strength = self.loss.limits(len(shared)), self.regularization.pull
+        cost = strength / 2 * float(np.square(cuts.T - shared[:, None], order="C").sum(dtype=float))
+        return Pull(shared, strength, limits, self.personal), cost
+
+
+def second_moments(factors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean of v v' over the ratings, from a sample of the rows: it only has to be close."""
+    step = 1 + len(counts) // 1024
+    weights, sample = counts[::step].astype(np.float32) + 1, factors[::step]
+    return (sample.T * (weights / weights.sum())) @ sample

@@ -1,0 +1,92 @@
+"""The numbers that the CG solvers fit, and what their kernels are told about one side of them."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mmmf.compute.alignment import aligned_zeros
+from mmmf.losses.loss import Limits
+
+
+class Embedding(NamedTuple):
+    """The users or the items. Factors have the rank padded to a `width` that vectors divide."""
+
+    factors: np.ndarray
+    offsets: np.ndarray
+
+
+class Prior(NamedTuple):
+    """Each row costs precision/2 · |factors - mean|², and likewise for its offset.
+
+    The means are the row's features, in `design`, times the weights.
+    """
+
+    design: np.ndarray
+    factor_weights: np.ndarray
+    offset_weights: np.ndarray
+    precisions: np.ndarray
+    offset_precision: float  # 0: the model has no offsets, and they stay as they are
+
+
+class Pull(NamedTuple):
+    """Each user's cuts cost strength/2 · |cuts - shared|²."""
+
+    shared: np.ndarray
+    strength: float
+    limits: Limits
+    personal: bool  # whether users have cuts of their own to fit
+
+
+class Half(NamedTuple):
+    """One side's rows as separate convex problems, with the other side held fixed."""
+
+    own: Embedding
+    other: Embedding
+    by_user: bool
+    cuts: np.ndarray  # a row for each user, or one row for all
+    prior: Prior
+    pull: Pull
+    spread: np.ndarray  # the mean square of each of the other side's factors: the preconditioner
+
+
+class Measures(NamedTuple):
+    """What a pass finds for each row, summed over its entries."""
+
+    losses: np.ndarray  # float64
+    curvatures: np.ndarray  # in the score
+    cut_terms: np.ndarray  # rows × (slope, curvature) × cuts
+
+    @classmethod
+    def empty(cls, n_rows: int, n_cuts: int) -> Self:
+        cut_terms = np.empty((n_rows, 2, n_cuts), np.float32)
+        return cls(np.empty(n_rows), np.empty(n_rows, np.float32), cut_terms)
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Views into one flat float32 vector, which is what joint CG moves."""
+
+    flat: np.ndarray
+    users: Embedding
+    items: Embedding
+    cuts: np.ndarray
+
+    @classmethod
+    def zeros(cls, n_users: int, n_items: int, width: int, cuts: tuple[int, ...]) -> "Parameters":
+        shapes = [(n_users, width), (n_items, width), (n_users,), (n_items,), cuts]
+        return cls._over(aligned_zeros((sum(map(prod, shapes)),)), shapes)
+
+    def like(self, flat: np.ndarray | None = None) -> "Parameters":
+        """The same layout over another vector, or over new zeros."""
+        users, items = self.users, self.items
+        parts = users.factors, items.factors, users.offsets, items.offsets, self.cuts
+        flat = aligned_zeros(self.flat.shape) if flat is None else flat
+        return self._over(flat, [part.shape for part in parts])
+
+    @classmethod
+    def _over(cls, flat: np.ndarray, shapes: list[tuple[int, ...]]) -> "Parameters":
+        parts = np.split(flat, np.cumsum([prod(shape) for shape in shapes[:-1]]))
+        U, V, user_offsets, item_offsets, cuts = map(np.reshape, parts, shapes)
+        return cls(flat, Embedding(U, user_offsets), Embedding(V, item_offsets), cuts)

@@ -1,0 +1,42 @@
+"""The margin ranking term over each user's own ratings, as a term of the joint objective."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mmmf.losses.ranking import rank_groups
+from mmmf.model.point import score_pairs
+from mmmf.solvers.cg.parameters import Parameters
+
+# The kink of max(0, ·) would stall the line search, so it is rounded off over this width.
+_SMOOTHING = 0.2
+
+
+@dataclass(frozen=True)
+class RankingTerm:
+    passes: Any  # LocalPasses: the term needs each user's ratings at hand
+    weight: float
+    margin: float
+
+    def __call__(self, x: Parameters, gradient: Parameters) -> float:
+        rows = self.passes.rows(by_user=True)
+        scores, values, slopes = np.empty((3, len(rows.others)), np.float32)
+
+        def rank(block: tuple[int, int]) -> None:
+            starts = rows.starts[block[0] : block[1] + 1]
+            entries = slice(starts[0], starts[-1])
+            users = np.arange(*block, dtype=np.int32).repeat(np.diff(starts))
+            # No position is -1, so what stands in for the strangers is never read.
+            sides = (*x.users, *x.users), (*x.items, *x.items)
+            score_pairs(*sides, users, rows.others[entries], scores[entries])
+            rank_groups(starts, scores, rows.codes, None, self.margin, _SMOOTHING, values, slopes)
+
+        self.passes.pool.map(rank, rows.blocks)
+        shape = len(x.users.offsets), len(x.items.offsets)
+        matrix = csr_array((self.weight * slopes, rows.others, rows.starts), shape)
+        gradient.users.factors[:] += matrix @ x.items.factors
+        gradient.items.factors[:] += matrix.T @ x.users.factors
+        gradient.items.offsets[:] += matrix.sum(axis=0)  # a user's own offset cancels in each pair
+        return self.weight * float(values.sum(dtype=float))

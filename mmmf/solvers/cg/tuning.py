@@ -1,0 +1,84 @@
+"""Choose the regularization, and calibrate the probabilities, on a held-out part of the ratings."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mmmf import progress
+from mmmf.data import Ratings
+from mmmf.losses.derivatives import fit_sharpness
+from mmmf.model.point import Link, PointModel
+from mmmf.solvers.cg.fit_state import Fit
+
+# The path climbs or descends from its start by this ratio, for at most so many steps.
+_RATIO = 1.3
+_MOST_STEPS = 10
+# Neighbours on the path differ by far more than a loosely converged fit does from an exact one.
+_TOLERANCE = 3e-4
+_MOST_SWEEPS = 12
+_CALIBRATION_RATINGS = 10_000
+
+
+def tune(fit: Fit, held_out: Ratings) -> None:
+    """Leave `fit` warm, at the best regularization unless that is given, with its link set."""
+    choosing = fit.settings.regularization is None
+    with progress.task("Choosing the regularization" if choosing else "Calibrating") as advance:
+
+        def converge() -> None:
+            most = _MOST_SWEEPS * fit.settings.steps_per_sweep
+            fit.run(most, _TOLERANCE, lambda iteration, value: bool(advance()))
+            fit.link = _calibrate(fit, held_out)
+
+        converge()
+        if choosing:
+            _walk_path(fit, held_out, converge)
+
+
+def _calibrate(fit: Fit, held_out: Ratings) -> Link:
+    model, K = fit.model(), len(held_out.scale)
+    sample = held_out.take(slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS))
+    scores, cuts = model.scores(sample.rows, sample.columns), model.cuts_of(sample.rows)
+    sharpness = fit_sharpness(model.loss, scores, sample.codes, cuts)
+    if fit.settings.gives_odds:
+        return Link(sharpness)
+    # The floor is a mixture's weights, found by expectation-maximisation with one prior rating.
+    chances = model.loss.probabilities(scores, cuts, sharpness)
+    chances = chances[np.arange(len(sample)), sample.codes]
+    floor = np.full(K, 0.05 / K)
+    for _ in range(20):
+        blame = floor[sample.codes] / (floor[sample.codes] + (1 - floor.sum()) * chances)
+        floor = (np.bincount(sample.codes, blame, K) + 1 / K) / (len(sample) + 2)
+    return Link(sharpness, floor.astype(np.float32))
+
+
+def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> None:
+    """Try larger values while they help; if the first does not, try smaller ones.
+
+    Upward comes first because a warm start sheds factors much faster than it regrows them.
+    """
+    start = fit.objective.regularization.factors
+    errors = {0: smoothed_error(fit.model(), held_out)}
+    best, best_point, link = 0, fit.x.flat.copy(), fit.link
+    for direction in 1, -1:
+        while abs(step := best + direction) <= _MOST_STEPS and step not in errors:
+            fit.regularize(start * _RATIO**step)
+            converge()
+            errors[step] = smoothed_error(fit.model(), held_out)
+            if errors[step] < errors[best]:
+                best, best_point[:], link = step, fit.x.flat, fit.link
+        fit.x.flat[:], fit.link = best_point, link
+    below, above = (errors.get(best + side, np.nan) - errors[best] for side in (-1, 1))
+    vertex = (below - above) / (2 * (below + above)) if below + above > 0 else 0
+    fit.regularize(start * _RATIO ** (best + vertex))
+
+
+def smoothed_error(model: PointModel, ratings: Ratings) -> float:
+    """MAE, with the median's jump from one level to the next softened, which lessens its noise."""
+    at_most = np.zeros(len(ratings), np.float32)
+    chances, error = model.probabilities(ratings.rows, ratings.columns), 0.0
+    for level, gap in enumerate(np.diff(ratings.scale.values)):
+        at_most += chances[:, level]
+        low, high = np.square(np.square(at_most)), np.square(np.square(1 - at_most))
+        wrong_side = np.where(ratings.codes <= level, high, low) / (low + high)
+        error += gap * np.mean(wrong_side, dtype=float)
+    return error

@@ -1,0 +1,127 @@
+"""Draw the users' moods: forward filtering and backward sampling along each user's ratings.
+
+The processes have variance 1 and are multiplied by amplitudes. An amplitude is then a regression
+weight, which mixes far faster than a variance would.
+"""
+
+import numpy as np
+
+from mmmf.compute.kernels import kernel
+from mmmf.compute.threads import Pool
+from mmmf.data.csr import CSR
+from mmmf.model.normal import standard_normals
+from mmmf.model.temporal_bias import MEMORIES, TemporalBias
+
+
+class TemporalBiasState:
+    """A value of each process at each rating. A user's ratings are in order of time, NaN last."""
+
+    def __init__(self, by_user: CSR, times: np.ndarray, amplitudes: np.ndarray) -> None:
+        self._by_user, self._times = by_user, times
+        self._rows = np.repeat(np.arange(len(by_user), dtype=np.int32), by_user.counts)
+        self._waits = np.diff(times, prepend=np.nan)
+        self._waits[np.isnan(self._waits) | (np.diff(self._rows, prepend=-1) > 0)] = np.inf
+        self.correlations = np.exp(-self._waits / MEMORIES[:, None]).astype(np.float32)
+        self.processes = np.zeros_like(self.correlations)
+        self.amplitudes = amplitudes.astype(np.float32)
+        self.temporal_bias = np.zeros(len(times), np.float32)
+        self._sums, self._kept = np.zeros_like(self.processes), 0
+
+    def draw(
+        self,
+        latents: np.ndarray,
+        item_noise: np.ndarray,
+        deviation: float,
+        random: np.random.Generator,
+        pool: Pool,
+    ) -> None:
+        """Draw the processes and then their amplitudes, and bring the residuals up to date."""
+        rated = self._by_user
+
+        def draw_block(job: tuple[tuple[int, int], np.random.Generator]) -> np.ndarray:
+            (start, stop), stream = job
+            part = slice(rated.starts[start], rated.starts[stop])
+            residuals = latents[part, 0].copy()
+            weights = latents[part, 1] * item_noise[rated.others[part]]
+            processes = self.processes[:, part]
+            for values, correlations, amplitude in zip(
+                processes, self.correlations[:, part], self.amplitudes, strict=True
+            ):
+                normals = standard_normals(stream, values.shape)
+                filtered = np.empty((len(values), 2), np.float32)
+                _draw_process(
+                    values, correlations, amplitude, residuals, weights, normals, filtered
+                )
+            return (processes * weights) @ np.vstack([processes, residuals]).T
+
+        jobs = zip(rated.blocks, random.spawn(len(rated.blocks)), strict=True)
+        sums = np.array(pool.map(draw_block, jobs), np.float64).sum(axis=0)
+        gram, slopes = sums[:, :-1], sums[:, -1]
+        precision = gram + np.eye(len(gram)) / deviation**2
+        noise = np.linalg.cholesky(precision) @ random.standard_normal(len(gram))
+        amplitudes = np.linalg.solve(precision, slopes + gram @ self.amplitudes + noise)
+        self.amplitudes = amplitudes.astype(np.float32)
+        temporal_bias = self.amplitudes @ self.processes
+        latents[:, 0] += self.temporal_bias - temporal_bias
+        self.temporal_bias = temporal_bias
+
+    def keep(self) -> None:
+        self._sums += self.amplitudes[:, None] * self.processes
+        self._kept += 1
+
+    def unusual(self) -> np.ndarray:
+        """How far each user's average mood now lies from its mean over the kept draws."""
+        return self._usual(self.temporal_bias - self._sums.sum(axis=0) / self._kept)
+
+    def _usual(self, temporal_bias: np.ndarray) -> np.ndarray:
+        """Each user's average of `moods`."""
+        totals = np.bincount(self._rows, temporal_bias, len(self._by_user))
+        return (totals / np.maximum(self._by_user.counts, 1)).astype(np.float32)
+
+    def summary(self, averaged: bool) -> TemporalBias:
+        """The mean of the kept draws, or else the present one."""
+        means = self._sums / self._kept if averaged else self.amplitudes[:, None] * self.processes
+        mean = means.sum(axis=0)
+        variance, explained = (
+            np.var(x - self._usual(x)[self._rows]) for x in (self.temporal_bias, mean)
+        )
+        distinct = np.flatnonzero(np.isfinite(self._times) & (self._waits > 0))
+        starts = np.searchsorted(distinct, self._by_user.starts).astype(np.int64)
+        return TemporalBias(
+            spans=np.column_stack([starts[:-1], starts[1:]]),
+            times=self._times[distinct],
+            means=np.ascontiguousarray(means.T[distinct]),
+            usual=self._usual(mean),
+            amplitudes=np.abs(self.amplitudes),
+            variance=float(variance),
+            variance_left=float(max(variance - explained, 0)),
+        )
+
+
+@kernel
+def _draw_process(
+    values: np.ndarray,
+    correlations: np.ndarray,
+    amplitude: float,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    normals: np.ndarray,
+    filtered: np.ndarray,
+) -> None:
+    """`correlations[i]` ties value i to the one before it, and is 0 at a user's first rating."""
+    mean = variance = 0.0
+    for i in range(len(values)):
+        residuals[i] += amplitude * values[i]
+        tie = np.float64(correlations[i])
+        mean, variance = tie * mean, tie * tie * variance + (1 - tie * tie)
+        variance /= 1 + variance * weights[i] * amplitude**2
+        mean += variance * weights[i] * amplitude * (residuals[i] - amplitude * mean)
+        filtered[i, 0], filtered[i, 1] = mean, variance
+    tie, value = np.float64(0), 0.0
+    for i in range(len(values) - 1, -1, -1):
+        mean, variance = filtered[i, 0], filtered[i, 1]
+        share = variance / (tie * tie * variance + (1 - tie * tie))
+        value = mean + share * tie * (value - tie * mean)
+        value += np.sqrt(share * (1 - tie * tie)) * normals[i]
+        values[i], tie = value, np.float64(correlations[i])
+        residuals[i] -= amplitude * value
