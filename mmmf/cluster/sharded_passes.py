@@ -13,7 +13,7 @@ from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
 from mmmf.data.csr import CSR
 from mmmf.losses import Loss
-from mmmf.model.recommender import ImplicitFactors
+from mmmf.model.implicit import ImplicitFactors
 from mmmf.solvers import implicit_als
 from mmmf.solvers.cg import passes
 from mmmf.solvers.cg.parameters import Embedding, Half, Measures

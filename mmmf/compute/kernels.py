@@ -9,28 +9,43 @@ finds such closures again in a new process, which it does not for functions pass
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
-import numba
 import numpy as np
-from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# fastmath lets loops vectorise but drops NaN checks, so callers check their results for finiteness.
-_OPTIONS = {"fastmath": True, "error_model": "numpy"}
+# Up to this many pairs or entries at a time, formulas run on NumPy. Importing numba and loading a
+# kernel take as long as a million of them do.
+FEW = 1 << 13
+
+_waiting: list[Callable[[], None]] = []
+_lock = Lock()
+
+
+def before_compiling(register: Callable[[], None]) -> None:
+    """Put off a step that needs numba until the next kernel is first called."""
+    _waiting.append(register)
 
 
 def formula(function: Function) -> Function:
     """Let kernels call `function`, inlined. It remains an ordinary Python function too."""
-    if function.__closure__:
-        # numba keys its cache on a pickle of what a kernel captures. That pickle is the same in
-        # every process only if it can refer to the formula by a name in its module.
-        _name_by_contents(function)
-        function.__globals__[function.__qualname__] = function
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+    @before_compiling
+    def register() -> None:
+        from mmmf.compute.compiler import inline
+
+        if function.__closure__:
+            # numba keys its cache on a pickle of what a kernel captures. That pickle is the same
+            # in every process only if it can refer to the formula by a name in its module.
+            _name_by_contents(function)
+            function.__globals__[function.__qualname__] = function
+        inline(function)
+
+    return function
 
 
 def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = False) -> Any:
@@ -39,15 +54,28 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = Fals
     Unless it `allocates`, a kernel is handed its scratch arrays and counts no references. The
     counts are atomic, and threads that share an array would queue for them.
     """
-    if function is None:
-        return partial(kernel, allocates=allocates)
-    # numba notices edits to the kernel's own file only; the name covers those of its formulas.
-    _name_by_contents(function)
-    jit = partial(numba.njit, function, nogil=True, _nrt=allocates, **_OPTIONS)
-    try:
-        return jit(cache=True)
-    except RuntimeError:  # no folder that numba may write to
-        return jit()
+    return partial(Kernel, allocates=allocates) if function is None else Kernel(function, allocates)
+
+
+class Kernel:
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        self._function, self._allocates = function, allocates
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+    @cached_property
+    def compiled(self) -> Any:
+        from mmmf.compute.compiler import jit
+
+        with _lock:
+            while _waiting:
+                _waiting.pop(0)()
+            if "compiled" not in vars(self):  # another thread may have come first
+                # numba notices edits to the kernel's own file only; the name covers its formulas.
+                _name_by_contents(self._function)
+                self.compiled = jit(self._function, self._allocates)
+        return self.compiled
 
 
 def _name_by_contents(function: Callable[..., Any]) -> None:

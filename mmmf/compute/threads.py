@@ -5,6 +5,7 @@ numba's own threading layers abort after a fork or under two callers, so threads
 That is why a fit gives the same bits with any number of threads.
 """
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,17 +13,15 @@ from functools import cache
 from threading import Lock
 from typing import Any, Self, TypeVar
 
-from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
-
 from mmmf.errors import InputError
 
 Result = TypeVar("Result")
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded to be found)
+def _blas(has_scipy: bool) -> Any:
+    """SciPy brings a BLAS of its own, which is found only once it is loaded."""
+    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
@@ -36,7 +35,7 @@ class _OneBlasThread:
     def acquire(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limit = _blas().limit(limits=1)
+                self._limit = _blas("scipy.linalg" in sys.modules).limit(limits=1)
             self._holders += 1
 
     def release(self) -> None:
@@ -99,4 +98,6 @@ def _take(waiting: deque[Result]) -> Result | None:
 
 @cache
 def _cores() -> int:
+    from joblib import cpu_count
+
     return cpu_count()

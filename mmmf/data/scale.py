@@ -183,7 +183,7 @@ def _steps(low: float, high: float, step: float) -> np.ndarray:
     count = round((high - low) / step, DECIMALS) if step > 0 else 0
     if not 0 < count < MAX_LEVELS or count % 1:
         raise InputError(
-            f"`levels=` cannot go from {low:g} to {high:g} by {step:g} in up to {MAX_LEVELS} levels."
-            " A range is written as 1..5 or 0.5..5:0.5."
+            f"`levels=` cannot go from {low:g} to {high:g} by {step:g} in up to {MAX_LEVELS}"
+            " levels. A range is written as 1..5 or 0.5..5:0.5."
         )
     return np.linspace(low, high, int(count) + 1)

@@ -18,7 +18,7 @@ from mmmf.estimators.monitor import Step
 from mmmf.io import as_ratings
 from mmmf.model.fitted import Model
 from mmmf.model.folded import Visit
-from mmmf.model.recommender import ImplicitFactors
+from mmmf.model.implicit import ImplicitFactors
 
 # These say how to run, and not what the model is, so a change to them counts at once.
 _RUNNING = ("max_iter", "tol", "n_jobs", "random_state", "verbose")

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from mmmf.compute.kernels import formula
 from mmmf.compute.simd import LANES, Vector, load, store
+from mmmf.losses.odds import expit
 from mmmf.losses.penalties import Terms
 
 

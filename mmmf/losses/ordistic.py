@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import softmax
 
 from mmmf.compute.kernels import formula
 from mmmf.compute.simd import LANES, Vector, exp, full, load, log, maximum, where
 from mmmf.losses.loss import Limits, Loss, add_to_cut
+from mmmf.losses.odds import softmax
 from mmmf.losses.penalties import Terms
 
 
@@ -93,7 +93,7 @@ class Ordistic(Loss):
         return Limits(_count_levels(n_cuts, self.learn_priors) - 2, 1.0)
 
     def probabilities(self, z: np.ndarray, cuts: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
-        return softmax(sharpness * _logit(z[:, None], *self._unpack(cuts)), axis=1)
+        return softmax(sharpness * _logit(z[:, None], *self._unpack(cuts)))
 
     def thresholds(self, cuts: np.ndarray) -> np.ndarray:
         """Where the likeliest level changes. A level that is never likeliest gets no width."""

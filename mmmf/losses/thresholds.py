@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import logit, softmax
 
 from mmmf.compute.kernels import formula
 from mmmf.compute.simd import LANES, Vector, full, load, where
 from mmmf.losses.loss import Limits, Loss, add_to_cut
+from mmmf.losses.odds import logit, softmax
 from mmmf.losses.penalties import PENALTIES, Terms
 
 # With no pull toward shared thresholds, someone who never gave the lowest level has no finite best
@@ -86,4 +86,4 @@ class ImmediateThreshold(AllThreshold):
     def probabilities(self, z: np.ndarray, cuts: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
         """Each threshold sees only its two levels, so z - θ_l gives the log odds between them."""
         log_odds = np.cumsum(sharpness * (z[:, None] - cuts), axis=1)
-        return softmax(np.pad(log_odds, ((0, 0), (1, 0))), axis=1)
+        return softmax(np.pad(log_odds, ((0, 0), (1, 0))))

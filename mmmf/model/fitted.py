@@ -15,7 +15,7 @@ import numpy as np
 from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.csr import CSR, group
 from mmmf.errors import InputError
-from mmmf.model.recommender import ImplicitFactors
+from mmmf.model.implicit import ImplicitFactors
 from mmmf.model.storable import require_array
 
 

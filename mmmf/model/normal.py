@@ -1,13 +1,12 @@
-"""The standard normal distribution on lanes, accurate in single precision far into the tails.
+"""The standard normal distribution on vectors, accurate in single precision far into the tails.
 
-Two smooth functions are interpolated from scipy's exact ones: Mills' ratio, and the distance
+Two smooth functions are interpolated from exact ones: Mills' ratio, and the distance
 of a quantile from √(−2 log p).
 """
 
 import math
 
 import numpy as np
-from scipy.special import erfcx, ndtri_exp
 
 from mmmf.compute.kernels import formula, kernel
 from mmmf.compute.simd import (
@@ -35,12 +34,21 @@ _HALF_STEP = 2.0**-25
 @interpolated(degree=8, domain=(0, 1))
 def _mills(t: Vector) -> Vector:
     """Φ(−x) e^(x²/2) / t, in t = 1 / (1 + 0.3 x)."""
-    return erfcx((1 / t - 1) / 0.3 / 2**0.5) / 2 / t
+    return np.vectorize(_erfcx)((1 / t - 1) / 0.3 / 2**0.5) / 2 / t
+
+
+def _erfcx(x: float) -> float:
+    """e^(x²) erfc(x), without SciPy. Where the first overflows, its asymptotic series is exact."""
+    if x < 25:
+        return math.exp(x * x) * math.erfc(x)
+    return (1 - 0.5 / x**2 + 0.75 / x**4) / (x * math.sqrt(math.pi))
 
 
 @interpolated(degree=9, domain=(0.1, 0.922))
 def _quantile(s: Vector) -> Vector:
     """r + Φ⁻¹(e^(−r²/2)), in s = r^−½, from the median out to a hundred standard deviations."""
+    from scipy.special import ndtri_exp
+
     return s**-2 + ndtri_exp(-(s**-4) / 2)
 
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from mmmf.data import Scale
 from mmmf.errors import InputError
+from mmmf.losses.odds import logit
 from mmmf.model.fitted import Model
 from mmmf.model.top_n import NOTHING, keep_best, strike_rated
 

@@ -19,7 +19,7 @@ from mmmf.compute.simd import Vector, full, load, store, total
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
 from mmmf.data.csr import CSR, group
-from mmmf.model.recommender import WIDTH, ImplicitFactors
+from mmmf.model.implicit import WIDTH, ImplicitFactors
 
 # These three were chosen together on validation parts of five data sets: see docs/using.md.
 ALPHA = 3.0

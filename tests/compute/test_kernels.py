@@ -32,7 +32,7 @@ def make(term):
         return int(one_lane(values))
     return compute
 compute = make(answer)
-print(compute(np.ones(1)), len(compute.stats.cache_hits))
+print(compute(np.ones(1)), len(compute.compiled.stats.cache_hits))
 """
 
 

@@ -1,31 +1,111 @@
-"""Vectors of a fixed number of lanes, as values that kernels compute with.
+"""SIMD vectors, as values that kernels compute with.
 
-A vector is an LLVM vector, which the compiler maps to the registers of whatever processor it runs
-on. So a formula is vectorised by construction, and a row of factors stays in registers.
+In a kernel a vector is an LLVM vector, which the compiler maps to the registers of whatever
+processor it runs on. So a formula is vectorised by construction, and a row of factors stays in
+registers. Arithmetic, comparisons, `&`, `|` and `abs` work lane by lane, and a number beside a
+vector stands for that number in every lane.
 
-`load` makes a vector, and its precision is its array's. Arithmetic, comparisons, `&`, `|` and `abs`
-work lane by lane, and a number beside a vector stands for that number in every lane. Outside
-kernels the lane-by-lane functions are numpy's, so the same formulas run on arrays.
+Outside kernels a vector is an array, whose last axis is the lanes. This file says what each
+operation means there, so that the same formulas run on NumPy alone. The others compile them.
 """
 
-from mmmf.compute.simd.functions import exp, interpolated, log, log1p, sqrt
-from mmmf.compute.simd.memory import load, load_like, store
-from mmmf.compute.simd.vectors import LANES, Vector, full, maximum, minimum, total, where
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
 
-__all__ = [
-    "LANES",
-    "Vector",
-    "exp",
-    "full",
-    "interpolated",
-    "load",
-    "load_like",
-    "log",
-    "log1p",
-    "maximum",
-    "minimum",
-    "sqrt",
-    "store",
-    "total",
-    "where",
-]
+import numpy as np
+
+from mmmf.compute.kernels import before_compiling
+
+# Entries are taken 16 at a time: two AVX2 registers, whose independent chains hide latency.
+LANES = 16
+
+Vector = Any
+Function = Callable[[Vector], Vector]
+Domain = tuple[float, float]
+
+
+def load(array: np.ndarray, index: Any, width: int) -> Vector:
+    """`width` consecutive elements from `array[index]` on. Kernels do not check the bounds.
+
+    The width is a compile-time constant. Outside kernels, `index` is a row or an array of rows.
+    """
+    return array.take(index, axis=0)[..., :width]
+
+
+def load_like(array: np.ndarray, index: Any, like: Vector) -> Vector:
+    """`load`, as wide as another vector."""
+    return load(array, index, like.shape[-1])
+
+
+def store(array: np.ndarray, index: Any, vector: Vector) -> None:
+    """Write the vector to consecutive elements from `array[index]` on."""
+    array[index, : vector.shape[-1]] = vector
+
+
+def full(like: Vector, number: Any) -> Vector:
+    """A vector of the same kind as `like`, with `number` in every lane."""
+    return np.full_like(like, number)
+
+
+def total(vector: Vector) -> Any:
+    """The sum of the lanes, added in a fixed order."""
+    return np.einsum("...i->...", vector)
+
+
+def where(condition: Vector, x: Vector, y: Vector) -> Vector:
+    """`x` where the condition holds, else `y`. One of the two must be a vector."""
+    return np.where(condition, x, y)
+
+
+def maximum(x: Vector, y: Vector) -> Vector:
+    return np.maximum(x, y)
+
+
+def minimum(x: Vector, y: Vector) -> Vector:
+    return np.minimum(x, y)
+
+
+def sqrt(x: Vector) -> Vector:
+    return np.sqrt(x)
+
+
+def exp(x: Vector) -> Vector:
+    """e^x for x up to 88. A single-precision kernel stops at e^-60, to avoid denormals."""
+    return np.exp(x)
+
+
+def log(x: Vector) -> Vector:
+    """The logarithm of a positive number."""
+    return np.log(x)
+
+
+def log1p(x: Vector) -> Vector:
+    """log(1 + x) for x from 0 to 1."""
+    return np.log1p(x)
+
+
+def interpolated(degree: int, domain: Domain) -> Callable[[Function], Function]:
+    """Replace a smooth function of arrays by its Chebyshev interpolant, which kernels can call."""
+
+    def replace(function: Function) -> Function:
+        @wraps(function)
+        def polynomial(x: Vector) -> Vector:
+            return np.polyval(np.array(coefficients(function, degree, domain), x.dtype), x)
+
+        @before_compiling
+        def register() -> None:
+            from mmmf.compute.simd.functions import compile_as_polynomial
+
+            compile_as_polynomial(polynomial, function, degree, domain)
+
+        return polynomial
+
+    return replace
+
+
+@cache
+def coefficients(function: Function, degree: int, domain: Domain) -> list[float]:
+    """Those of the function's Chebyshev interpolant, from the highest power down."""
+    interpolant = np.polynomial.Chebyshev.interpolate(function, degree, domain)
+    return interpolant.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist()

@@ -1,54 +1,24 @@
-"""Smooth functions of a vector. libm would take one lane at a time, so these are polynomials."""
-
-from collections.abc import Callable
+"""Compiling smooth functions. libm would take one lane at a time, so these are polynomials."""
 
 import numpy as np
 from llvmlite import ir
-from numpy.polynomial import Chebyshev, Polynomial
 
-from mmmf.compute.simd.vectors import FUSE, INT, Vector, call, constant, lanewise, larger
-
-Function = Callable[[Vector], Vector]
-Domain = tuple[float, float]
+from mmmf.compute.simd import Domain, Function, coefficients, exp, log, log1p, sqrt
+from mmmf.compute.simd.vectors import FUSE, INT, call, constant, lanewise, larger
 
 
-def sqrt(x: Vector) -> Vector:
-    return np.sqrt(x)
-
-
-def exp(x: Vector) -> Vector:
-    """e^x for x up to 88. In single precision it never falls below e^-60, to avoid denormals."""
-    return np.exp(x)
-
-
-def log(x: Vector) -> Vector:
-    """The logarithm of a positive number."""
-    return np.log(x)
-
-
-def log1p(x: Vector) -> Vector:
-    """log(1 + x) for x from 0 to 1."""
-    return np.log1p(x)
-
-
-def interpolated(degree: int, domain: Domain) -> Callable[[Function], Function]:
-    """Let kernels call a smooth function of numpy's or scipy's, as its Chebyshev interpolant."""
-
-    def register(function: Function) -> Function:
-        lanewise(function, lambda builder, x: _polynomial(builder, x, function, degree, domain))
-        return function
-
-    return register
+def compile_as_polynomial(name: Function, function: Function, degree: int, domain: Domain) -> None:
+    lanewise(name, lambda builder, x: _polynomial(builder, x, function, degree, domain))
 
 
 def _polynomial(
     builder: ir.IRBuilder, x: ir.Value, function: Function, degree: int, domain: Domain
 ) -> ir.Value:
-    *lower, top = Chebyshev.interpolate(function, degree, domain).convert(kind=Polynomial).coef
-    result = constant(x, float(top))
-    for coefficient in reversed(lower):
+    top, *lower = coefficients(function, degree, domain)
+    result = constant(x, top)
+    for coefficient in lower:
         product = builder.fmul(result, x, flags=FUSE)
-        result = builder.fadd(product, constant(x, float(coefficient)), flags=FUSE)
+        result = builder.fadd(product, constant(x, coefficient), flags=FUSE)
     return result
 
 
@@ -66,10 +36,14 @@ def _exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.bitcast(builder.add(fraction, whole), x.type)
 
 
+def _log1p_ratio(x: np.ndarray) -> np.ndarray:
+    return np.log1p(x) / x
+
+
 def _log1p(builder: ir.IRBuilder, x: ir.Value, domain: Domain = (0, 1)) -> ir.Value:
     if x.type.element == ir.DoubleType():
         return call(builder, "log", builder.fadd(x, constant(x, 1.0)))
-    ratio = _polynomial(builder, x, lambda t: np.log1p(t) / t, 7, domain)
+    ratio = _polynomial(builder, x, _log1p_ratio, 7, domain)
     return builder.fmul(x, ratio, flags=FUSE)
 
 

@@ -1,13 +1,13 @@
-"""Vectors from arrays, and back. Nothing here checks bounds."""
+"""Compiling loads and stores. Nothing here checks bounds."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from mmmf.compute.simd.vectors import VectorType
+from mmmf.compute.simd import load, load_like, store
+from mmmf.compute.simd.vectors import VectorType, compile_as
 
 
 def _address(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
@@ -31,24 +31,13 @@ def _load(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> i
     return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
 
 
-@intrinsic(prefer_literal=True)
-def load(typing: Any, array: Any, index: Any, width: Any) -> Any:
-    """`width` consecutive elements from `array[index]` on. The width is a compile-time constant."""
-    return VectorType(array.dtype, width.literal_value)(array, index, width), _load
+def _store(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+    address = _address(context, builder, signature, values)
+    builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
 
 
-@intrinsic
-def load_like(typing: Any, array: Any, index: Any, like: Any) -> Any:
-    """`load`, as wide as another vector."""
-    return VectorType(array.dtype, like.width)(array, index, like), _load
-
-
-@intrinsic
-def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write the vector to consecutive elements from `array[index]` on."""
-
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values)
-        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
-
-    return (types.void(array, index, vector), emit) if array.dtype == vector.dtype else None
+compile_as(
+    load, lambda array, _, width: VectorType(array.dtype, width.literal_value), _load, literal=True
+)
+compile_as(load_like, lambda array, _, like: VectorType(array.dtype, like.width), _load)
+compile_as(store, lambda array, _, x: types.void if array.dtype == x.dtype else None, _store)

@@ -1,20 +1,17 @@
-"""The vector type, and its arithmetic. The `emit` functions write LLVM instructions."""
+"""Compiling the vector type and its arithmetic. The `emit` functions write LLVM instructions."""
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
-# Entries are taken 16 at a time: two AVX2 registers, whose independent chains hide latency.
-LANES = 16
+from mmmf.compute.simd import full, maximum, minimum, total, where
 
-Vector = Any
 INT = ir.IntType(32)
 # Multiplies and adds may fuse, but not reorder. numba treats an unflagged instruction as fastmath.
 FUSE = ("contract", "nsz")
@@ -53,6 +50,27 @@ def call(builder: ir.IRBuilder, name: str, vector: ir.Value) -> ir.Value:
     return builder.call(function, [vector])
 
 
+def _declare(function: Any, result: Callable[..., Any], literal: bool = False) -> None:
+    """`result` maps the types of the arguments to that of the result, or to None."""
+
+    class Typing(AbstractTemplate):
+        key, prefer_literal = function, literal
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            returned = result(*arguments)
+            return None if returned is None else returned(*arguments)
+
+    infer_global(function, types.Function(Typing))
+
+
+def compile_as(
+    function: Any, result: Callable[..., Any], emit: Callable[..., Any], literal: bool = False
+) -> None:
+    """Compile calls of a Python function as `emit`. If `literal`, constants keep their values."""
+    _declare(function, result, literal)
+    lower_builtin(function, types.VarArg(types.Any))(emit)
+
+
 def lanewise(function: Any, emit: Callable[..., ir.Value], mask: bool = False) -> None:
     """Compile `function` on vectors as `emit(builder, *vectors)`; `mask` if it gives truths."""
 
@@ -60,12 +78,9 @@ def lanewise(function: Any, emit: Callable[..., ir.Value], mask: bool = False) -
         vectors = [each for each in arguments if isinstance(each, VectorType)]
         return max(vectors, key=lambda each: each.dtype != types.boolean, default=None)
 
-    class Typing(AbstractTemplate):
-        key = function
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            lanes = common(arguments)
-            return lanes and (VectorType(types.boolean, lanes.width) if mask else lanes)(*arguments)
+    def result(*arguments: Any) -> VectorType | None:
+        lanes = common(arguments)
+        return VectorType(types.boolean, lanes.width) if lanes and mask else lanes
 
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         lanes: Any = common(signature.args)
@@ -77,7 +92,7 @@ def lanewise(function: Any, emit: Callable[..., ir.Value], mask: bool = False) -
         ]
         return emit(builder, *vectors)
 
-    infer_global(function, types.Function(Typing))
+    _declare(function, result)
     lower_builtin(function, VectorType, types.VarArg(types.Any))(lower)
     lower_builtin(function, types.Number, VectorType)(lower)
 
@@ -96,19 +111,6 @@ lanewise(operator.neg, ir.IRBuilder.fneg)
 lanewise(abs, lambda builder, x: call(builder, "fabs", x))
 
 
-def where(condition: Vector, x: Vector, y: Vector) -> Vector:
-    """`x` where the condition holds, else `y`. One of the two must be a vector."""
-    return np.where(condition, x, y)
-
-
-def maximum(x: Vector, y: Vector) -> Vector:
-    return np.maximum(x, y)
-
-
-def minimum(x: Vector, y: Vector) -> Vector:
-    return np.minimum(x, y)
-
-
 def larger(builder: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered(">", x, y), x, y)
 
@@ -118,29 +120,22 @@ lanewise(maximum, larger)
 lanewise(minimum, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 
 
-@intrinsic
-def full(typing: Any, like: Any, number: Any) -> Any:
-    """A vector of the same kind as `like`, with `number` in every lane."""
-
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        return _splat(builder, context.cast(builder, values[1], number, like.dtype), like.width)
-
-    return like(like, number), emit
+def _full(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    like, number = signature.args
+    return _splat(builder, context.cast(builder, values[1], number, like.dtype), like.width)
 
 
-@intrinsic
-def total(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes, added in a fixed order."""
+def _total(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    result = values[0]
+    while (width := result.type.count) > 1:
+        # Fold whole registers onto the first, so that each product fuses with its addition.
+        part = 8 if width > 8 and width % 8 == 0 else width // 2 if width % 2 == 0 else 1
+        parts = [_pick(builder, result, range(at, at + part)) for at in range(0, width, part)]
+        result = parts[0]
+        for each in parts[1:]:
+            result = builder.fadd(result, each, flags=FUSE)
+    return builder.extract_element(result, INT(0))
 
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        result = values[0]
-        while (width := result.type.count) > 1:
-            # Fold whole registers onto the first, so that each product fuses with its addition.
-            part = 8 if width > 8 and width % 8 == 0 else width // 2 if width % 2 == 0 else 1
-            parts = [_pick(builder, result, range(at, at + part)) for at in range(0, width, part)]
-            result = parts[0]
-            for each in parts[1:]:
-                result = builder.fadd(result, each, flags=FUSE)
-        return builder.extract_element(result, INT(0))
 
-    return vector.dtype(vector), emit
+compile_as(full, lambda like, number: like, _full)
+compile_as(total, lambda vector: vector.dtype, _total)

@@ -1,0 +1,33 @@
+"""Where numba is imported and called. Nothing loads this until a kernel first runs."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+from mmmf.compute.simd import functions, memory  # noqa: F401  (they teach numba about vectors)
+
+# fastmath lets loops vectorise but drops NaN checks, so callers check their results for finiteness.
+_OPTIONS = {"fastmath": True, "error_model": "numpy"}
+
+
+class _OptionalCache(FunctionCache):
+    """A full disk costs the next run its compiling, and does not end this one."""
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, result)
+
+
+def inline(function: Callable[..., Any]) -> None:
+    register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def jit(function: Callable[..., Any], allocates: bool) -> Any:
+    compiled = numba.njit(function, nogil=True, _nrt=allocates, **_OPTIONS)
+    with suppress(RuntimeError):  # no folder that numba may write to
+        compiled._cache = _OptionalCache(function)
+    return compiled
