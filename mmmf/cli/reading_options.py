@@ -11,7 +11,7 @@ from mmmf.errors import InputError
 from mmmf.model.signature import is_model_file
 
 if TYPE_CHECKING:
-    import mmmf.ratings
+    import mmmf.io
     from mmmf.data import Ratings, Scale
 
 RatingsFile = Annotated[
@@ -20,8 +20,8 @@ RatingsFile = Annotated[
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved by `mmmf fit`.")]
 
 
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel="Reading")
+def _option(metavar: str, help: str, *flag: str) -> Any:
+    return typer.Option(*flag, metavar=metavar, help=help, rich_help_panel="Reading")
 
 
 Encoding = Annotated[str | None, _option("NAME", "The text encoding, if it is guessed wrongly.")]
@@ -29,15 +29,26 @@ Encoding = Annotated[str | None, _option("NAME", "The text encoding, if it is gu
 
 @dataclass(frozen=True)
 class ReadingOptions:
-    """How to understand a table. Each field is the keyword of `read_ratings` with that name."""
+    """How to understand a table. Each flag is a keyword of `read_ratings`."""
 
     user: Annotated[str | None, _option("COLUMN", "The column of users.")] = None
     item: Annotated[str | None, _option("COLUMN", "The column of items.")] = None
     rating: Annotated[str | None, _option("COLUMN", "The column of ratings.")] = None
     time: Annotated[str | None, _option("COLUMN", "The column of dates or timestamps.")] = None
+    weight: Annotated[
+        str | None, _option("COLUMN", "The column of weights: how many times each rating counts.")
+    ] = None
     items: Annotated[
         str | None,
         _option("PATTERNS", 'The item columns of a wide table: names or patterns, as in "Q*,age".'),
+    ] = None
+    user_columns: Annotated[
+        str | None,
+        _option("PATTERNS", "The user columns of a wide table with a row per item.", "--users"),
+    ] = None
+    covariates: Annotated[
+        str | None,
+        _option("PATTERNS", 'Background columns that help to predict, as in "age,region".'),
     ] = None
     levels: Annotated[
         str | None,
@@ -45,8 +56,15 @@ class ReadingOptions:
             "LIST", 'The scale from low to high, as in "1..5", "0.5..5:0.5" or "Bad,Fair,Good".'
         ),
     ] = None
+    item_levels: Annotated[
+        list[str] | None,
+        _option("PATTERNS=LIST", 'The scale of some items, as in "Q1*=1..5". May be repeated.'),
+    ] = None
     missing: Annotated[
         str | None, _option("LIST", 'Values that mean no rating, as in "99,Not applicable".')
+    ] = None
+    impute: Annotated[
+        str | None, _option("LIST", 'Non-answers to fill as blanks are, as in "Refused,-9".')
     ] = None
     bins: Annotated[int | None, _option("N", "Round continuous scores to N levels.")] = None
     time_format: Annotated[
@@ -57,8 +75,14 @@ class ReadingOptions:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """The options that were given."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        """The options that were given, as Python spells them."""
+        given = asdict(self)
+        given["users"] = given.pop("user_columns")
+        if declarations := given.pop("item_levels"):
+            given["levels"] = dict(map(_item_levels, declarations))
+            if self.levels is not None:
+                given["levels"].setdefault("*", self.levels)
+        return {name: value for name, value in given.items() if value is not None}
 
     def table(self, path: Path) -> "mmmf.io.Reading":
         """Read a table of ratings, and say in one line how it was understood."""
@@ -80,3 +104,12 @@ class ReadingOptions:
         table = read_test(path, scale, **self.keywords)
         note(table.interpretation.summary())
         return table.ratings
+
+
+def _item_levels(declaration: str) -> tuple[str, str]:
+    patterns, _, levels = map(str.strip, declaration.partition("="))
+    if not (patterns and levels):
+        raise InputError(
+            f'--item-levels takes items and their scale, as in "Q1*=1..5", not {declaration!r}.'
+        )
+    return patterns, levels

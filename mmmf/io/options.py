@@ -1,9 +1,11 @@
 """What a user can tell the readers about a table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from mmmf.data.cells import as_list
 from mmmf.data.scale import Scale
 
 
@@ -15,9 +17,13 @@ class Options:
     item: Any = None
     rating: Any = None
     time: Any = None
+    weight: Any = None
     items: Any = None
+    users: Any = None
+    covariates: Any = None
     levels: Any = None
     missing: Any = None
+    impute: Any = None
     bins: int | None = None
     encoding: str | None = None
     time_format: str | None = None
@@ -26,9 +32,22 @@ class Options:
     @property
     def named(self) -> dict[str, Any]:
         """The columns that were given a role."""
-        roles = {"user": self.user, "item": self.item, "rating": self.rating, "time": self.time}
-        return {role: name for role, name in roles.items() if name is not None}
+        roles = ("user", "item", "rating", "time", "weight")
+        return {role: name for role in roles if (name := getattr(self, role)) is not None}
 
     @cached_property
     def scale(self) -> Scale | None:
-        return None if self.levels is None else Scale.of(self.levels)
+        """The scale that was declared for the whole table."""
+        is_one = self.levels is not None and not isinstance(self.levels, Mapping)
+        return Scale.of(self.levels) if is_one else None
+
+    @cached_property
+    def item_scales(self) -> dict[Any, Scale]:
+        """The scales that were declared by pattern. An item is on the first that it matches."""
+        patterns = self.levels if isinstance(self.levels, Mapping) else {}
+        return {pattern: Scale.of(levels) for pattern, levels in patterns.items()}
+
+    @property
+    def non_answers(self) -> list:
+        """The values that mean no rating, whether they are to be filled or not."""
+        return [*as_list(self.missing), *as_list(self.impute)]

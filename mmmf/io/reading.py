@@ -38,9 +38,13 @@ def read_ratings(
     item: str | int | None = None,
     rating: str | int | None = None,
     time: str | int | None = None,
+    weight: str | int | None = None,
     items: Any = None,
+    users: Any = None,
+    covariates: Any = None,
     levels: Any = None,
     missing: Any = None,
+    impute: Any = None,
     bins: int | None = None,
     encoding: str | None = None,
     time_format: str | None = None,
@@ -57,9 +61,14 @@ def read_ratings(
     source : a path, "-" for standard input, an open file, a pandas or Polars frame, an Arrow
         table, a sparse matrix, a 2-D array, or a list of (user, item, rating) rows.
     user, item, rating, time : the columns with these roles, by name or by position from 1.
+    weight : the column that says how many times each rating counts. It is never guessed.
     items : the item columns of a wide table, as names or patterns such as "Q*".
+    users : likewise the user columns, of a wide table that has a row per item.
+    covariates : the background columns of a wide table that help to predict, such as "age".
     levels : the scale from lowest to highest: numbers, words, or a range such as "0.5..5:0.5".
-    missing : the values that mean no rating, besides blanks.
+        A dict gives items their own: {"Q1*": "1..5", "smokes": "No,Yes"}.
+    missing : the values that mean no rating, besides blanks. Their cells are not filled.
+    impute : the values that mean no rating, and whose cells are to be filled as blanks are.
     bins : round continuous scores to this many evenly spaced levels, or to those of `levels`.
     encoding : of a text file that is not UTF-8, UTF-16 or Windows-1252.
     time_format : how dates are written, such as "%d/%m/%Y".

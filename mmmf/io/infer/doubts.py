@@ -14,7 +14,7 @@ _ENOUGH = 20  # ratings, among which some user and some item should come twice
 
 def refuse_one_person(sheet: Sheet, options: Options) -> None:
     """A film or book site's export has `My Rating`, or a rating and a year, and no user."""
-    if options.user is not None or options.items is not None:
+    if any(given is not None for given in (options.user, options.items, options.users)):
         return
     plain = set(map(names.plain, sheet.names))
     has_years = "rating" in plain and any(map(names.is_year, plain))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import as_list, is_blank, is_number, listed, number, shown, word
+from mmmf.data.cells import is_blank, is_number, listed, number, shown, word
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer import names
@@ -43,27 +43,31 @@ def long_columns(sheet: Sheet, options: Options, needed: Sequence[str] = TRIPLE)
     found.update(zip(unplaced, spare, strict=False))
     if unplaced and sheet.has_header:
         sheet.notes.append(f"chose by position: {', '.join(unplaced)}")
-    return {role: found[role] for role in (*TRIPLE, "time") if role in found}
+    return {role: found[role] for role in (*TRIPLE, "time", "weight") if role in found}
 
 
 def is_wide(sheet: Sheet, options: Options) -> bool:
-    """Whether the table has a row per user and a column per item."""
-    if options.items is not None:
-        if options.item is not None or options.rating is not None:
-            raise InputError(
-                "--items is for a table with a column per item, and --item and --rating for one"
-                " with a row per rating: pass one or the other."
-            )
+    """Whether the table has a column per item, or one per user, and not a row per rating."""
+    if options.items is not None or options.users is not None:
+        wide, single = ("items", "item") if options.users is None else ("users", "user")
+        for other in (single, "rating", "items"):
+            if other != wide and getattr(options, other) is not None:
+                raise InputError(
+                    f"`{wide}=` is for a table with a column per {single}, which `{other}=` is not:"
+                    " pass one or the other."
+                )
         return True
     found = named_columns(sheet, options)
     if options.item is not None or options.rating is not None:
         return False
     if "item" in found:
         return False
+    if options.covariates is not None:
+        return True
     rest = [
         column
         for column, name in enumerate(sheet.names)
-        if column != found.get("time") and not _is_empty(sheet, column)
+        if column not in (found.get("time"), found.get("weight")) and not _is_empty(sheet, column)
     ]
     labelled = [column for column in rest if not names.is_row_label(sheet.names[column])]
     if len(labelled) == 4 and look_like_times(sheet.sample(labelled[-1])):
@@ -169,7 +173,7 @@ def _are_alike(sheet: Sheet, columns: list[int], options: Options) -> bool:
     """Whether these columns could all hold answers on one scale."""
     answers = [
         {word(cell) for cell in sheet.sample(column) if not is_blank(cell)}
-        - {word(cell) for cell in as_list(options.missing)}
+        - {word(cell) for cell in options.non_answers}
         for column in columns
     ]
     if len(columns) < 2:

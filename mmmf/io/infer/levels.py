@@ -23,6 +23,7 @@ def infer_scale(
     *,
     levels: Any = None,
     missing: Any = None,
+    impute: Any = None,
     bins: int | None = None,
     where: Callable[[int], str] = lambda value: "Among the ratings",
 ) -> tuple[Scale, np.ndarray]:
@@ -32,7 +33,7 @@ def infer_scale(
     """
     values, counts = pd.Index(values, tupleize_cols=False), np.asarray(counts)
     scale = None if levels is None else Scale.of(levels)
-    codes = absences(values, scale, missing)
+    codes = absences(values, scale, missing, impute)
     rated = np.flatnonzero(codes == 0)
     if scale is None and not len(rated):
         raise InputError("There are no ratings: every cell that could hold one is blank.")
@@ -63,20 +64,18 @@ def infer_scale(
     return scale, codes
 
 
-def absences(values: pd.Index, scale: Scale | None, missing: Any) -> np.ndarray:
-    """For each value, BLANK or MISSING, or 0 if it stands for a rating."""
-    missing = as_list(missing)
-    missing_words = {word(cell) for cell in missing}
-    level_words = {word(name) for name in scale.names} if scale else set()
+def absences(values: pd.Index, scale: Scale | None, missing: Any, impute: Any = None) -> np.ndarray:
+    """For each value, BLANK or MISSING, or 0 if it stands for a rating. `impute` names blanks."""
     scores = numbers(values).round(DECIMALS)
-    codes = np.zeros(len(values), np.int16)
-    codes[np.isin(scores, np.round([number(cell) for cell in missing], DECIMALS))] = MISSING
     others = np.flatnonzero(np.isnan(scores))
-    for position, cell in zip(others, values[others].tolist(), strict=True):
-        if word(cell) in missing_words - {""}:
-            codes[position] = MISSING
-        elif is_blank(cell) and word(cell) not in level_words:  # "None" may come before "Mild"
-            codes[position] = BLANK
+    words = [word(cell) for cell in values[others].tolist()]
+    levels = {word(name) for name in scale.names} if scale else set()  # "None" may precede "Mild"
+    codes = np.zeros(len(values), np.int16)
+    codes[others[[is_blank(text) and text not in levels for text in words]]] = BLANK
+    for code, cells in (MISSING, as_list(missing)), (BLANK, as_list(impute)):
+        named = {word(cell) for cell in cells} - {""}
+        codes[np.isin(scores, np.round([number(cell) for cell in cells], DECIMALS))] = code
+        codes[others[[text in named for text in words]]] = code
     return codes
 
 

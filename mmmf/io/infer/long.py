@@ -60,6 +60,7 @@ def read_codes(sheet: Sheet, column: int, options: Options) -> tuple[Scale, np.n
         tally(which, len(values)),
         levels=options.scale or ordered_categories(sheet, column, options),
         missing=options.missing,
+        impute=options.impute,
         bins=options.bins,
         where=lambda value: sheet.where(int(np.argmax(which == value))),
     )
@@ -70,7 +71,7 @@ def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index 
     """The levels that a column's own type declares."""
     dtype = sheet.columns[column].dtype
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-        return dtype.categories[absences(dtype.categories, None, options.missing) != MISSING]
+        return dtype.categories[absences(dtype.categories, None, options.non_answers) != MISSING]
     return None
 
 
