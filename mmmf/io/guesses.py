@@ -1,6 +1,11 @@
 """The record of what a reader decided without being told."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from mmmf.data.cells import listed
+from mmmf.errors import MMMFWarning
 
 
 @dataclass(frozen=True)
@@ -8,7 +13,17 @@ class Guess:
     """One decision. A weak one becomes a warning, and `mmmf info` lists them all."""
 
     what: str  # "line 1 is a header"
-    evidence: str
+    evidence: str  # follows "since": "it has words over columns of numbers"
     samples: list  # a few of the cells that it concerns
-    remedy: str  # the option that settles it
+    remedy: str  # a sentence that names the option to settle it
     is_weak: bool = False
+
+    def __str__(self) -> str:
+        samples = f" ({listed(self.samples, 5)})" if len(self.samples) else ""
+        return f"{self.what}{samples}, since {self.evidence}. {self.remedy}".rstrip()
+
+
+def warn_of_weak(source: str, guesses: Iterable[Guess]) -> None:
+    for guess in guesses:
+        if guess.is_weak:
+            warnings.warn(f"{source}: guessed that {guess}", MMMFWarning, stacklevel=2)

@@ -12,6 +12,7 @@ from mmmf.data.ids import Ids
 from mmmf.data.ratings import Ratings
 from mmmf.errors import InputError
 from mmmf.io.formats import open_sheet
+from mmmf.io.guesses import warn_of_weak
 from mmmf.io.infer.doubts import refuse_one_person, warn_of_singles
 from mmmf.io.infer.interpretation import Interpretation
 from mmmf.io.infer.layout import is_wide, long_columns
@@ -98,6 +99,7 @@ def read(source: Any, **keywords: Any) -> Reading:
         raise InputError(f"There are no ratings in {sheet.source}: all are blank or missing.")
     if scipy.sparse.issparse(source):
         ratings = _with_shape(ratings, source.shape)
+    warn_of_weak(sheet.source, sheet.guesses)
     layout = "wide" if wide else "long"
     interpretation = Interpretation(sheet.source, layout, columns, _contents(ratings), sheet.notes)
     return Reading(ratings, interpretation, wide)
