@@ -74,6 +74,7 @@ def evaluate_on(
     if testing.split not in (None, "holdout"):
         raise InputError(f"--split {testing.split} {ONE_MACHINE} Use holdout, or --test FILE.")
     refuse_on_cluster(folds=testing.folds, top_10=testing.top_10 or None)
+    refuse_on_cluster(at=testing.at, windows=testing.windows)
     if testing.test and (testing.split or testing.test_size is not None):
         raise InputError("With --test there is no split: drop --split and --test-size.")
     with _sharded(address, modelling.threads, path, reading) as train:

@@ -35,15 +35,21 @@ class TestingOptions:
         Path | None, _option("Test on these ratings, and train on all the others.", metavar="FILE")
     ] = None
     split: Annotated[
-        Literal["holdout", "kfold", "time", "weak", "strong"] | None,
+        Literal["holdout", "kfold", "time", "replay", "weak", "strong"] | None,
         _option(
             "Test on a random share (the default), on each fold in turn, on the latest ratings,"
-            " on one rating of each user, or on one rating of each user who joins after the fit."
+            " on those a window at a time, on one rating of each user, or on one rating of each"
+            " user who joins after the fit."
         ),
     ] = None
     test_size: Annotated[
-        float | None, _option("The share for holdout and time. Default: 0.1.", metavar="X")
+        float | None, _option("The share to test on. Default: 0.1; for replay, 0.2.", metavar="X")
     ] = None
+    at: Annotated[
+        str | None,
+        _option("For time and replay: test from this date on, as in 2017-01-31.", metavar="DATE"),
+    ] = None
+    windows: Annotated[int | None, _option("For replay. Default: 20.", metavar="N")] = None
     folds: Annotated[int | None, _option("For kfold. Default: 5.", metavar="N")] = None
     high: Annotated[
         str | None,
@@ -77,7 +83,9 @@ class TestingOptions:
     def _of_saved_model(
         self, path: Path, modelling: ModelOptions, reading: ReadingOptions
     ) -> "Evaluation":
-        if not self.test or (self.split, self.test_size, self.folds) != (None, None, None):
+        if not self.test or {self.split, self.test_size, self.folds, self.at, self.windows} != {
+            None
+        }:
             raise InputError(f"{path} is a saved model: it takes --test FILE, and no split.")
         for name in modelling.given.keys() - {"threads"}:
             raise InputError(f"{flag(name)} means nothing for {path}, which is already fitted.")

@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ratings
+from mmmf.errors import MMMFWarning
 from mmmf.estimators.factorization import Factorization
+from mmmf.evaluation.splits import is_later
 from mmmf.model.prediction import Cells
 
 TOP = 10
@@ -19,9 +21,9 @@ TOP = 10
 
 def recommended_places(estimator: Factorization, test: Ratings, high: Any) -> np.ndarray:
     """Places in the lists that the model recommends."""
-    with warnings.catch_warnings():  # an evaluation counts its new users itself
-        warnings.filterwarnings("ignore", "These users are new")
-        lists = estimator.recommend(test.compact().users.index, n=TOP, high=high)
+    by = {} if is_later(test, estimator._model.ratings) else {"by": "picks"}
+    with warnings.catch_warnings(action="ignore", category=MMMFWarning):  # of new users
+        lists = estimator.recommend(test.compact().users.index, n=TOP, high=high, **by)
     listed = pd.DataFrame(
         {
             "row": test.users.locate(lists["user"]),

@@ -39,6 +39,8 @@ def cross_evaluate(
     test: Any = None,
     test_size: float | None = None,
     folds: int | None = None,
+    at: Any = None,
+    windows: int | None = None,
     random_state: int = 0,
     high: Any = None,
     top_10: bool = False,
@@ -46,19 +48,25 @@ def cross_evaluate(
 ) -> Evaluation:
     """Fit a copy of `estimator` to part of the ratings, and score it on the rest.
 
-    split: "holdout" (the default), "kfold", "time", "weak" or "strong".
+    split: "holdout" (the default), "kfold", "time", "replay", "weak" or "strong".
     test: instead of a split, test on these ratings and train on all of `ratings`.
-    test_size: the share that "holdout" and "time" test on; 0.1 by default.
+    test_size: the share that "holdout" and "time" test on, 0.1 by default; for "replay", 0.2.
+    at: instead of a share, the date at which the test of "time" or "replay" starts.
+    windows: for "replay", 20 by default. It fits anew before each, and always scores the lists.
     folds: for "kfold", 5 by default. The folds' test ratings are scored together.
     high, top_10: as in `evaluate`. Other keywords go to `fit`.
     """
     ratings = as_ratings(ratings, levels=estimator.levels)
+    settings = {"test_size": test_size, "folds": folds, "at": at, "windows": windows}
     if test is None:
-        parts = divide(ratings, split or "holdout", random_state, test_size=test_size, folds=folds)
-    elif (split, test_size, folds) == (None, None, None):
-        parts = iter([_given_test(ratings, read_test(test, ratings.scale).ratings)])
+        split = split or ("replay" if windows is not None else "holdout" if at is None else "time")
+        parts = divide(ratings, split, random_state, **settings)
     else:
-        raise InputError("With --test there is no split: drop --split, --test-size and --folds.")
+        for name, value in {"split": split, **settings}.items():
+            if value is not None:
+                raise InputError(f"With `test=` there is no split: drop `{name}=`.")
+        parts = iter([_given_test(ratings, read_test(test, ratings.scale).ratings)])
+    top_10 = top_10 or split == "replay"
     high_code(ratings.scale, high)  # refused now, not after the fit
 
     pooled, seconds = None, []
@@ -86,7 +94,7 @@ def _given_test(train: Ratings, test: Ratings) -> Fold:
     if test.scale != train.scale:
         warnings.warn(
             f"The training levels are {train.scale}, but the test's are {test.scale}. The model is"
-            " fitted on both together; --levels declares the scale.",
+            " fitted on both together; `levels=` declares the scale.",
             MMMFWarning,
             stacklevel=3,
         )

@@ -1,13 +1,17 @@
 """The ways to divide ratings into a part to learn from and a part to test on."""
 
+import warnings
 from collections.abc import Iterator
 from inspect import signature
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mmmf.data import Ratings
-from mmmf.errors import InputError
+from mmmf.data.cells import counted, number, shown
+from mmmf.errors import InputError, MMMFWarning
 
 # The published protocol trains on 5,000 of MovieLens 1M's 6,040 users.
 TRAINING_USERS = 5000 / 6040
@@ -27,24 +31,48 @@ def holdout(ratings: Ratings, seed: Any, test_size: float = 0.1) -> Iterator[Fol
 def kfold(ratings: Ratings, seed: Any, folds: int = 5) -> Iterator[Fold]:
     """Test on each rating once, with a model of the other folds."""
     if not 2 <= folds <= len(ratings):
-        raise InputError(f"--folds must be from 2 to the number of ratings, {len(ratings):,}.")
+        raise InputError(f"`folds=` must be from 2 to the number of ratings, {len(ratings):,}.")
     homes = np.random.default_rng(seed).permutation(len(ratings)) % folds
     for fold in range(folds):
         yield Fold(ratings.take(homes != fold), ratings.take(homes == fold))
 
 
-def time(ratings: Ratings, seed: Any, test_size: float = 0.1) -> Iterator[Fold]:
+def time(ratings: Ratings, seed: Any, test_size: float = 0.1, at: Any = None) -> Iterator[Fold]:
     """Test on the latest ratings. Those of one moment stay together, and undated ones train."""
-    if ratings.times is None or np.isnan(ratings.times).all():
-        raise InputError("A split by time needs dates: name their column with --time.")
-    if not 0 < test_size < 1:
-        raise InputError(f"--test-size must be a share between 0 and 1, not {test_size}.")
-    latest = ratings.times > np.nanquantile(ratings.times, 1 - test_size)
-    if not latest.any():
-        latest = ratings.times == np.nanmax(ratings.times)
-    if latest.sum() == np.isfinite(ratings.times).sum():
-        raise InputError("A split by time needs different dates, and these are all the same.")
+    times = _times(ratings, test_size)
+    if at is not None:
+        latest = times >= _moment(at, times)
+    else:
+        latest = times > np.nanquantile(times, 1 - test_size)
+        latest |= times == np.nanmax(times)
     yield Fold(ratings.take(~latest), ratings.take(latest))
+
+
+def replay(
+    ratings: Ratings, seed: Any, test_size: float = 0.2, at: Any = None, windows: int = 20
+) -> Iterator[Fold]:
+    """Test on the latest ratings in windows of equal count, each after a fit to all before it."""
+    times = _times(ratings, test_size)
+    order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
+    count = round(test_size * len(order)) if at is None else np.sum(times >= _moment(at, times))
+    latest = order[max(1, len(order) - count) :]
+    if not isinstance(windows, Integral) or not 1 <= windows <= len(latest):
+        raise InputError(
+            f"A replay cannot cut {counted(len(latest), 'rating')} into {windows} windows: set"
+            " `windows=` to a whole number from 1 to the number of ratings to test on."
+        )
+    if (moments := len(np.unique(times[latest]))) < windows:
+        warnings.warn(
+            f"The {windows} windows span only {counted(moments, 'different time')}, so the order of"
+            " the rows decides much of what comes first. Use fewer `windows=`.",
+            MMMFWarning,
+            stacklevel=4,
+        )
+    past = np.ones(len(ratings), bool)
+    past[latest] = False
+    for window in np.array_split(latest, windows):
+        yield Fold(ratings.take(past), ratings.take(window))
+        past[window] = True
 
 
 def weak(ratings: Ratings, seed: Any) -> Iterator[Fold]:
@@ -60,7 +88,7 @@ def strong(ratings: Ratings, seed: Any) -> Iterator[Fold]:
     yield Fold(ratings.take(early & ~hidden), ratings.take(~early & hidden), newcomers)
 
 
-SPLITS: dict[str, Any] = {split.__name__: split for split in (holdout, kfold, time, weak, strong)}
+SPLITS: dict[str, Any] = {s.__name__: s for s in (holdout, kfold, time, replay, weak, strong)}
 
 
 def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[Fold]:
@@ -69,11 +97,54 @@ def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[
         raise InputError(f"The split is one of {', '.join(SPLITS)}, not {name!r}.")
     given = {key: value for key, value in settings.items() if value is not None}
     for key in given.keys() - signature(SPLITS[name]).parameters.keys():
-        raise InputError(f"--{key.replace('_', '-')} means nothing for the {name} split.")
+        raise InputError(f"`{key}=` means nothing for the {name} split.")
+    if {"at", "test_size"} <= given.keys():
+        raise InputError("`at=` and `test_size=` both say where the test starts: give only one.")
     for fold in SPLITS[name](ratings, seed, **given):
         if not len(fold.train) or not len(fold.test):
             raise InputError(f"Too few users have two or more ratings for the {name} split.")
         yield fold
+
+
+def is_later(test: Ratings, train: Ratings | None) -> bool:
+    """Whether the test is about the future: most of it is no older than any training rating."""
+    if train is None or train.times is None or test.times is None or np.isnan(train.times).all():
+        return False
+    first, last = np.nanmin(train.times), np.nanmax(train.times)
+    return bool(np.mean((test.times >= last) & (test.times > first)) > 0.5)
+
+
+def date_of(seconds: float) -> str:
+    """A time as people read it: the date, or the number itself if it is too small to be one."""
+    return f"{seconds:g}" if abs(seconds) < 1e6 else f"{pd.Timestamp(seconds, unit='s'):%Y-%m-%d}"
+
+
+def _times(ratings: Ratings, test_size: float) -> np.ndarray:
+    if ratings.times is None or np.isnan(ratings.times).all():
+        raise InputError("A split by time needs dates: name their column with `time=`.")
+    if np.nanmin(ratings.times) == np.nanmax(ratings.times):
+        raise InputError("A split by time needs different dates, and these are all the same.")
+    if not 0 < test_size < 1:
+        raise InputError(f"`test_size=` must be a share between 0 and 1, not {test_size}.")
+    return ratings.times
+
+
+def _moment(at: Any, times: np.ndarray) -> float:
+    """`at` in seconds: an ISO date, which is in UTC unless it has a zone, or one of the times."""
+    first, last = np.nanmin(times), np.nanmax(times)
+    if first <= number(str(at)) <= last:
+        seconds = number(str(at))
+    else:
+        moment = pd.to_datetime(str(at).strip(), format="ISO8601", utc=True, errors="coerce")
+        if pd.isna(moment):
+            raise InputError(f"`at=` takes a date written as in 2017-01-31, not {shown(at)}.")
+        seconds = moment.timestamp()
+    if not first < seconds <= last:
+        raise InputError(
+            f"No rating is {'before' if seconds <= first else 'at or after'} {shown(at)}: they run"
+            f" from {date_of(first)} to {date_of(last)}, and `at=` must lie between."
+        )
+    return seconds
 
 
 def _all_but_one(ratings: Ratings, seed: Any) -> tuple[np.ndarray, np.ndarray]:

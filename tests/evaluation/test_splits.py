@@ -1,9 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from mmmf import InputError
+from mmmf import InputError, MMMFWarning
 from mmmf.evaluation.splits import SPLITS, divide
 from mmmf.synthetic import generate
 
@@ -52,6 +53,31 @@ def test_time_keeps_a_crowded_last_day_together(ratings):
     assert len(fold.test) == 2000
 
 
+@pytest.mark.parametrize(
+    "at",
+    ["2017-01-01", "2017", "2017-01-01T01:00+01:00", pd.Timestamp("2017-01-01"), 1483228800],
+    ids=repr,
+)
+def test_time_tests_from_a_date_on(ratings, at):
+    dated = replace(ratings, times=1483228800 + 86400 * (ratings.times - 150))
+    [fold] = divide(dated, "time", 0, at=at)
+    assert pairs(fold.test) == pairs(ratings.take(ratings.times >= 150))
+
+
+def test_replay_shows_each_window_all_that_came_before(ratings):
+    times = np.where(np.arange(4000) < 500, np.nan, ratings.times)
+    folds = list(divide(replace(ratings, times=times), "replay", 0))
+    assert [len(fold.test) for fold in folds] == [35] * 20
+    assert all(np.nanmax(fold.train.times) <= fold.test.times.min() for fold in folds)
+    later = [pairs(fold.train) for fold in folds[1:]] + [pairs(ratings)]
+    assert [pairs(fold.train) | pairs(fold.test) for fold in folds] == later
+
+
+def test_a_replay_of_coarse_dates_is_warned_of(ratings):
+    with pytest.warns(MMMFWarning, match="only 1 different time"):
+        next(divide(replace(ratings, times=ratings.times // 100), "replay", 0))
+
+
 def test_weak_and_strong_share_a_fit_and_hide_one_rating_of_each_user(ratings):
     [weak], [strong] = divide(ratings, "weak", 1), divide(ratings, "strong", 1)
     assert pairs(weak.train) == pairs(strong.train)
@@ -67,9 +93,15 @@ def test_weak_and_strong_share_a_fit_and_hide_one_rating_of_each_user(ratings):
     ("name", "settings", "message"),
     [
         ("random", {}, "one of holdout, kfold"),
-        ("kfold", {"folds": 1}, "--folds"),
-        ("kfold", {"test_size": 0.2}, "--test-size means nothing"),
-        ("weak", {"folds": 3}, "--folds means nothing"),
+        ("kfold", {"folds": 1}, "`folds=`"),
+        ("kfold", {"test_size": 0.2}, "`test_size=` means nothing"),
+        ("weak", {"folds": 3}, "`folds=` means nothing"),
+        ("replay", {"windows": 0}, "into 0 windows"),
+        ("replay", {"windows": 801}, "800 ratings into 801 windows"),
+        ("time", {"at": "01/02/2017"}, "written as in 2017-01-31"),
+        ("time", {"at": "2017-01-01"}, "No rating is at or after"),
+        ("time", {"at": 0}, "No rating is before"),
+        ("time", {"at": 100, "test_size": 0.2}, "give only one"),
         ("time", {"test_size": 1.5}, "between 0 and 1"),
     ],
 )
@@ -81,7 +113,7 @@ def test_senseless_settings_are_refused(ratings, name, settings, message):
 def test_ratings_that_a_split_cannot_divide_are_refused(ratings):
     one_each = ratings.take(np.unique(ratings.rows, return_index=True)[1])
     for data, name, message in [
-        (replace(ratings, times=None), "time", "--time"),
+        (replace(ratings, times=None), "time", "`time=`"),
         (replace(ratings, times=np.zeros(4000)), "time", "all the same"),
         (one_each, "strong", "two or more ratings"),
     ]:
