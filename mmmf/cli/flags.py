@@ -20,6 +20,8 @@ def with_flags(message: str) -> str:
 
 def _spelled(found: re.Match[str]) -> str:
     name, text, other = found.groups()
+    if declared := re.fullmatch(r'\{"(.*)": "(.*)"\}', other or ""):
+        name, text, other = "item_levels", "=".join(declared.groups()), None
     value = other if text is None else text
     if other in ("", "True"):
         return flag(name)

@@ -50,15 +50,14 @@ def test_filling_keeps_a_title(title, file, tmp_path):
     assert refilled(file(text.format("")), 2).read_text() == text.format(2)
 
 
-def test_a_question_on_a_longer_scale_is_refused():
+def test_a_question_on_a_longer_scale_keeps_it():
     frame = survey(["Food", "Room", "Staff"]).assign(Recommend=np.arange(60) % 11)
-    with pytest.raises(InputError, match=r"'Recommend' is off.*--items"):
-        read_ratings(frame)
+    assert str(read_ratings(frame).scale) == "1 to 5; 0 to 10"
 
 
 @pytest.mark.parametrize("form", ["Q{}", "Rate [part {}]"])
 def test_a_background_column_on_the_scale_is_remarked_on(form):
-    with pytest.warns(MMMFWarning, match="took 'children' for items"):
+    with pytest.warns(MMMFWarning, match="items too .'children'"):
         reading = read(survey([*map(form.format, range(20)), "children"]))
     assert reading.interpretation.summary().endswith("'children'")
 

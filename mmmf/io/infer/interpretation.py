@@ -19,7 +19,7 @@ class Interpretation:
     def summary(self) -> str:
         """All of it in one line."""
         columns = ", ".join(
-            f"items {_both_ends(name)}" if role == "items" else f"{role} {shown(name)}"
+            f"{role} {_both_ends(name)}" if isinstance(name, list) else f"{role} {shown(name)}"
             for role, name in self.columns.items()
         )
         return "; ".join([f"{self.source}: {self.contents}", f"columns: {columns}", *self.notes])

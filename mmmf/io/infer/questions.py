@@ -1,41 +1,32 @@
 """Which columns of a wide table are its items, and which one names its users."""
 
 import re
-import warnings
 from collections import Counter
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mmmf.data.cells import as_list, counted, is_blank, listed, number, numbers, shown, word
-from mmmf.data.coding import tally
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.data.cells import as_list, counted, is_blank, listed, number, shown, word
+from mmmf.data.ids import Ids
+from mmmf.data.scale import MixedScale, Scale
+from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
+from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.layout import named_columns
-from mmmf.io.infer.levels import absences
 from mmmf.io.infer.times import look_like_times
 from mmmf.io.options import Options
 
 _DRESSED_NUMBER = re.compile(r"\W\d\d?|\d\d?\b\D+")  # "4 stars", "4 - Agree"
 _SERIAL = re.compile(r"\w*[ .]?\d+[a-z]?|.*\[.+\]")  # "Q7b", "item 7", "Rate [Food]"
-_MANY = 30  # answers, from which a column's range can be trusted
-_IF_LONG = "If each row is one rating, name its columns with --user, --item and --rating."
-
-
-class _Answers(NamedTuple):
-    """What a column holds, blanks aside."""
-
-    size: int
-    words: set[str]  # those that are neither numbers nor declared levels
-    scores: np.ndarray  # the other distinct values, as numbers
-    counts: np.ndarray  # of each of those
-
-    @property
-    def share(self) -> float:
-        """Of the cells, those that have a score."""
-        return self.counts.sum() / max(self.size, 1)
+_IF_LONG = "If each row is one rating, name its columns with `user=`, `item=` and `rating=`."
+_NAME_THEM = (
+    'Name the items with `items=`, which takes names and patterns such as "Q*", and any background'
+    " columns that should help to predict with `covariates=`."
+)
 
 
 def user_column(sheet: Sheet, options: Options) -> int | None:
@@ -43,12 +34,12 @@ def user_column(sheet: Sheet, options: Options) -> int | None:
     named = named_columns(sheet, options).get("user")
     if options.user is not None:
         return named
-    chosen = _chosen(sheet, options) if options.items is not None else []
+    chosen = matching(sheet, options.items, "items") + matching(sheet, options.covariates)
     if named is not None and named not in chosen:
         if not _are_ids(sheet.sample(named), at_least=0.5):
             raise InputError(
                 f"{sheet.source} looks like a table with a row per user, but the values of"
-                f" {shown(sheet.names[named])} repeat. Name the column of users with --user."
+                f" {shown(sheet.names[named])} repeat. Name the column of users with `user=`."
                 f" {_IF_LONG}"
             )
         return named
@@ -62,50 +53,91 @@ def user_column(sheet: Sheet, options: Options) -> int | None:
     return 0 if is_first else None
 
 
-def question_columns(sheet: Sheet, options: Options, *taken: int | None) -> list[int]:
-    """The columns that `items` names; or else all that hold answers, if nothing is in doubt."""
-    if options.items is not None:
-        if columns := [column for column in _chosen(sheet, options) if column not in taken]:
-            return columns
-        raise InputError("--items names no column but those of the user and the time.")
+def doubt_user(sheet: Sheet, options: Options, user: int | None) -> None:
+    """Record a column of users that was not named. One named like an item is in doubt."""
+    if user is None or options.user is not None:
+        return
+    name, samples = sheet.names[user], sheet.sample(user)[:3]
+    evidence, remedy = "it tells the rows apart", "`user=` names another."
+    is_weak = names.fit(name, "item") >= names.LABEL and not names.fit(name, "user")
+    if is_weak:
+        evidence += ", although it is named like an item"
+        remedy = (
+            "If each row is an item, name the users' columns with `users=`; if not, pass `user=`."
+        )
+    sheet.guesses.append(
+        Guess(f"{shown(name)} holds the users", evidence, samples, remedy, is_weak)
+    )
 
-    answers = {
-        column: _answers(sheet, column, options)
-        for column, name in enumerate(sheet.names)
-        if column not in taken and not names.is_row_label(name)
-    }
-    columns = _with_answers(sheet, answers, options)
-    if aside := [sheet.names[column] for column in answers if column not in columns]:
+
+def find_questions(sheet: Sheet, options: Options, taken: Iterable[int | None]) -> list[Answers]:
+    """The columns that `items` names; or else all that hold answers, if nothing is in doubt."""
+    declared, taken = _declared(sheet, options), set(taken)
+    unlabelled = [c for c, name in enumerate(sheet.names) if not names.is_row_label(name)]
+    candidates = [
+        Answers.of(sheet, column, options, declared.get(column))
+        for column in matching(sheet, options.items, "items") or unlabelled
+        if column not in taken
+    ]
+    if options.items is not None:
+        if not candidates:
+            raise InputError("`items=` names no column but those that have other roles.")
+        return candidates
+
+    # A column whose scale was declared by its name is a question, whatever it holds.
+    patterns = [pattern for pattern in options.item_scales if pattern != "*"]
+    named = {column for pattern in patterns for column in matching(sheet, pattern, "levels")}
+    columns = named | _with_answers([own for own in candidates if own.column not in named])
+    questions = [own for own in candidates if own.column in columns]
+    if aside := [own.name for own in candidates if own.column not in columns]:
         sheet.notes.append(f"left aside {counted(len(aside), 'column')}: {listed(aside, 5)}")
-    if len(columns) < 2:
+    if len(questions) < 2:
         raise InputError(
             f"{sheet.source}: cannot tell where the ratings are among {listed(sheet.names)}."
-            f" {_IF_LONG} If each column is an item, name those with --items."
+            f" {_IF_LONG} If each column is an item, name those with `items=`."
         )
-    if scored := {c: answers[c] for c in columns if len(answers[c].scores)}:
-        _check_one_scale(sheet, scored, options)
-        _warn_of_odd_ones(sheet, scored)
-    return columns
+    if scored := [own for own in questions if len(own.scored[0]) and own.column not in named]:
+        _check_no_background(scored)
+    return questions
 
 
-def _chosen(sheet: Sheet, options: Options) -> list[int]:
-    """The columns that match `items`: by name, or else as a shell pattern."""
+def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[int]:
+    """The columns that an option names: by name, or else as a shell pattern."""
+    if patterns is None:
+        return []
     own = [word(name) for name in sheet.names]
-    is_one_name = isinstance(options.items, str) and word(options.items) in own
+    by_name: dict[str, list[int]] = {}
+    for column, name in enumerate(own):
+        by_name.setdefault(name, []).append(column)
+    is_one_name = isinstance(patterns, str) and word(patterns) in by_name
     chosen: set[int] = set()
-    for pattern in [options.items] if is_one_name else as_list(options.items):
+    for pattern in [patterns] if is_one_name else as_list(patterns):
         matches = (
-            [c for c, name in enumerate(own) if name == word(pattern)]
+            by_name.get(word(pattern))
             or [c for c, name in enumerate(sheet.names) if fnmatchcase(str(name), str(pattern))]
             or [c for c, name in enumerate(own) if fnmatchcase(name, word(pattern))]
         )
         if not matches:
             raise InputError(
-                f"{sheet.source} has no column like {shown(pattern)}, which --items names."
+                f"{sheet.source} has no column like {shown(pattern)}, which `{option}=` names."
                 f" Its columns are {listed(sheet.names)}."
             )
         chosen.update(matches)
     return sorted(chosen)
+
+
+def _declared(sheet: Sheet, options: Options) -> dict[int, Scale]:
+    """The scale of each column for which the options give one."""
+    if scale := options.scale:
+        if not scale.is_mixed:
+            return dict.fromkeys(range(len(sheet.names)), scale)
+        kinds = [scale.kinds_of(Ids([str(name).strip()]))[0] for name in sheet.names]
+        return dict(enumerate(scale.scales[kind] for kind in kinds))
+    return {
+        column: scale
+        for pattern, scale in reversed(options.item_scales.items())
+        for column in matching(sheet, pattern, "levels")
+    }
 
 
 def _are_ids(cells: list, at_least: float = 1) -> bool:
@@ -128,105 +160,80 @@ def _could_be_answers(sheet: Sheet, first: list, options: Options) -> bool:
     return look_like_times(first) or any(word(cell) in others - {""} for cell in first)
 
 
-def _answers(sheet: Sheet, column: int, options: Options) -> _Answers:
-    which, values = sheet.distinct(column)
-    present = absences(values, options.scale, options.missing) == 0
-    values, counts = values[present], tally(which, len(values))[present]
-    scores = numbers(values)
-    if options.scale and options.scale.in_words:
-        codes = options.scale.locate(values)
-        scores = np.where(codes < 0, np.nan, codes + 1.0)
-    scored = np.isfinite(scores)
-    words = {word(cell) for cell in values[~scored].tolist()}
-    return _Answers(counts.sum(), words, scores[scored], counts[scored])
-
-
-def _with_answers(sheet: Sheet, answers: dict[int, _Answers], options: Options) -> list[int]:
+def _with_answers(candidates: list[Answers]) -> set[int]:
     """Columns of text and dates are set aside. One with a slip in it stays, to be refused."""
-    clerical = {c for c, own in answers.items() if _is_clerical(sheet, c, own)}
-    scored = [
-        column
-        for column, own in answers.items()
-        if own.share >= 0.2 or (own.words and all(map(_DRESSED_NUMBER.fullmatch, own.words)))
-    ]
-    worded = {column for column, own in answers.items() if own.words} - {*scored}
-    if options.scale is None:
+    worded = [own for own in candidates if own.words and not _is_scored(own)]
+    scored = sum(map(_is_scored, candidates))
+    if unordered := [own for own in worded if own.declared is None]:
         # Words shared between columns are answers whose order nobody has given yet.
-        uses = Counter(text for column in worded for text in answers[column].words)
-        sharing = [c for c in worded if any(uses[text] > 1 for text in answers[c].words)]
-        if len(sharing) > len(scored):
-            few = [c for c in worded if len(answers[c].words) <= 11]
-            return [c for c in sorted({*sharing, *few}) if not look_like_times(sheet.sample(c))]
-    return sorted(answers.keys() - worded - clerical)
+        uses = Counter(text for own in unordered for text in own.words)
+        sharing = {own.column for own in unordered if any(uses[text] > 1 for text in own.words)}
+        if len(sharing) > scored:
+            kept = sharing | {own.column for own in unordered if len(own.words) <= 11}
+            return {c for c in kept if not look_like_times(candidates[0].sheet.sample(c))}
+    aside = {own.column for own in worded}
+    return {own.column for own in candidates if not (own.column in aside or _is_clerical(own))}
 
 
-def _is_clerical(sheet: Sheet, column: int, own: _Answers) -> bool:
+def _is_scored(own: Answers) -> bool:
+    if own.scale and not own.declared:  # yes or no
+        return not names.is_description(own.name)
+    are_dressed = bool(own.words) and all(map(_DRESSED_NUMBER.fullmatch, own.words))
+    return are_dressed or own.scored[1].sum() >= 0.2 * max(own.size, 1)
+
+
+def _is_clerical(own: Answers) -> bool:
     """Dates, an id that all rows share, or a box for comments that nobody wrote in."""
-    name = sheet.names[column]
     if not own.size:
-        return names.is_id(name) or names.is_written_in(name)
-    if names.is_id(name) and len(own.scores) == 1:
+        return names.is_id(own.name) or names.is_written_in(own.name)
+    if names.is_id(own.name) and len(own.scored[0]) == 1:
         return True
-    return bool(names.fit(name, "time")) and look_like_times(sheet.sample(column))
+    return bool(names.fit(own.name, "time")) and look_like_times(own.sheet.sample(own.column))
 
 
-def _check_one_scale(sheet: Sheet, answers: dict[int, _Answers], options: Options) -> None:
-    """Refuse columns far off the scale of the rest or named like `age`."""
-    low = np.median([own.scores.min() for own in answers.values()])
-    high = np.median([own.scores.max() for own in answers.values()])
-    if options.scale:
-        low, high = options.scale.values[[0, -1]]
-    margin = 0 if options.scale else max(high - low, 10)
-    off = [
-        column
-        for column, own in answers.items()
-        if np.mean((own.scores < low - margin) | (own.scores > high + margin)) > 0.5
-    ]
-    if not options.scale:
-        off = sorted({*off, *_reaching_higher(answers)})
-    doubtful = [c for c in answers if c not in off and names.is_description(sheet.names[c])]
+def _check_no_background(questions: list[Answers]) -> None:
+    """Refuse columns far off the scale of the rest, or named like `age`."""
+    sheet, scale = questions[0].sheet, questions[0].options.scale
+    ends = [(own.scored[0].min(), own.scored[0].max()) for own in questions]
+    low, high = np.median(ends, axis=0)
+    low, high = low - max(high - low, 10), high + max(high - low, 10)
 
-    def named(columns: list[int]) -> str:
-        return listed(sheet.names[column] for column in columns)
+    def is_off(own: Answers) -> bool:
+        least, most = own.declared.values[[0, -1]] if own.declared else (low, high)
+        return np.mean((own.scored[0] < least) | (own.scored[0] > most)) > 0.5
 
+    off = [own.name for own in questions if is_off(own)]
+    known = scale.items.locate if isinstance(scale, MixedScale) else lambda name: [-1]
+    others = [own.name for own in questions if own.name not in off]
+    doubtful = [name for name in others if names.is_description(name) and known([name])[0] < 0]
     if off or doubtful:
-        fitting = [column for column in answers if column not in off + doubtful]
+        fitting = listed(name for name in others if name not in doubtful)
         verb = "is" if len(off) == 1 else "are"
         remarks = [
-            f"{named(off)} {verb} off the scale of the other columns." if off else "",
-            f"These columns fit it: {named(fitting)}." if fitting and off else "",
-            f"Going by the name, {named(doubtful)} may not be rated items." if doubtful else "",
-            f"The others are {named(fitting)}." if fitting and not off else "",
+            f"{listed(off)} {verb} off the scale of the other columns." if off else "",
+            f"These columns fit it: {fitting}." if fitting and off else "",
+            f"Going by the name, {listed(doubtful)} may not be rated items." if doubtful else "",
+            f"The others are {fitting}." if fitting and not off else "",
         ]
         raise InputError(
-            f"{sheet.source}: {' '.join(filter(None, remarks))} Name the items with --items, which"
-            f' takes names and patterns such as "Q*". {_IF_LONG}'
+            f"{sheet.source}: {' '.join(filter(None, remarks))} {_NAME_THEM} {_IF_LONG}"
         )
 
 
-def _reaching_higher(answers: dict[int, _Answers]) -> list[int]:
-    """Columns with a good part of their answers above the others' range: 0 to 10 among 1 to 5."""
-    full = {column: own for column, own in answers.items() if own.counts.sum() >= _MANY}
-    if len(full) < 3:
-        return []
-    low, high = np.median([(own.scores.min(), own.scores.max()) for own in full.values()], axis=0)
-    ceiling = high + max((high - low) / 4, 1)
-    above = {column: own.counts[own.scores > ceiling] for column, own in full.items()}
-    # One value alone up there is a code such as 99, which the scale's own check names.
-    return [c for c, counts in above.items() if len(counts) > 1 and counts.sum() > full[c].size / 4]
-
-
-def _warn_of_odd_ones(sheet: Sheet, answers: dict[int, _Answers]) -> None:
-    """A background variable may fit the scale, and still stand out by its levels or its name."""
-    typical = np.median([len(own.scores) for own in answers.values()])
-    narrow = {c for c, own in answers.items() if own.size >= 50 and len(own.scores) < typical / 2}
-    apart = {c for c in answers if not _SERIAL.fullmatch(word(sheet.names[c]))}
-    is_series = len(answers) - len(apart) > max(len(apart), 2)
-    if odd := sorted(narrow | apart if is_series else narrow):
-        warnings.warn(
-            f"{sheet.source}: took {listed(sheet.names[c] for c in odd)} for items, although they"
-            " use few of the levels or are named unlike the rest. If they are something else, name"
-            " the items with --items.",
-            MMMFWarning,
-            stacklevel=2,
-        )
+def doubt_odd_ones(questions: list[Answers], scale: Scale) -> None:
+    """A background variable may pass for a question, and still stand out by its levels or name."""
+    sheet, options = questions[0].sheet, questions[0].options
+    scored = [own for own in questions if len(own.scored[0])]
+    if options.items is not None or options.item_scales or not scored:
+        return
+    few = 0 if scale.is_mixed else np.median([len(own.scored[0]) for own in scored]) / 2
+    apart = {own.column for own in scored if not _SERIAL.fullmatch(word(own.name))}
+    is_series = len(scored) - len(apart) > max(len(apart), 2)
+    if odd := [
+        own.name
+        for own in scored
+        if (own.size >= 50 and len(own.scored[0]) < few) or (is_series and own.column in apart)
+    ]:
+        what = "these columns are items too"
+        evidence = "they hold answers, though on few of the levels or under names unlike the rest"
+        sheet.guesses.append(Guess(what, evidence, odd, _NAME_THEM, is_weak=True))

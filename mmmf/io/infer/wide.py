@@ -1,7 +1,7 @@
 """Wide tables: a row for each user, a column for each item."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +9,22 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data.cells import is_number, listed, shown, word
-from mmmf.data.coding import recode, tally
 from mmmf.data.ids import Ids, as_integers, spelling
 from mmmf.data.ratings import Ratings
 from mmmf.data.scale import Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
-from mmmf.io.infer.layout import find_column
-from mmmf.io.infer.levels import BLANK, MISSING, infer_scale
-from mmmf.io.infer.long import latest, note_skipped, ordered_categories, read_ids, warn_of_repeats
-from mmmf.io.infer.questions import question_columns, user_column
+from mmmf.io.infer.answers import read_answers
+from mmmf.io.infer.layout import find_column, named_columns
+from mmmf.io.infer.levels import BLANK, MISSING
+from mmmf.io.infer.long import latest, note_skipped, read_ids, warn_of_repeats
+from mmmf.io.infer.questions import (
+    doubt_odd_ones,
+    doubt_user,
+    find_questions,
+    matching,
+    user_column,
+)
 from mmmf.io.infer.times import read_times
 from mmmf.io.options import Options
 from mmmf.io.pairs import Pairs
@@ -37,6 +43,7 @@ class Wide:
     scale: Scale
     row_users: np.ndarray  # each row's position in `users`; -1 for an empty row
     cells: np.ndarray  # items x rows: a level's position, BLANK or MISSING
+    is_turned: bool  # the rows are items, so `users` and `items` have changed places
 
     @cached_property
     def _holes(self) -> np.ndarray:
@@ -47,7 +54,8 @@ class Wide:
         """The cells to fill. One that `missing` names is not among them."""
         columns, rows = np.nonzero(self._holes)
         users = self.users.index.to_numpy()[self.row_users[rows]]
-        return Pairs(users, self.items.index.to_numpy()[columns])
+        items = self.items.index.to_numpy()[columns]
+        return Pairs(items, users) if self.is_turned else Pairs(users, items)
 
     def filled(self, levels: Any) -> Any:
         """The table with one of `levels` in each of `blanks`, and all else as it was."""
@@ -90,15 +98,52 @@ class Wide:
 
 def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, Any]]:
     """The ratings, the table they came from, and the names of the columns taken."""
+    if options.users is not None:
+        return _read_by_item(sheet, options)
+    return _read_by_user(sheet, options, are_items=True)
+
+
+def _read_by_item(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, Any]]:
+    """A table with a row for each item: read as if those were users, and then turned."""
+    if options.item_scales or options.covariates is not None or options.weight is not None:
+        raise InputError(
+            "With `users=` each row is an item. Scales by item, `covariates=` and `weight=` need"
+            " a row for each user: transpose the table."
+        )
+    labels = named_columns(sheet, options).get("item")
+    people = [sheet.names[column] for column in matching(sheet, options.users, "users")]
+    label = options.item if labels is None or options.item is not None else sheet.names[labels]
+    turned = replace(options, user=label, item=None, items=people, users=None)
+    ratings, wide, taken = _read_by_user(sheet, turned, are_items=False)
+    ratings = replace(
+        ratings,
+        users=ratings.items,
+        items=ratings.users,
+        rows=ratings.columns,
+        columns=ratings.rows,
+    )
+    roles = {"user": "item", "items": "users"}
+    return ratings, wide, {roles.get(role, role): name for role, name in taken.items()}
+
+
+def _read_by_user(
+    sheet: Sheet, options: Options, are_items: bool
+) -> tuple[Ratings, Wide, dict[str, Any]]:
     user = user_column(sheet, options)
     time = None if options.time is None else find_column(sheet, options.time, "time")
-    questions = question_columns(sheet, options, user, time)
+    covariates = [column for column in matching(sheet, options.covariates) if column != user]
+    answers = find_questions(sheet, options, [user, time, *covariates])
+    questions = [own.column for own in answers]
     items = _items(sheet, questions)
     if user is not None and word(last := sheet.whole(user).iloc[-1]) in _SUMMARIES:
         raise InputError(
             f"{sheet.where(len(sheet) - 1)}: {shown(last)} is no user. Remove the row."
         )
-    scale, cells = _read_cells(sheet, questions, options)
+    scale, cells = read_answers(answers, items, may_differ=are_items)
+    if are_items:
+        doubt_user(sheet, options, user)
+        doubt_odd_ones(answers, scale)
+    del answers
     users, row_users = _users(sheet, user, questions, cells)
     note_skipped(sheet, "empty row", np.count_nonzero(row_users < 0))
     note_skipped(sheet, "missing value", np.count_nonzero(cells == MISSING))
@@ -112,7 +157,7 @@ def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, 
         ratings = ratings.take(kept)
 
     taken = sheet.named({role: c for role, c in (("user", user), ("time", time)) if c is not None})
-    wide = Wide(sheet, questions, users, items, scale, row_users, cells)
+    wide = Wide(sheet, questions, users, items, scale, row_users, cells, not are_items)
     return ratings, wide, {**taken, "items": [str(item) for item in items.index]}
 
 
@@ -142,31 +187,3 @@ def _items(sheet: Sheet, questions: list[int]) -> Ids:
         )
     integers = as_integers(labels) if sheet.is_text else None
     return Ids(labels if integers is None else integers)
-
-
-def _read_cells(sheet: Sheet, questions: list[int], options: Options) -> tuple[Scale, np.ndarray]:
-    """One scale for all the questions, and each cell's code on it."""
-    compact, values, counts = [], [], []
-    for column in questions:
-        which, distinct = sheet.distinct(column)
-        compact.append(which.astype(np.min_scalar_type(-len(distinct) - 1)))
-        values.extend(distinct.tolist())
-        counts.append(tally(which, len(distinct)))
-    starts = np.cumsum([0, *map(len, counts)])
-
-    def where(value: int) -> str:
-        item = int(np.searchsorted(starts, value, side="right")) - 1
-        return sheet.where(int(np.argmax(compact[item] == value - starts[item])), questions[item])
-
-    scale, codes = infer_scale(
-        pd.Index(values, dtype=object, tupleize_cols=False),
-        np.concatenate(counts),
-        levels=options.scale or ordered_categories(sheet, questions[0], options),
-        missing=options.missing,
-        bins=options.bins,
-        where=where,
-    )
-    cells = np.empty((len(questions), len(sheet)), np.int16)
-    for item, which in enumerate(compact):
-        cells[item] = recode(which, codes[starts[item] : starts[item + 1]], np.int16)
-    return scale, cells

@@ -47,14 +47,14 @@ def test_numbered_items_and_unnamed_users(file, cells):
 def test_items_are_named_or_matched(items, file, cells):
     path = file("id,Q1,sex,Q2,minutes\nann,1,1,3,45\nbo,,2,2,70\ncy,3,2,,38\n")
     assert cells(read_ratings(path, items=items)) == RIGHT
-    with pytest.raises(InputError, match=r"'minutes' is off.*fit it: 'Q1', 'Q2'\..*'sex'.*--items"):
+    with pytest.raises(InputError, match=r"'minutes' is off.*fit it: 'Q1', 'Q2'\..*'sex'.*items="):
         read_ratings(path)
 
 
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("id,Q1,Q2,gender\na,1,2,1\nb,3,2,2\n", {}, "'gender'.*--items"),
+        ("id,Q1,Q2,gender\na,1,2,1\nb,3,2,2\n", {}, "'gender'.*items=.*covariates="),
         ("id,Q1,Q2,Q3\na,1,2,1\nb,3,2x,2\n", {}, "line 3, column 'Q2'.*'2x'"),
         ("id,Q1,Q2,Q3\na,1,2,4\nb,3,99,2\nc,5,1,1\n", {}, "line 3, column 'Q2'.*--missing"),
         ("id,Q1,Q2,Q3\na,1,2 stars,1\nb,3,4 stars,2\n", {}, "column 'Q2'.*'2 stars'"),
@@ -63,7 +63,7 @@ def test_items_are_named_or_matched(items, file, cells):
         ("id,Q1,Q1,Q3\na,1,2,1\n", {}, "more than one column is named 'Q1'"),
         ("id,Q1,Q2\na,1,2\n", {"items": "Z*"}, r"no column like 'Z\*'"),
         ("id,Q1,Q2\na,1,2\n", {"items": "Q*", "rating": "Q1"}, "one or the other"),
-        ("user,a,b,c\nu,1,1,1\nu,2,2,2\nu,3,3,1\n", {}, "repeat.*--item"),
+        ("user,a,b,c\nu,1,1,1\nu,2,2,2\nu,3,3,1\n", {}, "repeat.*item="),
         (IN_WORDS, {}, "'Never'.*'Skipped'.*--levels.*--missing"),
         (IN_WORDS, {"levels": WORDS["levels"]}, "line 3, column 'I cook'.*'Skipped'"),
     ],
@@ -81,8 +81,8 @@ def test_row_numbers_and_lists_are_not_items():
 def test_a_column_that_uses_few_levels_is_remarked_on():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.integers(1, 7, (80, 4)), columns=list("ABCD"))
-    with pytest.warns(MMMFWarning, match="'smoker'"):
-        read_ratings(frame.assign(smoker=rng.integers(1, 3, 80)))
+    with pytest.warns(MMMFWarning, match="'smoker'.*few of the levels"):
+        read_ratings(frame.assign(smoker=[1] * 78 + [2] * 2))
 
 
 def test_filling_changes_nothing_but_the_blanks(file):

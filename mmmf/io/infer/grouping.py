@@ -1,0 +1,66 @@
+"""Which columns of numbers share a scale, going by the levels that each one lacks.
+
+A column that lacks a level is either on another scale or short of a rare answer. Its *surprise* on
+a scale is minus the log of the chance that nobody gives the levels that it lacks.
+"""
+
+import numpy as np
+
+_NEW_SCALE = 1.5  # the surprise that it takes to found one more scale, in a table that has several
+_SECOND_SCALE = 5.0  # and to found the second, on top of the log of the number of columns
+_USUAL = 2.5  # a surprise that says nothing: columns differ in their tails
+_ODD_START = 6.0  # scales start at 0 or 1, or are centred on 0: 2 to 5 is 1 to 5 with a rare 1
+_MANY = 30  # answers, from which two values alone make a question of yes or no
+
+
+def group_by_scale(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """A group for each column, from its `counts` of the sorted `levels`. Each has an answer."""
+    spans, own = np.unique([_span(levels, row > 0) for row in counts], axis=0, return_inverse=True)
+    oddness = np.array([_ODD_START * _starts_oddly(levels[span]) for span in spans])
+    usual = max(_USUAL, 2 * np.log(len(counts) / 10))  # a catalogue has films that nobody loves
+    evidence = np.bincount(own, _surprise(counts, counts) - usual) - oddness
+    if len(spans) == 1 or evidence.max() < _SECOND_SCALE + np.log(len(counts)):
+        return np.zeros(len(counts), int)
+
+    odds = np.full((len(spans), len(counts)), -np.inf)
+    is_binary = ((counts > 0).sum(axis=1) == 2) & (counts.sum(axis=1) >= _MANY)
+    for group, span in enumerate(spans):
+        members = own == group
+        fits = ~counts[:, ~span].any(axis=1) & (members | ~is_binary | (span.sum() <= 3))
+        # The other columns on this scale speak for it, and those next door three times.
+        support = members.sum() - members + 2 * np.convolve(members, [1, 0, 1])[1:-1]
+        surprise = _surprise(counts[fits][:, span], counts[members][:, span])
+        odds[group, fits] = np.log(support[fits] + np.exp(-_NEW_SCALE)) - surprise - oddness[group]
+    return odds.argmax(axis=0)
+
+
+def _span(levels: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """The levels from the lowest used to the highest, in steps that reach all of those."""
+    ticks = np.rint(np.clip(levels - levels[used][0], -1e9, 1e9) * 10_000).astype(np.int64)
+    step = max(np.gcd.reduce(ticks[used]), 1)
+    return (ticks >= 0) & (ticks <= ticks[used][-1]) & (ticks % step == 0)
+
+
+def _starts_oddly(levels: np.ndarray) -> bool:
+    return len(levels) < 2 or levels[0] not in (0, 1, -levels[-1])
+
+
+def _surprise(counts: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each column's surprise on the scale that the columns of `others` are on.
+
+    A lacking level is expected in proportion to the nearest that is used: as in the others that
+    have it, or as the column's own tail falls, whichever is less.
+    """
+    together = (others > 0).T.astype(float) @ others  # [k, j]: the count of j where k occurs too
+    ratios = np.diag(together)[:, None] / np.maximum(together, 1)
+    surprises = np.zeros(len(counts))
+    for column, row in enumerate(counts):
+        used, lacking = np.flatnonzero(row), np.flatnonzero(row == 0)
+        nearest = used[abs(lacking[:, None] - used).argmin(axis=1)]
+        falls = np.ones(len(lacking))
+        if len(used) > 1:
+            falls[lacking < used[0]] = min(1, row[used[0]] / row[used[1]])
+            falls[lacking > used[-1]] = min(1, row[used[-1]] / row[used[-2]])
+        expected = np.minimum(ratios[lacking, nearest], falls ** abs(lacking - nearest))
+        surprises[column] = row @ np.log1p(np.bincount(nearest, expected, len(row)))
+    return surprises
