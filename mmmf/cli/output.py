@@ -33,7 +33,7 @@ class Output:
             "-o",
             metavar="FILE",
             callback=lambda path: None if str(path) == "-" else path,
-            help="Write the table to a .csv, .tsv, .parquet or .xlsx file.",
+            help="Write the table to a .csv, .tsv, .parquet, .xlsx, .sav or .dta file.",
         ),
     ] = None
     raw_text: Annotated[

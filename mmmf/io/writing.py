@@ -1,4 +1,4 @@
-"""Writing a table as CSV, Parquet or a workbook, block by block, with text kept as text."""
+"""Writing a table in the format that its name asks for, with text kept as text."""
 
 import os
 import sys
@@ -19,6 +19,9 @@ from mmmf.data.coding import BLOCK
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import formulas
 from mmmf.io.atomic import atomic
+from mmmf.io.formats import labelled
+from mmmf.io.formats.codebook import Codebook
+from mmmf.io.formats.files import check_cells
 from mmmf.io.formats.workbook import require_openpyxl
 from mmmf.io.infer import names
 
@@ -33,8 +36,17 @@ def check_table_path(path: str | os.PathLike[str]) -> None:
     """Refuse, before the work, a name that promises a format we cannot write."""
     suffix = Path(path).suffix.lower()
     inner = Path(Path(path).stem).suffix.lower() if suffix in _COMPRESSIONS else ""
-    if suffix in _OTHER_FORMATS or inner in (*_OTHER_FORMATS, *_PARQUET, ".xlsx"):
-        raise InputError(f"Cannot write {path}: choose .csv, .tsv, .csv.gz, .parquet or .xlsx.")
+    if suffix in _OTHER_FORMATS or inner in (
+        *_OTHER_FORMATS,
+        *_PARQUET,
+        ".xlsx",
+        *labelled.SUFFIXES,
+    ):
+        raise InputError(
+            f"Cannot write {path}: choose .csv, .tsv, .csv.gz, .parquet, .xlsx, .sav or .dta."
+        )
+    if suffix in labelled.SUFFIXES:
+        labelled.require_pyreadstat()
     if suffix == ".xlsx":
         require_openpyxl()
 
@@ -60,6 +72,8 @@ def write_table(
             _write_parquet(blocks, draft)
         elif suffixes[-1] == ".xlsx":
             _write_workbook(blocks, draft)
+        elif suffixes[-1] in labelled.SUFFIXES:
+            _write_labelled(blocks, draft)
         else:
             separator = "\t" if ".tsv" in suffixes[-2:] else ","
             compression = _COMPRESSIONS.get(suffixes[-1])
@@ -187,3 +201,14 @@ def _write_workbook(blocks: Iterator[pd.DataFrame], path: Path) -> None:
         for row in frame.astype(object).where(frame.notna(), None).itertuples(False, None):
             sheet.append([cell(*pair) for pair in zip(row, are_ids, strict=True)])
     book.save(path)
+
+
+def _write_labelled(blocks: Iterator[pd.DataFrame], path: Path) -> None:
+    frames, rows = [], 0
+    for block in blocks:
+        frames.append(block)
+        check_cells("The table", rows := rows + len(block), block.shape[1])
+    table = pd.concat(frames, ignore_index=True)
+    # These formats have one header, and further rows of it would make every column text.
+    table = table.iloc[frames[0].attrs.get("subheadings", 0) :]
+    labelled.write(table, frames[0].attrs.get("codebook", Codebook()), path)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mmmf.io.formats import delimited, folder, in_memory, parquet, records, workbook
+from mmmf.io.formats import delimited, folder, in_memory, labelled, parquet, records, workbook
 from mmmf.io.formats.files import File, open_file
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.options import Options
@@ -20,6 +20,8 @@ from mmmf.io.options import Options
 READERS: list[tuple[Callable[[File, Options], Sheet], tuple[bytes, ...], tuple[str, ...]]] = [
     (parquet.read, (b"PAR1\x15",), (".parquet", ".pq")),
     (workbook.read, (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), (".xlsx", ".xlsm")),
+    (labelled.read_spss, (b"$FL2", b"$FL3"), (".sav", ".zsav")),
+    (labelled.read_stata, (b"<stata_dta>",), (".dta",)),
     (records.read_json, (b'{"', b'[{"'), (".jsonl", ".ndjson", ".json")),
     (records.read_matrix_market, (b"%%MatrixMarket",), (".mtx",)),
 ]

@@ -10,7 +10,9 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path, PurePath
+from types import ModuleType
 from typing import IO, Any
 
 import charset_normalizer
@@ -105,6 +107,14 @@ def failing_as(complaint: str) -> Iterator[None]:
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise InputError(f"{complaint}: {cause[:200].strip().rstrip('.')}.") from error
+
+
+def require(library: str, extra: str, purpose: str) -> ModuleType:
+    """A library that only one of our extras installs."""
+    try:
+        return import_module(library)
+    except ImportError as error:
+        raise InputError(f"{purpose} need {library}: pip install 'mmmf[{extra}]'.") from error
 
 
 def check_cells(name: str, rows: int, columns: int) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mmmf.data.cells import shown
 from mmmf.data.coding import factorize, recode
+from mmmf.io.formats.codebook import Codebook
 from mmmf.io.guesses import Guess
 
 MAX_ROWS = 2**31 - 1
@@ -30,6 +31,7 @@ class Sheet:
     guesses: list[Guess] = field(default_factory=list)
     top: list[list] | None = None  # a file's titles and header as written, to be given back
     subheadings: list[list] = field(default_factory=list)  # more header rows, under the names
+    codebook: Codebook = field(default_factory=Codebook)
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -41,6 +43,10 @@ class Sheet:
     def whole(self, column: int) -> pd.Series:
         parts = list(self.parts(column))
         return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+
+    def as_written(self, column: int) -> pd.Series:
+        """A whole column, with the codes that the codebook declares missing in place of blanks."""
+        return self.whole(column)
 
     def sample(self, column: int) -> list:
         """A column's first cells: enough to judge what it holds."""
@@ -81,5 +87,11 @@ class Sheet:
                 ignore_index=True,
             )
         frame = frame.set_axis(self.names, axis=1)
-        frame.attrs = {"top": self.top, "semicolons": self.has_semicolons}  # for writing
+        # For writing the table as it was.
+        frame.attrs = {
+            "top": self.top,
+            "semicolons": self.has_semicolons,
+            "subheadings": len(self.subheadings),
+            "codebook": self.codebook,
+        }
         return frame

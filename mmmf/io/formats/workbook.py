@@ -8,18 +8,14 @@ import pandas as pd
 
 from mmmf.data.cells import listed, shown, word
 from mmmf.errors import InputError
-from mmmf.io.formats.files import File, check_cells, failing_as
+from mmmf.io.formats.files import File, check_cells, failing_as, require
 from mmmf.io.formats.grid import from_grid
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.options import Options
 
 
 def require_openpyxl() -> ModuleType:
-    try:
-        import openpyxl
-    except ImportError as error:
-        raise InputError("Workbooks need openpyxl: pip install 'mmmf[excel]'.") from error
-    return openpyxl
+    return require("openpyxl", "excel", "Workbooks")
 
 
 def read(file: File, options: Options) -> Sheet:

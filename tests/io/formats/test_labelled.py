@@ -1,0 +1,113 @@
+"""SPSS and Stata files keep their codebook, checked with pyreadstat and pandas' Stata reader."""
+
+import datetime
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mmmf.errors import InputError
+from mmmf.io import read_ratings, write_table
+from mmmf.io.formats import files, open_sheet
+from mmmf.io.options import Options
+
+pyreadstat = pytest.importorskip("pyreadstat")
+
+WORDS = {1: "Nie", 2: "Öfter", 3: "Immer"}
+LABELS = {"id": "Case", "q1": "I sleep well", "q2": "I eat well"}
+PEOPLE = pd.DataFrame({"id": [11, 12, 13, 14], "q2": [2, np.nan, 3, 1]}).assign(
+    town=["Köln", "", "Ulm", "007"], born=datetime.date(1990, 2, 3)
+)
+
+
+@pytest.fixture
+def spss(tmp_path):
+    pyreadstat.write_sav(
+        PEOPLE.assign(q1=[1, 97, 99, 3]),
+        path := tmp_path / "in.sav",
+        file_label="Wave 1",
+        note="Pilot",
+        column_labels=LABELS,
+        variable_value_labels={"q1": {**WORDS, 97: "Not asked", 99: "Refused"}, "q2": WORDS},
+        missing_ranges={"q1": [{"lo": 90, "hi": 98}, 99], "town": ["007"]},
+        variable_measure={"q1": "ordinal"},
+        variable_format={"q1": "F2.0"},
+    )
+    return path
+
+
+@pytest.fixture
+def stata(tmp_path):
+    pyreadstat.write_dta(
+        PEOPLE.assign(q1=[1, "n", "r", 3]),
+        path := tmp_path / "in.dta",
+        column_labels=LABELS,
+        variable_value_labels={"q1": {**WORDS, "n": "Not asked", "r": "Refused"}, "q2": WORDS},
+        missing_user_values={"q1": ["n", "r"]},
+    )
+    return path
+
+
+def copy(source, target):
+    sheet = open_sheet(source, Options())
+    write_table(sheet.rebuild(sheet.columns), target)
+    return target
+
+
+@pytest.mark.parametrize("program", ["spss", "stata"])
+def test_declared_missing_codes_are_no_answers(program, request, cells, file):
+    path = request.getfixturevalue(program)
+    expected = {(11, "q1"): 1, (14, "q1"): 3, (11, "q2"): 2, (13, "q2"): 3, (14, "q2"): 1}
+    for source in (path, file(gzip.compress(path.read_bytes()), "unnamed")):
+        assert cells(read_ratings(source, items="q*")) == expected
+
+
+@pytest.mark.parametrize("suffix", [".sav", ".zsav", ".dta"])
+@pytest.mark.parametrize("program", ["spss", "stata"])
+def test_labels_and_missing_codes_survive(program, suffix, request, tmp_path):
+    sheet = open_sheet(copy(request.getfixturevalue(program), tmp_path / f"o{suffix}"), Options())
+    q1, column = sheet.codebook["q1"], sheet.names.index("q1")
+    assert {name: v.label for name, v in sheet.codebook.items() if v.label} == LABELS
+    assert q1.levels == [1, 2, 3]
+    answers = [q1.value_labels[code] for code in sheet.as_written(column)]
+    assert answers == ["Nie", "Not asked", "Refused", "Immer"]
+    assert sheet.whole(column).isna().tolist() == [False, True, True, False]
+    assert sheet.as_written(2).tolist() == PEOPLE.town.tolist()
+    assert sheet.whole(3).tolist() == PEOPLE.born.tolist()
+
+
+def test_an_spss_file_comes_back_as_it_was(spss, tmp_path):
+    before, after = (
+        pyreadstat.read_sav(path, user_missing=True)
+        for path in (spss, copy(spss, tmp_path / "out.sav"))
+    )
+    pd.testing.assert_frame_equal(before[0], after[0])
+    fields = "missing_ranges variable_measure original_variable_types notes file_label"
+    for field in fields.split():
+        assert getattr(before[1], field) == getattr(after[1], field), field
+
+
+def test_another_library_reads_our_stata_file(spss, tmp_path):
+    frame = pd.read_stata(copy(spss, tmp_path / "out.dta"))
+    assert frame.q1.dropna().tolist() == ["Nie", "Immer"]
+
+
+@pytest.mark.parametrize("suffix", [".sav", ".dta"])
+def test_a_text_table_gets_numbers_and_legal_names(suffix, file, tmp_path):
+    long = "Größe " * 20
+    source = file(f"id,How was it?,How was it!,7,with,{long}\n007,1,2.5,,a,1\n8,2,3,4,b,2\n")
+    sheet = open_sheet(copy(source, tmp_path / f"out{suffix}"), Options())
+    assert sheet.names[:5] == ["id", "How_was_it", "How_was_it_2", "v7", "vwith"]
+    assert sheet.codebook["How_was_it_2"].label == "How was it!"
+    assert [column.iloc[0] for column in sheet.columns[:3]] == ["007", 1, 2.5]
+
+
+@pytest.mark.parametrize("program", ["spss", "stata"])
+def test_damage_and_size_are_refused(program, request, monkeypatch, file):
+    path = request.getfixturevalue(program)
+    with pytest.raises(InputError, match=r"as (SPSS|Stata)"):
+        read_ratings(file(path.read_bytes()[:300], f"cut{path.suffix}"))
+    monkeypatch.setattr(files, "MAX_CELLS", 10)
+    with pytest.raises(InputError, match="past the limit"):
+        read_ratings(path)
