@@ -29,7 +29,7 @@ def group_by_scale(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
         fits = ~counts[:, ~span].any(axis=1) & (members | ~is_binary | (span.sum() <= 3))
         # The other columns on this scale speak for it, and those next door three times.
         support = members.sum() - members + 2 * np.convolve(members, [1, 0, 1])[1:-1]
-        surprise = _surprise(counts[fits][:, span], counts[members][:, span])
+        surprise = _surprise(counts[fits][:, span], counts[members][:, span]) * ~members[fits]
         odds[group, fits] = np.log(support[fits] + np.exp(-_NEW_SCALE)) - surprise - oddness[group]
     return odds.argmax(axis=0)
 
@@ -52,7 +52,7 @@ def _surprise(counts: np.ndarray, others: np.ndarray) -> np.ndarray:
     have it, or as the column's own tail falls, whichever is less.
     """
     together = (others > 0).T.astype(float) @ others  # [k, j]: the count of j where k occurs too
-    ratios = np.diag(together)[:, None] / np.maximum(together, 1)
+    ratios = np.where(together > 0, np.diag(together)[:, None] / np.maximum(together, 1), 1)
     surprises = np.zeros(len(counts))
     for column, row in enumerate(counts):
         used, lacking = np.flatnonzero(row), np.flatnonzero(row == 0)

@@ -51,9 +51,9 @@ def test_a_shared_scale_stays_shared(people):
 
 def test_scales_with_the_same_ends_differ_by_their_steps():
     fine, rough = dict.fromkeys(range(0, 101, 25), 30), {0: 70, 100: 80}
-    found = scales(table(a=fine, b=rough, c={0: 30, 1: 50, 2: 40, 5: 20, 10: 10}), items="*")
+    found = scales(table(a=fine, b=rough, c={0: 30, 1: 50, 2: 40, 4: 20, 7: 10}), items="*")
     assert (len(found["a"]), found["b"]) == (5, ["0", "100"])
-    assert found["c"] == ["0", "1", "2", "5", "10"]
+    assert found["c"] == ["0", "1", "2", "4", "7"]
 
 
 def test_a_code_is_not_hidden_by_a_longer_scale():
@@ -76,7 +76,7 @@ def test_declared_scales_come_first_and_the_rest_are_found():
 def test_a_table_can_be_read_on_the_scales_of_another():
     scale = read_ratings(table(trust=FIVE, **OTHERS)).scale
     assert read_ratings(table(smokes={1: 2}, trust={5: 1}), levels=scale).scale is scale
-    with pytest.raises(InputError, match="'smokes'.* 3 is not on the scale 0, 1"):
+    with pytest.raises(InputError, match=r"'smokes'.* 3 is not on the scale 0, 1"):
         read_ratings(table(smokes={3: 2}, trust={5: 1}), levels=scale, items="*")
 
 
