@@ -1,4 +1,4 @@
-"""On a worker: reading one source, and the census of its ids and values that the driver gets."""
+"""On a worker: reading one source, and the counts of its ids and values that the driver gets."""
 
 import zlib
 from collections import ChainMap
@@ -33,9 +33,9 @@ class Counts(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One source's ratings. Rows, others and codes are positions in its census."""
+    """One source's ratings. Rows, others and codes are positions in its counts."""
 
-    census: Counts
+    counts: Counts
     entries: Entries
 
 
@@ -64,7 +64,7 @@ def read_part(source: Path | pd.DataFrame, name: str, keywords: dict[str, Any]) 
     checksum = 0  # order counts too: it settles repeated pairs, and which ratings are held out
     for array in *entries, *(hash_array(own.index.to_numpy()) for own in (users, items, values)):
         checksum = zlib.crc32(b"" if array is None else array.tobytes(), checksum)
-    census = Counts(
+    counts = Counts(
         users,
         items,
         values,
@@ -75,7 +75,7 @@ def read_part(source: Path | pd.DataFrame, name: str, keywords: dict[str, Any]) 
         skipped=n_rows - len(frame),
         checksums={name: checksum},
     )
-    return Part(census, entries)
+    return Part(counts, entries)
 
 
 def _counted(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
@@ -85,22 +85,22 @@ def _counted(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
 
 
 def counts_of(*parts: Part | None) -> Counts | None:
-    return merge(*(part and part.census for part in parts))
+    return merge(*(part and part.counts for part in parts))
 
 
 def merge(*maybe: Counts | None) -> Counts | None:
-    if not (censuses := [census for census in maybe if census]):
+    if not (several := [one for one in maybe if one]):
         return None
     return Counts(
-        users=_merge_ids([one.users for one in censuses]),
-        items=_merge_ids([one.items for one in censuses]),
-        values=pd.concat(one.values for one in censuses).groupby(level=0, sort=False).sum(),
-        found_in=dict(ChainMap(*(one.found_in for one in censuses))),
-        layouts=dict(ChainMap(*(one.layouts for one in censuses))),
-        levels=censuses[0].levels,
-        warnings=[message for one in censuses for message in one.warnings][:10],
-        skipped=sum(one.skipped for one in censuses),
-        checksums={name: own for one in censuses for name, own in one.checksums.items()},
+        users=_merge_ids([one.users for one in several]),
+        items=_merge_ids([one.items for one in several]),
+        values=pd.concat(one.values for one in several).groupby(level=0, sort=False).sum(),
+        found_in=dict(ChainMap(*(one.found_in for one in several))),
+        layouts=dict(ChainMap(*(one.layouts for one in several))),
+        levels=several[0].levels,
+        warnings=[message for one in several for message in one.warnings][:10],
+        skipped=sum(one.skipped for one in several),
+        checksums={name: own for one in several for name, own in one.checksums.items()},
     )
 
 

@@ -33,6 +33,10 @@ class Sharded:
     def __len__(self) -> int:
         return int(self.user_counts.sum())
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.users), len(self.items)
+
     def summary(self) -> str:
         counts = {"rating": len(self), "user": len(self.users), "item": len(self.items)}
         contents = ", ".join(counted(count, what) for what, count in counts.items())
@@ -60,9 +64,6 @@ class Sharded:
         dealt = self._each(shards.deal_items, self.item_bounds)
         return shuffle(self.cluster, dealt, shards.item_shard, self.item_bounds, self.user_bounds)
 
-    def with_entries(self, entries: shards.Entries) -> Ratings:
-        return Ratings(self.users, self.items, self.scale, *entries)
-
     def split(self, test_size: float, seed: int) -> tuple["Sharded", Ratings]:
         """As `Ratings.split` divides these ratings in order of user. The test part comes here."""
         drawn = np.sort(draw(len(self), test_size, seed))
@@ -73,7 +74,9 @@ class Sharded:
             positions = self.cluster.share(drawn[start:stop] - firsts[at], at)
             rest.append(self.cluster.submit(at, shards.without, shard, positions, self.item_bounds))
             held_out.append(self.cluster.submit(at, shards.entries_at, shard, positions))
-        test = self.with_entries(shards.join(self.cluster.gather(held_out)))
+        test = Ratings(
+            self.users, self.items, self.scale, *shards.join(self.cluster.gather(held_out))
+        )
         return replace(self, user_shards=rest), test
 
     def compact(self) -> "Sharded":

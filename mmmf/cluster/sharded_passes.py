@@ -1,6 +1,7 @@
-"""The solvers' passes over shards. Each runs the function of its name from `solvers.passes`."""
+"""The solvers' passes over shards. Each runs the function of its name from `cg.passes`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 
 from mmmf.cluster.exchange import Arrays, Exchange, Given, Piece
 from mmmf.cluster.sharded import Sharded
-from mmmf.cluster.shards import NO_ENTRIES
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
 from mmmf.data.csr import CSR
@@ -20,26 +20,41 @@ from mmmf.solvers.cg.parameters import Embedding, Half, Measures
 from mmmf.solvers.cg.row_kernels import Effort
 
 
+@dataclass(frozen=True)
+class ShardedIncidence:
+    """Who rated what, on the workers."""
+
+    exchange: Exchange
+    by_user: bool
+    counts: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def sums(self, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
+        if not vectors.size:
+            return np.empty((len(self), 0), np.float32)
+        return self.exchange.run(self.by_user, _sums, Given([], [vectors], []))[0]
+
+
 class ClusterPasses:
-    def __init__(self, sharded: Sharded) -> None:
-        self._sharded, self._exchange = sharded, Exchange(sharded)
-        self.ratings = sharded.with_entries(NO_ENTRIES)
+    def __init__(self, ratings: Sharded) -> None:
+        self.ratings, self._exchange = ratings, Exchange(ratings)
 
     @cached_property
     def level_counts(self) -> np.ndarray:
-        return self._sharded.item_levels.sum(axis=0)
+        return self.ratings.item_levels.sum(axis=0)
 
-    def rows(self, by_user: bool) -> CSR:
-        """Only the counts are here: the entries are on the workers."""
-        counts = self._sharded.user_counts if by_user else self._sharded.item_levels.sum(axis=1)
-        return CSR(np.r_[0, np.cumsum(counts)], NO_ENTRIES.others, NO_ENTRIES.codes)
+    def rows(self, by_user: bool) -> ShardedIncidence:
+        counts = self.ratings.user_counts if by_user else self.ratings.item_levels.sum(axis=1)
+        return ShardedIncidence(self._exchange, by_user, counts)
 
     def hold_out(self, count: int, seed: int) -> tuple["ClusterPasses", Ratings]:
-        rest, held_out = self._sharded.split(count, seed)
+        rest, held_out = self.ratings.split(count, seed)
         return ClusterPasses(rest), held_out
 
-    def power_step(self, half: Half) -> None:
-        self._run(_power_step, half)
+    def power_step(self, targets: np.ndarray, half: Half) -> None:
+        self._run(_power_step, half, targets)
 
     def improve(self, loss: Loss, half: Half, effort: Effort) -> Measures:
         return Measures(*self._run(_improve, half, loss, effort))
@@ -70,8 +85,12 @@ def _whole(rest: Half, given: Given) -> Half:
     )
 
 
-def _power_step(rest: Half, rows: CSR, pool: Pool, given: Given) -> Piece:
-    passes.power_step(_whole(rest, given), rows, pool)
+def _sums(rows: CSR, pool: Pool, given: Given) -> Piece:
+    return Piece([], [rows.sums(given.other[0], pool)])
+
+
+def _power_step(rest: Half, targets: np.ndarray, rows: CSR, pool: Pool, given: Given) -> Piece:
+    passes.power_step(targets, _whole(rest, given), rows, pool)
     return Piece(given.own, [])
 
 
@@ -86,7 +105,7 @@ def _differentiate(rest: Half, loss: Loss, rows: CSR, pool: Pool, given: Given) 
 
 
 def fit_implicit(ratings: Sharded) -> ImplicitFactors:
-    """Who picks what, as `solvers.picks.fit_picks` finds it."""
+    """The implicit factors, as `implicit_als.fit_implicit` finds them."""
     exchange = Exchange(ratings)
 
     def solve(by_user: bool, solved: np.ndarray, other: np.ndarray, *system: Any) -> None:

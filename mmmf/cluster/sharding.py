@@ -52,28 +52,28 @@ def read_shards(
         taken = [
             cluster.submit(at, counts_of, *own.values()) for at, own in enumerate(parts) if own
         ]
-        census = cluster.reduce(merge, taken)
-        if census is None:
+        counts = cluster.reduce(merge, taken)
+        if counts is None:
             raise InputError("There are no ratings: the table is empty, or all are blank.")
-        scale, codes = _scale_of(census, options, model)
-        users = model.users if model else Ids(census.users.index)
-        items = model.items if model else Ids(census.items.index)
-        user_bounds = _bounds(users, census.users, len(cluster))
-        item_bounds = _bounds(items, census.items, len(cluster))
+        scale, codes = _scale_of(counts, options, model)
+        users = model.users if model else Ids(counts.users.index)
+        items = model.items if model else Ids(counts.items.index)
+        user_bounds = _bounds(users, counts.users, len(cluster))
+        item_bounds = _bounds(items, counts.items, len(cluster))
 
         tables = cluster.share([users, items])
-        checksums = [{name: census.checksums.get(name) for name in own} for own in parts]
+        checksums = [{name: counts.checksums.get(name) for name in own} for own in parts]
         dealt = [
             cluster.submit(at, _deal, tables, codes, user_bounds, checksums[at], *own.values())
             for at, own in enumerate(parts)
         ]
         user_shards = shuffle(cluster, dealt, user_shard, user_bounds, item_bounds)
         del parts, dealt  # so that the workers may drop them as soon as they have been used
-        bounds, (layout,) = (user_bounds, item_bounds), census.layouts
-        if census.skipped:
-            layout += f"; skipped {counted(census.skipped, 'blank or missing rating')}"
+        bounds, (layout,) = (user_bounds, item_bounds), counts.layouts
+        if counts.skipped:
+            layout += f"; skipped {counted(counts.skipped, 'blank or missing rating')}"
         ratings = Sharded(cluster, users, items, scale, *bounds, user_shards, layout)
-        if repeats := int(census.values.sum()) - len(ratings):
+        if repeats := int(counts.values.sum()) - len(ratings):
             warnings.warn(
                 f"Dropped {counted(repeats, 'repeated rating')}. Where a user rated an item more"
                 " than once, the latest counts.",
@@ -102,22 +102,22 @@ def _start_reading(
     return [{names[n]: parts[n] for n in run} for run in runs]
 
 
-def _scale_of(census: Counts, options: Options, model: Model | None) -> tuple[Scale, pd.Series]:
+def _scale_of(counts: Counts, options: Options, model: Model | None) -> tuple[Scale, pd.Series]:
     """The scale, and the code of each raw value."""
-    repeat_warnings(census.warnings)
-    if len(census.layouts) > 1:
-        ways = "; ".join(f"{source} has {layout}" for layout, source in census.layouts.items())
+    repeat_warnings(counts.warnings)
+    if len(counts.layouts) > 1:
+        ways = "; ".join(f"{source} has {layout}" for layout, source in counts.layouts.items())
         raise InputError(
             f"The files differ: {ways}. They need the same columns. If the wrong ones were taken,"
-            " name them with --user, --item and --rating."
+            " name them with `user=`, `item=` and `rating=`."
         )
-    values = census.values.index
+    values = counts.values.index
     scale, codes = infer_scale(
         values,
-        census.values.to_numpy(),
-        levels=model.scale if model else options.scale or census.levels,
+        counts.values.to_numpy(),
+        levels=model.scale if model else options.scale or counts.levels,
         bins=options.bins,
-        where=lambda at: f"In {census.found_in[values[at]]}",
+        where=lambda at: f"In {counts.found_in[values[at]]}",
     )
     return scale, pd.Series(codes, values)
 
@@ -145,12 +145,12 @@ def _deal(
     # After a worker's death its sources are read again. Other contents would not fit the other
     # shards, and kernels check no bounds.
     for (name, checksum), part in zip(checksums.items(), parts, strict=True):
-        if checksum != (part and part.census.checksums[name]):
+        if checksum != (part and part.counts.checksums[name]):
             raise InputError(f"{name} has changed since it was first read.")
     dealt = [[NO_ENTRIES] for _ in bounds[1:]]
-    for census, entries in filter(None, parts):
-        users, items = tables[0].locate(census.users.index), tables[1].locate(census.items.index)
-        levels = codes.reindex(census.values.index).to_numpy()
+    for counts, entries in filter(None, parts):
+        users, items = tables[0].locate(counts.users.index), tables[1].locate(counts.items.index)
+        levels = codes.reindex(counts.values.index).to_numpy()
         encoded = users[entries.rows], items[entries.others], levels.astype(np.uint8)[entries.codes]
         for pieces, piece in zip(
             dealt, deal(Entries(*encoded, entries.times), bounds), strict=True

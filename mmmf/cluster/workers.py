@@ -153,7 +153,7 @@ def connect(address: str, n_jobs: int | None = None) -> Iterator[Cluster]:
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
                 f"Cannot reach a Dask scheduler at {address} ({str(error) or 'no answer'})."
-                " --cluster takes the address that `dask scheduler` prints, such as"
+                " `cluster=` takes the address that `dask scheduler` prints, such as"
                 " tcp://HOST:8786, or the word local."
             ) from error
         with client, plain_failures():

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from mmmf.compute.kernels import kernel
+from mmmf.compute.simd import full, load, store
+from mmmf.compute.threads import Pool
 
 # There are √(work / this) blocks: 20 for a million ratings, and 200 for a hundred million.
 _BLOCK_UNIT = 2500
@@ -17,6 +19,20 @@ _BLOCK_UNIT = 2500
 _ROW_OVERHEAD = 16
 # NumPy sorts this many entries in less time than a kernel takes to load.
 _FEW = 1 << 14
+# Vectors are summed this many columns at a time, in registers; their width is a multiple of it.
+STRIP = 32
+
+
+class Incidence(Protocol):
+    """The binary matrix of who rated what, by user or by item, here or on a cluster."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def counts(self) -> np.ndarray: ...
+
+    def sums(self, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
+        """The matrix times `vectors`. Others that came after the vectors were made count 0."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,16 @@ class Sparsity:
         left = np.linspace(1, 0, 1 + max(1, math.isqrt(work[-1] // _BLOCK_UNIT))) ** 2
         cuts = np.searchsorted(work, (1 - left) * work[-1])
         return list(pairwise(np.unique(cuts).tolist()))
+
+    def sums(self, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
+        result = np.empty((len(self), vectors.shape[1]), np.float32)
+
+        def add(block: tuple[int, int]) -> None:
+            _add_rows(*block, self.starts, self.others, vectors, result)
+
+        if vectors.size:
+            pool.map(add, self.blocks) if pool else add((0, len(self)))
+        return result
 
 
 @dataclass(frozen=True)
@@ -115,3 +141,21 @@ def _scatter(
         row = np.uint32(rows[entry])
         result[np.uint64(next_free[row])] = array[entry]
         next_free[row] += 1
+
+
+@kernel
+def _add_rows(
+    start: int,
+    stop: int,
+    starts: np.ndarray,
+    others: np.ndarray,
+    vectors: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    for row in range(start, stop):
+        for column in range(0, vectors.shape[1], STRIP):
+            strip = full(load(vectors, 0, STRIP), 0)
+            for other in others[starts[row] : starts[row + 1]]:
+                if other < len(vectors):
+                    strip += load(vectors, (other, column), STRIP)
+            store(result, (row, column), strip)

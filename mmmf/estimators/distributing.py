@@ -28,7 +28,7 @@ def refuse_on_cluster(**options: Any) -> None:
     """Refuse any of these options that is not None."""
     for name, value in options.items():
         if value is not None:
-            raise InputError(f"--{name.replace('_', '-')} ({name} in Python) {ONE_MACHINE}")
+            raise InputError(f"`{name}=` {ONE_MACHINE}")
 
 
 def distribute(X: Any, y: Any, levels: Any) -> "Sharded | Ratings":

@@ -1,4 +1,4 @@
-"""The losses of Rennie and Srebro (2005), each written once for every solver. See `base`."""
+"""The losses of Rennie and Srebro (2005), each written once for every solver. See `loss`."""
 
 from collections.abc import Collection
 

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from mmmf.compute.kernels import kernel
 from mmmf.compute.simd import LANES, load, store
@@ -46,20 +45,3 @@ def _in_place(terms: Callable[..., Any]) -> Callable[..., None]:
             store(table, (2, at), weight * curvature)
 
     return replace_with_terms
-
-
-def fit_sharpness(
-    loss: Loss,
-    z: np.ndarray,
-    codes: np.ndarray,
-    cuts: np.ndarray,
-    weights: np.ndarray | None = None,
-) -> float:
-    """The sharpness at which `loss.probabilities` has the least log-loss on these entries."""
-
-    def cost(log_sharpness: float) -> float:
-        chances = loss.probabilities(z, cuts, float(np.exp(log_sharpness)))
-        return np.average(-np.log(chances[np.arange(len(z)), codes] + 1e-12), weights=weights)
-
-    best = minimize_scalar(cost, bounds=(-2.0, 3.0), method="bounded", options={"xatol": 0.01})
-    return float(np.exp(best.x))

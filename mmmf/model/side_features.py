@@ -11,15 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmmf.compute.kernels import kernel
-from mmmf.compute.simd import full, load, store
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids
-from mmmf.data.csr import Sparsity
+from mmmf.data.csr import STRIP, Incidence
 from mmmf.model.storable import require_array, storable
-
-# Patterns are summed this many columns at a time, in registers; their width is a multiple of it.
-STRIP = 32
 
 
 @storable
@@ -38,7 +33,7 @@ class SideFeatures:
     def n_features(self) -> int:
         return len(self.doubt)
 
-    def design(self, ids: Ids, rated: Sparsity, pool: Pool | None = None) -> np.ndarray:
+    def design(self, ids: Ids, rated: Incidence, pool: Pool | None = None) -> np.ndarray:
         """A row of features for each row of `rated`, which may have more rows than `ids`."""
         stated = np.zeros((len(rated), self.table.shape[1]), np.float32)
         if len(self.described):
@@ -59,37 +54,7 @@ class SideFeatures:
         require_array(self.doubt, (stated + observed,))
 
 
-def behaviour(rated: Sparsity, projection: np.ndarray, pool: Pool | None) -> np.ndarray:
+def behaviour(rated: Incidence, projection: np.ndarray, pool: Pool | None) -> np.ndarray:
     """Each row's log count and pattern, not yet centred."""
     counts = np.maximum(rated.counts, 1).astype(np.float32)[:, None]
-    return np.hstack([np.log(counts), sums(rated, projection, pool) / np.sqrt(counts)])
-
-
-def sums(rated: Sparsity, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
-    """The binary matrix times `vectors`. Others that came after the vectors were made count 0."""
-    result = np.empty((len(rated), vectors.shape[1]), np.float32)
-
-    def add(block: tuple[int, int]) -> None:
-        _add_rows(*block, rated.starts, rated.others, vectors, result)
-
-    if vectors.size:
-        pool.map(add, rated.blocks) if pool else add((0, len(rated)))
-    return result
-
-
-@kernel
-def _add_rows(
-    start: int,
-    stop: int,
-    starts: np.ndarray,
-    others: np.ndarray,
-    vectors: np.ndarray,
-    result: np.ndarray,
-) -> None:
-    for row in range(start, stop):
-        for column in range(0, vectors.shape[1], STRIP):
-            strip = full(load(vectors, 0, STRIP), 0)
-            for other in others[starts[row] : starts[row + 1]]:
-                if other < len(vectors):
-                    strip += load(vectors, (other, column), STRIP)
-            store(result, (row, column), strip)
+    return np.hstack([np.log(counts), rated.sums(projection, pool) / np.sqrt(counts)])

@@ -5,7 +5,8 @@ from scipy.optimize import isotonic_regression
 
 from mmmf.errors import InputError
 from mmmf.losses import PENALTIES, make_loss
-from mmmf.losses.derivatives import derivatives, fit_sharpness
+from mmmf.losses.calibration import fit_sharpness
+from mmmf.losses.derivatives import derivatives
 from mmmf.losses.loss import Limits
 from mmmf.losses.order import put_rows_in_order
 from mmmf.losses.ordistic import Ordistic

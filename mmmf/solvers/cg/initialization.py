@@ -1,4 +1,4 @@
-"""Where a fit starts, and the units of its strengths, both from the loss at scores of zero."""
+"""Where a fit starts, and the units of its regularization, both from the loss at scores of zero."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from mmmf.solvers.cg.passes import Passes
 _OFFSET_RATINGS = 3.0
 _PULL_RATINGS = 6.0
 _COUNT_POWER = 0.3
-# Passes of the sketch, by item and by user in turn. They cost a third of a sweep, and save two.
+# Passes of subspace iteration, by item and by user. They cost a third of a sweep, and save two.
 _POWER_STEPS = 5
 # Between passes, factors are scaled to this share of the targets' variance.
 _START_SIZE = 0.1
@@ -33,7 +33,7 @@ def _at_zero(loss: Loss, passes: Passes) -> tuple[np.ndarray, Derivatives]:
 
 
 def natural_regularization(loss: Loss, passes: Passes, plain: bool) -> Regularization:
-    """Strengths that mean the same under any loss and on any scale.
+    """Weights of the penalties that mean the same under any loss and on any scale.
 
     Factors grow from zero only where the matrix of the loss's slopes has a singular value above λ.
     The natural λ is the largest that noise alone gives: σ (√ratings a user + √ratings an item).
@@ -56,7 +56,7 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
     """
     shares, terms = _at_zero(objective.loss, objective.passes)
     curvature = float(terms.curvatures.sum())
-    targets = (-terms.slopes / shares / curvature).astype(np.float32)[None]
+    targets = (-terms.slopes / shares / curvature).astype(np.float32)
     users, items, _ = objective.halves(x)
     random = np.random.default_rng(seed)
     x.users.factors[:, :rank] = random.random((len(x.users.offsets), rank), np.float32) - 0.5
@@ -67,11 +67,11 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
         counts = objective.passes.rows(not half.by_user).counts
         factors, spread = half.other.factors[:, :rank], np.zeros_like(half.spread)
         variances, axes = np.linalg.eigh(second_moments(factors, counts))
-        scale = _START_SIZE * float(shares @ targets[0] ** 2) / max(float(variances.sum()), 1e-30)
+        scale = _START_SIZE * float(shares @ targets**2) / max(float(variances.sum()), 1e-30)
         factors[:] = factors @ (axes * scale**0.5)
         spread[:rank] = np.maximum(variances, 0) * scale
         prior = half.prior._replace(
             precisions=half.prior.precisions / curvature,
             offset_precision=half.prior.offset_precision / curvature,
         )
-        objective.passes.power_step(half._replace(cuts=targets, prior=prior, spread=spread))
+        objective.passes.power_step(targets, half._replace(prior=prior, spread=spread))

@@ -9,32 +9,46 @@ from typing import Any, Protocol
 import numpy as np
 
 from mmmf.compute.threads import Pool
-from mmmf.data import Ratings
-from mmmf.data.csr import CSR, group
+from mmmf.data import Ids, Ratings, Scale
+from mmmf.data.csr import CSR, Incidence, group
 from mmmf.losses import Loss
 from mmmf.solvers.cg.parameters import Embedding, Half, Measures
 from mmmf.solvers.cg.row_formulas import Scratch
 from mmmf.solvers.cg.row_kernels import Effort, make_differentiate, make_improve, make_power_step
 
 
+class Axes(Protocol):
+    """What the solvers know of the ratings without a pass over them."""
+
+    @property
+    def users(self) -> Ids: ...
+
+    @property
+    def items(self) -> Ids: ...
+
+    @property
+    def scale(self) -> Scale: ...
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+
 class Passes(Protocol):
     """Ratings held somewhere: in this process, or in shards on a cluster."""
 
     @property
-    def ratings(self) -> Ratings:
-        """The ids and the scale. The solvers do not look at the entries."""
+    def ratings(self) -> Axes: ...
 
     @property
     def level_counts(self) -> np.ndarray: ...
 
-    def rows(self, by_user: bool) -> CSR:
-        """One side's rows. Only who-rated-what and the ranking term need more than the counts."""
+    def rows(self, by_user: bool) -> Incidence: ...
 
     def hold_out(self, count: int, seed: int) -> tuple["Passes", Ratings]:
         """Passes over all but `count` random ratings, and those ratings, over the same ids."""
 
-    def power_step(self, half: Half) -> None:
-        """Overwrite `half.own` with a rough fit to the levels' targets in `half.cuts`."""
+    def power_step(self, targets: np.ndarray, half: Half) -> None:
+        """Overwrite `half.own` with a rough fit to a target for each level."""
 
     def improve(self, loss: Loss, half: Half, effort: Effort) -> Measures:
         """Lower the objective by changing `half.own` and the users' cuts in place."""
@@ -59,8 +73,8 @@ class LocalPasses:
         rest, held_out = replace(self.ratings, times=None).split(count, seed)
         return LocalPasses(rest, self.pool), held_out
 
-    def power_step(self, half: Half) -> None:
-        power_step(half, self.rows(half.by_user), self.pool)
+    def power_step(self, targets: np.ndarray, half: Half) -> None:
+        power_step(targets, half, self.rows(half.by_user), self.pool)
 
     def improve(self, loss: Loss, half: Half, effort: Effort) -> Measures:
         return improve(loss, half, self.rows(half.by_user), self.pool, effort)
@@ -79,9 +93,9 @@ class LocalPasses:
         return self.pool.map(lambda side: group(*side), sides)
 
 
-def power_step(half: Half, rows: CSR, pool: Pool) -> None:
-    kernel = partial(make_power_step(len(half.spread)), half, rows.starts, rows.others, rows.codes)
-    pool.map(kernel, rows.blocks)
+def power_step(targets: np.ndarray, half: Half, rows: CSR, pool: Pool) -> None:
+    kernel = make_power_step(len(half.spread))
+    pool.map(partial(kernel, targets, half, rows.starts, rows.others, rows.codes), rows.blocks)
 
 
 def improve(loss: Loss, half: Half, rows: CSR, pool: Pool, effort: Effort) -> Measures:

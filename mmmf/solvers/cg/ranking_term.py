@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from mmmf.losses.ranking import rank_groups
 from mmmf.model.point import score_pairs
@@ -21,6 +20,8 @@ class RankingTerm:
     margin: float
 
     def __call__(self, x: Parameters, gradient: Parameters) -> float:
+        from scipy.sparse import csr_array
+
         rows = self.passes.rows(by_user=True)
         scores, values, slopes = np.empty((3, len(rows.others)), np.float32)
 

@@ -12,8 +12,8 @@ from mmmf.solvers.cg.parameters import Embedding, Prior
 
 # A feature's weight is shrunk as if by this many more rows, which show no effect of it.
 _RIDGE_ROWS = 100.0
-# For factors, also by this share of the rows. A trend that came cheap would grow without end,
-# because the other side's factors could then shrink to match, and escape the regularizer.
+# For factors, also by this share of the rows. A prior mean that came cheap would grow without
+# end, because the other side's factors could then shrink to match, and escape the regularizer.
 _RIDGE_SHARE = 0.4
 
 
@@ -69,7 +69,7 @@ class Regularizer:
         self._offsets = _Regression(design, np.ones_like(self.weights), np.r_[1, ridge[1:]])
 
     def fit(self, rows: Embedding, regularization: Regularization) -> tuple[PriorMean, float]:
-        """The trend that suits these rows best, and what they cost with it."""
+        """The prior mean that suits these rows best, and what they cost with it."""
         factor_weights, factor_cost = self._factors.fit(rows.factors)
         offset_weights, offset_cost = self._offsets.fit(rows.offsets[:, None])
         cost = regularization.factors * factor_cost + regularization.offsets * offset_cost

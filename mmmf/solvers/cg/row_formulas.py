@@ -1,4 +1,4 @@
-"""Formulas that walk over one row's entries. The kernels in `rows` are made of these.
+"""Formulas that walk over one row's entries. The kernels in `row_kernels` are made of these.
 
 A row is a user or an item, and its entries are its ratings. No formula copies the other side's
 factors: the first walk brings them into the cache, and the later ones find them there.

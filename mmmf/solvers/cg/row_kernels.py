@@ -1,7 +1,7 @@
 """The kernels of the factorization. Each serves users and items, for any loss and width.
 
 `improve` lowers each row's objective by Newton steps, and `differentiate` takes its gradient.
-`sketch` is a rough and far cheaper `improve`, from which fits start.
+`power_step` is a rough and far cheaper `improve`, from which fits start.
 """
 
 from collections.abc import Callable
@@ -206,6 +206,7 @@ def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., N
 def make_power_step(width: int) -> Callable[..., None]:
     @kernel
     def power_step(
+        targets: np.ndarray,
         half: Half,
         starts: np.ndarray,
         others: np.ndarray,
@@ -213,8 +214,8 @@ def make_power_step(width: int) -> Callable[..., None]:
         block: tuple[int, int],
     ) -> None:
         """Ridge regression on a target for each level, taking the other side's factors to be
-        uncorrelated. The targets are the one row of `half.cuts`."""
-        prior, targets, spread = half.prior, half.cuts[0], load(half.spread, 0, width)
+        uncorrelated."""
+        prior, spread = half.prior, load(half.spread, 0, width)
         for row in range(block[0], block[1]):
             moments = sums = full(spread, 0)
             residuals, n = np.float32(0), starts[row + 1] - starts[row]

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmmf import progress
 from mmmf.data import Ratings
-from mmmf.losses.derivatives import fit_sharpness
+from mmmf.losses.calibration import fit_sharpness, walk_downhill
 from mmmf.model.point import Link, PointModel
 from mmmf.solvers.cg.fit_state import Fit
 
@@ -57,19 +57,19 @@ def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> Non
     Upward comes first because a warm start sheds factors much faster than it regrows them.
     """
     start = fit.objective.regularization.factors
-    errors = {0: smoothed_error(fit.model(), held_out)}
-    best, best_point, link = 0, fit.x.flat.copy(), fit.link
-    for direction in 1, -1:
-        while abs(step := best + direction) <= _MOST_STEPS and step not in errors:
+    lowest, best_point, link = np.inf, fit.x.flat.copy(), fit.link
+
+    def error_at(step: int) -> float:
+        nonlocal lowest, link
+        if step:
             fit.regularize(start * _RATIO**step)
             converge()
-            errors[step] = smoothed_error(fit.model(), held_out)
-            if errors[step] < errors[best]:
-                best, best_point[:], link = step, fit.x.flat, fit.link
+        if (error := smoothed_error(fit.model(), held_out)) < lowest:
+            lowest, best_point[:], link = error, fit.x.flat, fit.link
         fit.x.flat[:], fit.link = best_point, link
-    below, above = (errors.get(best + side, np.nan) - errors[best] for side in (-1, 1))
-    vertex = (below - above) / (2 * (below + above)) if below + above > 0 else 0
-    fit.regularize(start * _RATIO ** (best + vertex))
+        return error
+
+    fit.regularize(start * _RATIO ** walk_downhill(error_at, range(-_MOST_STEPS, _MOST_STEPS + 1)))
 
 
 def smoothed_error(model: PointModel, ratings: Ratings) -> float:

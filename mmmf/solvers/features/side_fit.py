@@ -7,9 +7,9 @@ import pandas as pd
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids, Ratings
-from mmmf.data.csr import Sparsity
+from mmmf.data.csr import STRIP, Incidence
 from mmmf.errors import InputError
-from mmmf.model.side_features import STRIP, SideFeatures, behaviour, sums
+from mmmf.model.side_features import SideFeatures, behaviour
 from mmmf.solvers.features.side_tables import encode
 
 _POWER_STEPS = 2
@@ -39,8 +39,8 @@ def with_described(
 
 def fit_side(
     ids: Ids,
-    rated: Sparsity,
-    transposed: Sparsity,
+    rated: Incidence,
+    transposed: Incidence,
     features: pd.DataFrame | None,
     width: int,
     random: np.random.Generator,
@@ -85,8 +85,8 @@ def _guess(
 
 
 def _projection(
-    rated: Sparsity,
-    transposed: Sparsity,
+    rated: Incidence,
+    transposed: Incidence,
     width: int,
     random: np.random.Generator,
     pool: Pool | None,
@@ -105,9 +105,9 @@ def _projection(
     column_scale = np.maximum(transposed.counts, 1).astype(np.float32)[:, None] ** -0.25
     left = random.standard_normal((len(rated), width), np.float32)
     for _ in range(_POWER_STEPS + 1):
-        right = column_scale * sums(transposed, row_scale * left, pool)
+        right = column_scale * transposed.sums(row_scale * left, pool)
         projection = column_scale * (right @ _whitening(right, rank))
-        left = row_scale * sums(rated, projection, pool)
+        left = row_scale * rated.sums(projection, pool)
         rotation = _whitening(left, rank)
         left = left @ rotation
     return projection @ rotation * np.float32(n_rows**0.5)

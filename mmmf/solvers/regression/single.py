@@ -8,7 +8,8 @@ from scipy.special import log_expit, softmax
 
 from mmmf import progress
 from mmmf.errors import FitError
-from mmmf.losses.derivatives import derivatives, fit_sharpness
+from mmmf.losses.calibration import fit_sharpness
+from mmmf.losses.derivatives import derivatives
 from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold
 from mmmf.solvers.cg.conjugate import conjugate_gradient
