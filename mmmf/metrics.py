@@ -6,22 +6,24 @@ A measure that the data leave undefined, such as ROC AUC with one class, is NaN.
 import math
 
 import numpy as np
-from scipy import stats
 
-# One confident miss should cost a lot, not make the whole log-loss infinite.
-SMALLEST_PROBABILITY = 1e-15
+STANDARD_ERRORS = 1.96  # on each side of a 95% interval
+
+
+def mean(sample: np.ndarray) -> float:
+    return float(np.mean(sample, dtype=np.float64)) if len(sample) else math.nan
 
 
 def mean_absolute_error(truth: np.ndarray, predicted: np.ndarray) -> float:
-    return float(np.mean(np.abs(truth - predicted), dtype=np.float64))
+    return mean(np.abs(truth - predicted))
 
 
 def zero_one_error(truth: np.ndarray, predicted: np.ndarray) -> float:
-    return float(np.mean(truth != predicted))
+    return mean(truth != predicted)
 
 
 def root_mean_squared_error(truth: np.ndarray, predicted: np.ndarray) -> float:
-    return math.sqrt(np.mean(np.square(truth - predicted), dtype=np.float64))
+    return math.sqrt(mean(np.square(truth - predicted)))
 
 
 def guessing_error(levels: np.ndarray) -> float:
@@ -36,9 +38,9 @@ def standard_error(sample: np.ndarray) -> float:
     return float(np.std(sample, ddof=1, dtype=np.float64)) / math.sqrt(len(sample))
 
 
-def log_loss(chances: np.ndarray) -> float:
-    """The mean of −log p in nats, given the probability p that each true level was assigned."""
-    return float(-np.mean(np.log(np.maximum(chances, SMALLEST_PROBABILITY)), dtype=np.float64))
+def log_loss(chances: np.ndarray, least: float = 1e-15) -> float:
+    """The mean of −log p in nats, for the probability p of each true level, or `least` if more."""
+    return -mean(np.log(np.maximum(chances, least)))
 
 
 def roc_auc(positive: np.ndarray, scores: np.ndarray) -> float:
@@ -48,7 +50,8 @@ def roc_auc(positive: np.ndarray, scores: np.ndarray) -> float:
     n_pairs = n_positive * (len(positive) - n_positive)
     if n_pairs == 0:
         return math.nan
-    rank_sum = stats.rankdata(scores)[positive].sum(dtype=np.float64)
+    _, ties, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    rank_sum = (np.cumsum(counts) - (counts - 1) / 2)[ties[positive]].sum()
     return float(rank_sum - n_positive * (n_positive + 1) / 2) / n_pairs
 
 
@@ -61,9 +64,17 @@ def per_user_ndcg(users: np.ndarray, gains: np.ndarray, scores: np.ndarray) -> f
     gains = np.asarray(gains, dtype=np.float64)
     best, worst = _dcg(users, gains, gains), _dcg(users, gains, -gains)
     orderable = best > worst
-    if not orderable.any():
-        return math.nan
-    return float(np.mean(_dcg(users, gains, scores)[orderable] / best[orderable]))
+    return mean(_dcg(users, gains, scores)[orderable] / best[orderable])
+
+
+def list_ndcgs(users: np.ndarray, places: np.ndarray, length: int) -> np.ndarray:
+    """The NDCG of each user's list, in order of user, for those who have a relevant item.
+
+    There is an entry for each relevant item: its place from 0, or `length` if it is not listed.
+    """
+    discounts, counts = _discounts(np.arange(length)), np.bincount(users)
+    gains = np.bincount(users, np.append(discounts, 0)[places])[counts > 0]
+    return gains / np.cumsum(discounts)[np.minimum(counts[counts > 0], length) - 1]
 
 
 def top_n_ndcg(hits: np.ndarray, n_relevant: np.ndarray) -> float:
@@ -71,12 +82,10 @@ def top_n_ndcg(hits: np.ndarray, n_relevant: np.ndarray) -> float:
 
     `hits[u, r]` says whether user u's item at place r is one of their `n_relevant[u]`.
     """
-    counted = n_relevant > 0
-    if not counted.any():
-        return math.nan
-    discounts = _discounts(np.arange(hits.shape[1]))
-    best = np.cumsum(discounts)[np.minimum(n_relevant[counted], len(discounts)) - 1]
-    return float(np.mean(hits[counted] @ discounts / best))
+    (users, places), length = np.nonzero(hits), hits.shape[1]
+    missed = np.repeat(np.arange(len(hits)), n_relevant - hits.sum(axis=1, dtype=int))
+    places = np.append(places, np.full(len(missed), length))
+    return mean(list_ndcgs(np.append(users, missed), places, length))
 
 
 def sign_test(errors: np.ndarray, other_errors: np.ndarray) -> tuple[int, int, float]:
@@ -84,8 +93,10 @@ def sign_test(errors: np.ndarray, other_errors: np.ndarray) -> tuple[int, int, f
 
     Returns how often the first error is the smaller, how often the larger, and the p-value.
     """
+    from scipy.stats import binomtest  # takes longer to import than a small evaluation to run
+
     wins, losses = int(np.sum(errors < other_errors)), int(np.sum(errors > other_errors))
-    p_value = stats.binomtest(wins, wins + losses).pvalue if wins + losses else 1.0
+    p_value = binomtest(wins, wins + losses).pvalue if wins + losses else 1.0
     return wins, losses, float(p_value)
 
 

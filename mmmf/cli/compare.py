@@ -37,7 +37,8 @@ def compare(
     """Compare several models on the same split.
 
     Each is set against the one with the lowest MAE: on how many test ratings its error was smaller
-    or larger, and the p-value of the two-tailed sign test.
+    or larger, and the p-value of the two-tailed sign test. With --top-10, the best is the one with
+    the highest NDCG@10, and the test counts users' lists.
     """
     from mmmf.evaluation.measures import LABELS
 
@@ -50,7 +51,8 @@ def compare(
     estimators = {name: each.estimator() for name, each in _variants(modelling, grid).items()}
     data = reading.ratings(ratings)
     table = mmmf.compare(estimators, data, **testing.keywords(modelling, reading, data.scale))
-    note(f"The lowest MAE is that of {table['mae'].idxmin()}.")
+    for sentence in table.attrs["notes"]:
+        note(sentence)
     if as_json:
         table = table.reindex(columns=list(dict.fromkeys([*LABELS, *table])))
         print_json(table.astype(object).where(table.notna(), None).to_dict("index"))

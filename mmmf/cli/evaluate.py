@@ -21,32 +21,39 @@ def evaluate(
 ) -> None:
     """Measure how well hidden ratings are predicted.
 
-    The model's errors stand beside those of two trivial baselines. MAE and zero-one error score
+    The model's errors stand beside those of simple baselines. MAE and zero-one error score
     the predicted level, and RMSE the expected rating.
     """
     if cluster is None:
         result = testing.evaluation(ratings, modelling, reading)
     else:
         result = evaluate_on(cluster, ratings, testing, modelling, reading)
-    note(_account(result))
+    note(_summary(result))
     if as_json:
         print_json(result.to_dict())
     elif Output().is_terminal:
-        print("", *map(printable, repr(result).split("\n")), sep="\n")
+        for table in result._tables():
+            print("", *map(printable, table.split("\n")), sep="\n")
+        print()
     else:
+        for subsets in result._tables()[1:]:
+            note(subsets)
         Output().write(result.to_frame().round(6).reset_index())
+    for sentence in result.notes:
+        note(sentence)
 
 
-def _account(result: "Evaluation") -> str:
+def _summary(result: "Evaluation") -> str:
     from mmmf.data.cells import counted
 
-    interpretation = f"Tested on {counted(result.n_test, 'rating')}"
+    text = f"Tested on {counted(result.n_test, 'rating')}"
     if result.n_unknown:
-        interpretation += (
+        text += (
             f", {result.n_unknown:,} with a user or item that training lacked"
             f" ({counted(result.n_new_users, 'user')}, {counted(result.n_new_items, 'item')})"
         )
     if result.fit_seconds is not None:
-        fits = "The fit" if result.n_fits == 1 else f"Each of the {result.n_fits} fits"
-        interpretation += f". {fits}, to {result.n_train:,}, took {result.fit_seconds:.1f} s"
-    return interpretation + "."
+        fits = "The fit, to" if result.n_fits == 1 else f"Each of the {result.n_fits} fits, to"
+        size = f"{'at most ' if result.split == 'replay' else ''}{result.n_train:,}"
+        text += f". {fits} {size}, took {result.fit_seconds:.1f} s"
+    return text + "."

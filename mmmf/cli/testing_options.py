@@ -55,9 +55,9 @@ class TestingOptions:
         str | None,
         _option("The lowest level that counts as liked. Default: 4 of 5.", metavar="LEVEL"),
     ] = None
-    top_10: Annotated[
-        bool, _option("Also score each user's ten recommendations, by NDCG.", "--top-10")
-    ] = False
+    top_10: Annotated[bool, _option("Also score each user's ten recommendations.", "--top-10")] = (
+        False
+    )
 
     def keywords(
         self, modelling: ModelOptions, reading: ReadingOptions, scale: "Scale"

@@ -1,10 +1,11 @@
 """Where numba is imported and called. Nothing loads this until a kernel first runs."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
@@ -31,3 +32,8 @@ def jit(function: Callable[..., Any], allocates: bool) -> Any:
     with suppress(RuntimeError):  # no folder that numba may write to
         compiled._cache = _OptionalCache(function)
     return compiled
+
+
+def compile_timer(report: Callable[[float], None]) -> AbstractContextManager:
+    """On leaving, `report` gets the seconds spent compiling kernels or loading them, if any."""
+    return event.install_timer("numba:compiler_lock", report)

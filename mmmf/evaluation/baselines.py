@@ -1,14 +1,21 @@
-"""Two trivial predictors that a model has to beat. Neither looks at who is rating."""
+"""Simple predictors of ratings that a model has to beat. Each speaks in the model's positions."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.shares import smoothed
 from mmmf.model.fitted import quantile
 
 # Each item starts with this many ratings, spread over the levels as all ratings are.
 PRIOR_RATINGS = 5
+# Each bias starts with this many ratings at the overall mean.
+USER_SHRINKAGE, ITEM_SHRINKAGE = 2, 3
+HALF_LIVES = math.inf, 1, 1 / 4, 1 / 16  # as shares of all ratings
+SWEEPS = 6
 
 
 @dataclass(frozen=True)
@@ -17,18 +24,91 @@ class Frequencies:
 
     shares: np.ndarray  # a row for each item, and a last one for new items, at position -1
 
+    @classmethod
+    def overall(cls, counts: np.ndarray, n_items: int) -> Self:
+        """The same answer for every pair, from the count of each level."""
+        return cls(np.broadcast_to(smoothed(counts), (n_items + 1, len(counts))))
+
+    @classmethod
+    def by_item(cls, counts: np.ndarray, scale: Scale, items: Ids) -> Self:
+        """One answer for each item, on that item's own scale, from `item_levels`."""
+        prior = PRIOR_RATINGS * smoothed(counts.sum(axis=0))
+        if scale.is_mixed:  # other questions say nothing about this one
+            prior = 0.5 * (scale.places >= 0)[scale.kinds_of(items)]
+        return cls(smoothed(np.pad(counts, [(0, 1), (0, 0)]), prior))
+
     def probabilities(self, rows: np.ndarray, columns: np.ndarray, times: object) -> np.ndarray:
         return self.shares[columns]
 
     def levels(self, rows: np.ndarray, columns: np.ndarray, times: object) -> np.ndarray:
-        return quantile(self.shares, 0.5)[columns]
+        return quantile(self.shares[columns], 0.5)
 
 
-def baselines(counts: np.ndarray) -> dict[str, Frequencies]:
-    """The same answer for every pair, and one answer for each item, from `item_levels`."""
-    overall = smoothed(counts.sum(axis=0))
-    by_item = smoothed(np.pad(counts, [(0, 1), (0, 0)]), PRIOR_RATINGS * overall)
-    return {
-        "overall median": Frequencies(np.broadcast_to(overall, by_item.shape)),
-        "item median": Frequencies(by_item),
-    }
+@dataclass(frozen=True)
+class Biases:
+    """rating = mean + user's bias + item's bias + logistic noise, rounded to the nearest level."""
+
+    mean: float
+    users: np.ndarray  # the last of each is 0, for one that is new
+    items: np.ndarray
+    noise: float  # the logistic's scale
+    midpoints: np.ndarray  # between neighbouring levels
+
+    @classmethod
+    def fit(cls, train: Ratings) -> Self:
+        """Ridge regression, on the users and the items in turn."""
+        rows, columns, values = train.rows.astype(int), train.columns.astype(int), train.values
+        weights = np.ones(len(train)) if train.weights is None else train.weights
+        mean = np.average(values, weights=weights)
+        per_user = np.bincount(rows, weights, len(train.users) + 1) + USER_SHRINKAGE
+        per_item = np.bincount(columns, weights, len(train.items) + 1) + ITEM_SHRINKAGE
+        centred, users = values - mean, np.zeros(len(per_user))
+        for _ in range(SWEEPS):
+            items = (
+                np.bincount(columns, weights * (centred - users[rows]), len(per_item)) / per_item
+            )
+            users = (
+                np.bincount(rows, weights * (centred - items[columns]), len(per_user)) / per_user
+            )
+        # What each residual would have been, had its own rating not pulled the two biases.
+        kept = (1 - weights / per_user[rows]) * (1 - weights / per_item[columns])
+        residuals = (centred - users[rows] - items[columns]) / kept
+        deviation = max(math.sqrt(np.average(residuals**2, weights=weights)), 1e-6)
+        levels = train.scale.values
+        return cls(mean, users, items, deviation * 3**0.5 / math.pi, (levels[1:] + levels[:-1]) / 2)
+
+    @classmethod
+    def fit_recent(cls, train: Ratings) -> Self:
+        """With older ratings counting less, at the half-life that best predicts the last tenth."""
+        age = ages(train)
+        past, latest = train.take(age > 0.1), train.take(age <= 0.1)
+
+        def faded(ratings: Ratings, age: np.ndarray, half_life: float) -> Self:
+            weights = np.exp2(-age / half_life) * (
+                1 if ratings.weights is None else ratings.weights
+            )
+            return cls.fit(replace(ratings, weights=weights))
+
+        def error(half_life: float) -> float:
+            biases = faded(past, age[age > 0.1] - 0.1, half_life)
+            return np.square(biases.scores(latest.rows, latest.columns) - latest.values).sum()
+
+        return faded(train, age, min(HALF_LIVES, key=error) if past and latest else math.inf)
+
+    def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.mean + self.users[rows] + self.items[columns]
+
+    def probabilities(self, rows: np.ndarray, columns: np.ndarray, times: object) -> np.ndarray:
+        gaps = (self.midpoints - self.scores(rows, columns)[:, None]) / self.noise
+        return np.diff((1 + np.tanh(gaps / 2)) / 2, prepend=0, append=1)
+
+    def levels(self, rows: np.ndarray, columns: np.ndarray, times: object) -> np.ndarray:
+        return np.searchsorted(self.midpoints, self.scores(rows, columns))
+
+
+def ages(ratings: Ratings) -> np.ndarray:
+    """For each rating, the share of all ratings that came after it. Undated ones are the oldest."""
+    assert ratings.times is not None
+    times = np.nan_to_num(ratings.times, nan=-np.inf)
+    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
+    return 1 - np.cumsum(counts)[moments] / len(times)

@@ -1,44 +1,87 @@
-"""Where each test rating's item stands in its user's list of recommendations.
+"""The lists that an evaluation scores: the model's own, and the charts that it has to beat.
 
-A list draws on every item that the user did not rate in training. Places count from 0, and TOP
-stands for an item that is not in the list.
+Lists are a matrix with a row for each user: TOP of the model's items that the user did not rate in
+training, best first, and then -1 if too few are left.
 """
 
+import math
 import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mmmf import metrics
 from mmmf.data import Ratings
 from mmmf.errors import MMMFWarning
 from mmmf.estimators.factorization import Factorization
-from mmmf.evaluation.splits import is_later
-from mmmf.model.prediction import Cells
+from mmmf.evaluation.baselines import ages
 
 TOP = 10
+HALF_LIVES = math.inf, *(2.0**-power for power in range(2, 10))  # as shares of all ratings
 
 
-def recommended_places(estimator: Factorization, test: Ratings, high: Any) -> np.ndarray:
-    """Places in the lists that the model recommends."""
-    by = {} if is_later(test, estimator._model.ratings) else {"by": "picks"}
+def recommended(estimator: Factorization, users: pd.Index, high: Any, later: bool) -> np.ndarray:
+    """The model's default lists if the test is `later` than training, or else its timeless ones."""
+    by = {} if later else {"by": "picks"}
     with warnings.catch_warnings(action="ignore", category=MMMFWarning):  # of new users
-        lists = estimator.recommend(test.compact().users.index, n=TOP, high=high, **by)
-    listed = pd.DataFrame(
-        {
-            "row": test.users.locate(lists["user"]),
-            "column": test.items.locate(lists["item"]),
-            "place": lists["rank"].to_numpy(np.int64) - 1,
-        }
-    )
-    pairs = pd.DataFrame({"row": test.rows, "column": test.columns})
-    return pairs.merge(listed, how="left")["place"].fillna(TOP).to_numpy(np.int64)
+        table = estimator.recommend(users, n=TOP, high=high, **by)
+    lists = np.full((len(users), TOP), -1)
+    places = users.get_indexer(table["user"]), table["rank"].to_numpy(int) - 1
+    lists[places] = estimator._model.items.locate(table["item"])
+    return lists
 
 
-def most_liked_places(train: Ratings, cells: Cells, likes: np.ndarray) -> np.ndarray:
-    """Places in the chart of items with the most `likes`, less those that the user has rated."""
-    chart = np.argsort(np.argsort(-likes, kind="stable"))
-    rated = np.sort(train.rows.astype(np.int64) * len(chart) + chart[train.columns])
-    first, overall = cells.rows.astype(np.int64) * len(chart), chart[cells.columns]
-    rated_above = np.searchsorted(rated, first + overall) - np.searchsorted(rated, first)
-    return np.where(cells.columns < 0, TOP, np.minimum(overall - rated_above, TOP))
+class Charts:
+    """Lists that rank the items alike for some users, who differ only in what they have rated."""
+
+    def __init__(self, train: Ratings, rows: np.ndarray) -> None:
+        slots = np.full(len(train.users) + 1, -1)  # the last takes the new users, at row -1
+        slots[rows] = np.arange(len(rows))
+        theirs = slots[train.rows] >= 0
+        self._owners, self._rated = slots[train.rows[theirs]], train.columns[theirs]
+        self._n_users = len(rows)
+
+    def lists(self, scores: np.ndarray) -> np.ndarray:
+        """A user's k-th item stands k places down the chart, and one more for each rated above."""
+        chart, stride = np.argsort(-scores, kind="stable"), len(scores) + TOP
+        rated = np.sort(self._owners * stride + np.argsort(chart)[self._rated])
+        firsts = np.arange(self._n_users) * stride
+        starts = np.searchsorted(rated, firsts)
+        unrated_above = rated - (np.arange(len(rated)) - starts[rated // stride])
+        skipped = np.searchsorted(unrated_above, firsts[:, None] + np.arange(TOP), side="right")
+        places = np.arange(TOP) + skipped - starts[:, None]
+        return np.append(chart, -1)[np.minimum(places, len(chart))]
+
+
+def recent_likes(train: Ratings, high: int, horizon: int) -> np.ndarray:
+    """Each item's count of high ratings, in which older ones count less.
+
+    The half-life is the one that would have made the best lists over the last fifth of `train`,
+    in up to ten windows of `horizon` ratings.
+    """
+    age, liked = ages(train), train.codes >= high
+    width = np.clip(horizon / len(train), 0.01, 0.2)
+    edges = width * np.arange(min(10, int(0.2 / width)), -1, -1)
+    half_lives, gains = np.array(HALF_LIVES), np.zeros(len(HALF_LIVES))
+    likes, before = np.zeros((len(HALF_LIVES), len(train.items))), 2.0
+    for now in edges:
+        new = liked & (now <= age) & (age < before)
+        likes *= np.exp2((now - before) / half_lives)[:, None]
+        for counts, half_life in zip(likes, half_lives, strict=True):
+            weights = np.exp2((now - age[new]) / half_life)
+            counts += np.bincount(train.columns[new], weights, len(counts))
+        if window := train.take(liked & (now - width <= age) & (age < now)):
+            rows, users = np.unique(window.rows, return_inverse=True)
+            charts = Charts(train.take(age >= now), rows)
+            for index, counts in enumerate(likes):
+                found = places_in(charts.lists(counts), users, window.columns)
+                gains[index] += metrics.list_ndcgs(users, found, TOP).sum()
+        before = now
+    return likes[gains.argmax()]
+
+
+def places_in(lists: np.ndarray, users: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Where each item stands in its user's list, from 0, or TOP if it is not there."""
+    matches = (lists[users] == columns[:, None]) & (columns >= 0)[:, None]
+    return np.where(matches.any(axis=1), matches.argmax(axis=1), TOP)

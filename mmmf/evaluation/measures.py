@@ -5,27 +5,41 @@ To add a measure, add one `@measure` method to `Evaluation`. It then appears in 
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from mmmf import metrics
-from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.lists import TOP
+from mmmf.evaluation.wording import findings, subsets_table
+
+if TYPE_CHECKING:
+    from mmmf.data import Scale
+    from mmmf.estimators.factorization import Factorization
 
 LABELS: dict[str, str] = {}
+LIST_MEASURES = "ndcg_at_10", "recall_at_10", "coverage_at_10"
+SUBSET_MEASURES = "mae", "mae_se", "rmse", "log_loss", "mean_error", *LIST_MEASURES
+# A questionnaire has few enough answers for one confident miss to decide its log-loss.
+LEAST_CHANCE_OF_ANSWER = 1e-4
+
+Method = Callable[["Evaluation"], float]
 
 
-def measure(label: str) -> Callable[[Callable[["Evaluation"], float]], "cached_property[float]"]:
-    """List a method among the measures. It returns NaN where the test ratings cannot tell."""
+def measure(label: str, needs: str = "level") -> Callable[[Method], "cached_property[float]"]:
+    """List a method among the measures. It is NaN where the rows lack the column it `needs`."""
 
-    def register(method: Callable[["Evaluation"], float]) -> "cached_property[float]":
+    def register(method: Method) -> "cached_property[float]":
+        @wraps(method)
+        def if_possible(self: "Evaluation") -> float:
+            return method(self) if needs in self._rows else math.nan
+
         LABELS[method.__name__] = label
-        return cached_property(method)
+        return cached_property(if_possible)
 
     return register
 
@@ -34,13 +48,15 @@ def measure(label: str) -> Callable[[Callable[["Evaluation"], float]], "cached_p
 class Evaluation:
     """How well a model predicted test ratings. Errors are in the scale's own units."""
 
-    model: Factorization  # of the last fold, if there were several
-    high: Any  # the lowest level that counts as liking an item
-    n_train: int | None  # for one fit; None if the model does not carry its ratings
+    model: "Factorization"  # of the last fold, if there were several
+    high: Any  # the lowest level that counts as liking an item; None where scales are mixed
+    n_train: int | None  # for that fit; None if the model does not carry its ratings
     fit_seconds: float | None  # for one fit; None if the model came fitted
     _rows: pd.DataFrame  # one for each test rating: see `scoring.score`
+    _listed: pd.DataFrame | None = None  # the `group` and `item` of each entry in the lists
     baselines: dict[str, "Evaluation"] = field(default_factory=dict)
     n_fits: int = 1
+    split: str | None = None  # None if the test ratings were given
 
     @measure("MAE")
     def mae(self) -> float:
@@ -53,9 +69,9 @@ class Evaluation:
 
     @measure("NMAE")
     def nmae(self) -> float:
-        """MAE over the mean distance between two levels drawn uniformly."""
-        guessing = metrics.guessing_error(self.model._model.scale.values)
-        return self.mae / guessing if guessing else math.nan
+        """MAE, with each error over the mean distance between two levels drawn uniformly."""
+        guessing = np.array([metrics.guessing_error(own.values) for own in self._scale.scales])
+        return float(np.mean(self._errors / np.where(guessing, guessing, 1)[self._rows["kind"]]))
 
     @measure("Zero-one error")
     def zoe(self) -> float:
@@ -69,30 +85,43 @@ class Evaluation:
 
     @measure("Log-loss")
     def log_loss(self) -> float:
-        return metrics.log_loss(*self._columns("chance"))
+        floor = {"least": LEAST_CHANCE_OF_ANSWER} if self._scale.is_mixed else {}
+        return metrics.log_loss(self._rows["chance"].to_numpy(), **floor)
 
-    @measure("ROC AUC, {high} or above")
+    @measure("ROC AUC, {high} or above", needs="high_chance")
     def auc(self) -> float:
         """How well the chance of a high rating tells high ratings from the others."""
         return metrics.roc_auc(*self._columns("is_high", "high_chance"))
 
-    @measure("NDCG, each user's test ratings")
+    @measure("NDCG, each user's test ratings", needs="high_chance")
     def ndcg(self) -> float:
         """How well the expected rating orders each user's test ratings."""
         users, truth, expected = self._columns("group", "truth", "expected")
-        lowest = min(truth.min(), self.model._model.scale.values[0])
-        return metrics.per_user_ndcg(users, truth - lowest, expected)
+        return metrics.per_user_ndcg(users, truth - min(truth.min(), *self._scale.values), expected)
 
-    @measure(f"NDCG@{TOP}, recommendations")
+    @measure(f"NDCG@{TOP}, recommendations", needs="place")
     def ndcg_at_10(self) -> float:
-        """How well the recommended lists find the items rated high. Only if asked for."""
-        if "place" not in self._rows:
-            return math.nan
-        users, relevant, places = self._columns("group", "is_high", "place")
-        hits = np.zeros((users.max() + 1, TOP), bool)
-        found = relevant & (places < TOP)
-        hits[users[found], places[found]] = True
-        return metrics.top_n_ndcg(hits, np.bincount(users[relevant], minlength=len(hits)))
+        """How well the recommended lists find the items rated high, and how near their top."""
+        return metrics.mean(self._list_ndcgs)
+
+    @measure(f"Recall@{TOP}", needs="place")
+    def recall_at_10(self) -> float:
+        """The share of a user's high test ratings that their list holds, averaged over users."""
+        liked = self._rows[self._rows["is_high"]]
+        return float((liked["place"] < TOP).groupby(liked["group"]).mean().mean())
+
+    @measure(f"Catalogue coverage@{TOP}", needs="place")
+    def coverage_at_10(self) -> float:
+        """The share of the model's items that are in any of the scored lists."""
+        assert self._listed is not None
+        scored = self._listed["group"].isin(self._rows["group"][self._rows["is_high"]])
+        covered = self.model._model.items.index.isin(self._listed["item"][scored])
+        return float(covered.mean()) if scored.any() else math.nan
+
+    @measure("Mean error")
+    def mean_error(self) -> float:
+        """The expected rating less the true one: above 0 where predictions run too high."""
+        return metrics.mean(np.subtract(*self._columns("expected", "truth")))
 
     @property
     def n_test(self) -> int:
@@ -112,36 +141,81 @@ class Evaluation:
         """Test ratings by a new user or of a new item."""
         return int((self._rows["new_user"] | self._rows["new_item"]).sum())
 
+    @cached_property
+    def subsets(self) -> dict[str, "Evaluation"]:
+        """The same for "known users", "new users", "known items", "new items" and each scale.
+
+        A subset with no test ratings is left out.
+        """
+        users, items, kinds = self._columns("new_user", "new_item", "kind")
+        masks = {"known users": ~users, "new users": users}
+        masks |= {"known items": ~items, "new items": items}
+        if self._scale.is_mixed:
+            masks |= {f"scale {own}": kinds == k for k, own in enumerate(self._scale.scales[:-1])}
+        return {name: self._where(mask) for name, mask in masks.items() if mask.any()}
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences that a reader must not miss: a baseline wins, or the split flatters."""
+        return findings(self)
+
     def to_dict(self) -> dict[str, Any]:
         """All of it as JSON can hold it, with None for what was not measured."""
         counts = "n_fits", "n_train", "n_test", "n_new_users", "n_new_items", "n_unknown"
+        facts = *counts, "fit_seconds", "high", "split", "notes"
         return {
-            **self._measures(),
-            **{name: getattr(self, name) for name in (*counts, "fit_seconds", "high")},
-            "baselines": {name: other._measures() for name, other in self.baselines.items()},
+            **self._with_baselines(LABELS),
+            **{name: getattr(self, name) for name in facts},
+            "subsets": {
+                name: {"n_test": subset.n_test, **subset._with_baselines(SUBSET_MEASURES)}
+                for name, subset in self.subsets.items()
+            },
         }
 
     def to_frame(self) -> pd.DataFrame:
         """A row for the model and one for each baseline; a column for each measure taken."""
-        rows = {name: one._measures() for name, one in {"model": self, **self.baselines}.items()}
-        frame = pd.DataFrame.from_dict(rows, orient="index", dtype=float)
-        unasked = [] if "place" in self._rows else ["ndcg_at_10"]
-        return frame.drop(columns=unasked).rename_axis("predictor")
+        names = [name for name in LABELS if "place" in self._rows or name not in LIST_MEASURES]
+        rows = {name: one._measures(names) for name, one in self._predictors.items()}
+        return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("predictor")
 
     def __repr__(self) -> str:
-        return self._labelled().to_string(float_format="{:.4f}".format, na_rep="")
+        return "\n\n".join([*self._tables(), *self.notes])
+
+    def _tables(self) -> list[str]:
+        tables = self._labelled(), subsets_table(self)
+        return [t.to_string(float_format="{:.4f}".format, na_rep="") for t in tables if len(t)]
 
     def _labelled(self) -> pd.DataFrame:
         """The table as people read it: measures down, in words, and predictors across."""
         table = self.to_frame().rename_axis(None).T.dropna(how="all")
         return table.rename(lambda name: LABELS[name].format(high=self._high_name))
 
-    def _measures(self) -> dict[str, float | None]:
-        values = {name: getattr(self, name) for name in LABELS}
+    def _where(self, mask: np.ndarray) -> "Evaluation":
+        baselines = {name: other._where(mask) for name, other in self.baselines.items()}
+        return replace(self, _rows=self._rows[mask], baselines=baselines)
+
+    def _measures(self, names: Iterable[str]) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in names}
         return {name: None if math.isnan(value) else value for name, value in values.items()}
+
+    def _with_baselines(self, names: Iterable[str]) -> dict[str, Any]:
+        baselines = {name: other._measures(names) for name, other in self.baselines.items()}
+        return {**self._measures(names), "baselines": baselines}
 
     def _columns(self, *names: str) -> list[np.ndarray]:
         return [self._rows[name].to_numpy() for name in names]
+
+    def _losses(self, name: str) -> np.ndarray:
+        """What a paired test of "mae" or "ndcg_at_10" compares, with the smaller the better."""
+        return self._errors if name == "mae" else -self._list_ndcgs
+
+    @property
+    def _predictors(self) -> dict[str, "Evaluation"]:
+        return {"model": self, **self.baselines}
+
+    @property
+    def _scale(self) -> "Scale":
+        return self.model._model.scale
 
     @property
     def _high_name(self) -> str:
@@ -150,3 +224,8 @@ class Evaluation:
     @property
     def _errors(self) -> np.ndarray:
         return np.abs(np.subtract(*self._columns("truth", "level")))
+
+    @property
+    def _list_ndcgs(self) -> np.ndarray:
+        groups, relevant, places = self._columns("group", "is_high", "place")
+        return metrics.list_ndcgs(groups[relevant], places[relevant], TOP)

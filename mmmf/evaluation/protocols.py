@@ -2,22 +2,23 @@
 
 import time
 import warnings
+from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from mmmf import progress
 from mmmf.data import Ratings
+from mmmf.data.ratings import pair_keys
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.measures import Evaluation
-from mmmf.evaluation.scoring import pool, read_test, score
-from mmmf.evaluation.splits import Fold, divide
+from mmmf.evaluation.scoring import combine, high_level, read_test, score
+from mmmf.evaluation.splits import FOLDS, RANDOM_SPLITS, WINDOWS, Fold, divide, is_later
 from mmmf.io import as_ratings
 from mmmf.model.prediction import Cells
-from mmmf.model.recommendation import high_code
 
 
 def evaluate(
@@ -28,7 +29,8 @@ def evaluate(
     high: the lowest level that counts as liking an item, for ROC AUC and recommendations.
     top_10: also score each test user's ten recommendations, which takes longer.
     """
-    return score(model, read_test(test, model._model.scale).ratings, high, top_10)
+    test = read_test(test, model._model.scale).ratings
+    return score(model, test, high, top_10, later=is_later(test, model._model.ratings))
 
 
 def cross_evaluate(
@@ -66,32 +68,44 @@ def cross_evaluate(
             if value is not None:
                 raise InputError(f"With `test=` there is no split: drop `{name}=`.")
         parts = iter([_given_test(ratings, read_test(test, ratings.scale).ratings)])
-    top_10 = top_10 or split == "replay"
-    high_code(ratings.scale, high)  # refused now, not after the fit
+    top_10 = top_10 or (split == "replay" and not ratings.scale.is_mixed)
+    high_level(ratings.scale, high, top_10)  # refused now, not after the fit
 
-    pooled, seconds = None, []
-    for fold in parts:
-        start = time.perf_counter()
-        model = _fit(estimator, fold, fit_options)
-        seconds.append(time.perf_counter() - start)
-        with progress.task("Scoring"):
-            result = score(model, fold.test, high, top_10)
-        pooled = pool(pooled, result) if pooled else result
-    assert pooled is not None
-    return replace(pooled, fit_seconds=float(np.mean(seconds)))
+    combined, seconds = None, []
+    n_fits = (folds or FOLDS) if split == "kfold" else (windows or WINDOWS)
+    bar = progress.task(f"Fitting {n_fits} times", n_fits)
+    with bar if split in ("kfold", "replay") else nullcontext(lambda: None) as advance:
+        for fold in parts:
+            model, took = _fit(estimator, fold, fit_options)
+            later = split not in RANDOM_SPLITS if split else is_later(fold.test, fold.train)
+            with progress.task("Scoring"):
+                result = score(model, fold.test, high, top_10, later=later)
+            combined = combine(combined, result) if combined else result
+            seconds.append(took)
+            advance()
+    assert combined is not None
+    return replace(combined, fit_seconds=float(np.mean(seconds)), split=split)
 
 
-def _fit(estimator: Factorization, fold: Fold, options: dict[str, Any]) -> Factorization:
-    model = clone(estimator).fit(fold.train, **options)
-    if not fold.newcomers:
-        return model
-    usable = fold.newcomers.take(Cells.of(fold.newcomers, model._model).columns >= 0)
-    return model.fold_in(usable.compact()) if usable else model
+def _fit(
+    estimator: Factorization, fold: Fold, options: dict[str, Any]
+) -> tuple[Factorization, float]:
+    """A fitted copy, and the seconds that it took apart from compiling and loading kernels."""
+    from mmmf.compute.compiler import compile_timer
+
+    compiling: list[float] = []
+    start = time.perf_counter()
+    with compile_timer(compiling.append):
+        model = type(estimator)(**deepcopy(estimator.get_params())).fit(fold.train, **options)
+        if new := fold.newcomers:
+            usable = new.take(Cells.of(new, model._model).columns >= 0)
+            model = model.fold_in(usable.compact()) if usable else model
+    return model, time.perf_counter() - start - sum(compiling)
 
 
 def _given_test(train: Ratings, test: Ratings) -> Fold:
     """Both parts on one scale, with a warning if they do not seem to belong together."""
-    if test.scale != train.scale:
+    if test.scale != train.scale and not train.scale.is_mixed:
         warnings.warn(
             f"The training levels are {train.scale}, but the test's are {test.scale}. The model is"
             " fitted on both together; `levels=` declares the scale.",
@@ -100,7 +114,10 @@ def _given_test(train: Ratings, test: Ratings) -> Fold:
         )
         levels = np.union1d(train.scale.values, test.scale.values)
         train, test = as_ratings(train, levels=levels), as_ratings(test, levels=levels)
-    if shared := len(train) + len(test) - len(train.merge(test)):
+    rows = train.users.locate(test.users.index)[test.rows]
+    columns = train.items.locate(test.items.index)[test.columns]
+    keys = pair_keys(rows, columns, train.shape)[(rows >= 0) & (columns >= 0)]
+    if shared := np.isin(pair_keys(train.rows, train.columns, train.shape), keys).sum():
         warnings.warn(
             f"{shared:,} of the {len(test):,} test pairs are also in the training ratings, so the"
             " errors will look smaller than they are.",

@@ -11,8 +11,8 @@ from mmmf.data import Ratings, Scale
 from mmmf.data.shares import item_levels
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.factorization import Factorization
-from mmmf.evaluation.baselines import Frequencies, baselines
-from mmmf.evaluation.lists import most_liked_places, recommended_places
+from mmmf.evaluation.baselines import Biases, Frequencies
+from mmmf.evaluation.lists import TOP, Charts, places_in, recent_likes, recommended
 from mmmf.evaluation.measures import Evaluation
 from mmmf.io import Reading, read
 from mmmf.model.fitted import Model
@@ -30,86 +30,148 @@ def read_test(source: Any, scale: Scale, **options: Any) -> Reading:
     return read(source, **options)
 
 
+def high_level(scale: Scale, high: Any, top_10: bool) -> int | None:
+    """The code of the lowest level that counts as high. Mixed scales have none."""
+    if not scale.is_mixed:
+        return high_code(scale, high)
+    if top_10 or high is not None:
+        raise InputError(
+            f"These items are on different scales ({scale}), so no level is high for them all:"
+            f" drop `{'top_10=True' if top_10 else 'high='}`."
+        )
+    return None
+
+
 def score(
     estimator: Factorization,
     test: Ratings,
     high: Any,
     top_10: bool,
     counts: np.ndarray | None = None,
+    later: bool = False,
 ) -> Evaluation:
     """Evaluate a fitted estimator. `counts` stands in for training ratings that it does not carry.
 
-    The result keeps a row for each test rating, from which its measures are computed:
+    If the test is `later` than training, the lists and the baselines are for that moment. The
+    result keeps a row for each test rating, from which its measures are computed:
 
         user, item           positions in the test's ids
-        group                the user again; in pooled folds, each fold's user is another group
+        fold, group          which fit scored it; and the user, numbered anew in each fold
         new_user, new_item   whether the model had not seen them
+        kind, time           the item's position in `scale.scales`; and any time
         n_rated              how many training ratings the user has, if the model carries them
         truth, is_high       the rating as a number, and whether it is `high` or above
         level, expected      the predicted level and the mean, as numbers
         chance, high_chance  the probability given to the true level, and to `high` or above
-        place                with `top_10`, where the item stands in the user's recommendations
+        place                with `top_10`, where the item stands in the user's list, or TOP
     """
     model, cells = estimator._model, Cells.of(test, estimator._model)
-    cut = high_code(model.scale, high)
-    high = model.scale.labels.tolist()[cut]
-    codes = _codes_on(model.scale, test)
-    facts = pd.DataFrame(
-        {
-            "user": test.rows,
-            "item": test.columns,
-            "group": test.rows,
-            "new_user": cells.rows < 0,
-            "new_item": cells.columns < 0,
-            "truth": test.values,
-            "is_high": test.values >= model.scale.values[cut],
-        }
-    )
-
-    def rows_of(predictor: Model | Frequencies) -> pd.DataFrame:
-        chances = cells.map(predictor.probabilities, estimator.n_jobs)
-        return facts.assign(
-            level=model.scale.values[cells.map(predictor.levels, estimator.n_jobs)],
-            expected=chances @ model.scale.values,
-            chance=np.where(codes < 0, 0, chances[np.arange(len(codes)), codes]),
-            high_chance=chances[:, cut:].sum(axis=1),
-        )
-
+    cut = high_level(model.scale, high, top_10)
+    facts = _facts(model, test, cells, cut)
     if model.ratings is not None:
         counts = item_levels(model.ratings)
-        facts["n_rated"] = np.append(model.user_counts, 0)[cells.rows]
-    own = rows_of(model)
-    others = {} if counts is None else {n: rows_of(b) for n, b in baselines(counts).items()}
+    predictors = {"model": model, **_baselines(model, counts, later)}
+
+    kinds = facts["kind"].to_numpy()
+    codes, values = _codes_on(model.scale, test, kinds), model.scale.values_by_kind
+    rows = {}
+    for name, predictor in predictors.items():
+        chances = cells.map(predictor.probabilities, estimator.n_jobs)
+        rows[name] = facts.assign(
+            level=values[kinds, cells.map(predictor.levels, estimator.n_jobs)],
+            expected=np.einsum("ij,ij->i", chances, values[kinds]),
+            chance=np.where(codes < 0, 0, chances[np.arange(len(codes)), codes]),
+            **({} if cut is None else {"high_chance": chances[:, cut:].sum(axis=1)}),
+        )
+
+    high = None if cut is None else model.scale.labels.tolist()[cut]
+    blank = Evaluation(estimator, high, None if counts is None else int(counts.sum()), None, facts)
+    results = {name: replace(blank, _rows=own) for name, own in rows.items()}
     if top_10:
-        train = model.training("Scoring recommendations")
-        assert counts is not None  # those of `train`
-        likes = counts[:, cut:].sum(axis=1)
-        own["place"] = recommended_places(estimator, test, high)
-        others["item median"]["place"] = most_liked_places(train, cells, likes)
+        liked = facts["is_high"].to_numpy()
+        users, owners = np.unique(test.rows[liked], return_inverse=True)
+        for name, lists in _lists(estimator, test.users.index[users], high, later, len(test)):
+            places = np.full(len(test), TOP)
+            places[liked] = places_in(lists, owners, cells.columns[liked])
+            listed = {"group": users[np.nonzero(lists >= 0)[0]]}
+            listed["item"] = model.items.index[lists[lists >= 0]]
+            own = rows.get(name, facts).assign(place=places)
+            results[name] = replace(blank, _rows=own, _listed=pd.DataFrame(listed))
+    return replace(results.pop("model"), baselines=results)
 
-    result = Evaluation(estimator, high, None if counts is None else int(counts.sum()), None, own)
-    return replace(result, baselines={n: replace(result, _rows=r) for n, r in others.items()})
 
-
-def pool(first: Evaluation, second: Evaluation) -> Evaluation:
+def combine(first: Evaluation, second: Evaluation) -> Evaluation:
     """The test ratings of two folds as one evaluation, which is otherwise the second's."""
-    later = second._rows.assign(group=second._rows["group"] + first._rows["group"].max() + 1)
+
+    def joined(earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
+        later = later.assign(group=later["group"] + first._rows["group"].max() + 1)
+        return pd.concat([earlier, later], ignore_index=True)
+
     return replace(
         second,
-        n_fits=first.n_fits + second.n_fits,
-        _rows=pd.concat([first._rows, later], ignore_index=True),
-        baselines={name: pool(first.baselines[name], b) for name, b in second.baselines.items()},
+        n_fits=first.n_fits + 1,
+        _rows=joined(first._rows, second._rows.assign(fold=first.n_fits)),
+        _listed=None if first._listed is None else joined(first._listed, second._listed),
+        baselines={name: combine(first.baselines[name], b) for name, b in second.baselines.items()},
     )
 
 
-def _codes_on(scale: Scale, test: Ratings) -> np.ndarray:
+def _facts(model: Model, test: Ratings, cells: Cells, cut: int | None) -> pd.DataFrame:
+    facts = {
+        "user": test.rows,
+        "item": test.columns,
+        "fold": 0,
+        "group": test.rows.astype(np.int64),
+        "new_user": cells.rows < 0,
+        "new_item": cells.columns < 0,
+        "kind": model.scale.kinds_of(test.items)[test.columns],
+        "truth": test.values,
+    }
+    if cut is not None:
+        facts["is_high"] = test.values >= model.scale.values[cut]
+    if test.times is not None:
+        facts["time"] = test.times
+    if model.ratings is not None:
+        facts["n_rated"] = np.append(model.user_counts, 0)[cells.rows]
+    return pd.DataFrame(facts)
+
+
+def _baselines(model: Model, counts: np.ndarray | None, later: bool) -> dict[str, Any]:
+    if counts is None:
+        return {}
+    by_item = {"item median": Frequencies.by_item(counts, model.scale, model.items)}
+    if model.scale.is_mixed:  # the others would average answers that are in different units
+        return by_item
+    baselines = {"overall median": Frequencies.overall(counts.sum(axis=0), len(counts)), **by_item}
+    if model.ratings is None:
+        return baselines
+    fit = Biases.fit_recent if later else Biases.fit
+    return {**baselines, "user and item biases": fit(model.ratings)}
+
+
+def _lists(
+    estimator: Factorization, users: pd.Index, high: Any, later: bool, horizon: int
+) -> list[tuple[str, np.ndarray]]:
+    train = estimator._model.training("Scoring recommendations")
+    charts, cut = Charts(train, train.users.locate(users)), high_code(train.scale, high)
+    lists = [
+        ("model", recommended(estimator, users, high, later)),
+        ("item median", charts.lists(item_levels(train)[:, cut:].sum(axis=1))),
+    ]
+    if later:
+        lists.append(("most liked lately", charts.lists(recent_likes(train, cut, horizon))))
+    return lists
+
+
+def _codes_on(scale: Scale, test: Ratings, kinds: np.ndarray) -> np.ndarray:
     """The test ratings as positions in the model's scale, or -1 where it lacks the level."""
     codes = pd.Index(scale.names).get_indexer(test.scale.names)[test.codes]
+    codes[scale.places[kinds, codes] < 0] = -1
     if lacking := [test.scale.names[code] for code in np.unique(test.codes[codes < 0])]:
         warnings.warn(
             f"The model's scale lacks {', '.join(lacking)}, which {np.sum(codes < 0):,} test"
             " ratings hold. It gave them no chance, which inflates the log-loss: fit with"
-            " levels= set to the whole scale.",
+            f" `{'item_levels' if scale.is_mixed else 'levels'}=` set to the whole scale.",
             MMMFWarning,
             stacklevel=4,
         )

@@ -15,6 +15,8 @@ from mmmf.errors import InputError, MMMFWarning
 
 # The published protocol trains on 5,000 of MovieLens 1M's 6,040 users.
 TRAINING_USERS = 5000 / 6040
+FOLDS, WINDOWS = 5, 20
+RANDOM_SPLITS = "holdout", "kfold", "weak", "strong"
 
 
 class Fold(NamedTuple):
@@ -28,7 +30,7 @@ def holdout(ratings: Ratings, seed: Any, test_size: float = 0.1) -> Iterator[Fol
     yield Fold(*ratings.split(test_size, seed))
 
 
-def kfold(ratings: Ratings, seed: Any, folds: int = 5) -> Iterator[Fold]:
+def kfold(ratings: Ratings, seed: Any, folds: int = FOLDS) -> Iterator[Fold]:
     """Test on each rating once, with a model of the other folds."""
     if not 2 <= folds <= len(ratings):
         raise InputError(f"`folds=` must be from 2 to the number of ratings, {len(ratings):,}.")
@@ -49,7 +51,7 @@ def time(ratings: Ratings, seed: Any, test_size: float = 0.1, at: Any = None) ->
 
 
 def replay(
-    ratings: Ratings, seed: Any, test_size: float = 0.2, at: Any = None, windows: int = 20
+    ratings: Ratings, seed: Any, test_size: float = 0.2, at: Any = None, windows: int = WINDOWS
 ) -> Iterator[Fold]:
     """Test on the latest ratings in windows of equal count, each after a fit to all before it."""
     times = _times(ratings, test_size)
@@ -106,12 +108,16 @@ def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[
         yield fold
 
 
+def is_dated(times: np.ndarray | None) -> bool:
+    """Whether some of these times are later than others."""
+    return times is not None and bool(np.fmin.reduce(times) < np.fmax.reduce(times))
+
+
 def is_later(test: Ratings, train: Ratings | None) -> bool:
     """Whether the test is about the future: most of it is no older than any training rating."""
-    if train is None or train.times is None or test.times is None or np.isnan(train.times).all():
+    if train is None or train.times is None or test.times is None or not is_dated(train.times):
         return False
-    first, last = np.nanmin(train.times), np.nanmax(train.times)
-    return bool(np.mean((test.times >= last) & (test.times > first)) > 0.5)
+    return bool(np.mean(test.times >= np.nanmax(train.times)) > 0.5)
 
 
 def date_of(seconds: float) -> str:
@@ -122,7 +128,7 @@ def date_of(seconds: float) -> str:
 def _times(ratings: Ratings, test_size: float) -> np.ndarray:
     if ratings.times is None or np.isnan(ratings.times).all():
         raise InputError("A split by time needs dates: name their column with `time=`.")
-    if np.nanmin(ratings.times) == np.nanmax(ratings.times):
+    if not is_dated(ratings.times):
         raise InputError("A split by time needs different dates, and these are all the same.")
     if not 0 < test_size < 1:
         raise InputError(f"`test_size=` must be a share between 0 and 1, not {test_size}.")

@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from mmmf.evaluation import Evaluation
+from mmmf.metrics import STANDARD_ERRORS
 from mmmf.report.style import BASELINE, INK, MODEL, MOST_LABELS, as_label, mark_levels, new_plot
 
-STANDARD_ERRORS = 1.96  # on each side of a 95% interval
 NAMES = {
     "model": "This model",
     "item median": "Each item's usual rating",

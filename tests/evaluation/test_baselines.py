@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
+
+import mmmf
+from mmmf import metrics
+from mmmf.evaluation import baselines
+from mmmf.evaluation.baselines import Biases
+from mmmf.evaluation.lists import TOP, Charts, places_in, recent_likes
+from mmmf.evaluation.splits import divide
+from mmmf.synthetic import generate
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    plain = generate(150, 40, 3000, rank=2)
+    return replace(plain, times=np.random.default_rng(0).permutation(3000).astype(float))
+
+
+def test_the_biases_are_a_weighted_ridge_regression(ratings, monkeypatch):
+    monkeypatch.setattr(baselines, "SWEEPS", 200)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(ratings)).astype(np.float32)
+    biases = Biases.fit(replace(ratings, weights=weights))
+    design = sparse.hstack(
+        [
+            sparse.eye(150, format="csr")[ratings.rows] / baselines.USER_SHRINKAGE**0.5,
+            sparse.eye(40, format="csr")[ratings.columns] / baselines.ITEM_SHRINKAGE**0.5,
+        ]
+    ).toarray()
+    mean = np.average(ratings.values, weights=weights)
+    ridge = Ridge(1, fit_intercept=False).fit(design, ratings.values - mean, weights)
+    pairs = ratings.rows, ratings.columns
+    assert biases.scores(*pairs) == pytest.approx(mean + ridge.predict(design), abs=1e-4)
+    assert np.array_equal(biases.levels(*pairs, None), biases.scores(*pairs).round().clip(1, 5) - 1)
+    assert biases.probabilities(*pairs, None).sum(axis=1) == pytest.approx(1)
+
+
+def test_recent_biases_follow_a_drift(ratings):
+    drifting = replace(ratings, codes=np.where(ratings.times < 2000, 4, 1).astype(np.uint8))
+    new = np.array([-1])
+    assert Biases.fit(drifting).scores(new, new) == pytest.approx(4)
+    assert Biases.fit_recent(drifting).scores(new, new) == pytest.approx(2, abs=0.1)
+
+
+def test_a_chart_gives_each_user_the_best_that_they_have_not_rated(ratings):
+    scores, rows = np.random.default_rng(0).random(40), np.array([-1, *range(149, 0, -1), -1])
+    lists = Charts(ratings, rows).lists(scores)
+    for row, own in zip(rows, lists, strict=True):
+        rated = set(ratings.columns[ratings.rows == row])
+        unrated = [item for item in np.argsort(-scores) if item not in rated]
+        assert own.tolist() == [*unrated, *[-1] * TOP][:TOP]
+    assert (lists == -1).any()
+
+
+def test_the_half_life_is_short_where_fashions_change(ratings):
+    users, age = np.divmod(np.random.default_rng(0).permutation(30_000), 100)
+    items = age * 2 + users % 5  # each is popular for a moment
+    table = {"user": users * 100 + age, "item": items, "rating": 5, "time": -age}
+    fashions = mmmf.read_ratings(pd.DataFrame(table), levels="1..5")
+    assert set(np.argsort(-recent_likes(fashions, 3, 300))[:5]) == set(range(5))
+
+
+@pytest.mark.parametrize(
+    ("file", "high", "mae", "ndcg"),
+    [
+        ("movietweetings-100k/ratings.dat", 8, 1.181, 0.122),
+        ("ml-100k/u.data", 4, 0.792, 0.225),
+        ("ml-latest-small/ratings.csv", 4, 0.827, 0.175),
+    ],
+)
+def test_the_baselines_are_as_good_as_ones_tuned_on_the_test(real_data, file, high, mae, ndcg):
+    ratings = mmmf.read_ratings(real_data / file)
+    [(train, test, _)] = divide(ratings, "time", 0)
+    levels = Biases.fit_recent(train).levels(test.rows, test.columns, None)
+    assert np.abs(ratings.scale.values[levels] - test.values).mean() < mae + 0.005
+
+    each = []
+    for train, test, _ in divide(ratings, "replay", 0):
+        liked = test.take(test.values >= high)
+        rows, users = np.unique(liked.rows, return_inverse=True)
+        likes = recent_likes(train, int(ratings.scale.encode([high])[0]), len(test))
+        places = places_in(Charts(train, rows).lists(likes), users, liked.columns)
+        each.extend(metrics.list_ndcgs(users, places, TOP))
+    assert np.mean(each) == pytest.approx(ndcg, abs=0.008)
