@@ -4,6 +4,10 @@ A message names a parameter as Python spells it, in backticks: `levels=`, `items
 `plain=True`. The command line shows those as its flags.
 """
 
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
 
 class InputError(ValueError):
     """The data, a file or an option cannot be used; the message names the cause."""
@@ -15,3 +19,10 @@ class FitError(RuntimeError):
 
 class MMMFWarning(UserWarning):
     """The work went on, but something in it deserves a look."""
+
+
+def warn_about(ids: Iterable[Any], what: str) -> None:
+    """If there are any ids, warn "`what` (their count): the first few"."""
+    if listed := list(ids):
+        shown = "; ".join(map(str, listed[:10])) + ("; ..." if len(listed) > 10 else "")
+        warnings.warn(f"{what} ({len(listed):,}): {shown}", MMMFWarning, stacklevel=4)

@@ -12,6 +12,7 @@ import pandas as pd
 
 # At most 18 digits, which always fit in int64. "007" does not match: it is not the number 7.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 # Integers that went through floats: pandas writes 7.0, and R writes 1e+05.
 _FLOATED = re.compile(r"(0|-?[1-9][0-9]{0,17})\.0+|[1-9](\.[0-9]+)?[eE]\+(0?[0-9]|10)")
 _FEW = 8
@@ -50,6 +51,8 @@ class Ids:
 
     def extend(self, other: "Ids") -> "Ids":
         """These ids in their places, then those of `other` that are new."""
+        if other is self:
+            return self
         new = other.index[self.locate(other.index) < 0]
         if not len(new):
             return self
@@ -71,7 +74,10 @@ class Ids:
         try:
             if self._are_integers and isinstance(one, int | np.integer):
                 return self.index.get_loc(int(one))
-            return self._spellings.get_loc(spelling(one))
+            text = spelling(one)
+            if self._are_integers:
+                return self.index.get_loc(int(text)) if _WHOLE.fullmatch(text) else -1
+            return self._spellings.get_loc(text)
         except (KeyError, OverflowError):
             return -1
 

@@ -106,7 +106,9 @@ class Ratings:
         """These ratings, then `newer` on the same scale. A pair in both takes its newer rating."""
         users, items = self.users.extend(newer.users), self.items.extend(newer.items)
         rows = users.locate(newer.users.index)[newer.rows]
-        columns = items.locate(newer.items.index)[newer.columns]
+        columns = newer.columns
+        if newer.items is not items:
+            columns = items.locate(newer.items.index)[columns]
         codes = newer.on_scale(self.scale).codes
 
         touched = np.zeros(len(users), bool)

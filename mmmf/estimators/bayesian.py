@@ -35,7 +35,7 @@ class BayesianMMMF(Factorization):
     verbose: show progress on standard error.
     """
 
-    _model: Posterior
+    __module__ = "mmmf"  # the name that pickles keep
 
     def __init__(
         self,

@@ -10,10 +10,10 @@ from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.monitor import Monitor
 from mmmf.io import read_ratings
 from mmmf.model.fitted import Model
-from mmmf.solvers.cg.fit_state import Settings
 
 if TYPE_CHECKING:
     from mmmf.cluster.sharded import Sharded
+    from mmmf.solvers.cg.fit_state import Settings
 
 ONE_MACHINE = "works on one machine only, not on a cluster."
 
@@ -52,7 +52,7 @@ def distribute(X: Any, y: Any, levels: Any) -> "Sharded | Ratings":
 
 
 def fit_on_cluster(
-    settings: Settings, ratings: "Sharded", monitor: Monitor, checkpoint: Any
+    settings: "Settings", ratings: "Sharded", monitor: Monitor, checkpoint: Any
 ) -> Model:
     from mmmf.cluster.cluster_fit import fit_shards
 

@@ -1,8 +1,12 @@
 """What the factorization estimators share: all but the fitting itself."""
 
 import os
-from abc import abstractmethod
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
+from io import BytesIO
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from mmmf import progress
-from mmmf.data import Ratings, Scale
+from mmmf.data import Ratings
 from mmmf.errors import InputError
+from mmmf.estimators.checks import check_integer
 from mmmf.estimators.distributing import (
     ONE_MACHINE,
     distribute,
@@ -19,19 +24,37 @@ from mmmf.estimators.distributing import (
     is_distributed,
     refuse_on_cluster,
 )
-from mmmf.estimators.folding import Folding
-from mmmf.estimators.monitor import Callback, Monitor
-from mmmf.estimators.predicting import Predicting
-from mmmf.estimators.recommending import Recommending
-from mmmf.estimators.understanding import Understanding
-from mmmf.io import as_ratings, read_features
-from mmmf.model import file
+from mmmf.estimators.estimator import Estimator
+from mmmf.estimators.fitted_state import Fitted, WithFolded
+from mmmf.estimators.inputs import held_out_ratings, new_users_ratings, true_values
+from mmmf.estimators.monitor import Callback, Monitor, Step
+from mmmf.estimators.recommending import recommendations
+from mmmf.io import as_ratings, read_features, read_pairs
+from mmmf.model import file, tables
+from mmmf.model.explain import effects
 from mmmf.model.fitted import Model
-from mmmf.model.prediction import Cells, mean_absolute_error
+from mmmf.model.folded import join, with_earlier_ratings
+from mmmf.model.prediction import Cells, PairFunction, labelled, level_rule, mean_absolute_error
+
+# These say how to run, and not what the model is, so a change to them counts at once.
+_RUNNING = ("max_iter", "tol", "n_jobs", "random_state", "verbose")
 
 
-class Factorization(Predicting, Recommending, Understanding, Folding):
-    """A subclass supplies its parameters, `_fit`, `_update` and `_fold_in`."""
+class Factorization(Estimator, ABC):
+    """A subclass supplies its parameters, `_fit`, `_update` and `_fold_in`.
+
+    Where a method predicts, `X` is any list of (user, item) pairs: Ratings, a table, a file, an
+    array or tuples.
+    """
+
+    levels: Any
+    n_jobs: int | None
+    random_state: Any
+    verbose: bool
+
+    _state: Fitted | None = None
+    _history: list[Step]
+    _fitted_with: dict[str, Any]  # the parameters that made the model
 
     @abstractmethod
     def _fit(
@@ -47,9 +70,15 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
     def _update(self, model: Any, merged: Ratings) -> Model:
         """A model of `merged`, starting from `model`. The model's ids come first in it."""
 
+    @abstractmethod
+    def _fold_in(self, model: Any, ratings: Ratings) -> Model:
+        """A model of just the users of `ratings`, which shares `model`'s items and their arrays."""
+
     def _cluster_settings(self) -> Any:
         """The solver's settings for a fit on a cluster, or a refusal of what needs one machine."""
-        raise InputError(f"--bayes ({type(self).__name__} in Python) {ONE_MACHINE}")
+        raise InputError(f"`BayesianMMMF` {ONE_MACHINE}")
+
+    # Fitting, and changing a fitted model.
 
     def fit(
         self,
@@ -83,9 +112,9 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         if len(ratings.scale) < 2:
             raise InputError(
                 f"Every rating is {ratings.scale.names[0]}, so there is no order to learn. "
-                "Declare the whole scale with --levels (levels= in Python)."
+                "Declare the whole scale with `levels=`."
             )
-        held_out = None if validation is None else _held_out(validation, ratings.scale)
+        held_out = None if validation is None else held_out_ratings(validation, ratings.scale)
         features = [None if f is None else read_features(f) for f in (user_features, item_features)]
 
         def validate(model: Model) -> float:
@@ -101,7 +130,7 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
                 model = fit_on_cluster(settings, ratings, monitor, checkpoint)
         model = monitor.best or model
         if not isinstance(ratings, Ratings):
-            model = replace(model, left_out=ratings.user_counts)
+            model = model.without_ratings(ratings.user_counts)
         return self._keep(model, monitor.history)._note_parameters()
 
     def update(self, X: Any, y: Any = None) -> Self:
@@ -113,10 +142,177 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         merged = model.training("update").merge(self._read(X, y).compact())
         with progress.shown(self.verbose):
             updated = self._as_fitted()._update(model, merged)
-        earlier_implicit = model.recommender or self._earlier_implicit
-        self._keep(replace(updated, ratings=merged, recommender=None, left_out=None), self._history)
-        self._earlier_implicit = earlier_implicit
+        self._state = Fitted(updated.with_ratings(merged), self._fitted.latest_recommender)
         return self
+
+    def fold_in(self, X: Any, y: Any = None, *, user: Any = None, titles: Any = None) -> Self:
+        """A model that knows these users too. The items stay fixed, and this model is unchanged.
+
+        `X` holds ratings in any form that `fit` takes. With `user`, it holds that one person's: a
+        dict or Series from item to rating, or a table with no user column. `titles` (a file, or a
+        Series from item to title) lets them name items by title and year.
+
+        Items that the model lacks are left out, with a warning. For a user whom it knows already,
+        the earlier ratings still count.
+        """
+        base, folded = self._fitted.base, self._fitted.folded
+        ratings = new_users_ratings(base.model, X, y, user, titles)
+        if folded is not None:
+            ratings = with_earlier_ratings(folded.model, ratings)
+        ratings = with_earlier_ratings(base.model, ratings)
+        added = self._as_fitted()._fold_in(base.model, ratings).with_ratings(ratings)
+        twin = copy(self)
+        twin._state = WithFolded(base, added if folded is None else join(folded.model, added))
+        return twin
+
+    # Predicting.
+
+    def predict(self, X: Any, *, rule: str = "median") -> np.ndarray:
+        """The predicted rating of each pair, in the scale's own numbers or words.
+
+        The median minimises absolute error. `rule="mode"` gives the most probable level, and
+        `rule="mean"` the expected rating. A user or item that the model has not seen gets a
+        prediction from what is known.
+        """
+        model, cells = self._located(X)
+        levels = level_rule(model, rule)
+        return cells.map(lambda *pairs: labelled(model, levels(*pairs)), self.n_jobs)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The chance of each level for each pair; the columns follow `levels_`."""
+        model, cells = self._located(X)
+        return cells.map(model.probabilities, self.n_jobs)
+
+    def predict_frame(
+        self,
+        X: Any,
+        *,
+        rule: str = "median",
+        probabilities: bool = False,
+        interval: float | None = None,
+    ) -> pd.DataFrame:
+        """A row for each pair: user, item, rating, expected and known.
+
+        probabilities: add the chance of each level, as p_4, p_4.5 and so on.
+        interval: add the levels `low` and `high`, which hold the rating with at least this chance.
+        """
+        pairs = read_pairs(X)
+        model = self._fitted.serving(pairs.users).model
+        return tables.prediction_table(model, pairs, rule, probabilities, interval, self.n_jobs)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the mean absolute error of `predict`, so that higher is better."""
+        if y is None:
+            X = X if isinstance(X, Ratings) else self._read(X)
+            y = X.scale.labels[X.codes]
+        model, cells = self._located(X)
+        return -mean_absolute_error(model, cells, true_values(model, cells, y), self.n_jobs)
+
+    def fill(self, *, rule: str = "median") -> pd.DataFrame:
+        """The users × items table of levels: the given ratings, and predictions for the rest."""
+        return self._filled(level_rule(self._model, rule))
+
+    def recommend(
+        self,
+        users: Any = None,
+        n: int = 10,
+        *,
+        candidates: Any = None,
+        exclude: Any = None,
+        by: str = "picks",
+        high: Any = None,
+        include_rated: bool = False,
+    ) -> pd.DataFrame:
+        """The best `n` unrated items for one user, a list of users or, by default, everyone.
+
+        The columns are user, item, rank, score, rating (the predicted level), p_high (the chance
+        of a high rating) and known. A user whom the model has not seen gets the average user's
+        list, with `known` false.
+
+        candidates, exclude: choose only among these items; never choose these.
+        by: "picks" scores an item by how likely the user is to pick it, times the root of the
+            chance of a high rating; "rating" scores it by the expected rating alone.
+        high: the lowest level that counts as high. By default 4 on a scale of 1 to 5.
+        include_rated: let the user's own rated items be chosen too.
+        """
+        parts = list(self._recommendations(users, n, candidates, exclude, by, high, include_rated))
+        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+
+    # What the model has learned.
+
+    def similar_items(self, item: Any, n: int = 10) -> pd.DataFrame:
+        """The items that the same people like and dislike: item, rank and similarity (−1 to 1)."""
+        model, n = self._fitted.base.model, _length(n)
+        return tables.similarity_table("item", model.items, model.factors.item_factors, item, n)
+
+    def similar_users(self, user: Any, n: int = 10) -> pd.DataFrame:
+        """The users who like and dislike the same items: user, rank and similarity (−1 to 1)."""
+        model, n = self._model, _length(n)
+        return tables.similarity_table("user", model.users, model.factors.user_factors, user, n)
+
+    def explain(self, user: Any, item: Any, n: int = 10) -> pd.DataFrame:
+        """The user's own ratings that move this prediction most: item, rating and effect.
+
+        The effect is the expected rating less what it would be without that rating, with the user
+        fitted afresh both times and the items fixed.
+        """
+        model = self._fitted.serving([user]).model
+        row = tables.position_of("user", model.users, user)
+        column = tables.position_of("item", model.items, item)
+        ratings, changes = effects(model, row, column, _length(n), self._as_fitted()._fold_in)
+        return ratings.to_frame()[["item", "rating"]].assign(effect=changes)
+
+    @property
+    def levels_(self) -> np.ndarray:
+        """The levels of the scale, lowest first."""
+        return self._fitted.base.model.scale.labels.copy()
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """`levels_`, under scikit-learn's name."""
+        return self.levels_
+
+    @property
+    def n_features_in_(self) -> int:
+        """2: a user and an item."""
+        self._require_fit()
+        return 2
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """A row for each iteration of the fit: objective, seconds, and any validation_mae."""
+        self._require_fit()
+        return pd.DataFrame(self._history)
+
+    @property
+    def user_factors_(self) -> pd.DataFrame:
+        """U, indexed by user. A pair's score is u·v plus both offsets."""
+        factors = self._model.factors
+        return self._by_user(factors.user_factors[:, : factors.rank])
+
+    @property
+    def item_factors_(self) -> pd.DataFrame:
+        """V, indexed by item."""
+        factors = self._model.factors
+        return self._by_item(factors.item_factors[:, : factors.rank])
+
+    @property
+    def user_offsets_(self) -> pd.DataFrame:
+        """What each user adds to the score of every item."""
+        return self._by_user(self._model.factors.user_offsets, ["offset"])
+
+    @property
+    def item_offsets_(self) -> pd.DataFrame:
+        """What each item adds to every user's score."""
+        return self._by_item(self._model.factors.item_offsets, ["offset"])
+
+    @property
+    def thresholds_(self) -> pd.DataFrame:
+        """The scores at which each user passes from a level to the next: "1|2", "2|3" and so on."""
+        names = [f"{lower}|{upper}" for lower, upper in pairwise(self._model.scale.names)]
+        return self._by_user(self._model.factors.thresholds, names)
+
+    # Saving. A pickle holds the model file, so that it outlives changes to the classes.
 
     def save(
         self, path: str | os.PathLike[str], *, ratings: bool = True, recommender: bool = True
@@ -126,18 +322,104 @@ class Factorization(Predicting, Recommending, Understanding, Folding):
         ratings: keep the training ratings, which `fill`, `recommend`, `explain` and `update` need.
             Whoever gets the file then gets the data.
         recommender: first learn who picks what, so that `recommend` need not after every load.
+            Otherwise the file holds nothing of that.
         """
-        model = self._model
-        if recommender and (model.ratings is not None or self._host().recommender is not None):
-            self._add_implicit(model)
+        model, base = self._model, self._fitted.base.model
+        if not recommender:
+            model = replace(model, recommender=None)
+        elif model.ratings is not None or base.recommender is not None:
+            with progress.shown(self.verbose):
+                model = self._fitted.recommending(self.n_jobs)
+        file.write(path, self._saved(model if ratings else model.without_ratings()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {k: v for k, v in vars(self).items() if k not in ("_state", "_history")}
+        if self._state is not None:
+            file.dump(self._saved(self._model), contents := BytesIO())
+            state["model file"] = contents.getvalue()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A parameter that came after the pickle was made takes its default.
+        vars(self).update(type(self)().get_params() | state)
+        if contents := vars(self).pop("model file", None):
+            saved = file.load(BytesIO(contents), "in this pickle")
+            self._keep(saved.model, saved.history)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def _require_fit(self) -> Fitted:
+        if self._state is None:
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        return self._state
+
+    @property
+    def _fitted(self) -> Fitted:
+        return self._require_fit()
+
+    @property
+    def _model(self) -> Any:
+        """The whole model, with any folded-in users."""
+        return self._fitted.model
+
+    def _keep(self, model: Model, history: list[Step]) -> Self:
+        """Become fitted. All that a fit learns is in the model, so that the model file has it."""
+        self._state, self._history = Fitted(model), history
+        return self
+
+    def _note_parameters(self) -> Self:
+        self._fitted_with = {k: v for k, v in self.get_params().items() if k not in _RUNNING}
+        return self
+
+    def _as_fitted(self) -> Self:
+        """A copy with the parameters that made the model, whatever `set_params` has done since."""
+        return copy(self).set_params(**self._fitted_with)
+
+    def _saved(self, model: Model) -> file.Saved:
         parameters = self._as_fitted().get_params()
         if not isinstance(self.random_state, Integral):  # a generator, which the fit has used up
             parameters["random_state"] = None
-        kept = model if ratings else replace(model, ratings=None, left_out=model.user_counts)
-        file.write(path, file.Saved(type(self).__name__, parameters, self._history, kept))
+        return file.Saved(type(self).__name__, parameters, self._history, model)
+
+    def _read(self, X: Any, y: Any = None) -> Ratings:
+        """Ratings on the model's own scale."""
+        return as_ratings(X, y, levels=self._fitted.base.model.scale)
+
+    def _located(self, X: Any) -> tuple[Model, Cells]:
+        """The smallest model that serves these pairs, and where it keeps them."""
+        if isinstance(X, Ratings):
+            model = self._fitted.serving(X.users.index).model
+            return model, Cells.of(X, model)
+        pairs = read_pairs(X)
+        model = self._fitted.serving(pairs.users).model
+        return model, Cells.of_pairs(pairs, model, self.n_jobs)
+
+    def _cells(self, X: Any) -> Cells:
+        """Where the whole model keeps these pairs."""
+        if isinstance(X, Ratings):
+            return Cells.of(X, self._model)
+        return Cells.of_pairs(read_pairs(X), self._model, self.n_jobs)
+
+    def _filled(self, levels: PairFunction) -> pd.DataFrame:
+        return tables.filled_table(self._model, levels, self.n_jobs)
+
+    def _recommendations(self, *request: Any) -> Iterator[pd.DataFrame]:
+        return recommendations(self._fitted, *request, n_jobs=self.n_jobs, verbose=self.verbose)
+
+    def _by_user(self, array: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
+        return tables.indexed("user", self._model.users, array, columns)
+
+    def _by_item(self, array: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
+        return tables.indexed("item", self._model.items, array, columns)
 
 
-def _held_out(validation: Any, scale: Scale) -> Ratings:
-    is_pair = isinstance(validation, tuple) and len(validation) == 2 and np.ndim(validation[0]) == 2
-    X, y = validation if is_pair else (validation, None)
-    return as_ratings(X, y, levels=scale.labels)
+def _length(n: Any) -> int:
+    return check_integer("The length of a list", n, 1)

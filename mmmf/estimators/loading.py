@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mmmf.errors import InputError
+from mmmf.errors import InputError, warn_about
 from mmmf.estimators.bayesian import BayesianMMMF
 from mmmf.estimators.factorization import Factorization
-from mmmf.estimators.holder import warn_about
 from mmmf.estimators.mmmf import MMMF
 from mmmf.io import as_ratings
 from mmmf.model import file
@@ -36,7 +35,7 @@ def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
 def give_ratings(estimator: Factorization, source: Any, users: Any = None) -> Factorization:
     """Let the model carry its training ratings. If only some `users` matter, theirs will do."""
     model = estimator._model
-    given = as_ratings(source, levels=model.scale.labels)
+    given = as_ratings(source, levels=model.scale)
     cells = Cells.of(given, model)
     if strangers := int((~cells.known).sum()):
         raise InputError(

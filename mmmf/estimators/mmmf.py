@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -15,11 +15,10 @@ from mmmf.estimators.factorization import Factorization
 from mmmf.estimators.monitor import Monitor
 from mmmf.losses import check_choice, make_loss
 from mmmf.model.point import PointModel
-from mmmf.solvers.cg import extend
-from mmmf.solvers.cg.factorize import describe, factorize
-from mmmf.solvers.cg.fit_state import Settings
-from mmmf.solvers.cg.passes import LocalPasses
-from mmmf.solvers.features.side_fit import with_described
+
+# Solvers are imported where they are used, so that a model that only predicts never loads them.
+if TYPE_CHECKING:
+    from mmmf.solvers.cg.fit_state import Settings
 
 
 class MMMF(Factorization):
@@ -42,7 +41,7 @@ class MMMF(Factorization):
     n_jobs: threads; None means every core. The result does not depend on it.
     """
 
-    _model: PointModel
+    __module__ = "mmmf"  # the name that pickles keep
 
     def __init__(
         self,
@@ -88,7 +87,9 @@ class MMMF(Factorization):
         """The λ that the model was fitted with."""
         return self._model.regularization.factors
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> "Settings":
+        from mmmf.solvers.cg.fit_state import Settings
+
         check_choice("solver", self.solver, ("alternating", "joint"))
         check_choice("thresholds", self.thresholds, ("user", "shared"))
         regularization = None
@@ -108,7 +109,7 @@ class MMMF(Factorization):
             seed=seed_of(self.random_state),
         )
 
-    def _cluster_settings(self) -> Settings:
+    def _cluster_settings(self) -> "Settings":
         refuse_on_cluster(
             who_rated=self.who_rated or None, ranking_weight=self.ranking_weight or None
         )
@@ -121,6 +122,11 @@ class MMMF(Factorization):
         user_features: pd.DataFrame | None,
         item_features: pd.DataFrame | None,
     ) -> PointModel:
+        from mmmf.solvers.cg import extend
+        from mmmf.solvers.cg.factorize import describe, factorize
+        from mmmf.solvers.cg.passes import LocalPasses
+        from mmmf.solvers.features.side_fit import with_described
+
         settings = self._settings()
         if self.plain and (self.who_rated or not (user_features is item_features is None)):
             raise InputError("The plain objective has no priors from features or who rated what.")
@@ -141,9 +147,13 @@ class MMMF(Factorization):
             return complete(factorize(settings, LocalPasses(ratings, pool), sides, watch))
 
     def _fold_in(self, model: PointModel, ratings: Ratings) -> PointModel:
+        from mmmf.solvers.cg import extend
+
         with Pool(self.n_jobs) as pool:
             return extend.fold_in(model, ratings, self.thresholds == "user", pool)
 
     def _update(self, model: PointModel, merged: Ratings) -> PointModel:
+        from mmmf.solvers.cg import extend
+
         with Pool(self.n_jobs) as pool:
             return extend.update(self._settings(), model, merged, pool)

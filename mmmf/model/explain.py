@@ -23,8 +23,8 @@ def effects(
     model: Model, row: int, column: int, n: int, fold_in: FoldIn
 ) -> tuple[Ratings, np.ndarray]:
     """The user's `n` weightiest ratings, and how much each adds to the expected rating."""
-    training = model.training("explain")
-    own = training.take(np.flatnonzero(training.rows == row))
+    model.training("explain")
+    own = model.ratings_of(np.array([row]))
     guesses = np.abs(_influence(model, own, row, column))
     suspects = np.argsort(-guesses, kind="stable")[: max(_FEWEST_MEASURED, 4 * n)]
 
@@ -49,7 +49,7 @@ def _expected_without(
     # Every copy has the user's own id, by which a model finds their features.
     users = own.users.take(np.full_like(rows, row))
     folded = fold_in(model, replace(own.take(entries), users=users, rows=rows[copies]))
-    return folded.probabilities(rows, np.full_like(rows, column)) @ model.scale.values
+    return folded.expected(rows, np.full_like(rows, column))
 
 
 def _influence(model: Model, own: Ratings, row: int, column: int) -> np.ndarray:

@@ -58,4 +58,6 @@ def _block(model: Model, users: slice, levels: PairFunction, n_jobs: int | None)
     observed = np.zeros(codes.shape, bool)
     observed[given] = True
     codes[given] = rated.codes[entries]
+    if codes.dtype.kind == "f":  # means, which are ratings and not their positions
+        codes[given] = model.scale.values[rated.codes[entries]]
     return FilledBlock(users, codes, observed)

@@ -1,22 +1,25 @@
 """What every fitted model holds, and the little that each kind has to supply.
 
 A model speaks in positions: a row is a position in `users`, a column one in `items`, a code one in
-the scale, and -1 stands for a user or item that the model has not seen. Models are immutable, so
-one can be shared between threads and between estimators.
+the scale, and -1 stands for a user or item that the model has not seen. So an array over users
+or items has one more row, the last, for an unseen one. Models are immutable, so one can be shared
+between threads and between estimators.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from mmmf.data import Ids, Ratings, Scale
-from mmmf.data.csr import CSR, group
+from mmmf.data.csr import CSR, group, grouping
+from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError
+from mmmf.model.arrays import require_array
 from mmmf.model.implicit import ImplicitFactors
-from mmmf.model.storable import require_array
+from mmmf.model.side_features import SideFeatures
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Factors:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model(ABC):
-    """A fitted model. A subclass is marked `@storable`, and adds its parameters as fields."""
+    """A fitted model. A subclass adds its parameters as fields, which file/schema.py lists."""
 
     users: Ids
     items: Ids
@@ -47,11 +50,19 @@ class Model(ABC):
     def factors(self) -> Factors:
         """The parameters as one point: what ranking, similarity and the frames work from."""
 
+    @property
     @abstractmethod
-    def probabilities(
+    def sides(self) -> tuple[SideFeatures, SideFeatures]:
+        """The recipes for the users' features and for the items'."""
+
+    @abstractmethod
+    def with_sides(self, user_side: SideFeatures, item_side: SideFeatures) -> Self: ...
+
+    @abstractmethod
+    def likelihood(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
-        """The chance of each level, pairs × K. Serial: the caller cuts blocks and runs threads."""
+        """The chance of each level as fitted, pairs × K. Callers want `probabilities`."""
 
     @abstractmethod
     def probabilities_at(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -61,8 +72,39 @@ class Model(ABC):
     def with_users(self, other: Self) -> Self:
         """This model with `other`'s users too: new ones appended, known ones replaced.
 
-        Sets `users` and the users' parameters (see `overlay`); the caller sees to the rest.
+        Sets `users` and the users' parameters; `folded.join` sees to the rest.
         """
+
+    def probabilities(
+        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The chance of each level, pairs × K. Serial: the caller cuts blocks and runs threads."""
+        chances = self.likelihood(rows, columns, times)
+        if self.scale.is_mixed:
+            offered = self.scale.places[self.item_kinds[columns]] >= 0
+            chances = np.where(offered, np.maximum(chances, 1e-9), 0)
+            chances /= chances.sum(axis=1, keepdims=True)
+        return chances
+
+    def expected(
+        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The mean rating of each pair, in the units of its item's scale."""
+        return self.mean_of(self.probabilities(rows, columns, times), columns)
+
+    def mean_of(self, chances: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        if self.scale.is_mixed:
+            return (chances * self.scale.values_by_kind[self.item_kinds[columns]]).sum(axis=1)
+        return chances @ self.scale.values
+
+    def values_of(self, codes: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Levels as numbers on the scales of these items."""
+        return self.scale.values_by_kind[self.item_kinds[columns], codes]
+
+    @cached_property
+    def item_kinds(self) -> np.ndarray:
+        """Each item's position in `scale.scales`."""
+        return self.scale.kinds_of(self.items)
 
     def levels(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
@@ -82,6 +124,16 @@ class Model(ABC):
             require_array(self.ratings.codes, count, np.uint8, below=len(self.scale))
             if self.ratings.times is not None:
                 require_array(self.ratings.times, count, np.float64)
+            if (weights := self.ratings.weights) is not None:
+                require_array(weights, count)
+                if not 0 < weights.min(initial=1) <= weights.max(initial=1) < np.inf:
+                    raise ValueError("a weight is not a positive number")
+        if isinstance(scale := self.scale, MixedScale):
+            require_array(scale.kinds, (len(scale.items),), np.int32, below=len(scale.own_scales))
+        for side, others in zip(self.sides, (self.items, self.users), strict=True):
+            side.check()
+            if len(side.projection) != len(others):
+                raise ValueError("a projection does not fit its ids")
         if self.ratings is None or self.left_out is not None:
             require_array(self.left_out, (len(self.users),), np.int64)
         if self.recommender is not None:
@@ -92,9 +144,28 @@ class Model(ABC):
         if self.ratings is None:
             raise InputError(
                 f"{purpose} needs the training ratings, and this model does not carry them. "
-                "Supply them with --ratings FILE, or with mmmf.load(path, ratings=...)."
+                "Supply them with `ratings=` when you load it."
             )
         return self.ratings
+
+    def with_ratings(self, ratings: Ratings) -> Self:
+        """This model as fitted on `ratings`. What followed from earlier ones is dropped."""
+        return replace(self, ratings=ratings, left_out=None, recommender=None)
+
+    def without_ratings(self, counts: np.ndarray | None = None) -> Self:
+        """This model, knowing only how many ratings each user had."""
+        return replace(self, ratings=None, left_out=self.user_counts if counts is None else counts)
+
+    def ratings_of(self, rows: np.ndarray) -> Ratings:
+        """These users' training ratings, in time that does not grow with the others'."""
+        ratings = self._sorted_ratings
+        starts, stops = np.searchsorted(ratings.rows, np.array([rows, rows + 1], np.int32))
+        counts = stops - starts
+        return ratings.take(np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts))
+
+    @cached_property
+    def _sorted_ratings(self) -> Ratings:
+        return sorted_by_user(self.training("This"))
 
     @property
     def user_counts(self) -> np.ndarray:
@@ -107,7 +178,14 @@ class Model(ABC):
     def by_user(self) -> CSR:
         """The training ratings, grouped by user."""
         ratings = self.training("This")
-        return group(ratings.rows, ratings.columns, ratings.codes, len(self.users))
+        return group(ratings.rows, ratings.columns, ratings.codes, len(self.users), ratings.weights)
+
+
+def sorted_by_user(ratings: Ratings) -> Ratings:
+    """The same ratings, each user's together and in their order. No copy, if they are already."""
+    grouped = grouping(ratings.rows, len(ratings.users))[1]
+    arrays = {name: v for name, v in vars(ratings).items() if isinstance(v, np.ndarray)}
+    return replace(ratings, **{name: grouped(array) for name, array in arrays.items()})
 
 
 def quantile(probabilities: np.ndarray, share: float | np.ndarray) -> np.ndarray:
@@ -118,12 +196,3 @@ def quantile(probabilities: np.ndarray, share: float | np.ndarray) -> np.ndarray
         below += level
         codes += below < share
     return codes
-
-
-def overlay(old: np.ndarray, new: np.ndarray, positions: np.ndarray, axis: int = 0) -> np.ndarray:
-    """A copy of `old` with `new` written at `positions` along `axis`, grown to hold them."""
-    growth = [(0, 0)] * old.ndim
-    growth[axis] = (0, max(0, int(positions.max(initial=-1)) + 1 - old.shape[axis]))
-    result = np.pad(old, growth)
-    np.moveaxis(result, axis, 0)[positions] = np.moveaxis(new, axis, 0)
-    return result

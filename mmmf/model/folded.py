@@ -1,44 +1,53 @@
-"""Users who were folded in, kept beside the model that they did not change.
-
-Copying a model costs time in proportion to its size. Keeping its guests apart lets a new person
-be folded in and given a list without that copy.
-"""
+"""What folding in needs of a model: its items, its users' earlier ratings, and a way to join it."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from mmmf.data import Ratings
-from mmmf.model.fitted import Model, overlay
+from mmmf.errors import InputError, warn_about
+from mmmf.model.arrays import overlay
+from mmmf.model.fitted import Model
+
+UNKNOWN_ITEMS = "Left out, as the model does not know these items"
 
 
-class Visit(NamedTuple):
-    host: Model
-    guests: Model  # the folded-in users alone, over the host's items
-
-    def joined(self) -> Model:
-        return join(self.host, self.guests)
-
-
-def join(model: Model, guests: Model) -> Model:
-    """One model of both sets of users, its picks left to be worked out."""
-    both = model.with_users(guests)
-    ratings = left_out = None
-    if model.ratings is not None and guests.ratings is not None:
-        ratings = replace(model.ratings.merge(guests.ratings), users=both.users)
-    if model.left_out is not None:
-        rows = both.users.locate(guests.users.index)
-        left_out = overlay(model.left_out, guests.user_counts, rows)
-    return replace(both, ratings=ratings, recommender=None, left_out=left_out)
+def over_known_items(model: Model, ratings: Ratings) -> Ratings:
+    """The ratings of the model's own items, with the columns as the model numbers them."""
+    columns = model.items.locate(ratings.items.index)[ratings.columns]
+    known = columns >= 0
+    if not known.any():
+        raise InputError(
+            "The model knows none of the rated items. If they are named by title, add `titles=`."
+        )
+    if not known.all():
+        warn_about(ratings.items.index[np.unique(ratings.columns[~known])], UNKNOWN_ITEMS)
+    located = replace(ratings, items=model.items, columns=columns).take(known)
+    present, rows = np.unique(located.rows, return_inverse=True)
+    users = ratings.users if len(present) == len(ratings.users) else ratings.users.take(present)
+    return replace(located, users=users, rows=rows.astype(np.int32))
 
 
 def with_earlier_ratings(model: Model, ratings: Ratings) -> Ratings:
     """`ratings`, which are over the model's items, and what the model has from the same users."""
     rows = model.users.locate(ratings.users.index)
-    if model.ratings is None or (rows < 0).all():
+    known = np.flatnonzero(rows >= 0).astype(np.int32)
+    if model.ratings is None or not len(known):
+        remark = "Fitted afresh, as the model does not carry these users' earlier ratings"
+        warn_about(ratings.users.index[known] if len(known) else (), remark)
         return ratings
-    position = np.full(len(model.users), -1, np.int32)
-    position[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-    earlier = model.ratings.take(position[model.ratings.rows] >= 0)
-    return replace(earlier, users=ratings.users, rows=position[earlier.rows]).merge(ratings)
+    known = known[np.argsort(rows[known])]
+    earlier = model.ratings_of(rows[known])
+    own_rows = known[np.searchsorted(rows[known], earlier.rows)]
+    return replace(earlier, users=ratings.users, rows=own_rows).merge(ratings)
+
+
+def join(model: Model, folded: Model) -> Model:
+    """One model of both sets of users, without a recommender."""
+    both, added = model.with_users(folded), folded.training("This")
+    if model.ratings is not None:
+        both = both.with_ratings(replace(model.ratings.merge(added), users=both.users))
+    if model.left_out is None:
+        return both
+    counts = overlay(model.left_out, folded.user_counts, both.users.locate(folded.users.index))
+    return replace(both, left_out=counts, recommender=None)

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from mmmf.model.storable import require_array, storable
+from mmmf.model.arrays import require_array
 
 WIDTH = 64
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class ImplicitFactors:
     """A one-class factorization: p·q + the item's offset grows with the chance of a pick."""

@@ -1,28 +1,22 @@
 """The model that the CG solvers fit: one value for each factor, offset and cut."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cache, cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from mmmf.compute.kernels import kernel
-from mmmf.compute.simd import load, total
+from mmmf.compute.alignment import aligned_zeros
+from mmmf.compute.kernels import FEW, formula, kernel
+from mmmf.compute.simd import Vector, load, total
 from mmmf.data import Ids
-from mmmf.data.csr import CSR
+from mmmf.data.csr import Sparsity
 from mmmf.losses import Loss
-from mmmf.losses.ordistic import Ordistic
-from mmmf.losses.squared import Squared
-from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
-from mmmf.model.fitted import Factors, Model, overlay
+from mmmf.model.arrays import overlay_seen, require_array
+from mmmf.model.fitted import Factors, Model
 from mmmf.model.side_features import SideFeatures
-from mmmf.model.storable import require_array, storable
-
-for _loss in AllThreshold, ImmediateThreshold, Ordistic, Squared:
-    storable(_loss)
 
 
-@storable
 @dataclass(frozen=True)
 class Regularization:
     """The weights of the objective's terms, apart from the loss."""
@@ -34,7 +28,6 @@ class Regularization:
     prior_means: bool  # whether rows are drawn toward a `PriorMean`, or toward zero
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class PriorMean:
     """Where one side's rows are expected to lie, before their ratings are seen."""
@@ -44,23 +37,21 @@ class PriorMean:
     offset_weights: np.ndarray
     mean_count: float
 
-    def unrated(self, ids: Ids, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The factors and offsets of `count` rows without ratings, the first of which are `ids`."""
-        empty = CSR(np.zeros(count + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint8))
+    def extend(
+        self, factors: np.ndarray, offsets: np.ndarray, ids: Ids
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """These rows, then those of `ids`, which have no ratings, and last that of an unseen id."""
+        empty = Sparsity(np.zeros(len(ids) + 2, np.int64), np.empty(0, np.int32))
         design = self.side.design(ids, empty)
-        return design @ self.factor_weights, design @ self.offset_weights
-
-    @cached_property
-    def unseen(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.unrated(Ids([]), 1)
+        extended = aligned_zeros((len(factors) + len(design), factors.shape[1]))
+        np.concatenate([factors, design @ self.factor_weights], out=extended)
+        return extended, np.concatenate([offsets, design @ self.offset_weights])
 
     def check(self, width: int) -> None:
-        self.side.check()
         require_array(self.factor_weights, (self.side.n_features, width))
         require_array(self.offset_weights, (self.side.n_features,))
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class Link:
     """What calibrates a loss's probabilities."""
@@ -70,10 +61,9 @@ class Link:
     floor: np.ndarray | None = None
 
 
-@storable
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PointModel(Model):
-    """A stranger, at position -1, is a row without ratings or features, with the shared cuts."""
+    """An unseen user or item is a row without ratings or features, with the shared cuts."""
 
     loss: Loss
     rank: int
@@ -82,7 +72,6 @@ class PointModel(Model):
     user_offsets: np.ndarray
     item_offsets: np.ndarray
     cuts: np.ndarray  # a row for each user
-    shared_cuts: np.ndarray
     user_prior_mean: PriorMean
     item_prior_mean: PriorMean
     regularization: Regularization
@@ -92,31 +81,39 @@ class PointModel(Model):
     @cached_property
     def factors(self) -> Factors:
         arrays = self.user_factors, self.item_factors, self.user_offsets, self.item_offsets
-        return Factors(*arrays, self.loss.thresholds(self.cuts), self.rank)
+        U, V, user_offsets, item_offsets = (array[:-1] for array in arrays)
+        thresholds = self.loss.thresholds(self.cuts[:-1])
+        return Factors(U, V, user_offsets, item_offsets, thresholds, self.rank)
+
+    @property
+    def shared_cuts(self) -> np.ndarray:
+        return self.cuts[-1]
+
+    @property
+    def sides(self) -> tuple[SideFeatures, SideFeatures]:
+        return self.user_prior_mean.side, self.item_prior_mean.side
+
+    def with_sides(self, user_side: SideFeatures, item_side: SideFeatures) -> Self:
+        return replace(
+            self,
+            user_prior_mean=replace(self.user_prior_mean, side=user_side),
+            item_prior_mean=replace(self.item_prior_mean, side=item_side),
+        )
 
     def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        scores = np.empty(len(rows), np.float32)
-        score_pairs(
-            (self.user_factors, self.user_offsets, *self.user_prior_mean.unseen),
-            (self.item_factors, self.item_offsets, *self.item_prior_mean.unseen),
-            np.ascontiguousarray(rows, np.int32),
-            np.ascontiguousarray(columns, np.int32),
-            scores,
+        users, items = (
+            (self.user_factors, self.user_offsets),
+            (self.item_factors, self.item_offsets),
         )
-        return scores
+        return score_pairs(users, items, rows, columns)
 
-    def cuts_of(self, rows: np.ndarray) -> np.ndarray:
-        cuts = self.cuts.take(rows, axis=0)
-        cuts[rows < 0] = self.shared_cuts
-        return cuts
-
-    def probabilities(
+    def likelihood(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
         return self.probabilities_at(rows, self.scores(rows, columns))
 
     def probabilities_at(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        chances = self.loss.probabilities(scores, self.cuts_of(rows), self.link.sharpness)
+        chances = self.loss.probabilities(scores, self.cuts.take(rows, axis=0), self.link.sharpness)
         if self.link.floor is None:
             return chances
         return (1 - self.link.floor.sum()) * chances + self.link.floor
@@ -124,8 +121,9 @@ class PointModel(Model):
     def levels(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
-        if self.by_interval or (self.loss.median_is_interval and self.link.floor is None):
-            return self.loss.interval(self.scores(rows, columns), self.cuts_of(rows))
+        is_median = self.loss.median_is_interval and self.link.floor is None
+        if (self.by_interval or is_median) and not self.scale.is_mixed:
+            return self.loss.interval(self.scores(rows, columns), self.cuts.take(rows, axis=0))
         return super().levels(rows, columns)
 
     def with_users(self, other: Self) -> Self:
@@ -134,21 +132,20 @@ class PointModel(Model):
         return replace(
             self,
             users=users,
-            user_factors=overlay(self.user_factors, other.user_factors, positions),
-            user_offsets=overlay(self.user_offsets, other.user_offsets, positions),
-            cuts=overlay(self.cuts, other.cuts, positions),
+            user_factors=overlay_seen(self.user_factors, other.user_factors, positions),
+            user_offsets=overlay_seen(self.user_offsets, other.user_offsets, positions),
+            cuts=overlay_seen(self.cuts, other.cuts, positions),
         )
 
     def check(self) -> None:
         super().check()
-        width = width_of(self.rank)
+        width, n_rows, n_columns = width_of(self.rank), len(self.users) + 1, len(self.items) + 1
         n_cuts = len(self.loss.start(np.full(K := len(self.scale), 1 / K), self.scale.values))
-        require_array(self.user_factors, (len(self.users), width))
-        require_array(self.item_factors, (len(self.items), width))
-        require_array(self.user_offsets, (len(self.users),))
-        require_array(self.item_offsets, (len(self.items),))
-        require_array(self.cuts, (len(self.users), n_cuts))
-        require_array(self.shared_cuts, (n_cuts,))
+        require_array(self.user_factors, (n_rows, width))
+        require_array(self.item_factors, (n_columns, width))
+        require_array(self.user_offsets, (n_rows,))
+        require_array(self.item_offsets, (n_columns,))
+        require_array(self.cuts, (n_rows, n_cuts))
         if self.link.floor is not None:
             require_array(self.link.floor, (K,))
         self.user_prior_mean.check(width)
@@ -160,18 +157,37 @@ def width_of(rank: int) -> int:
     return max(8, 1 << (rank - 1).bit_length())
 
 
-@kernel
-def score_pairs(
-    users: tuple, items: tuple, rows: np.ndarray, columns: np.ndarray, scores: np.ndarray
-) -> None:
-    """Each side is (factors, offsets, then the same again with a stranger's in row 0)."""
-    for pair in range(len(rows)):
-        row, column = rows[pair], columns[pair]
-        u = users[0][row] if row >= 0 else users[2][0]
-        v = items[0][column] if column >= 0 else items[2][0]
-        products = load(u, 0, 8) * load(v, 0, 8)
-        for at in range(8, len(u), 8):
-            products += load(u, at, 8) * load(v, at, 8)
-        user_offset = users[1][row] if row >= 0 else users[3][0]
-        item_offset = items[1][column] if column >= 0 else items[3][0]
-        scores[pair] = total(products) + (user_offset + item_offset)
+def score_pairs(users: tuple, items: tuple, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The score of each pair. Each side is its factors and its offsets."""
+    if len(rows) <= FEW:
+        u, v = users[0].take(rows, axis=0), items[0].take(columns, axis=0)
+        return _score(u, v, users[1][rows], items[1][columns])
+    scores = np.empty(len(rows), np.float32)
+    pairs = np.ascontiguousarray(rows, np.int32), np.ascontiguousarray(columns, np.int32)
+    _scoring(users[0].shape[1])(*users, *items, *pairs, scores)
+    return scores
+
+
+@formula
+def _score(u: Vector, v: Vector, user_offset: Any, item_offset: Any) -> Any:
+    return total(u * v) + (user_offset + item_offset)
+
+
+@cache
+def _scoring(width: int) -> Any:
+    @kernel
+    def score_all(
+        U: np.ndarray,
+        user_offsets: np.ndarray,
+        V: np.ndarray,
+        item_offsets: np.ndarray,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        scores: np.ndarray,
+    ) -> None:
+        for pair in range(len(rows)):
+            row, column = rows[pair], columns[pair]
+            u, v = load(U[row], 0, width), load(V[column], 0, width)
+            scores[pair] = _score(u, v, user_offsets[row], item_offsets[column])
+
+    return score_all

@@ -12,10 +12,10 @@ from numpy.polynomial.hermite_e import hermegauss
 
 from mmmf.compute.kernels import kernel
 from mmmf.compute.simd import LANES, full, load, log, sqrt, store, where
-from mmmf.model.fitted import Factors, Model, overlay
+from mmmf.model.arrays import overlay_seen, require_array
+from mmmf.model.fitted import Factors, Model
 from mmmf.model.normal import cdf
 from mmmf.model.side_features import SideFeatures
-from mmmf.model.storable import require_array, storable
 from mmmf.model.temporal_bias import TemporalBias
 
 # The noise's variance is itself uncertain, which gives the latent the tails of a Student's t.
@@ -23,7 +23,6 @@ _FREEDOM = 20.0
 _NODES = 11
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class Marginals:
     """What is believed of the users, or of the items. The last row, −1, is a stranger's."""
@@ -38,7 +37,6 @@ class Marginals:
     shrinkage: np.ndarray
 
     def check(self, n_rows: int, width: int) -> None:
-        self.side.check()
         require_array(self.means, (n_rows, width))
         require_array(self.variances, (n_rows, width))
         require_array(self.noise, (n_rows,))
@@ -49,7 +47,6 @@ class Marginals:
             raise ValueError("there are no factors, or a variance is negative")
 
 
-@storable
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Posterior(Model):
     user: Marginals
@@ -74,6 +71,14 @@ class Posterior(Model):
             rank=rank,
         )
 
+    @property
+    def sides(self) -> tuple[SideFeatures, SideFeatures]:
+        return self.user.side, self.item.side
+
+    def with_sides(self, user_side: SideFeatures, item_side: SideFeatures) -> Self:
+        user, item = replace(self.user, side=user_side), replace(self.item, side=item_side)
+        return replace(self, user=user, item=item)
+
     def scores(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +90,7 @@ class Posterior(Model):
             variances += unsteadiness
         return means, variances
 
-    def probabilities(
+    def likelihood(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
         means, variances = self.scores(rows, columns, times)
@@ -120,7 +125,7 @@ class Posterior(Model):
         positions = users.locate(other.users.index)
 
         def merged(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-            return np.concatenate([overlay(old[:-1], new[:-1], positions), old[-1:]])
+            return overlay_seen(old, new, positions)
 
         mine, theirs, temporal_bias = self.user, other.user, self.temporal_bias
         if temporal_bias is not None and other.temporal_bias is not None:

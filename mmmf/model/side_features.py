@@ -14,10 +14,9 @@ import numpy as np
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids
 from mmmf.data.csr import STRIP, Incidence
-from mmmf.model.storable import require_array, storable
+from mmmf.model.arrays import require_array
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class SideFeatures:
     """The recipe for rows of features. All but the constant are centred over the rated rows."""

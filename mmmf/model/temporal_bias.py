@@ -9,13 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmmf.compute.kernels import kernel
-from mmmf.model.storable import require_array, storable
+from mmmf.model.arrays import require_array
 
 # In seconds: a screenful of ratings, a sitting, and a drift over the seasons.
 MEMORIES = np.array([60.0, 3 * 3600.0, 180 * 86400.0])
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class TemporalBias:
     """Each process's posterior mean at the times when users rated."""

@@ -73,7 +73,7 @@ def test_without_its_ratings_a_model_predicts_and_says_what_else_needs_them(fitt
     assert len(bare.fold_in({1: 5}, user="me").recommend("me")) == 10
     assert len(bare.recommend(5, include_rated=True)) == 10
     for use in (bare.fill, bare.recommend, lambda: bare.explain(5, 7), lambda: bare.update(test)):
-        with pytest.raises(mmmf.InputError, match="--ratings"):
+        with pytest.raises(mmmf.InputError, match="ratings="):
             use()
 
     assert_frame_equal(mmmf.load(path, ratings=train.to_frame()).recommend(), fitted.recommend())
@@ -82,7 +82,8 @@ def test_without_its_ratings_a_model_predicts_and_says_what_else_needs_them(fitt
 
 
 def test_who_picks_what_can_be_left_for_later(estimator, fitted, path):
-    estimator.fit(train).save(path, recommender=False)
+    estimator.fit(train).recommend(1)
+    estimator.save(path, recommender=False)
     loaded = mmmf.load(path)
     assert loaded._model.recommender is None
     assert_frame_equal(loaded.recommend(), fitted.recommend())
@@ -125,13 +126,14 @@ def test_numpy_alone_can_read_the_file_without_pickle(fitted, path):
     fitted.save(path)
     with np.load(path, allow_pickle=False) as archive:
         model = next(iter(json.loads(archive["model.json"])["model"].values()))
-        assert_array_equal(archive[model["ratings"]["dict"]["codes"]["array"]], train.codes)
+        codes = archive[model["ratings"]["dict"]["codes"]["array"]]
+    assert_array_equal(codes, train.codes[np.argsort(train.rows, kind="stable")])
 
 
 def test_a_newer_or_foreign_file_is_refused(path):
     fit("MMMF").save(path)
     members = members_of(path)
-    header = json.loads(members["model.json"]) | {"version": 2, "written_by": "9.0"}
+    header = json.loads(members["model.json"]) | {"version": 99, "written_by": "9.0"}
     write_members(path, members | {"model.json": json.dumps(header)})
     with pytest.raises(mmmf.InputError, match=r"newer mmmf \(9.0\).*upgrade"):
         mmmf.load(path)

@@ -13,8 +13,7 @@ import pandas as pd
 import pytest
 
 import mmmf
-from mmmf.model.file import VERSION
-from mmmf.model.storable import STORABLE
+from mmmf.model.file.schema import RECORDS, VERSION
 
 FOLDER = Path(__file__).parent / "models"
 BARE = sorted(FOLDER.glob("*-bare.mmmf"))  # each is its namesake, saved without the ratings
@@ -30,6 +29,11 @@ def predictions(model):
     dated = rated.assign(time=rated["time"] + pd.Timedelta(seconds=30))
     tables = (model.predict_frame(pairs, probabilities=True) for pairs in (PAIRS, dated))
     return pd.concat(tables, ignore_index=True).astype({"user": int, "item": int})
+
+
+def lists(model):
+    table = model.recommend([1, 2, 17, 40], n=5)
+    return table[["user", "item", "score"]].astype({"user": int, "item": int})
 
 
 def test_the_current_format_has_a_file_for_each_estimator():
@@ -64,9 +68,20 @@ def test_a_released_file_without_ratings_takes_them_back(path):
     pd.testing.assert_frame_equal(restored.recommend(1), whole.recommend(1))
 
 
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_a_released_file_gives_the_lists_that_it_gave(path):
+    expected = pd.read_csv(path.with_suffix(".lists.csv"))
+    pd.testing.assert_frame_equal(lists(mmmf.load(path)), expected, check_dtype=False, rtol=1e-3)
+
+
+@pytest.mark.parametrize("record", RECORDS.values(), ids=RECORDS)
+def test_every_field_of_a_stored_class_has_a_key(record):
+    assert {field.name for field in fields(record.cls)} == set(record.field_of.values())
+
+
 def test_the_format_page_names_every_class_and_field():
     named = set(re.findall(r"`(\w+)`", (FOLDER / "../../../docs/model-file.md").read_text()))
-    stored = {*STORABLE, *(field.name for cls in STORABLE.values() for field in fields(cls))}
+    stored = {*RECORDS, *(key for record in RECORDS.values() for key in record.field_of)}
     assert sorted(stored - named) == []
 
 

@@ -29,7 +29,7 @@ def fold_in(model: PointModel, ratings: Ratings, personal: bool, pool: Pool) -> 
     users = Embedding(
         prior.design @ prior_mean.factor_weights, prior.design @ prior_mean.offset_weights
     )
-    items = Embedding(model.item_factors, model.item_offsets)
+    items = Embedding(model.item_factors[:-1], model.item_offsets[:-1])
     cuts = np.tile(model.shared_cuts, (len(rows), 1))
     limits = loss.limits(cuts.shape[1])
     pull = Pull(model.shared_cuts, regularization.pull, limits, personal and loss.learns_cuts)
@@ -38,9 +38,9 @@ def fold_in(model: PointModel, ratings: Ratings, personal: bool, pool: Pool) -> 
     return replace(
         model,
         users=ratings.users,
-        user_factors=users.factors,
-        user_offsets=users.offsets,
-        cuts=cuts,
+        user_factors=np.concatenate([users.factors, model.user_factors[-1:]]),
+        user_offsets=np.concatenate([users.offsets, model.user_offsets[-1:]]),
+        cuts=np.concatenate([cuts, model.cuts[-1:]]),
     )
 
 
@@ -66,18 +66,16 @@ def with_ids(model: PointModel, users: Ids, items: Ids) -> PointModel:
 def _grown(
     factors: np.ndarray, offsets: np.ndarray, prior_mean: PriorMean, ids: Ids
 ) -> tuple[np.ndarray, np.ndarray]:
-    added = ids.take(np.arange(len(offsets), len(ids)))
-    added_factors, added_offsets = prior_mean.unrated(added, len(added))
-    return np.concatenate([factors, added_factors]), np.concatenate([offsets, added_offsets])
+    added = ids.take(np.arange(len(offsets) - 1, len(ids)))
+    return prior_mean.extend(factors[:-1], offsets[:-1], added)
 
 
 def update(settings: Settings, model: PointModel, merged: Ratings, pool: Pool) -> PointModel:
     """Resume the fit from `model` on `merged`, with the same regularization and link."""
     model = with_ids(model, merged.users, merged.items)
-    sides = model.user_prior_mean.side, model.item_prior_mean.side
-    fit = Fit.start(settings, LocalPasses(merged, pool), sides, model.regularization)
-    x, fit.link = fit.x, model.link
-    x.users.factors[:], x.users.offsets[:] = model.user_factors, model.user_offsets
-    x.items.factors[:], x.items.offsets[:] = model.item_factors, model.item_offsets
+    fit = Fit.start(settings, LocalPasses(merged, pool), model.sides, model.regularization)
+    x, known, fit.link = fit.x, model.factors, model.link
+    x.users.factors[:], x.users.offsets[:] = known.user_factors, known.user_offsets
+    x.items.factors[:], x.items.offsets[:] = known.item_factors, known.item_offsets
     x.cuts[:] = model.cuts[: len(x.cuts)]
     return finish(fit, lambda iteration, value, snapshot: False)

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from mmmf.data import Ids
 from mmmf.errors import FitError
 from mmmf.losses import Loss
 from mmmf.model.point import Link, PointModel, Regularization, width_of
@@ -115,8 +116,12 @@ class Fit:
 
     def model(self) -> PointModel:
         """The model as it stands, in arrays of its own, without the ratings."""
-        objective, x, ratings = self.objective, self.x.like(), self.objective.passes.ratings
-        x.flat[:] = self.x.flat
+        objective, x, ratings = self.objective, self.x, self.objective.passes.ratings
+        user_prior_mean = objective.users.fit(x.users, objective.regularization)[0]
+        item_prior_mean = objective.items.fit(x.items, objective.regularization)[0]
+        U, user_offsets = user_prior_mean.extend(*x.users, Ids([]))
+        V, item_offsets = item_prior_mean.extend(*x.items, Ids([]))
+        cuts = x.cuts if objective.personal else x.cuts.repeat(len(ratings.users), axis=0)
         link, counts = self.link, objective.passes.level_counts
         if link.floor is None and not counts.all():  # a level that nobody gave is still possible
             link = replace(link, floor=np.full(len(counts), 0.5 / (counts + 1).sum(), np.float32))
@@ -127,14 +132,13 @@ class Fit:
             ratings=None,
             loss=objective.loss,
             rank=self.settings.rank,
-            user_factors=x.users.factors,
-            item_factors=x.items.factors,
-            user_offsets=x.users.offsets,
-            item_offsets=x.items.offsets,
-            cuts=x.cuts if objective.personal else x.cuts.repeat(len(ratings.users), axis=0),
-            shared_cuts=objective.pull(x.cuts)[0].shared,
-            user_prior_mean=objective.users.fit(x.users, objective.regularization)[0],
-            item_prior_mean=objective.items.fit(x.items, objective.regularization)[0],
+            user_factors=U,
+            item_factors=V,
+            user_offsets=user_offsets,
+            item_offsets=item_offsets,
+            cuts=np.vstack([cuts, objective.pull(x.cuts)[0].shared]),
+            user_prior_mean=user_prior_mean,
+            item_prior_mean=item_prior_mean,
             regularization=objective.regularization,
             link=link,
             by_interval=self.settings.plain,

@@ -29,9 +29,7 @@ class RankingTerm:
             starts = rows.starts[block[0] : block[1] + 1]
             entries = slice(starts[0], starts[-1])
             users = np.arange(*block, dtype=np.int32).repeat(np.diff(starts))
-            # No position is -1, so what stands in for the strangers is never read.
-            sides = (*x.users, *x.users), (*x.items, *x.items)
-            score_pairs(*sides, users, rows.others[entries], scores[entries])
+            scores[entries] = score_pairs(x.users, x.items, users, rows.others[entries])
             rank_groups(starts, scores, rows.codes, None, self.margin, _SMOOTHING, values, slopes)
 
         self.passes.pool.map(rank, rows.blocks)

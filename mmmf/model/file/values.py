@@ -4,12 +4,12 @@ Null, truth values, numbers, text and lists stand for themselves. Anything else 
 one key, which names its type.
 """
 
-import dataclasses
 import warnings
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any, get_type_hints
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 from uuid import UUID
 
 import numpy as np
@@ -17,9 +17,8 @@ import pandas as pd
 
 from mmmf.data import Ids, Ratings, Scale
 from mmmf.errors import MMMFWarning
-from mmmf.model.storable import STORABLE
-
-Arrays = dict[str, np.ndarray]
+from mmmf.model.file.archive import Arrays
+from mmmf.model.file.schema import RATINGS_KEYS, RECORDS, Record
 
 # Types that turn up as ids, by their tag: the type, how to write it and how to read it.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -29,12 +28,14 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "decimal": (Decimal, str, Decimal),
     "uuid": (UUID, str, UUID),
 }
-# The training ratings share the model's ids and scale, which are stored once.
-_RATINGS_ARRAYS = ("rows", "columns", "codes", "times")
+_TAGS = {record.cls: tag for tag, record in RECORDS.items()}
 
 
 def encode(value: Any, arrays: Arrays) -> Any:
     """`value` as JSON. Its arrays are added to `arrays`, under the names that the JSON gives."""
+    if tag := _TAGS.get(type(value)):
+        fields = RECORDS[tag].field_of.items()
+        return {tag: {key: encode(getattr(value, field), arrays) for key, field in fields}}
     match value:
         case np.generic():
             return encode(value.item(), arrays)
@@ -57,14 +58,11 @@ def encode(value: Any, arrays: Arrays) -> Any:
         case Scale():
             return {"Scale": encode(value.labels.tolist(), arrays)}
         case Ratings():
-            return {"dict": {n: encode(getattr(value, n), arrays) for n in _RATINGS_ARRAYS}}
-    kind = type(value).__name__
-    if dataclasses.is_dataclass(value) and kind in STORABLE:
-        names = [field.name for field in dataclasses.fields(value)]
-        return {kind: {name: encode(getattr(value, name), arrays) for name in names}}
+            return encode({key: getattr(value, key) for key in RATINGS_KEYS}, arrays)
     for tag, (text_type, to_text, _) in _AS_TEXT.items():
         if isinstance(value, text_type):
             return {tag: to_text(value)}
+    kind = type(value).__name__
     warnings.warn(f"A model file keeps {kind} values as their text.", MMMFWarning, stacklevel=2)
     return str(value)
 
@@ -94,22 +92,35 @@ def decode(node: Any, arrays: Arrays) -> Any:
             return Scale.of(decode(body, arrays))
     if tag in _AS_TEXT:
         return _AS_TEXT[tag][2](body)
-    if tag not in STORABLE:
+    if tag not in RECORDS:
         raise ValueError(f"it holds an unknown type, {tag!r}")
-    return _build(STORABLE[tag], decode({"dict": body}, arrays))
+    return _build(RECORDS[tag], decode({"dict": body}, arrays))
 
 
-def _build(cls: type, fields: dict[str, Any]) -> Any:
-    if fields.get("ratings") is not None:
-        shared = fields["users"], fields["items"], fields["scale"]
-        fields["ratings"] = Ratings(*shared, **fields["ratings"])
-    declared = get_type_hints(cls)
-    for name, value in fields.items():
-        if (kind := declared.get(name)) is None:
-            raise ValueError(f"it has an unknown field, {name!r}")
-        if not isinstance(value, int | float if kind is float else kind):
-            raise ValueError(f"its {name} has the wrong type")
-        is_real = isinstance(value, np.ndarray | float) and np.asarray(value).dtype.kind == "f"
-        if is_real and not np.isfinite(value).all():
-            raise ValueError(f"a number in its {name} is not finite")
-    return cls(**fields)
+def _build(record: Record, values: dict[str, Any]) -> Any:
+    if values.get("ratings") is not None:
+        shared = values["users"], values["items"], values["scale"]
+        values["ratings"] = Ratings(*shared, **values["ratings"])
+    declared, field_of = get_type_hints(record.cls), record.field_of
+    for key, value in values.items():
+        if key not in field_of:
+            raise ValueError(f"it has an unknown field, {key!r}")
+        if not _is_a(value, declared[field_of[key]]):
+            raise ValueError(f"its {key} has the wrong type")
+        if not _is_finite(value):
+            raise ValueError(f"a number in its {key} is not finite")
+    return record.cls(**{field_of[key]: value for key, value in values.items()})
+
+
+def _is_a(value: Any, kind: Any) -> bool:
+    if isinstance(kind, UnionType):
+        return any(_is_a(value, each) for each in get_args(kind))
+    if container := get_origin(kind):
+        return isinstance(value, container) and all(_is_a(v, get_args(kind)[0]) for v in value)
+    return isinstance(value, int | float if kind is float else kind)
+
+
+def _is_finite(value: Any) -> bool:
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        return bool(np.isfinite([value.min(initial=0), value.max(initial=0)]).all())
+    return not isinstance(value, float) or bool(np.isfinite(value))

@@ -1,0 +1,94 @@
+"""What a fitted estimator holds: a model, and what is worked out from it only when it is needed.
+
+That is the recommender, which most work never uses, and the model that joins folded-in users to the
+others, which costs a copy of it. Estimators that are copies of each other share both.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+from mmmf.model.arrays import overlay
+from mmmf.model.fitted import Model
+from mmmf.model.folded import join
+from mmmf.model.implicit import ImplicitFactors
+
+
+class Fitted:
+    def __init__(self, model: Model, earlier: ImplicitFactors | None = None) -> None:
+        """`earlier` is the recommender from before an update, for the next one to start from."""
+        self.model, self._earlier, self._lock = model, earlier, Lock()
+
+    @property
+    def base(self) -> "Fitted":
+        """What there was before any users were folded in."""
+        return self
+
+    @property
+    def folded(self) -> "Fitted | None":
+        """The folded-in users alone."""
+        return None
+
+    @property
+    def latest_recommender(self) -> ImplicitFactors | None:
+        return self.model.recommender or self._earlier
+
+    def serving(self, users: Any) -> "Fitted":
+        """The smallest part that knows all there is to know of these users."""
+        folded = self.folded
+        return folded if folded and (folded.model.users.locate(users) >= 0).all() else self
+
+    def recommending(self, n_jobs: int | None) -> Model:
+        """The model, with its recommender."""
+        with self._lock:
+            if self.model.recommender is None:
+                self.model = replace(self.model, recommender=self._learn(n_jobs))
+        return self.model
+
+    def _learn(self, n_jobs: int | None) -> ImplicitFactors:
+        from mmmf.solvers.implicit_als import fit_implicit
+
+        return fit_implicit(self.model.training("Learning who picks what"), n_jobs, self._earlier)
+
+
+class _Folded(Fitted):
+    """Folded-in users, over the base's items."""
+
+    def __init__(self, base: Fitted, model: Model) -> None:
+        super().__init__(model)
+        self._base = base
+
+    def _learn(self, n_jobs: int | None) -> ImplicitFactors:
+        from mmmf.solvers.implicit_als import fold_in_implicit
+
+        recommender = self._base.recommending(n_jobs).recommender
+        assert recommender is not None
+        return fold_in_implicit(recommender, self.model.by_user, n_jobs)
+
+
+class WithFolded(Fitted):
+    """A model and some folded-in users."""
+
+    def __init__(self, base: Fitted, folded: Model) -> None:
+        self._base, self._folded = base, _Folded(base, folded)
+        self._earlier, self._lock = None, Lock()
+
+    @cached_property
+    def model(self) -> Model:  # type: ignore[override]
+        return join(self._base.model, self._folded.model)
+
+    @property
+    def base(self) -> Fitted:
+        return self._base
+
+    @property
+    def folded(self) -> Fitted:
+        return self._folded
+
+    def _learn(self, n_jobs: int | None) -> ImplicitFactors:
+        base, folded = self._base.recommending(n_jobs), self._folded.recommending(n_jobs)
+        assert base.recommender is not None and folded.recommender is not None
+        rows = self.model.users.locate(folded.users.index)
+        everyone = overlay(base.recommender.user_factors, folded.recommender.user_factors, rows)
+        return replace(base.recommender, user_factors=everyone)

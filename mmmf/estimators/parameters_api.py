@@ -1,0 +1,56 @@
+"""scikit-learn's conventions for an estimator, without the second that importing it takes."""
+
+import inspect
+from functools import cache, partialmethod
+from typing import Any, Self
+
+from mmmf.errors import InputError
+
+
+class Estimator:
+    """Its parameters are the arguments of `__init__`, which keeps each under its own name."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The estimator's parameters, by name."""
+        return {name: getattr(self, name) for name in _defaults(type(self))}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters. Those that define the model count from the next `fit` on."""
+        known = _defaults(type(self))
+        for name in params.keys() - known:
+            raise InputError(
+                f"Invalid parameter {name!r}: {type(self).__name__} takes {', '.join(known)}."
+            )
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = _defaults(type(self))
+        shown = {name: repr(value) for name, value in self.get_params().items()}
+        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name]))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
+
+    def get_metadata_routing(self) -> Any:
+        """Which keywords scikit-learn's meta-estimators are to pass on to this one."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        return vars(self).get("_metadata_request") or MetadataRequest(type(self).__name__)
+
+    def _request(self, method: str, **aliases: Any) -> Self:
+        self._metadata_request = self.get_metadata_routing()
+        for name, alias in aliases.items():
+            getattr(self._metadata_request, method).add_request(param=name, alias=alias)
+        return self
+
+    set_fit_request = partialmethod(_request, "fit")
+    set_predict_request = partialmethod(_request, "predict")
+
+
+@cache
+def _defaults(cls: type) -> dict[str, Any]:
+    return {name: p.default for name, p in sorted(inspect.signature(cls).parameters.items())}

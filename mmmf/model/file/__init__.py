@@ -1,0 +1,86 @@
+"""The model file: a zip archive of `model.json` and .npy arrays. See docs/model-file.md."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import mmmf
+from mmmf.errors import InputError
+from mmmf.io.atomic import atomic
+from mmmf.model.arrays import padded
+from mmmf.model.file import version_1
+from mmmf.model.file.archive import Arrays, read_archive, write_archive
+from mmmf.model.file.schema import FORMAT, VERSION
+from mmmf.model.file.values import decode, encode
+from mmmf.model.fitted import Model, sorted_by_user
+from mmmf.model.signature import is_model_file
+
+
+class Saved(NamedTuple):
+    """What a model file holds."""
+
+    estimator: str
+    parameters: dict[str, Any]
+    history: list[dict[str, float]]
+    model: Model
+
+
+def write(path: str | os.PathLike[str], saved: Saved) -> None:
+    with atomic(path) as draft, draft.open("wb") as file:
+        dump(saved, file)
+
+
+def read(path: str | os.PathLike[str]) -> Saved:
+    with Path(path).open("rb") as file:
+        if not is_model_file(path):
+            raise InputError(f"{path} is not a model file: make one with `mmmf fit`.")
+        return load(file, str(path))
+
+
+def dump(saved: Saved, file: IO[bytes]) -> None:
+    arrays: Arrays = {}
+    header = {"format": FORMAT, "version": VERSION, "written_by": mmmf.__version__}
+    parts = saved._replace(model=_as_stored(saved.model))._asdict()
+    header |= {key: encode(value, arrays) for key, value in parts.items()}
+    write_archive(file, header, arrays)
+
+
+def load(file: IO[bytes], name: str) -> Saved:
+    """The contents of a model file of any version so far, checked."""
+    try:
+        header, arrays = read_archive(file)
+        if header["format"] != FORMAT:
+            raise ValueError("its header names another format")
+        if header["version"] <= VERSION:
+            return _contents(header, arrays)
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile, json, numpy and pandas each fail in their own ways
+        raise InputError(f"The model file {name} is damaged: {error}") from error
+    raise InputError(
+        f"{name} is in model format {header['version']}, from a newer mmmf "
+        f"({header.get('written_by')}). This one reads up to format {VERSION}: upgrade mmmf."
+    )
+
+
+def _as_stored(model: Model) -> Model:
+    """Ratings in order of user, to be served in place, and a projection's row for every id."""
+    user_side, item_side = (
+        replace(side, projection=padded(side.projection, len(others)))
+        for side, others in zip(model.sides, (model.items, model.users), strict=True)
+    )
+    ratings = None if model.ratings is None else sorted_by_user(model.ratings)
+    return replace(model.with_sides(user_side, item_side), ratings=ratings)
+
+
+def _contents(header: dict[str, Any], arrays: Arrays) -> Saved:
+    if header["version"] == 1:
+        header["model"] = version_1.upgrade(header["model"], arrays)
+    saved = Saved(*(decode(header[key], arrays) for key in Saved._fields))
+    if not all(map(isinstance, saved, (str, dict, list, Model))):
+        raise ValueError("its header does not describe a model")
+    if not all(isinstance(n, int | float) for step in saved.history for n in step.values()):
+        raise ValueError("its history is not numbers")
+    saved.model.check()
+    return saved

@@ -1,0 +1,75 @@
+"""The records that a model file may hold, and their keys. docs/model-file.md says what they mean.
+
+The names here are the format. A class may be renamed freely, and a field by giving its key
+a new value in `fields`. Any other change to a released version needs a new one, with an upgrade.
+"""
+
+from dataclasses import dataclass, field
+
+from mmmf.data.scale import MixedScale
+from mmmf.losses.ordistic import Ordistic
+from mmmf.losses.squared import Squared
+from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
+from mmmf.model.implicit import ImplicitFactors
+from mmmf.model.point import Link, PointModel, PriorMean, Regularization
+from mmmf.model.posterior import Marginals, Posterior
+from mmmf.model.side_features import SideFeatures
+from mmmf.model.temporal_bias import TemporalBias
+
+FORMAT = "mmmf model"
+VERSION = 2
+
+
+@dataclass(frozen=True)
+class Record:
+    """A dataclass and its keys. Where a file lacks a key, the field must have a default."""
+
+    cls: type
+    keys: str
+    fields: dict[str, str] = field(default_factory=dict)  # where they are not named as their keys
+
+    @property
+    def field_of(self) -> dict[str, str]:
+        return {key: self.fields.get(key, key) for key in self.keys.split()}
+
+
+# The training ratings share the model's ids and scale, which are stored once.
+RATINGS_KEYS = ("rows", "columns", "codes", "times", "weights")
+
+_MODEL = """
+    users items scale ratings left_out
+    recommender
+"""
+_POINT_MODEL = """
+    loss rank user_factors item_factors user_offsets item_offsets cuts link by_interval
+    regularization user_prior_mean item_prior_mean
+"""
+_POSTERIOR = """
+    user item thresholds shares gap_mean gap_covariance
+    temporal_bias
+"""
+
+RECORDS = {
+    "MixedScale": Record(MixedScale, "labels items kinds own_scales"),
+    "SideFeatures": Record(SideFeatures, "described table projection centre guess doubt"),
+    # What MMMF fits.
+    "PointModel": Record(PointModel, _MODEL + _POINT_MODEL),
+    "AllThreshold": Record(AllThreshold, "penalty"),
+    "ImmediateThreshold": Record(ImmediateThreshold, "penalty"),
+    "Ordistic": Record(Ordistic, "learn_priors"),
+    "Squared": Record(Squared, ""),
+    "Link": Record(Link, "sharpness floor"),
+    "Regularization": Record(Regularization, "factors count_power offsets pull prior_means"),
+    "PriorMean": Record(PriorMean, "side factor_weights offset_weights mean_count"),
+    # What BayesianMMMF fits.
+    "Posterior": Record(Posterior, _MODEL + _POSTERIOR),
+    "Marginals": Record(Marginals, "means variances noise side weights precisions shrinkage"),
+    # How ratings move with time.
+    "TemporalBias": Record(
+        TemporalBias, "spans times means usual amplitudes variance variance_left"
+    ),
+    # What ranks items.
+    "ImplicitFactors": Record(
+        ImplicitFactors, "user_factors item_factors item_offsets regularization"
+    ),
+}

@@ -1,0 +1,64 @@
+"""A model's predictions and parameters as tables, in the user's own ids and levels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data import Ids
+from mmmf.errors import InputError
+from mmmf.io import Pairs
+from mmmf.model.filling import filled_blocks
+from mmmf.model.fitted import Model, quantile
+from mmmf.model.prediction import Cells, PairFunction, labelled, level_rule
+from mmmf.model.similarity import most_similar
+
+
+def prediction_table(
+    model: Model,
+    pairs: Pairs,
+    rule: str,
+    probabilities: bool,
+    interval: float | None,
+    n_jobs: int | None,
+) -> pd.DataFrame:
+    if interval is not None and not 0 < interval < 1:
+        raise InputError(f"`interval=` lies between 0 and 1, unlike {interval}.")
+    cells = Cells.of_pairs(pairs, model, n_jobs)
+    chances = cells.map(model.probabilities, n_jobs)
+    columns = {
+        "user": pairs.users,
+        "item": pairs.items,
+        "rating": labelled(model, cells.map(level_rule(model, rule), n_jobs)),
+        "expected": model.mean_of(chances, cells.columns),
+        "known": cells.known,
+    }
+    if interval is not None:
+        shares = {"low": (1 - interval) / 2, "high": (1 + interval) / 2}
+        columns |= {end: labelled(model, quantile(chances, at)) for end, at in shares.items()}
+    if probabilities:
+        columns |= {f"p_{name}": chances[:, k] for k, name in enumerate(model.scale.names)}
+    return pd.DataFrame(columns)
+
+
+def filled_table(model: Model, levels: PairFunction, n_jobs: int | None) -> pd.DataFrame:
+    codes = np.vstack([block.codes for block in filled_blocks(model, levels, n_jobs)])
+    users, items = model.users.index.rename("user"), model.items.index.rename("item")
+    return pd.DataFrame(labelled(model, codes), users, items, copy=False)
+
+
+def similarity_table(role: str, ids: Ids, factors: np.ndarray, one: Any, n: int) -> pd.DataFrame:
+    nearest, cosines = most_similar(factors, position_of(role, ids, one), n)
+    ranks = np.arange(1, len(nearest) + 1)
+    return pd.DataFrame({role: ids.index[nearest], "rank": ranks, "similarity": cosines})
+
+
+def indexed(role: str, ids: Ids, array: np.ndarray, columns: Any = None) -> pd.DataFrame:
+    return pd.DataFrame(array, ids.index.rename(role), columns, copy=True)
+
+
+def position_of(role: str, ids: Ids, one: Any) -> int:
+    position = int(ids.locate([one])[0])
+    if position < 0:
+        raise InputError(f"The model does not know the {role} {one}.")
+    return position
