@@ -132,7 +132,7 @@ class Model(ABC):
             require_array(scale.kinds, (len(scale.items),), np.int32, below=len(scale.own_scales))
         for side, others in zip(self.sides, (self.items, self.users), strict=True):
             side.check()
-            if len(side.projection) != len(others):
+            if len(side.projection) != len(others) + 1:
                 raise ValueError("a projection does not fit its ids")
         if self.ratings is None or self.left_out is not None:
             require_array(self.left_out, (len(self.users),), np.int64)

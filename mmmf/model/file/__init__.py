@@ -67,7 +67,7 @@ def load(file: IO[bytes], name: str) -> Saved:
 def _as_stored(model: Model) -> Model:
     """Ratings in order of user, to be served in place, and a projection's row for every id."""
     user_side, item_side = (
-        replace(side, projection=padded(side.projection, len(others)))
+        replace(side, projection=padded(side.projection, len(others) + 1))
         for side, others in zip(model.sides, (model.items, model.users), strict=True)
     )
     ratings = None if model.ratings is None else sorted_by_user(model.ratings)

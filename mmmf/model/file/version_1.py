@@ -37,7 +37,7 @@ def upgrade(model: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         # A projection had no rows for the ids that came after the fit.
         others, name = _body(body[f"{other}s"]), _body(side["projection"])
         n_others = len(arrays[others["array"]] if "array" in others else others["objects"])
-        arrays[name] = padded(arrays[name], n_others)
+        arrays[name] = padded(arrays[name], n_others + 1)
         if tag == "PointModel":  # it had no last row, for an unseen user or item
             guess = arrays[_body(side["guess"])]
             features = np.concatenate([np.eye(1, len(guess), dtype=np.float32)[0], guess[0]])
