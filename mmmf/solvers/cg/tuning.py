@@ -37,7 +37,7 @@ def tune(fit: Fit, held_out: Ratings) -> None:
 def _calibrate(fit: Fit, held_out: Ratings) -> Link:
     model, K = fit.model(), len(held_out.scale)
     sample = held_out.take(slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS))
-    scores, cuts = model.scores(sample.rows, sample.columns), model.cuts_of(sample.rows)
+    scores, cuts = model.scores(sample.rows, sample.columns), model.cuts[sample.rows]
     sharpness = fit_sharpness(model.loss, scores, sample.codes, cuts)
     if fit.settings.gives_odds:
         return Link(sharpness)
