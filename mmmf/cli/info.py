@@ -1,10 +1,12 @@
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import mmmf
+from mmmf.cli.flags import with_flags
 from mmmf.cli.output import Json, Output, print_json
 from mmmf.cli.reading_options import ReadingOptions
 from mmmf.model.signature import is_model_file
@@ -39,7 +41,16 @@ def _of_table(path: Path, reading: ReadingOptions) -> dict[str, Any]:
         "layout": interpretation.layout,
         "columns": interpretation.columns,
         **_counts(table.ratings, len(table.ratings), table.ratings),
-        "notes": interpretation.notes,
+        **_scales(table.ratings),
+        "notes": [with_flags(note) for note in interpretation.notes],
+        "guesses": [
+            {
+                **asdict(guess),
+                "remedy": with_flags(guess.remedy),
+                "samples": [str(cell) for cell in guess.samples],
+            }
+            for guess in interpretation.guesses
+        ],
     }
 
 
@@ -55,6 +66,7 @@ def _of_model(path: Path) -> dict[str, Any]:
         "holds_ratings": model.ratings is not None,
         "holds_recommender": model.recommender is not None,
         **_counts(model, int(model.user_counts.sum()), model.ratings),
+        **_scales(model),
     }
 
 
@@ -71,19 +83,47 @@ def _counts(table: Any, n_ratings: int, ratings: Any) -> dict[str, Any]:
     }
 
 
+def _scales(table: Any) -> dict[str, Any]:
+    """Where the items' scales differ, each with its items."""
+    if not table.scale.is_mixed:
+        return {}
+    kinds = table.scale.kinds_of(table.items)[:-1]
+    return {
+        "scales": [
+            {"levels": own.labels.tolist(), "items": table.items.index[kinds == kind].tolist()}
+            for kind, own in enumerate(table.scale.scales)
+            if (kinds == kind).any()
+        ]
+    }
+
+
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    from mmmf.io.guesses import Guess
+
     for name, value in facts.items():
-        if value is None:
+        if value is None or ("scales" in facts and name in ("levels", "level_counts")):
             continue
         if name == "columns":
             for role, taken in value.items():
-                yield "item columns" if role == "items" else f"{role} column", _spelled(taken)
+                yield (
+                    f"{role[:-1]} columns" if isinstance(taken, list) else f"{role} column",
+                    _spelled(taken),
+                )
         elif name == "settings":
             yield name, ", ".join(f"{k}={v}" for k, v in value.items() if v is not None)
         elif name == "density":
             yield "cells rated", f"{100 * value:.3g}%"
         elif name == "level_counts":
             yield from _histogram(facts["levels"], value)
+        elif name == "scales":
+            for own in value:
+                yield "scale", f"{_spelled(own['levels'])} for {_spelled(own['items'])}"
+        elif name == "guesses":
+            for fields in value:
+                yield (
+                    "weak guess" if fields["is_weak"] else "guess",
+                    str(Guess(**fields)),
+                )
         elif name == "notes":
             yield from (("note", note) for note in value)
         else:

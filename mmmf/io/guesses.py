@@ -1,11 +1,12 @@
 """The record of what a reader decided without being told."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from mmmf.data.cells import listed
-from mmmf.errors import MMMFWarning
+from mmmf.errors import InputError, MMMFWarning
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,15 @@ class Guess:
         return f"{self.what}{samples}, since {self.evidence}. {self.remedy}".rstrip()
 
 
-def warn_of_weak(source: str, guesses: Iterable[Guess]) -> None:
+@contextmanager
+def disclosing(source: str, guesses: list[Guess]) -> Iterator[None]:
+    """After a reading, warn of its weak guesses. If it is refused, they may be why: say so."""
+    try:
+        yield
+    except InputError as error:
+        doubts = (f"It was guessed that {guess}" for guess in guesses if guess.is_weak)
+        error.args = (" ".join([str(error), *doubts]),)
+        raise
     for guess in guesses:
         if guess.is_weak:
-            warnings.warn(f"{source}: guessed that {guess}", MMMFWarning, stacklevel=2)
+            warnings.warn(f"{source}: guessed that {guess}", MMMFWarning, stacklevel=3)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 from mmmf.data.cells import as_list
@@ -33,7 +34,10 @@ class Options:
     def named(self) -> dict[str, Any]:
         """The columns that were given a role."""
         roles = ("user", "item", "rating", "time", "weight")
-        return {role: name for role in roles if (name := getattr(self, role)) is not None}
+        given = {role: getattr(self, role) for role in roles}
+        if not isinstance(self.weight, str | Integral):  # the weights themselves
+            del given["weight"]
+        return {role: name for role, name in given.items() if name is not None}
 
     @cached_property
     def scale(self) -> Scale | None:

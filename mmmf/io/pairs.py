@@ -10,6 +10,7 @@ from mmmf.data.ratings import Ratings
 from mmmf.errors import InputError
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import disclosing
 from mmmf.io.infer.interpretation import Interpretation
 from mmmf.io.infer.layout import long_columns
 from mmmf.io.infer.long import read_ids
@@ -32,6 +33,8 @@ def read_pairs(source: Any, **keywords: Any) -> Pairs:
     if isinstance(source, Ratings):
         users, items = source.users.index.to_numpy(), source.items.index.to_numpy()
         return Pairs(users[source.rows], items[source.columns], source.times)
+    if isinstance(source, np.ndarray) and source.shape[1:] == (2,) and source.dtype.kind == "i":
+        return Pairs(source[:, 0], source[:, 1])
     if isinstance(source, list | tuple) and all(_is_pair(row) for row in source):
         return Pairs(as_array([row[0] for row in source]), as_array([row[1] for row in source]))
     if isinstance(source, tuple) and len(source) == 2 and np.isscalar(source[0]):
@@ -41,18 +44,19 @@ def read_pairs(source: Any, **keywords: Any) -> Pairs:
 
 def open_pairs(source: Any, **keywords: Any) -> tuple[Pairs, Interpretation]:
     """The pairs in a table, and how it was understood."""
-    options = Options(**{**keywords, "rating": None})
+    options = Options(**{**keywords, "rating": None, "weight": None})
     sheet = open_sheet(source, options)
-    roles = long_columns(sheet, options, needed=("user", "item"))
-    users, items, present = read_id_pairs(sheet, roles)
-    times = None
-    if "time" in roles:
-        times = read_times(sheet, roles["time"], options.time_format)[present]
-    columns = sheet.named({role: c for role, c in roles.items() if role != "rating"})
-    interpretation = Interpretation(
-        sheet.source, "long", columns, counted(len(users), "pair"), sheet.notes
+    with disclosing(sheet.source, sheet.guesses):
+        roles = long_columns(sheet, options, needed=("user", "item"))
+        roles.pop("rating", None)
+        users, items, present = read_id_pairs(sheet, roles)
+        times = None
+        if "time" in roles:
+            times = read_times(sheet, roles["time"], options.time_format)[present]
+    contents = counted(len(users), "pair")
+    return Pairs(users, items, times), Interpretation.of(
+        sheet, "long", sheet.named(roles), contents
     )
-    return Pairs(users, items, times), interpretation
 
 
 def read_id_pairs(sheet: Sheet, roles: dict[str, int]) -> tuple[np.ndarray, np.ndarray, Any]:

@@ -1,8 +1,8 @@
 """One person's ratings, as a film or book site exports them: by id, or by title and year."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,13 @@ from mmmf.data.scale import Scale
 from mmmf.errors import InputError
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess, disclosing
 from mmmf.io.infer import names
-from mmmf.io.infer.layout import long_columns
-from mmmf.io.infer.long import latest, read_codes, read_ids
+from mmmf.io.infer.layout import long_columns, named_columns
+from mmmf.io.infer.long import latest, read_ids
+from mmmf.io.infer.other_scale import read_onto
 from mmmf.io.infer.times import look_like_times, read_times
+from mmmf.io.infer.weights import read_weights
 from mmmf.io.options import Options
 from mmmf.io.titles import Catalogue, read_titles, with_year
 
@@ -31,6 +34,7 @@ class Person:
     ratings: Ratings
     unknown: list[str]  # rated items that match none of ours, or more than one
     unrated: int
+    notes: list[str] = field(default_factory=list)
 
     def summary(self) -> str:
         parts = [f"Matched {counted(len(self.ratings), 'rated item')}"]
@@ -38,51 +42,74 @@ class Person:
             parts.append(f"{self.unrated:,} unrated")
         if self.unknown:
             parts.append(f"{len(self.unknown):,} unknown: {listed(self.unknown, 10)}")
-        return "; ".join(parts)
+        return "; ".join([*parts, *self.notes])
+
+
+class _Match(NamedTuple):
+    """One column's cells, looked up among the model's items."""
+
+    column: int
+    labels: list  # as each row names its item; None where it is blank
+    positions: np.ndarray  # in the model's items, or -1
+
+    @property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.positions >= 0))
 
 
 def read_person(
     source: Any, items: Ids, scale: Scale, titles: Any = None, **keywords: Any
 ) -> Person:
-    """Match a table with no user column, or a mapping from item to rating, to a model's items."""
+    """Match a table with no user column, or a mapping from item to rating, to a model's items.
+
+    The keywords are those of `read_ratings`. Here `levels` is the person's own scale, from which
+    the ratings are moved to the model's.
+    """
+    keywords = {name: given for name, given in keywords.items() if given is not None}
     is_plain = isinstance(source, Mapping) and titles is None and not keywords
     if is_plain and (person := _as_given(source, items, scale)):
         return person
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["item", "rating"], dtype=object)
-    options = replace(Options(**keywords), levels=scale)
-    sheet = open_sheet(source, options)
-    roles = _columns(sheet, options)
-    _, codes = read_codes(sheet, roles["rating"], options)
-    own, which = read_ids(sheet, roles["item"], needed=codes >= 0)
-    rated = np.flatnonzero(codes >= 0)
-    labels = own.index[which[rated]].tolist()
+    options = Options(**keywords)
+    sheet = open_sheet(source, replace(options, levels=options.scale or scale))
+    if not len(sheet):
+        raise InputError(f"There are no ratings in {sheet.source}: it has no rows of data.")
+    catalogue = None if titles is None else Catalogue(read_titles(titles), items)
+    with disclosing(sheet.source, sheet.guesses):
+        return _read(sheet, options, items, scale, catalogue)
 
-    # A column of titles may hold 1917 or 300, which are no ids.
-    heading = names.fit(sheet.names[roles["item"]], "item")
-    is_title = titles is not None and heading in (names.HINT, names.LABEL)
-    columns = np.full(len(labels), -1, np.int32) if is_title else items.locate(labels)
-    if titles is not None and (columns < 0).any():
-        catalogue = Catalogue(read_titles(titles), items)
-        years = _years(sheet)[rated]
-        for row in np.flatnonzero(columns < 0):
-            labels[row] = with_year(str(labels[row]), years[row])
-            columns[row] = catalogue.find(labels[row])
-    known = columns >= 0
-    unknown = list(dict.fromkeys(str(labels[row]) for row in np.flatnonzero(~known)))
-    if not known.any():
-        advice = " To match by title, pass --titles." * (titles is None)
+
+def _read(
+    sheet: Sheet, options: Options, items: Ids, scale: Scale, catalogue: Catalogue | None
+) -> Person:
+    match = _best_match(sheet, options, items, catalogue)
+    roles = _columns(sheet, options, None if match is None else match.column)
+    match = match or _match(sheet, roles["item"], items, catalogue)
+    weights = read_weights(sheet, options)
+    codes = read_onto(scale, sheet, roles["rating"], options, weights)
+
+    is_named = np.array([label is not None for label in match.labels])
+    if (nameless := (codes >= 0) & ~is_named).any() and len(sheet.names) <= len(roles):
+        read_ids(sheet, match.column, needed=nameless)  # refuses, naming the row
+    strays = np.flatnonzero((codes >= 0) & (match.positions < 0))
+    unknown = list(
+        dict.fromkeys(str(match.labels[r]) if is_named[r] else sheet.row_name(r) for r in strays)
+    )
+    used = np.flatnonzero((codes >= 0) & (match.positions >= 0))
+    if not len(used):
+        advice = " To match by title, pass `titles=`." * (catalogue is None)
         found = f"the model knows none of {listed(unknown, 5)}." + advice
         raise InputError(f"{sheet.source}: {found if unknown else 'no item is rated.'}")
 
-    used, times = rated[known], None
-    if "time" in roles:
-        times = read_times(sheet, roles["time"], options.time_format)[used]
-    rows = np.zeros(len(used), np.int32)
-    ratings = Ratings(_NEW, items, scale, rows, columns[known], codes[used].astype(np.uint8), times)
-    if (kept := latest(rows, ratings.columns, times, ratings.shape)) is not None:
+    times = read_times(sheet, roles["time"], options.time_format) if "time" in roles else None
+    rows = np.zeros(len(sheet), np.int32)
+    columns, levels = match.positions, codes.astype(np.uint8)
+    ratings = Ratings(_NEW, items, scale, rows, columns, levels, times, weights).take(used)
+    if (kept := latest(ratings.rows, ratings.columns, ratings.times, ratings.shape)) is not None:
         ratings = ratings.take(kept)
-    return Person(ratings, unknown, int(np.count_nonzero((codes < 0) & (which >= 0))))
+    unrated = int(np.count_nonzero((codes < 0) & is_named))
+    return Person(ratings.on_scale(scale), unknown, unrated, sheet.notes)
 
 
 def _as_given(source: Mapping, items: Ids, scale: Scale) -> Person | None:
@@ -93,17 +120,57 @@ def _as_given(source: Mapping, items: Ids, scale: Scale) -> Person | None:
     if not codes or min(codes) < 0 or columns.min() < 0 or len(set(columns.tolist())) < len(codes):
         return None
     rows = np.zeros(len(codes), np.int32)
-    return Person(Ratings(_NEW, items, scale, rows, columns, np.array(codes, np.uint8)), [], 0)
+    ratings = Ratings(_NEW, items, scale, rows, columns, np.array(codes, np.uint8))
+    return Person(ratings.on_scale(scale), [], 0)
 
 
-def _columns(sheet: Sheet, options: Options) -> dict[str, int]:
-    if not len(sheet):
-        raise InputError(f"There are no ratings in {sheet.source}: it has no rows of data.")
+def _best_match(
+    sheet: Sheet, options: Options, items: Ids, catalogue: Catalogue | None
+) -> _Match | None:
+    """Of the columns named like an item, such as `Book Id`, `ISBN` and `Title`, the one to use."""
+    if options.item is not None or not sheet.has_header:
+        return None
+    named = named_columns(sheet, options, with_user=False)
+    taken = {column for role, column in named.items() if role != "item"}
+    fits = {c: names.fit(name, "item") for c, name in enumerate(sheet.names) if c not in taken}
+    candidates = [c for c in fits if fits[c] or names.is_catalogue_id(sheet.names[c])]
+    if len(candidates) < 2:
+        return None
+    matches = [_match(sheet, column, items, catalogue) for column in candidates]
+    best, *others = sorted(matches, key=lambda one: (one.count, fits[one.column]), reverse=True)
+    name = sheet.names[best.column]
+    sheet.notes.append(f"items by {shown(name)}")
+    for other in others:
+        both = (best.positions >= 0) & (other.positions >= 0)
+        if 2 * np.count_nonzero((best.positions != other.positions) & both) > best.count:
+            evidence = f"none matches more, although {shown(sheet.names[other.column])} differs"
+            what = f"the item is column {shown(name)}"
+            sheet.guesses.append(Guess(what, evidence, [], "`item=` says which.", is_weak=True))
+    return best
+
+
+def _match(sheet: Sheet, column: int, items: Ids, catalogue: Catalogue | None) -> _Match:
+    own, which = read_ids(sheet, column, needed=False)
+    cells = [*own.index.tolist(), None]
+    labels = [cells[position] for position in which]
+    positions = np.append(items.locate(own.index), -1).astype(np.int32)[which]
+    if catalogue is not None:
+        # A column of titles may hold 1917 or 300, which are no ids.
+        if names.fit(sheet.names[column], "item") in (names.HINT, names.LABEL):
+            positions[:] = -1
+        years = _years(sheet)
+        for row in np.flatnonzero((positions < 0) & (which >= 0)):
+            labels[row] = with_year(str(labels[row]), years[row])
+            positions[row] = catalogue.find(labels[row])
+    return _Match(column, labels, positions)
+
+
+def _columns(sheet: Sheet, options: Options, item: int | None) -> dict[str, int]:
     is_triples = (
         not sheet.has_header and len(sheet.names) > 2 and not look_like_times(sheet.sample(2))
     )
     needed = ("user", "item", "rating") if is_triples else ("item", "rating")
-    roles = long_columns(sheet, options, needed)
+    roles = long_columns(sheet, options, needed, {} if item is None else {"item": item})
     if "user" in roles:
         users, _ = read_ids(sheet, roles["user"], needed=False)
         if len(users) > 1:
@@ -115,7 +182,10 @@ def _columns(sheet: Sheet, options: Options) -> dict[str, int]:
 
 
 def _years(sheet: Sheet) -> np.ndarray:
+    """Goodreads gives the edition's year and then the work's, which is the one that titles have."""
+    years = np.full(len(sheet), np.nan)
     for column, name in enumerate(sheet.names):
         if names.is_year(name):
-            return numbers(pd.Index(sheet.whole(column)))
-    return np.full(len(sheet), np.nan)
+            own = numbers(pd.Index(sheet.whole(column)))
+            years = np.where(np.isnan(own), years, own)
+    return years

@@ -1,23 +1,28 @@
 """From any source to `Ratings`: open it as a sheet, find its columns, read them."""
 
 from dataclasses import dataclass, replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 
 from mmmf.data.cells import counted
 from mmmf.data.ids import Ids
 from mmmf.data.ratings import Ratings
 from mmmf.errors import InputError
 from mmmf.io.formats import open_sheet
-from mmmf.io.guesses import warn_of_weak
-from mmmf.io.infer.doubts import refuse_one_person, warn_of_singles
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import disclosing
+from mmmf.io.infer.day_order import ORDERS
+from mmmf.io.infer.doubts import about_columns, about_layout, about_ratings, refuse_one_person
 from mmmf.io.infer.interpretation import Interpretation
 from mmmf.io.infer.layout import is_wide, long_columns
-from mmmf.io.infer.long import ordered_categories, read_long
+from mmmf.io.infer.levels import ordered_categories
+from mmmf.io.infer.long import read_long
+from mmmf.io.infer.rating_column import distinct_ratings
 from mmmf.io.infer.times import read_times
+from mmmf.io.infer.weights import check_weights, read_weights
 from mmmf.io.infer.wide import Wide, read_wide
 from mmmf.io.options import Options
 from mmmf.io.pairs import read_id_pairs, read_pairs
@@ -39,7 +44,7 @@ def read_ratings(
     item: str | int | None = None,
     rating: str | int | None = None,
     time: str | int | None = None,
-    weight: str | int | None = None,
+    weight: Any = None,
     items: Any = None,
     users: Any = None,
     covariates: Any = None,
@@ -62,7 +67,7 @@ def read_ratings(
     source : a path, "-" for standard input, an open file, a pandas or Polars frame, an Arrow
         table, a sparse matrix, a 2-D array, or a list of (user, item, rating) rows.
     user, item, rating, time : the columns with these roles, by name or by position from 1.
-    weight : the column that says how many times each rating counts. It is never guessed.
+    weight : the column that says how many times each rating counts, or a number for each row.
     items : the item columns of a wide table, as names or patterns such as "Q*".
     users : likewise the user columns, of a wide table that has a row per item.
     covariates : the background columns of a wide table that help to predict, such as "age".
@@ -82,33 +87,39 @@ def read(source: Any, **keywords: Any) -> Reading:
     """As `read_ratings`, with an account of the reading."""
     options = Options(**keywords)
     if isinstance(source, Ratings):
-        ratings = source.on_scale(options.scale) if options.scale else source
-        return Reading(ratings, Interpretation("ratings", "long", {}, _contents(ratings), []))
+        ratings = _as_asked(source, options)
+        return Reading(ratings, Interpretation("ratings", "long", {}, _contents(ratings), [], []))
 
     sheet = open_sheet(source, options)
-    if not len(sheet):
-        raise InputError(f"There are no ratings in {sheet.source}: it has no rows of data.")
-    refuse_one_person(sheet, options)
-    if is_wide(sheet, options):
-        ratings, wide, columns = read_wide(sheet, options)
-    else:
-        roles = long_columns(sheet, options)
-        ratings, wide, columns = read_long(sheet, roles, options), None, sheet.named(roles)
-        warn_of_singles(sheet, options, roles, ratings)
-    if not len(ratings):
-        raise InputError(f"There are no ratings in {sheet.source}: all are blank or missing.")
-    if scipy.sparse.issparse(source):
+    with disclosing(sheet.source, sheet.guesses):
+        if not len(sheet):
+            raise InputError(f"There are no ratings in {sheet.source}: it has no rows of data.")
+        refuse_one_person(sheet, options)
+        has_many_columns = is_wide(sheet, options)
+        sheet.guesses += about_layout(sheet, options, has_many_columns)
+        if has_many_columns:
+            ratings, wide, columns = read_wide(sheet, options)
+        else:
+            roles = long_columns(sheet, options)
+            sheet.guesses += about_columns(sheet, options, roles)
+            ratings, wide, columns = read_long(sheet, roles, options), None, sheet.named(roles)
+            sheet.guesses += about_ratings(sheet, options, roles, ratings)
+        _refuse_none(ratings, sheet.source)
+    if hasattr(source, "tocoo"):
         ratings = _with_shape(ratings, source.shape)
-    warn_of_weak(sheet.source, sheet.guesses)
     layout = "wide" if wide else "long"
-    interpretation = Interpretation(sheet.source, layout, columns, _contents(ratings), sheet.notes)
-    return Reading(ratings, interpretation, wide)
+    return Reading(ratings, Interpretation.of(sheet, layout, columns, _contents(ratings)), wide)
 
 
-def as_ratings(X: Any, y: Any = None, levels: Any = None) -> Ratings:
-    """Ratings as scikit-learn passes them: all in X, or the pairs in X and their ratings in y."""
+def as_ratings(X: Any, y: Any = None, levels: Any = None, sample_weight: Any = None) -> Ratings:
+    """Ratings as scikit-learn passes them: all in X, or the pairs in X and their ratings in y.
+
+    `sample_weight` has a number for each row of X or, without y, may name a column of it.
+    """
+    if isinstance(sample_weight, Number) or (y is not None and isinstance(sample_weight, str)):
+        raise InputError("`sample_weight=` must hold a number for each row of X.")
     if y is None:
-        return read(X, levels=levels).ratings
+        return read(X, levels=levels, weight=sample_weight).ratings
     pairs = read_pairs(X)
     if not isinstance(y, pd.Series | pd.Categorical):
         y = np.asarray(y)
@@ -118,40 +129,74 @@ def as_ratings(X: Any, y: Any = None, levels: Any = None) -> Ratings:
             f"y must hold a rating for each of the {counted(len(pairs.users), 'pair')} in X,"
             f" but its shape is {y.shape}."
         )
-    columns = {"user": pairs.users, "item": pairs.items, "rating": pd.Series(y).array}
-    if pairs.times is not None:
-        columns["time"] = pairs.times
-    return read(pd.DataFrame(columns, copy=False), levels=levels).ratings
+    if not len(y):
+        raise InputError("There are no ratings in X and y: they have no rows.")
+    given = {"user": pairs.users, "item": pairs.items, "rating": y, "time": pairs.times}
+    columns = {role: pd.Series(own, copy=False) for role, own in given.items() if own is not None}
+    sheet = Sheet(source="X and y", names=list(columns), columns=list(columns.values()))
+    roles = {role: column for column, role in enumerate(columns)}
+    with disclosing(sheet.source, sheet.guesses):
+        ratings = read_long(sheet, roles, Options(levels=levels, weight=sample_weight))
+        _refuse_none(ratings, sheet.source)
+    return ratings
 
 
 def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
-    """A long table's `user`, `item`, `rating` and any `time`, before a scale is chosen.
+    """A long table's `user`, `item`, `rating`, and any `time` and `weight`, with no scale yet.
 
     This is for reading the files of a folder apart: the ratings stay raw, as a categorical whose
     values and counts, gathered from all the files, go to `infer_scale`. Its `attrs` hold the
-    `columns` taken, and any `levels` that the ratings' own type declares.
+    `columns` taken, any `levels` that the ratings' own type declares, and the `day_order` that its
+    dates show, if any.
     """
     options = Options(**keywords)
     sheet = open_sheet(source, options)
-    if len(sheet) and is_wide(sheet, options):
-        raise InputError(
-            f"{sheet.source} does not seem to have a row per rating, which a cluster needs. If it"
-            " has, name its columns with --user, --item and --rating."
-        )
-    roles = long_columns(sheet, options)
-    which, values = sheet.distinct(roles["rating"])
-    users, items, present = read_id_pairs(sheet, roles)
-    ratings = pd.Categorical.from_codes(which[present], values)
-    columns = {"user": users, "item": items, "rating": ratings}
-    if "time" in roles:
-        columns["time"] = read_times(sheet, roles["time"], options.time_format)[present]
+    with disclosing(sheet.source, sheet.guesses):
+        if len(sheet) and is_wide(sheet, options):
+            raise InputError(
+                f"{sheet.source} does not seem to have a row per rating, which a cluster needs. If"
+                " it has, name its columns with `user=`, `item=` and `rating=`."
+            )
+        roles = long_columns(sheet, options)
+        sheet.guesses += about_columns(sheet, options, roles) if len(sheet) else []
+        weights = read_weights(sheet, options)
+        which, values = distinct_ratings(sheet, roles["rating"], options, weights)
+        users, items, present = read_id_pairs(sheet, roles)
+        ratings = pd.Categorical.from_codes(which[present], values)
+        columns = {"user": users, "item": items, "rating": ratings}
+        if "time" in roles:
+            columns["time"] = read_times(sheet, roles["time"], options.time_format)[present]
+        if weights is not None:
+            columns["weight"] = weights[present]
     frame = pd.DataFrame(columns, copy=False)
     levels = ordered_categories(sheet, roles["rating"], options)
     frame.attrs = {
         "columns": sheet.named(roles),
         "levels": None if levels is None else list(levels),
+        "day_order": next((g.what for g in sheet.guesses if g.what in ORDERS), None),
     }
     return frame
+
+
+def _as_asked(ratings: Ratings, options: Options) -> Ratings:
+    """Ratings that were read already, with any other weights and on any other scale."""
+    if options.weight is not None:
+        sheet = Sheet(source="the ratings", names=["rating"], columns=[pd.Series(ratings.codes)])
+        weights = read_weights(sheet, options)
+        assert weights is not None
+        check_weights(sheet, options, weights, rated=True)
+        ratings = replace(ratings, weights=weights)
+        if not weights.all():
+            ratings = ratings.take(weights > 0).compact()
+            _refuse_none(ratings, sheet.source)
+    return ratings.on_scale(options.scale) if options.scale else ratings
+
+
+def _refuse_none(ratings: Ratings, source: str) -> None:
+    if not len(ratings):
+        raise InputError(
+            f"There are no ratings in {source}: all are blank, missing or of weight 0."
+        )
 
 
 def _contents(ratings: Ratings) -> str:

@@ -7,6 +7,8 @@ import pytest
 def no_unexpected_warnings():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        # Many tables here have no header. test_guesses.py covers what is said of those.
+        warnings.filterwarnings("ignore", ".*guessed that by position")
         yield
 
 

@@ -66,7 +66,7 @@ def test_a_background_column_on_the_scale_is_remarked_on(form):
 def test_a_code_beside_continuous_scores_is_refused(bins):
     scores = np.random.default_rng(0).uniform(-10, 10, (40, 10)).round(2)
     scores[::3, ::2] = 99
-    with pytest.raises(InputError, match=r"99.* does not fit.*--missing"):
+    with pytest.raises(InputError, match=r"99.* does not fit.*`missing=`"):
         read_ratings(scores, bins=bins)
     assert len(read_ratings(scores, bins=10, missing=99)) == np.sum(scores != 99)
 
@@ -109,7 +109,7 @@ def test_ids_that_never_recur_are_remarked_on(names):
 
 
 def test_a_row_number_is_not_the_user_of_a_pair(file):
-    with pytest.raises(InputError, match="--user and --item"):
+    with pytest.raises(InputError, match="`user=` and `item=`"):
         read_pairs(file("Id,u,i\n1,20,30\n2,20,31\n"))
 
 

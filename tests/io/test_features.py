@@ -92,7 +92,7 @@ def test_a_person_is_matched_by_id(file, cells):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("title,rating\nTwin (1980),4\n", "--titles"),
+        ("title,rating\nTwin (1980),4\n", "`titles=`"),
         ("item,rating\n1,4.5\n", "line 2.*not on the scale 1 to 5"),
         ("item,rating\n1,\n", "no item is rated"),
         ("user,item,rating\na,1,4\nb,1,4\n", "one person"),

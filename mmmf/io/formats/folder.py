@@ -22,6 +22,10 @@ class _Stack(Sheet):
     def __len__(self) -> int:
         return sum(map(len, self.sheets))
 
+    @property
+    def files(self) -> list[Sheet]:
+        return self.sheets
+
     def parts(self, column: int) -> Iterator[pd.Series]:
         name = self.names[column]
         for sheet, constants in zip(self.sheets, self.constants, strict=True):

@@ -36,6 +36,11 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
+    @property
+    def files(self) -> list["Sheet"]:
+        """The tables that this one joins, in order."""
+        return [self]
+
     def parts(self, column: int) -> Iterator[pd.Series]:
         """One column, in consecutive pieces."""
         yield self.columns[column]

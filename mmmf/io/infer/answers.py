@@ -15,8 +15,7 @@ from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer.grouping import group_by_scale
-from mmmf.io.infer.levels import MAX_INFERRED, absences, infer_scale
-from mmmf.io.infer.long import ordered_categories
+from mmmf.io.infer.levels import MAX_INFERRED, absences, infer_scale, ordered_categories
 from mmmf.io.options import Options
 
 _NO_YES = (["no", "yes"], ["false", "true"], ["n", "y"])
@@ -187,6 +186,7 @@ def _on_one_scale(group: list[Answers], is_alone: bool) -> tuple[Scale, list[np.
         impute=options.impute,
         bins=options.bins,
         where=where,
+        guesses=sheet.guesses if is_alone else None,
     )
     used = np.unique(codes[codes >= 0])
     is_ample = sum(question.size for question in group) >= 10 * len(used)

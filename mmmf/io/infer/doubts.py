@@ -1,15 +1,23 @@
-"""Signs that a table is not the ratings of many users, although it could be read as that."""
+"""The grounds for reading a table as it was read, and the signs that this was wrong."""
 
-import warnings
+from collections.abc import Iterator
 
-from mmmf.data.cells import listed, shown
+import numpy as np
+
+from mmmf.data.cells import counted, is_blank, is_number, listed, shown
 from mmmf.data.ratings import Ratings
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
+from mmmf.io.infer.grouping import group_by_scale
+from mmmf.io.infer.layout import TRIPLE, wide_advice
+from mmmf.io.infer.rating_column import MAX_QUESTIONS, item_counts
+from mmmf.io.infer.times import look_like_times
 from mmmf.io.options import Options
 
 _ENOUGH = 20  # ratings, among which some user and some item should come twice
+_IF_COUNTS = "mmmf is for opinions on a scale. If these are, say so with `rating=` or `levels=`."
 
 
 def refuse_one_person(sheet: Sheet, options: Options) -> None:
@@ -22,27 +30,175 @@ def refuse_one_person(sheet: Sheet, options: Options) -> None:
     if is_list and not any(names.fit(n, "user") or names.mentions(n, "user") for n in sheet.names):
         raise InputError(
             f"{sheet.source} looks like one person's ratings, which are for `mmmf recommend MODEL"
-            f" --new-user FILE`. If one of {listed(sheet.names)} holds users, name it with --user."
-            " If each column is an item, name those with --items."
+            " --new-user FILE`, or in Python for fold_in(FILE, user=NAME). If one of"
+            f" {listed(sheet.names)} holds users, name it with `user=`. If each column is an item,"
+            " name those with `items=`."
         )
 
 
-def warn_of_singles(
+def about_layout(sheet: Sheet, options: Options, is_wide: bool) -> Iterator[Guess]:
+    telling = options.items, options.users, options.item, options.rating
+    if any(given is not None for given in telling):
+        return
+    if is_wide:
+        evidence = f"its {len(sheet.names)} columns are not like a user, an item and a rating"
+        remedy = "If each row is one rating, name its columns with `user=`, `item=` and `rating=`."
+        yield Guess("each row is a user", evidence, [], remedy)
+    else:
+        evidence = "its columns are like a user, an item and a rating"
+        yield Guess("each row is a rating", evidence, [], wide_advice(sheet, {}))
+
+
+def about_columns(sheet: Sheet, options: Options, roles: dict[str, int]) -> Iterator[Guess]:
+    """Why each column that no option names was taken."""
+    guessed = {role: column for role, column in roles.items() if role not in options.named}
+    placed = [role for role in TRIPLE if role in guessed and not _is_named(sheet, roles, role)]
+    if are_both := {"user", "item"} <= set(placed):
+        yield _about_order(sheet, roles)
+    for role, column in guessed.items():
+        if are_both and role in ("user", "item"):
+            continue
+        name, remedy, is_weak = sheet.names[column], f"`{role}=` names another.", False
+        if _is_named(sheet, roles, role):
+            evidence = "it is named like one"
+        else:
+            evidence = "it holds dates" if role == "time" else "it is the column that is left"
+        if role == "time" and (rivals := _other_times(sheet, roles)):
+            evidence, is_weak = f"it comes before {listed(rivals)}", True
+            remedy = "`time=` says which."
+        if role == "rating" and options.levels is None and names.is_quantity(name):
+            evidence += ", although its name says counts or quantities"
+            remedy, is_weak = _IF_COUNTS, True
+        samples = _first_cells(sheet, column)
+        yield Guess(f"the {role} is column {shown(name)}", evidence, samples, remedy, is_weak)
+
+
+def _is_named(sheet: Sheet, roles: dict[str, int], role: str) -> bool:
+    name = sheet.names[roles[role]]
+    return sheet.has_header and bool(names.fit(name, role) or names.mentions(name, role))
+
+
+def _first_cells(sheet: Sheet, column: int) -> list[str]:
+    return list(dict.fromkeys(str(cell) for cell in sheet.sample(column) if not is_blank(cell)))[:3]
+
+
+def _other_times(sheet: Sheet, roles: dict[str, int]) -> list:
+    """The columns of other dates whose names say as much as that of the one taken."""
+    fit, own = names.fit(sheet.names[roles["time"]], "time"), sheet.sample(roles["time"])
+    return [
+        name
+        for column, name in enumerate(sheet.names)
+        if fit and column not in roles.values() and names.fit(name, "time") == fit
+        if look_like_times(cells := sheet.sample(column))
+        and list(map(str, cells)) != list(map(str, own))
+    ]
+
+
+def _about_order(sheet: Sheet, roles: dict[str, int]) -> Guess:
+    """With no names to go by, the user is taken to come before the item."""
+    user, item = (sheet.names[roles[role]] for role in ("user", "item"))
+    ids = {role: _first_cells(sheet, roles[role]) for role in ("user", "item")}
+    are_hinted = (
+        names.hints_at(sheet.names[roles[role]], role)
+        or all(names.hints_at(one, role) for one in ids[role])
+        for role in ids
+    )
+    evidence, is_weak = "nothing in the table says which is which", True
+    if not (sheet.has_header or sheet.is_text):
+        evidence, is_weak = "that is their order in an array", False
+    elif any(are_hinted):
+        evidence, is_weak = "they are spelled like that", False
+    elif not sheet.has_header and all(map(is_number, ids["user"] + ids["item"])):
+        evidence, is_weak = "published data sets of numbered ids have that order", False
+    first, second = (
+        f'"{sheet.names[roles[role]]}"' if sheet.has_header else roles[role] + 1 for role in ids
+    )
+    swap = f"`user={second}` and `item={first}` swap them"
+    like = f"users like {listed(ids['user'][:1])} and items like {listed(ids['item'][:1])}"
+    if not is_weak and sheet.is_text:
+        sheet.notes.append(f"chose by position {like} ({swap})")
+    return Guess(
+        f"by position, columns {shown(user)} and {shown(item)} hold {like}",
+        evidence,
+        [],
+        f"{swap}, and `user={first}` confirms it.",
+        is_weak,
+    )
+
+
+def about_ratings(
     sheet: Sheet, options: Options, roles: dict[str, int], ratings: Ratings
-) -> None:
+) -> Iterator[Guess]:
+    """What only shows once the table has been read."""
+    yield from _singles(sheet, options, roles, ratings)
+    if options.levels is not None or ratings.scale.is_mixed:
+        return
+    yield from _items_that_disagree(ratings)
+    name = sheet.names[roles["rating"]]
+    if options.rating is None and not names.is_quantity(name) and _are_counts(ratings):
+        yield Guess(
+            f"column {shown(name)} holds ratings",
+            f"it fits {counted(len(ratings.scale), 'level')}, although they thin out from the"
+            " lowest as counts do",
+            _first_cells(sheet, roles["rating"]),
+            _IF_COUNTS,
+            is_weak=True,
+        )
+
+
+def _items_that_disagree(ratings: Ratings) -> Iterator[Guess]:
+    """A table in which most people rate most of a few items may be a questionnaire."""
+    (n_users, n_items), scale = ratings.shape, ratings.scale
+    if not 1 < n_items <= MAX_QUESTIONS or len(ratings) < n_users * n_items / 2 or scale.in_words:
+        return
+    counts = item_counts(ratings.columns, ratings.codes, (n_items, len(scale)))
+    kinds = group_by_scale(scale.values, counts)
+    spans = {kind: np.flatnonzero(counts[kinds == kind].any(axis=0)) for kind in np.unique(kinds)}
+    narrowest = min(spans, key=lambda kind: len(spans[kind]))
+    if len(spans) > 1 and len(spans[narrowest]) <= 0.75 * len(scale):
+        items = [str(item) for item in ratings.items.index[kinds == narrowest]]
+        levels = ",".join(scale.names[code] for code in spans[narrowest])
+        yield Guess(
+            f"every item is on the scale {scale}",
+            f"the ratings are in one column, although {listed(items, 5)} only ever had {levels}",
+            [],
+            f'`levels=` confirms it, and `levels={{"{items[0]}": "{levels}"}}` gives one its own.',
+            is_weak=True,
+        )
+
+
+def _are_counts(ratings: Ratings) -> bool:
+    """Whole numbers from 0 or 1 that are commonest at the bottom, with a long thin tail."""
+    levels = ratings.scale.labels
+    if levels.dtype.kind != "i" or levels[0] not in (0, 1) or len(levels) < 6:
+        return False
+    counts = ratings.level_counts
+    is_usual = levels[-1] in (5, 6, 7, 10, 100)  # for a scale, so more evidence is needed
+    enough, tail = (_ENOUGH, 0.1) if is_usual else (len(levels), 0.25)
+    is_thin = counts[len(levels) // 2 :].sum() <= tail * len(ratings)
+    return len(ratings) >= enough and is_thin and counts.argmax() <= 1 - levels[0]
+
+
+def _singles(
+    sheet: Sheet, options: Options, roles: dict[str, int], ratings: Ratings
+) -> Iterator[Guess]:
     """Where columns had to be chosen, users or items that never recur point to a wrong choice."""
-    is_plain = all(names.fit(sheet.names[column], role) for role, column in roles.items())
+    is_plain = all(names.fit(sheet.names[roles[role]], role) for role in TRIPLE)
     had_choice = len(sheet.names) > len(roles) or (sheet.has_header and not is_plain)
-    if not had_choice or len(ratings) < _ENOUGH or {"user", "item"} <= options.named.keys():
+    # In `Movie,Ann,Bo`, nothing but the order makes Ann the user and Bo the rating.
+    named = [role for role in TRIPLE if role in options.named or _is_named(sheet, roles, role)]
+    enough = 2 if named == ["item"] else _ENOUGH
+    if not had_choice or len(ratings) < enough or {"user", "item"} <= options.named.keys():
         return
     if options.scale and len(ratings.users) == 1:  # one person, for a model that is fitted
         return
     for role, ids in ("user", ratings.users), ("item", ratings.items):
         if len(ids) == len(ratings):
-            warnings.warn(
-                f"{sheet.source}: no {role} in the column {shown(sheet.names[roles[role]])} has a"
-                " second rating. If the wrong columns were taken, name them with --user and --item,"
-                " or with --items if there is a column for each item.",
-                MMMFWarning,
-                stacklevel=2,
+            yield Guess(
+                f"column {shown(sheet.names[roles[role]])} holds {role}s",
+                "no other fits better, although none of them has a second rating",
+                _first_cells(sheet, roles[role]),
+                f"`user=` and `item=` name the columns. {wide_advice(sheet, roles)}",
+                is_weak=True,
             )
+            return

@@ -1,9 +1,11 @@
 """What a reader tells the user about the choices that it made."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from mmmf.data.cells import listed, shown
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,11 @@ class Interpretation:
     columns: dict[str, Any]  # the name of each role's column; a list under "items"
     contents: str
     notes: list[str]  # what was skipped, merged or assumed
+    guesses: list[Guess]
+
+    @classmethod
+    def of(cls, sheet: Sheet, layout: str, columns: dict[str, Any], contents: str) -> Self:
+        return cls(sheet.source, layout, columns, contents, sheet.notes, sheet.guesses)
 
     def summary(self) -> str:
         """All of it in one line."""

@@ -1,13 +1,14 @@
 """Which column is which: by the options, then by name, then by position."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import is_blank, is_number, listed, number, shown, word
+from mmmf.data.cells import as_list, is_blank, is_number, listed, number, shown, word
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer import names
@@ -17,9 +18,14 @@ from mmmf.io.options import Options
 TRIPLE = ("user", "item", "rating")
 
 
-def long_columns(sheet: Sheet, options: Options, needed: Sequence[str] = TRIPLE) -> dict[str, int]:
+def long_columns(
+    sheet: Sheet,
+    options: Options,
+    needed: Sequence[str] = TRIPLE,
+    known: dict[str, int] | None = None,
+) -> dict[str, int]:
     """The column of each role in a table with a row per rating. `needed` must all be found."""
-    found = named_columns(sheet, options, with_user="user" in needed)
+    found = named_columns(sheet, options, with_user="user" in needed) | (known or {})
     unplaced = [role for role in needed if role not in found]
     spare = _spare(sheet, found)
     may_be_timed = "time" not in found and 0 < len(unplaced) < len(spare)
@@ -29,11 +35,11 @@ def long_columns(sheet: Sheet, options: Options, needed: Sequence[str] = TRIPLE)
     is_numbered = any(names.plain(sheet.names[c]) in ("id", "row", "rowid") for c in spare[:1])
     leeway = "rating" not in (*needed, *found) and not is_numbered
     if unplaced and not len(unplaced) <= len(spare) <= len(unplaced) + leeway:
-        hint = " If each row is a person and each column an item, name those with --items."
         raise InputError(
             f"{sheet.source}: cannot tell which column holds the {' or the '.join(unplaced)}."
             f" The columns are {listed(sheet.names)}. Say so with"
-            f" {' and '.join(f'--{role}' for role in unplaced)}.{hint if len(spare) > 1 else ''}"
+            f" {' and '.join(f'`{role}=`' for role in unplaced)}."
+            + (f" {wide_advice(sheet, found)}" if len(spare) > 1 and needed == TRIPLE else "")
         )
     for role in unplaced:
         mentioning = [column for column in spare if names.mentions(sheet.names[column], role)]
@@ -41,9 +47,15 @@ def long_columns(sheet: Sheet, options: Options, needed: Sequence[str] = TRIPLE)
             found[role] = spare.pop(spare.index(mentioning[0]))
     unplaced = [role for role in unplaced if role not in found]
     found.update(zip(unplaced, spare, strict=False))
-    if unplaced and sheet.has_header:
-        sheet.notes.append(f"chose by position: {', '.join(unplaced)}")
     return {role: found[role] for role in (*TRIPLE, "time", "weight") if role in found}
+
+
+def wide_advice(sheet: Sheet, roles: dict[str, int]) -> str:
+    """How to have a table read as wide, where it was taken for long."""
+    item = roles.get("item")
+    if item is not None and names.fit(sheet.names[item], "item"):
+        return "If each row is an item and each other column a user, name those with `users=`."
+    return "If each row is a user and each other column an item, name those with `items=`."
 
 
 def is_wide(sheet: Sheet, options: Options) -> bool:
@@ -62,7 +74,7 @@ def is_wide(sheet: Sheet, options: Options) -> bool:
         return False
     if "item" in found:
         return False
-    if options.covariates is not None:
+    if options.covariates is not None or _declares_columns(sheet, options):
         return True
     rest = [
         column
@@ -75,6 +87,12 @@ def is_wide(sheet: Sheet, options: Options) -> bool:
     if len(labelled) != 3:
         return len(rest) > 2 or len(rest) > len(labelled) or _are_alike(sheet, rest, options)
     return _are_three_wide(sheet, labelled, options, found)
+
+
+def _declares_columns(sheet: Sheet, options: Options) -> bool:
+    """Whether a pattern that was given a scale fits the name of a column."""
+    patterns = [word(one) for key in options.item_scales if key != "*" for one in as_list(key)]
+    return any(fnmatchcase(word(name), pattern) for name in sheet.names for pattern in patterns)
 
 
 def _are_three_wide(
@@ -91,19 +109,22 @@ def _are_three_wide(
     if not could_be_ids:
         return "rating" not in found
     has_gaps = any(is_blank(row[2]) for row in rows)
-    has_repeats = len({(word(row[0]), word(row[1])) for row in rows}) < len(rows)
-    return (
-        (has_gaps or has_repeats)
-        and found.keys() <= {"time"}
-        and _are_alike(sheet, columns, options)
-    )
+    pairs = len({(word(row[0]), word(row[1])) for row in rows})
+    if found.keys() - {"time", "weight"}:
+        return False
+    # Questions whose scales differ are not alike, but people often agree on two of them.
+    are_few = all(len({word(row[column]) for row in rows}) <= 12 for column in (0, 1))
+    if are_few and len(rows) >= 10 and pairs <= 0.8 * len(rows):
+        return True
+    return (has_gaps or pairs < len(rows)) and _are_alike(sheet, columns, options)
 
 
 def named_columns(sheet: Sheet, options: Options, with_user: bool = True) -> dict[str, int]:
     """The roles that the options or the header settle. A tie between names settles nothing."""
     found = {role: find_column(sheet, name, role) for role, name in options.named.items()}
     if len(set(found.values())) < len(found):
-        raise InputError(f"One column cannot be used twice, among --{', --'.join(found)}.")
+        given = ", ".join(f"`{role}=`" for role in found)
+        raise InputError(f"One column cannot be used twice, among {given}.")
     for role in (*TRIPLE, "time") if sheet.has_header else ():
         fits = [
             names.NO_FIT if column in found.values() else names.fit(name, role)
@@ -140,13 +161,13 @@ def find_column(sheet: Sheet, name: Any, option: str) -> int:
             return matches[0]
         if matches:
             raise InputError(
-                f"{sheet.source} has {len(matches)} columns named {shown(name)}. Give --{option}"
+                f"{sheet.source} has {len(matches)} columns named {shown(name)}. Give `{option}=`"
                 f" the position of one: {listed(column + 1 for column in matches)}."
             )
     if (isinstance(name, Integral) or str(name).isdecimal()) and 0 < int(name) <= len(sheet.names):
         return int(name) - 1
     raise InputError(
-        f"{sheet.source} has no column {shown(name)}, which --{option} names."
+        f"{sheet.source} has no column {shown(name)}, which `{option}=` names."
         f" Its columns are {listed(sheet.names)}."
     )
 

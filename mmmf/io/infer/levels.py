@@ -1,7 +1,6 @@
 """From the distinct values in a column of ratings, and their counts, to a scale."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,15 @@ import pandas as pd
 
 from mmmf.data.cells import as_list, is_blank, listed, number, numbers, shown, word
 from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess
+from mmmf.io.options import Options
 
 BLANK, MISSING = -1, -2  # codes of a cell that is empty, and of one that --missing names
 MAX_INFERRED = 101  # 0 to 100; a finer grid is taken for a continuous score
 _ORDINARY = 21  # up to 0 to 10 by halves, a scale is believed although most levels are unused
-_REMEDY = "If it means no rating, pass it to --missing; if it is a level, list them in --levels."
+_REMEDY = "If it means no rating, pass it to `missing=`; if it is a level, list them in `levels=`."
 
 
 def infer_scale(
@@ -26,10 +28,12 @@ def infer_scale(
     impute: Any = None,
     bins: int | None = None,
     where: Callable[[int], str] = lambda value: "Among the ratings",
+    guesses: list[Guess] | None = None,
 ) -> tuple[Scale, np.ndarray]:
     """The scale, and for each value its position on it, or BLANK, or MISSING.
 
-    `where(i)` says, for a message, where `values[i]` first occurs.
+    `where(i)` says, for a message, where `values[i]` first occurs. If the scale was not declared,
+    the grounds for it are added to `guesses`.
     """
     values, counts = pd.Index(values, tupleize_cols=False), np.asarray(counts)
     scale = None if levels is None else Scale.of(levels)
@@ -53,9 +57,12 @@ def infer_scale(
             scale = _bins(scores, bins, scale)
             values = pd.Index(_nearest(scores, scale))
         else:
-            scale = _fill_out(scores, counts)
-        if levels is None:
-            _warn_of_zeros(scores, counts)
+            scale = _fill_out(scores)
+        if guesses is not None:
+            if levels is None:
+                guesses += _grounds(scale, scores, counts, is_binned=bins is not None)
+            else:
+                guesses += _clipped(scale, scores)
 
     assert scale is not None
     codes[rated] = positions = scale.locate(values)
@@ -79,6 +86,14 @@ def absences(values: pd.Index, scale: Scale | None, missing: Any, impute: Any = 
     return codes
 
 
+def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index | None:
+    """The levels that a column's own type declares."""
+    dtype = sheet.columns[column].dtype
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return dtype.categories[absences(dtype.categories, None, options.non_answers) != MISSING]
+    return None
+
+
 def _about_words(words: pd.Index, all_words: bool) -> str:
     spellings: dict[str, str] = {}
     for cell in words[:1000]:
@@ -87,7 +102,7 @@ def _about_words(words: pd.Index, all_words: bool) -> str:
     if all_words:
         return (
             f"is not a number. The words found are {found}. List the levels from lowest to"
-            " highest in --levels, and any words that mean no rating in --missing."
+            " highest in `levels=`, and any words that mean no rating in `missing=`."
         )
     return f"is not a number, as other ratings are. {_REMEDY} The words found are {found}."
 
@@ -132,37 +147,27 @@ def _slip(scores: np.ndarray, counts: np.ndarray) -> tuple[float, str] | None:
     return None
 
 
-def _fill_out(scores: np.ndarray, counts: np.ndarray) -> Scale:
+def _fill_out(scores: np.ndarray) -> Scale:
     """The scale of these scores, with any level between them that nobody gave."""
     distinct = np.unique(scores)
     grid = _grid(distinct)
     if grid is None:
         raise InputError(
             f"The ratings are on no clear scale: {len(distinct):,} different values from"
-            f" {distinct[0]:g} to {distinct[-1]:g}. If they are continuous scores, --bins 10 rounds"
-            " them to 10 levels. Otherwise declare the scale with --levels, name codes for no"
-            " rating with --missing, or choose another column with --rating."
+            f" {distinct[0]:g} to {distinct[-1]:g}. If they are continuous scores, `bins=10` rounds"
+            " them to 10 levels. Otherwise declare the scale with `levels=`, name codes for no"
+            " rating with `missing=`, or choose another column with `rating=`."
         )
-    scale = Scale.of(grid)
-    unused = np.setdiff1d(scale.values, distinct)
-    if len(unused) and len(scale) <= _ORDINARY and counts.sum() >= 50 * len(scale):
-        warnings.warn(
-            f"The scale was taken to be {scale}, but nobody gave {listed(Scale.of(unused).names)}."
-            " If a value beside the gap means no rating, pass it to --missing; --levels declares"
-            " the scale.",
-            MMMFWarning,
-            stacklevel=2,
-        )
-    return scale
+    return Scale.of(grid)
 
 
 def _bins(scores: np.ndarray, bins: int, declared: Scale | None) -> Scale:
     if not 2 <= bins <= MAX_LEVELS:
-        raise InputError(f"--bins takes a number of levels from 2 to {MAX_LEVELS}, not {bins}.")
+        raise InputError(f"`bins=` takes a number of levels from 2 to {MAX_LEVELS}, not {bins}.")
     if declared is None:
         return Scale.of(np.unique(np.linspace(scores.min(), scores.max(), bins).round(DECIMALS)))
     if declared.in_words:
-        raise InputError("--bins rounds numbers, and cannot be used with --levels in words.")
+        raise InputError("`bins=` rounds numbers, and cannot be used with `levels=` in words.")
     return declared
 
 
@@ -171,14 +176,43 @@ def _nearest(scores: np.ndarray, scale: Scale) -> np.ndarray:
     return levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, scores, side="right")]
 
 
-def _warn_of_zeros(scores: np.ndarray, counts: np.ndarray) -> None:
+def _grounds(
+    scale: Scale, scores: np.ndarray, counts: np.ndarray, is_binned: bool
+) -> Iterator[Guess]:
     distinct, which = np.unique(scores, return_inverse=True)
     totals = np.bincount(which, counts)
+    evidence = "the scores span it" if is_binned else "no coarser even scale holds every rating"
+    remedy = "`levels=` declares it."
+    unused = [] if is_binned else np.setdiff1d(scale.values, distinct)
+    has_gap = len(unused) > 0 and len(scale) <= _ORDINARY and totals.sum() >= 50 * len(scale)
+    if has_gap:
+        evidence += f", although nobody gave {listed(Scale.of(unused).names)}"
+        remedy = f"If a value beside the gap means no rating, pass it to `missing=`; {remedy}"
+    yield Guess(f"the scale is {scale}", evidence, [], remedy, is_weak=bool(has_gap))
+
     zeros = totals[distinct == 0].sum()
     if zeros > totals[distinct != 0].max(initial=0):
-        warnings.warn(
-            f"0 is the commonest rating ({zeros / totals.sum():.0%}). If it means unrated, pass"
-            " --missing 0; if it is a level, --levels says so.",
-            MMMFWarning,
-            stacklevel=2,
+        yield Guess(
+            "0 is a level",
+            f"nothing says otherwise, although it is the commonest ({zeros / totals.sum():.0%})",
+            [],
+            "If it means unrated, pass `missing=0`; if it is a level, `levels=` says so.",
+            is_weak=True,
         )
+
+
+def _clipped(scale: Scale, scores: np.ndarray) -> Iterator[Guess]:
+    if (beyond := far_beyond(scale, scores)).any():
+        yield Guess(
+            f"scores beyond the scale {scale} belong at its ends",
+            "`bins=` rounds to the nearest level",
+            [f"{score:g}" for score in np.unique(scores[beyond])[:5]],
+            "If they mean no rating, pass them to `missing=`.",
+            is_weak=True,
+        )
+
+
+def far_beyond(scale: Scale, scores: np.ndarray) -> np.ndarray:
+    """Which scores lie more than a step outside the scale."""
+    step = np.diff(scale.values).max(initial=0)
+    return (scores < scale.values[0] - step) | (scores > scale.values[-1] + step)

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data.cells import counted, shown
-from mmmf.data.coding import BLOCK, recode, squeeze, tally
+from mmmf.data.coding import BLOCK, recode, squeeze
 from mmmf.data.ids import Ids, tidy
 from mmmf.data.ratings import Ratings, pair_keys
-from mmmf.data.scale import Scale
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io.formats.sheet import Sheet
-from mmmf.io.infer.levels import BLANK, MISSING, absences, infer_scale
+from mmmf.io.infer import names
+from mmmf.io.infer.levels import BLANK, MISSING
+from mmmf.io.infer.rating_column import WEIGHTLESS, read_codes
 from mmmf.io.infer.times import read_times
+from mmmf.io.infer.weights import read_weights
 from mmmf.io.options import Options
 
 _ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
@@ -23,7 +25,12 @@ _ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
 
 def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
     """The ratings in these columns. One column is read at a time, to keep the peak low."""
-    scale, codes = read_codes(sheet, roles["rating"], options)
+    weights = read_weights(sheet, options)
+    are_questions = not options.scale and names.is_question(sheet.names[roles["item"]])
+    by_item = (
+        read_ids(sheet, roles["item"], False) if are_questions or options.item_scales else None
+    )
+    scale, codes = read_codes(sheet, roles["rating"], options, weights, by_item)
     rated = None if codes.min(initial=0) >= 0 else codes >= 0
     needed = True if rated is None else rated
     users, rows = read_ids(sheet, roles["user"], needed)
@@ -33,8 +40,9 @@ def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
         note_skipped(sheet, "empty row", is_empty.sum())
         note_skipped(sheet, "blank rating", (codes == BLANK).sum() - is_empty.sum())
         note_skipped(sheet, "missing value", (codes == MISSING).sum())
+        note_skipped(sheet, "zero-weight row", (codes == WEIGHTLESS).sum())
         del is_empty
-        rows, columns, codes = (squeeze(array, rated) for array in (rows, columns, codes))
+        rows, columns, codes, weights = _squeezed(rated, rows, columns, codes, weights)
     codes = codes.astype(np.uint8)
     suspects = repeated(rows, columns, (len(users), len(items)))
 
@@ -43,36 +51,18 @@ def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
         times = read_times(sheet, roles["time"], options.time_format)
         times = times if rated is None else squeeze(times, rated)
         times = None if np.isnan(times).all() else times
+    arrays = [rows, columns, codes, times, weights]
     if len(suspects):
         kept = _latest(suspects, rows, columns, times)
         warn_of_repeats(sheet, kept, timed=times is not None)
-        rows, columns, codes = (squeeze(array, kept) for array in (rows, columns, codes))
-        times = None if times is None else squeeze(times, kept)
-    ratings = Ratings(users, items, scale, rows, columns, codes, times)
-    return ratings if rated is None else ratings.compact()
+        arrays = _squeezed(kept, *arrays)
+    ratings = Ratings(users, items, scale, *arrays)
+    ratings = ratings if rated is None else ratings.compact()
+    return ratings.on_scale(scale)  # which refuses a level that an item's own scale lacks
 
 
-def read_codes(sheet: Sheet, column: int, options: Options) -> tuple[Scale, np.ndarray]:
-    """The scale of a column of ratings, and each row's position on it, or BLANK, or MISSING."""
-    which, values = sheet.distinct(column)
-    scale, codes = infer_scale(
-        values,
-        tally(which, len(values)),
-        levels=options.scale or ordered_categories(sheet, column, options),
-        missing=options.missing,
-        impute=options.impute,
-        bins=options.bins,
-        where=lambda value: sheet.where(int(np.argmax(which == value))),
-    )
-    return scale, recode(which, codes, np.int16)
-
-
-def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index | None:
-    """The levels that a column's own type declares."""
-    dtype = sheet.columns[column].dtype
-    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-        return dtype.categories[absences(dtype.categories, None, options.non_answers) != MISSING]
-    return None
+def _squeezed(kept: np.ndarray, *arrays: np.ndarray | None) -> list[Any]:
+    return [None if array is None else squeeze(array, kept) for array in arrays]
 
 
 def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.ndarray]:

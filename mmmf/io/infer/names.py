@@ -31,11 +31,19 @@ _HINTS = {  # as one word among others: "Book-Rating", "unixReviewTime", "Create
     "rating": "rating stars score",
     "time": "timestamp date time created rated updated submitted",
 }
+_INITIALS = {"user": "u usr who id", "item": "i m tt what variable"}
 _DESCRIPTIONS = (
     "age gender sex education income year zip zipcode postcode country occupation race ethnicity"
     " genre genres progress duration durationinseconds finished status weight wave group"
     " agegroup agerange region maritalstatus employment total totalscore"
 )
+_QUANTITIES = (  # as one word among others: "play_count", "Units sold"
+    "count counts playcount cnt plays played listens scrobbles streams clicks views visits hits"
+    " impressions downloads purchases orders quantity qty units sold amount price spend sales"
+    " revenue frequency freq times num hours minutes seconds playtime watchtime duration"
+)
+_OTHER_DATES = "release released birth born published publication premiere"
+_YEARS = "year releaseyear startyear yearpublished originalpublicationyear"
 _IDS = {"name", "email", "emailaddress", "nr", "no", "number", "case"}
 _WRITTEN = "name email address comment comments note notes remarks feedback other custom reference"
 _ROW_LABELS = {"", "index", "unnamed0", "indexlevel0", "rownames"}
@@ -57,6 +65,8 @@ def fit(name: Any, role: str) -> int:
     text, nouns = plain(name), _NOUNS[role].split()
     if text in _KEYS[role].split():
         return KEY
+    if role == "time" and set(words_of(name)) & set(_OTHER_DATES.split()):
+        return NO_FIT
     if text in nouns or text.removesuffix("s") in nouns:
         return NOUN
     if role in ("user", "item"):
@@ -76,6 +86,12 @@ def mentions(name: Any, role: str) -> bool:
     return any(fit(one, role) >= NOUN for one in words_of(name))
 
 
+def hints_at(text: Any, role: str) -> bool:
+    """Whether a name or an id starts with a role's noun or its initial: `u17`, `movie_3`, `i`."""
+    start = re.split(r"[\d\W_]", str(text).casefold())[0]
+    return start in _INITIALS[role].split() or fit(start, role) >= NOUN
+
+
 def count_roles(names: Iterable[Any]) -> int:
     """How many roles these names clearly fill: two make a header."""
     names = list(names)
@@ -91,9 +107,24 @@ def is_id(name: Any) -> bool:
     return words_of(name)[-1:] == ["id"] or plain(name) in _IDS
 
 
+def is_catalogue_id(name: Any) -> bool:
+    """Whether an export's column could hold a site's own ids: `tmdbId`, or IMDb's `Const`."""
+    return plain(name) in ("const", "tconst") or words_of(name)[-1:] == ["id"]
+
+
 def is_description(name: Any) -> bool:
     """Whether the column describes a person, an item or a sitting, and so is no rating or id."""
     return plain(name) in _DESCRIPTIONS.split()
+
+
+def is_quantity(name: Any) -> bool:
+    """Whether the column counts or measures something, and so holds no opinion."""
+    return bool(set(words_of(name)) & set(_QUANTITIES.split()))
+
+
+def is_question(name: Any) -> bool:
+    """Whether the column names a questionnaire's questions, as in a table that was melted."""
+    return bool({"question", "variable"} & set(words_of(name)))
 
 
 def is_written_in(name: Any) -> bool:
@@ -102,4 +133,4 @@ def is_written_in(name: Any) -> bool:
 
 
 def is_year(name: Any) -> bool:
-    return plain(name) in ("year", "releaseyear", "startyear", "yearpublished")
+    return plain(name) in _YEARS.split()

@@ -26,6 +26,7 @@ from mmmf.io.infer.questions import (
     user_column,
 )
 from mmmf.io.infer.times import read_times
+from mmmf.io.infer.weights import check_weights, read_weights
 from mmmf.io.options import Options
 from mmmf.io.pairs import Pairs
 
@@ -132,7 +133,8 @@ def _read_by_user(
     user = user_column(sheet, options)
     time = None if options.time is None else find_column(sheet, options.time, "time")
     covariates = [column for column in matching(sheet, options.covariates) if column != user]
-    answers = find_questions(sheet, options, [user, time, *covariates])
+    weight = find_column(sheet, options.weight, "weight") if "weight" in options.named else None
+    answers = find_questions(sheet, options, [user, time, weight, *covariates])
     questions = [own.column for own in answers]
     items = _items(sheet, questions)
     if user is not None and word(last := sheet.whole(user).iloc[-1]) in _SUMMARIES:
@@ -148,15 +150,21 @@ def _read_by_user(
     note_skipped(sheet, "empty row", np.count_nonzero(row_users < 0))
     note_skipped(sheet, "missing value", np.count_nonzero(cells == MISSING))
 
-    rows, columns = np.nonzero(cells.T >= 0)
+    counting = cells.T >= 0
+    if (weights := read_weights(sheet, options)) is not None:
+        check_weights(sheet, options, weights, counting.any(axis=1))
+        counting[weights == 0] = False
+    rows, columns = np.nonzero(counting)
     times = None if time is None else read_times(sheet, time, options.time_format)[rows]
     codes = cells[columns, rows].astype(np.uint8)
     ratings = Ratings(users, items, scale, row_users[rows], columns.astype(np.int32), codes, times)
+    ratings = ratings if weights is None else replace(ratings, weights=weights[rows])
     if (kept := latest(ratings.rows, ratings.columns, times, ratings.shape)) is not None:
         warn_of_repeats(sheet, kept, timed=times is not None)
         ratings = ratings.take(kept)
 
-    taken = sheet.named({role: c for role, c in (("user", user), ("time", time)) if c is not None})
+    roles = {"user": user, "time": time, "weight": weight}
+    taken = sheet.named({role: c for role, c in roles.items() if c is not None})
     wide = Wide(sheet, questions, users, items, scale, row_users, cells, not are_items)
     return ratings, wide, {**taken, "items": [str(item) for item in items.index]}
 

@@ -59,13 +59,13 @@ def test_untidy_tables_read_as_the_clean_one(text, file, cells):
         (HEADER + BODY + "bo,ja", "line 5: 2 cells"),
         (HEADER + 'ann,tea,"1\n' + BODY, "line 2: a quote"),
         (HEADER + BODY + "Total,,3\n", "line 5, column 'item': the id is blank"),
-        (HEADER + '"a\nb",tea,1\nbo,tea,two\n', "line 4: the rating 'two'.*--missing"),
-        (HEADER + "ann,tea,good\nbo,tea,bad\n", "'good', 'bad'.*--levels"),
+        (HEADER + '"a\nb",tea,1\nbo,tea,two\n', "line 4: the rating 'two'.*`missing=`"),
+        (HEADER + "ann,tea,good\nbo,tea,bad\n", "'good', 'bad'.*`levels=`"),
         (HEADER + BODY + "cy,tea,inf\n", "line 5: the rating 'inf'"),
-        ("user,item,taste,smell\nann,tea,1,2\n", "holds the rating.*--rating"),
+        ("user,item,taste,smell\nann,tea,1,2\n", "holds the rating.*`rating=`"),
         ("item,rating\ntea,1\n", "holds the user"),
-        ("Name,Year,Rating\nHeat,1995,4\n", "one person.*--user"),
-        ("user,item,rating,rating\nann,tea,1,2\n", "--rating"),
+        ("Name,Year,Rating\nHeat,1995,4\n", "one person.*`user=`"),
+        ("user,item,rating,rating\nann,tea,1,2\n", "`rating=`"),
         ("ann\nbo\n", "cannot tell"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "no format"),
     ],
@@ -139,7 +139,7 @@ def test_the_scale_is_inferred(values, names, file):
 @pytest.mark.parametrize("stray", [99, 9, -1, -99, 3.7, 44])
 def test_a_stray_value_is_refused_until_named(stray, file):
     path = file(with_ratings(1, 2, stray, 3, 4, 5, 5))
-    with pytest.raises(InputError, match=f"line 4: the rating {stray} .*--missing.*--levels"):
+    with pytest.raises(InputError, match=f"line 4: the rating {stray} .*`missing=`.*`levels=`"):
         read_ratings(path)
     ratings = read_ratings(path, missing=str(stray))
     assert (len(ratings), len(ratings.scale)) == (6, 5)
@@ -153,7 +153,7 @@ def test_a_gap_in_a_well_used_scale_is_remarked_on(file):
 
 def test_many_zeros_are_remarked_on(file):
     path = file(with_ratings(0, 0, 0, 1, 2))
-    with pytest.warns(MMMFWarning, match="--missing 0"):
+    with pytest.warns(MMMFWarning, match="`missing=0`"):
         assert len(read_ratings(path)) == 5
     assert len(read_ratings(path, missing=0)) == 2
     assert len(read_ratings(path, levels="0..2")) == 5
@@ -162,7 +162,7 @@ def test_many_zeros_are_remarked_on(file):
 def test_continuous_scores_are_binned_on_request(file):
     scores = np.append(np.random.default_rng(0).uniform(0, 10, 300), [0, 10])
     path = file(with_ratings(*scores))
-    with pytest.raises(InputError, match="--bins"):
+    with pytest.raises(InputError, match="`bins=`"):
         read_ratings(path)
     binned = read_ratings(path, bins=11)
     assert binned.values.tolist() == scores.round().tolist()
@@ -222,7 +222,7 @@ def test_a_time_without_a_zone_is_utc_whatever_comes_before(file):
 
 def test_an_ambiguous_date_is_not_guessed(file):
     path = file("user,item,rating,date\nann,tea,1,01/02/2024\nbo,tea,2,03/04/2024\n")
-    with pytest.raises(InputError, match=r"line 2.*01/02/2024.*--time-format"):
+    with pytest.raises(InputError, match=r"line 2.*01/02/2024.*time_format="):
         read_ratings(path)
     assert read_ratings(path, time_format="%d/%m/%Y").to_frame().time[0].month == 2
 

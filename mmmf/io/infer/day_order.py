@@ -1,0 +1,84 @@
+"""Whether 01/02/2024 is in February or in January: one answer for a whole column."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import shown
+from mmmf.data.coding import factorize
+from mmmf.errors import InputError
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess
+
+ORDERS = DAY_FIRST, MONTH_FIRST = "dates have the day first", "dates have the month first"
+_EITHER = "either"
+_DATE = r"(?<![\d/.:-])(?P<first>\d\d?)(?P<mark>[/. -]) ?(?P<second>\d\d?)[/. -] ?(?P<year>\d{2,4})"
+
+
+class _Date(NamedTuple):
+    row: int
+    text: str
+    mark: str
+    year: str
+
+
+def day_order(sheet: Sheet, column: int) -> Guess | None:
+    """One date such as 31/01/2024 settles it, in any file of a folder. None if nothing needs it."""
+    found, years, firsts = _examples(sheet, column)
+    remedy = "`time_format=` spells out the form."
+    if DAY_FIRST in found and MONTH_FIRST in found:
+        day, month = (
+            f"{shown(found[order].text)} ({sheet.where(found[order].row)})" for order in ORDERS
+        )
+        raise InputError(
+            f"{sheet.source}: {day} has the day first, but {month} has the month first. One table"
+            " has one order: write its dates alike, best as 2024-01-31."
+        )
+    for order in found.keys() & ORDERS:
+        evidence, date = "no month is above 12", found[order]
+        # In 24/01/31, the year may be the number that varies least.
+        if is_weak := order == DAY_FIRST and len(date.year) == 2 and len(firsts) < len(years):
+            evidence += ", although the year could come first"
+            remedy = f"Say which, with {_formats(date, '%d/%m/%y', '%y/%m/%d')}."
+        return Guess(order, evidence, [date.text], remedy, is_weak)
+    if (date := found.get(_EITHER)) is None:
+        return None
+    if date.mark == ".":
+        return Guess(DAY_FIRST, "they are written with dots", [date.text], remedy)
+    year = "%y" if len(date.year) == 2 else "%Y"
+    raise InputError(
+        f"{sheet.where(date.row, column)}: in dates such as {shown(date.text)}, either the day or"
+        " the month could come first. Say which, with"
+        f" {_formats(date, f'%d/%m/{year}', f'%m/%d/{year}')}."
+    )
+
+
+def _examples(sheet: Sheet, column: int) -> tuple[dict[str, _Date], set[str], set[int]]:
+    """A date for each order, and one that allows either; and all years and leading numbers."""
+    found: dict[str, _Date] = {}
+    years, firsts, start = set(), set(), 0
+    for part in sheet.parts(column):
+        which, cells = factorize(part, is_text=False)
+        texts = pd.Series([str(cell).strip() for cell in cells], dtype=object)
+        dates = texts.str.extract(_DATE).dropna()
+        first, second = dates["first"].map(int), dates["second"].map(int)
+        kinds = {
+            DAY_FIRST: (first > 12) & (first <= 31) & (second <= 12),
+            MONTH_FIRST: (second > 12) & (second <= 31) & (first <= 12),
+            _EITHER: (first != second) & (first <= 12) & (second <= 12),
+        }
+        for kind, fits in kinds.items():
+            if kind not in found and fits.any():
+                cell = fits.idxmax()
+                row = start + int(np.argmax(which == cell))
+                found[kind] = _Date(row, texts[cell], dates["mark"][cell], dates["year"][cell])
+        years.update(dates["year"].unique())
+        firsts.update(first.unique())
+        start += len(part)
+    return found, years, firsts
+
+
+def _formats(date: _Date, *forms: str) -> str:
+    """The options that would read this date in each of these ways."""
+    return " or ".join(f'`time_format="{form.replace("/", date.mark)}"`' for form in forms)

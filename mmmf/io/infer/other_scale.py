@@ -1,0 +1,101 @@
+"""One person's ratings, which a site may keep on another scale than the model's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mmmf.data.cells import numbers, shown
+from mmmf.data.scale import DECIMALS, Scale
+from mmmf.errors import InputError
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess
+from mmmf.io.infer import names
+from mmmf.io.infer.levels import absences, far_beyond
+from mmmf.io.infer.rating_column import distinct_ratings, read_codes
+from mmmf.io.options import Options
+
+_USUAL = ["1..5", "0.5..5:0.5", "1..10", "0..10", "0.5..10:0.5", "0..20", "0..100"]
+
+
+def read_onto(
+    scale: Scale, sheet: Sheet, column: int, options: Options, weights: np.ndarray | None
+) -> np.ndarray:
+    """Each row's position on the model's scale, or below 0. `options` may declare its own."""
+    own = options.scale or scale
+    if options.item_scales or (scale.is_mixed and own != scale):
+        raise InputError(
+            "One person's ratings are moved from one scale to one other. Where items have their"
+            " own, give the ratings on the model's scales, without `levels=`."
+        )
+    if options.scale is None:
+        _check_same_scale(scale, sheet, column, options, weights)
+    _, codes = read_codes(sheet, column, replace(options, levels=own), weights)
+    if own != scale:
+        places = by_position(own, scale)
+        moves = (
+            f"{own.names[c]} to {scale.names[places[c]]}" for c in np.unique(codes[codes >= 0])
+        )
+        sheet.notes.append(f"mapped by position from {own} onto {scale}: {', '.join(moves)}")
+        codes[codes >= 0] = places[codes[codes >= 0]]
+    return codes
+
+
+def by_position(own: Scale, scale: Scale) -> np.ndarray:
+    """For each of a person's levels, the position of the level that stands for it on `scale`."""
+    positions = np.arange(len(own))
+    if len(scale) == 2 * len(own) > 4:  # whole stars among half stars: 3 of 5 is 6 of 10
+        return 2 * positions + 1
+    return np.floor(positions * (len(scale) - 1) / max(len(own) - 1, 1) + 0.5).astype(int)
+
+
+def _check_same_scale(
+    scale: Scale, sheet: Sheet, column: int, options: Options, weights: np.ndarray | None
+) -> None:
+    """Refuse ratings that are plainly on another scale, and doubt those that may be."""
+    which, values = distinct_ratings(sheet, column, options, weights)
+    is_rating = absences(values, scale, options.non_answers) == 0
+    scores = np.where(is_rating, numbers(values).round(DECIMALS), np.nan)
+    given = scores[is_rating]
+    if not len(given) or np.isnan(given).any() or scale.is_mixed:
+        return
+    is_off = is_rating & (scale.locate(values) < 0)
+    if options.bins is not None:
+        is_off &= far_beyond(scale, scores)
+    usual = _usual(given, sheet)
+    remedy = (
+        f'If they are on another scale, give it as in `levels="{usual}"`, to map it by position.'
+    )
+    if is_off.any():
+        first = int(is_off.argmax())
+        if (scores[is_off] == 0).all():
+            remedy = "If it means unrated, pass `missing=0`."
+        elif (scores == 0).any():
+            remedy += " If 0 means unrated, pass `missing=0`."
+        elif (Scale.of(usual).locate(values[is_rating]) < 0).any():
+            remedy += f" `bins={len(scale)}` rounds the scores to the nearest level."
+        raise InputError(
+            f"{sheet.where(int(np.argmax(which == first)))}: the rating {shown(values[first])} is"
+            f" not on the scale {scale}, which is the model's. {remedy}"
+        )
+    top = Scale.of(usual).values[-1]
+    is_export = names.plain(sheet.names[column]) in ("myrating", "yourrating")
+    is_telling = is_export or (sheet.is_text and np.append(is_rating, False)[which].sum() >= 5)
+    differs = top != scale.values[-1] if _is_imdb(sheet) else 2 * top <= scale.values[-1]
+    if is_telling and differs:
+        evidence = f"they fit it, although they also fit {Scale.of(usual)}"
+        samples = [f"{score:g}" for score in np.unique(given)]
+        what = f"the ratings are on the model's scale, {scale}"
+        sheet.guesses.append(Guess(what, evidence, samples, remedy, is_weak=True))
+
+
+def _is_imdb(sheet: Sheet) -> bool:
+    return {"const", "yourrating"} <= set(map(names.plain, sheet.names))
+
+
+def _usual(scores: np.ndarray, sheet: Sheet) -> str:
+    """The shortest of the scales that sites use that holds these scores, 0 aside."""
+    if _is_imdb(sheet):
+        return "1..10"
+    rated = scores[scores != 0]
+    fitting = (usual for usual in _USUAL if np.isin(rated, Scale.of(usual).values).all())
+    return next(fitting, "1..10" if scores.max() <= 10 else "0..100")

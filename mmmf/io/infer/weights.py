@@ -1,0 +1,57 @@
+"""Weights: how many times each rating counts."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import counted, numbers, shown
+from mmmf.data.coding import factorize
+from mmmf.errors import InputError
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.infer.layout import find_column
+from mmmf.io.options import Options
+
+
+def read_weights(sheet: Sheet, options: Options) -> np.ndarray | None:
+    """Each row's weight as float32, from a column or a sequence. NaN where it is no number."""
+    if options.weight is None:
+        return None
+    if "weight" not in options.named:
+        return _from_sequence(options.weight, len(sheet), sheet.source)
+    column = find_column(sheet, options.weight, "weight")
+    return np.concatenate([_as_numbers(part) for part in sheet.parts(column)])
+
+
+def _from_sequence(given: Any, size: int, source: str) -> np.ndarray:
+    """A copy of a sequence that has a weight for each of `size` rows."""
+    given = np.asarray(given)
+    if given.shape not in ((size,), (size, 1)):
+        raise InputError(
+            f"`sample_weight=` must hold a number for each of the {counted(size, 'row')} of"
+            f" {source}, but its shape is {given.shape}."
+        )
+    return _as_numbers(pd.Series(given.ravel()))
+
+
+def check_weights(sheet: Sheet, options: Options, weights: np.ndarray, rated: Any) -> None:
+    """Refuse a rated row whose weight is blank, negative or infinite."""
+    if (unusable := ~((weights >= 0) & (weights < np.inf)) & rated).any():
+        row = int(unusable.argmax())
+        if "weight" in options.named:
+            cell = sheet.whole(find_column(sheet, options.weight, "weight")).iloc[row]
+        else:
+            cell = np.ravel(options.weight)[row]
+        raise InputError(
+            f"{sheet.where(row)}: a weight must be a finite number from 0 up, not {shown(cell)}."
+        )
+
+
+def _as_numbers(cells: pd.Series) -> np.ndarray:
+    if cells.dtype.kind in "biuf":
+        values = numbers(pd.Index(cells))
+    else:
+        which, distinct = factorize(cells, is_text=True)
+        values = np.append(numbers(distinct), np.nan)[which]
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32)
