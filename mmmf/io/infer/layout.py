@@ -52,8 +52,8 @@ def long_columns(
 
 def wide_advice(sheet: Sheet, roles: dict[str, int]) -> str:
     """How to have a table read as wide, where it was taken for long."""
-    item = roles.get("item")
-    if item is not None and names.fit(sheet.names[item], "item"):
+    named = {role for role in TRIPLE if role in roles and names.fit(sheet.names[roles[role]], role)}
+    if "item" in named and "user" not in named:
         return "If each row is an item and each other column a user, name those with `users=`."
     return "If each row is a user and each other column an item, name those with `items=`."
 

@@ -148,7 +148,7 @@ def test_a_stray_value_is_refused_until_named(stray, file):
 
 def test_a_gap_in_a_well_used_scale_is_remarked_on(file):
     with pytest.warns(MMMFWarning, match="nobody gave 8"):
-        read_ratings(file(with_ratings(*[1, 2, 3, 4, 5, 6, 7, 9] * 60)))
+        read_ratings(file(with_ratings(*[1, 2, 3, 4, 5, 6, 7, 9, 5] * 60)))
 
 
 def test_many_zeros_are_remarked_on(file):
@@ -162,7 +162,7 @@ def test_many_zeros_are_remarked_on(file):
 def test_continuous_scores_are_binned_on_request(file):
     scores = np.append(np.random.default_rng(0).uniform(0, 10, 300), [0, 10])
     path = file(with_ratings(*scores))
-    with pytest.raises(InputError, match="`bins=`"):
+    with pytest.raises(InputError, match="`bins=10`"):
         read_ratings(path)
     binned = read_ratings(path, bins=11)
     assert binned.values.tolist() == scores.round().tolist()
@@ -181,7 +181,7 @@ def test_words_are_levels_in_any_case(file):
 def test_the_latest_of_a_repeated_pair_counts(file, cells):
     rows = "a,x,5,2024-03-01\na,x,1,2023-03-01\na,x,2,\nb,x,3,2024-01-01\nb,x,4,2024-01-01\n"
     with pytest.warns(MMMFWarning, match="3 repeated") as caught:
-        assert cells(read_ratings(file(rows))) == {("a", "x"): 5, ("b", "x"): 4}
+        assert cells(read_ratings(file(rows), user=1)) == {("a", "x"): 5, ("b", "x"): 4}
     assert len(caught) == 1
 
 

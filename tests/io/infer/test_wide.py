@@ -56,15 +56,15 @@ def test_items_are_named_or_matched(items, file, cells):
     [
         ("id,Q1,Q2,gender\na,1,2,1\nb,3,2,2\n", {}, "'gender'.*items=.*covariates="),
         ("id,Q1,Q2,Q3\na,1,2,1\nb,3,2x,2\n", {}, "line 3, column 'Q2'.*'2x'"),
-        ("id,Q1,Q2,Q3\na,1,2,4\nb,3,99,2\nc,5,1,1\n", {}, "line 3, column 'Q2'.*--missing"),
+        ("id,Q1,Q2,Q3\na,1,2,4\nb,3,99,2\nc,5,1,1\n", {}, "line 3, column 'Q2'.*`missing=`"),
         ("id,Q1,Q2,Q3\na,1,2 stars,1\nb,3,4 stars,2\n", {}, "column 'Q2'.*'2 stars'"),
         ("id,Q1,Q2,Q3\na,1,2,1\nb,3,2,2\nTotal,4,4,3\n", {}, "line 4: 'Total'"),
-        ("customer,Hotel,Spa,Overall\na,1,2,1\nb,3,2,2\n", {}, "--items"),
+        ("customer,Hotel,Spa,Overall\na,1,2,1\nb,3,2,2\n", {}, "`items=`"),
         ("id,Q1,Q1,Q3\na,1,2,1\n", {}, "more than one column is named 'Q1'"),
         ("id,Q1,Q2\na,1,2\n", {"items": "Z*"}, r"no column like 'Z\*'"),
         ("id,Q1,Q2\na,1,2\n", {"items": "Q*", "rating": "Q1"}, "one or the other"),
         ("user,a,b,c\nu,1,1,1\nu,2,2,2\nu,3,3,1\n", {}, "repeat.*item="),
-        (IN_WORDS, {}, "'Never'.*'Skipped'.*--levels.*--missing"),
+        (IN_WORDS, {}, "'Never'.*'Skipped'.*`levels=`.*`missing=`"),
         (IN_WORDS, {"levels": WORDS["levels"]}, "line 3, column 'I cook'.*'Skipped'"),
     ],
 )
