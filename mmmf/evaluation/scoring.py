@@ -85,7 +85,8 @@ def score(
         )
 
     high = None if cut is None else model.scale.labels.tolist()[cut]
-    blank = Evaluation(estimator, high, None if counts is None else int(counts.sum()), None, facts)
+    n_train = None if counts is None else int(counts.sum())
+    blank = Evaluation(estimator, high, n_train, None, facts, test.items.index)
     results = {name: replace(blank, _rows=own) for name, own in rows.items()}
     if top_10:
         liked = facts["is_high"].to_numpy()

@@ -15,6 +15,7 @@ from mmmf.errors import InputError, MMMFWarning
 
 # The published protocol trains on 5,000 of MovieLens 1M's 6,040 users.
 TRAINING_USERS = 5000 / 6040
+SMALLEST_DATE = 1e6  # smaller times count steps or years, and not seconds since 1970
 FOLDS, WINDOWS = 5, 20
 RANDOM_SPLITS = "holdout", "kfold", "weak", "strong"
 
@@ -121,8 +122,9 @@ def is_later(test: Ratings, train: Ratings | None) -> bool:
 
 
 def date_of(seconds: float) -> str:
-    """A time as people read it: the date, or the number itself if it is too small to be one."""
-    return f"{seconds:g}" if abs(seconds) < 1e6 else f"{pd.Timestamp(seconds, unit='s'):%Y-%m-%d}"
+    if abs(seconds) < SMALLEST_DATE:
+        return f"{seconds:g}"
+    return f"{pd.Timestamp(seconds, unit='s'):%Y-%m-%d}"
 
 
 def _times(ratings: Ratings, test_size: float) -> np.ndarray:

@@ -2,35 +2,106 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.dates import AutoDateFormatter, AutoDateLocator
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from mmmf import metrics
 from mmmf.evaluation import Evaluation
+from mmmf.evaluation.splits import SMALLEST_DATE
+from mmmf.evaluation.wording import contest
 from mmmf.metrics import STANDARD_ERRORS
 from mmmf.report.style import BASELINE, INK, MODEL, MOST_LABELS, as_label, mark_levels, new_plot
 
 NAMES = {
     "model": "This model",
+    "user and item biases": "User and item averages",
+    "most liked lately": "The most liked lately",
     "item median": "Each item's usual rating",
+    "random sample median": "The random sample's usual rating",
     "overall median": "One rating for everything",
 }
+LIST_NAMES = NAMES | {"item median": "The most liked of all time"}
+# For each measure that predictors are ranked by: its axis, and the predictors' names.
+AXES = {
+    "mae": ("Average error", NAMES),
+    "ndcg_at_10": ("Quality of the lists", LIST_NAMES),
+}
+MOST_QUESTIONS = 60
 
 
 def errors(evaluation: Evaluation) -> Figure:
-    figure, axes = new_plot("Average error (shorter is better)", height=2.2)
-    table = evaluation.to_frame().reindex(index=list(NAMES), columns=["mae", "mae_se"])
+    return _bars(evaluation, "mae", "shorter is better")
+
+
+def lists(evaluation: Evaluation) -> Figure:
+    return _bars(evaluation, "ndcg_at_10", "NDCG@10: longer is better")
+
+
+def _bars(evaluation: Evaluation, measure: str, advice: str) -> Figure:
+    label, names = AXES[measure]
+    shown = {
+        names[name]: one
+        for name in names
+        if (one := evaluation._predictors.get(name)) and not np.isnan(getattr(one, measure))
+    }
+    figure, axes = new_plot(f"{label} ({advice})", height=0.85 + 0.45 * len(shown))
+    spreads = np.nan_to_num(
+        [metrics.standard_error(one._losses(measure)) for one in shown.values()]
+    )
     bars = axes.barh(
-        list(NAMES.values()),
-        table["mae"],
+        list(shown),
+        [getattr(one, measure) for one in shown.values()],
         height=0.65,
-        xerr=STANDARD_ERRORS * table["mae_se"].fillna(0),
-        color=[MODEL, BASELINE, BASELINE],
+        xerr=STANDARD_ERRORS * spreads,
+        color=[MODEL] + [BASELINE] * (len(shown) - 1),
         ecolor=INK,
     )
     axes.bar_label(bars, fmt="{:.3f}", padding=5)
     axes.margins(x=0.1)
     axes.invert_yaxis()
     return figure
+
+
+def over_time(evaluation: Evaluation, measure: str) -> Figure:
+    """A point for each window of a replay, at its middle time, beside the best baseline's."""
+    label, names = AXES[measure]
+    figure, axes = new_plot("", label, height=3)
+    folds = evaluation._rows["fold"].to_numpy()
+    windows = [evaluation._where(folds == fold) for fold in range(evaluation.n_fits)]
+    times = evaluation._rows.groupby("fold")["time"].median()
+    if times.abs().min() >= SMALLEST_DATE:
+        times = pd.to_datetime(times, unit="s")
+    for name, colour in _rivals(evaluation, measure):
+        values = [getattr(window._predictors[name], measure) for window in windows]
+        axes.plot(times, values, "o-", color=colour, markersize=4, label=names[name])
+    if times.dtype.kind == "M":
+        axes.xaxis.set_major_locator(dates := AutoDateLocator(minticks=2, maxticks=6))
+        axes.xaxis.set_major_formatter(AutoDateFormatter(dates))
+    figure.legend(loc="outside upper right", ncols=2, frameon=False, reverse=True)
+    return figure
+
+
+def errors_by_item(evaluation: Evaluation) -> Figure:
+    """Each question's error beside the baseline's, for those with the most test answers."""
+    items = evaluation._rows["item"]
+    shown = np.sort(items.value_counts().index[:MOST_QUESTIONS])
+    figure, axes = new_plot(AXES["mae"][0], height=1.2 + 0.19 * len(shown))
+    for name, colour in _rivals(evaluation, "mae"):
+        error = pd.Series(evaluation._predictors[name]._errors).groupby(items.to_numpy()).mean()
+        axes.plot(error[shown], range(len(shown)), "o", color=colour, label=NAMES[name])
+    axes.set_yticks(range(len(shown)), map(as_label, evaluation._items[shown]), fontsize=9)
+    axes.set(xlim=(0, None), ylim=(len(shown), -1))
+    axes.grid(axis="y", color="#e8ecf0")
+    figure.legend(loc="outside upper right", ncols=2, frameon=False, reverse=True)
+    return figure
+
+
+def _rivals(evaluation: Evaluation, measure: str) -> list[tuple[str, str]]:
+    """The best baseline and the model, with their colours, in the order to draw them."""
+    match = contest(evaluation, measure)
+    assert match is not None
+    return [(match.baseline, BASELINE), ("model", MODEL)]
 
 
 def confusion(evaluation: Evaluation) -> Figure:
@@ -77,11 +148,8 @@ def errors_by_activity(evaluation: Evaluation) -> Figure:
     groups = np.unique(np.searchsorted([0, *edges], counts), return_inverse=True)[1]
     spans = pd.Series(counts).groupby(groups).agg(["min", "max"]).to_numpy()
     labels = [f"{low:,}" if low == high else f"{low:,}–{high:,}" for low, high in spans]
-    for name, scored, colour in [
-        ("item median", evaluation.baselines["item median"], BASELINE),
-        ("model", evaluation, MODEL),
-    ]:
-        error = pd.Series(scored._errors).groupby(groups)
+    for name, colour in _rivals(evaluation, "mae"):
+        error = pd.Series(evaluation._predictors[name]._errors).groupby(groups)
         spread = STANDARD_ERRORS * error.sem().fillna(0)
         axes.errorbar(labels, error.mean(), spread, fmt="o-", color=colour, label=NAMES[name])
     axes.set_ylim(bottom=0)

@@ -12,8 +12,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import mmmf
-from mmmf import metrics
 from mmmf.evaluation import Evaluation
+from mmmf.evaluation.splits import date_of
+from mmmf.evaluation.wording import contest, is_flattered, subsets_table
 from mmmf.io import read_titles
 from mmmf.io.atomic import atomic
 from mmmf.model.fitted import Model
@@ -27,15 +28,27 @@ _TEMPLATES = jinja2.Environment(
 def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
     """The report's plots by name. `titles` is a table of item ids and their names, for the map."""
     model = evaluation.model._model
-    return {
-        "levels": learned.levels(model),
+    model.training("A report")
+    plots = {
         "errors": accuracy.errors(evaluation),
+        "errors_by_activity": accuracy.errors_by_activity(evaluation),
+        "training": learned.training(evaluation.model.history_),
+    }
+    has_lists = not np.isnan(evaluation.ndcg_at_10)
+    if has_lists:
+        plots["lists"] = accuracy.lists(evaluation)
+    if evaluation.split == "replay":
+        plots["errors_over_time"] = accuracy.over_time(evaluation, "mae")
+        if has_lists:
+            plots["lists_over_time"] = accuracy.over_time(evaluation, "ndcg_at_10")
+    if model.scale.is_mixed:
+        return plots | {"errors_by_item": accuracy.errors_by_item(evaluation)}
+    return plots | {
+        "levels": learned.levels(model),
         "confusion": accuracy.confusion(evaluation),
         "calibration": accuracy.calibration(evaluation),
-        "errors_by_activity": accuracy.errors_by_activity(evaluation),
         "thresholds": learned.thresholds(model),
         "item_map": learned.item_map(model, _item_names(model, titles)),
-        "training": learned.training(evaluation.model.history_),
     }
 
 
@@ -47,21 +60,25 @@ def save(
     titles: Any = None,
 ) -> None:
     """Write the report as one self-contained HTML page."""
-    model, baseline = evaluation.model._model, evaluation.baselines.get("item median")
+    model, rows = evaluation.model._model, evaluation._rows
     plots = {name: _data_url(plot) for name, plot in figures(evaluation, titles=titles).items()}
-    assert baseline is not None  # the plots refuse a model without its ratings
-    savings = baseline._errors - evaluation._errors
-    tenths = accuracy.calibration_table(evaluation)
     page = _TEMPLATES.get_template("page.html").render(
         heading=heading,
         plots=plots,
         result=evaluation,
-        baseline=baseline,
-        clear=abs(savings.mean()) > accuracy.STANDARD_ERRORS * metrics.standard_error(savings),
+        on_errors=contest(evaluation, "mae"),
+        on_lists=contest(evaluation, "ndcg_at_10"),
+        names=accuracy.NAMES,
+        list_names=accuracy.LIST_NAMES,
+        flattered=is_flattered(evaluation),
+        period=[date_of(time) for time in rows["time"].agg(["min", "max"]).dropna()]
+        if "time" in rows
+        else [],
         nearly_right=np.mean(evaluation._errors < 1.001 * np.diff(model.scale.values).min()),
-        miscalibration=(tenths["high_chance"] - tenths["is_high"]).abs().mean(),
+        tenths="calibration" in plots and accuracy.calibration_table(evaluation),
         ratings=model.ratings,
         table=evaluation._labelled().rename(columns=accuracy.NAMES),
+        subsets=subsets_table(evaluation),
         version=mmmf.__version__,
     )
     with atomic(path) as temporary:
@@ -83,8 +100,7 @@ def _data_url(figure: Figure) -> str:
     svg = io.BytesIO()
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "mmmf"}),
-        warnings.catch_warnings(),
+        warnings.catch_warnings(action="ignore", category=UserWarning),  # of matplotlib's own fonts
     ):
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -1,6 +1,7 @@
 """Each figure is worked out again from the estimators' public predictions."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,7 @@ def test_the_measures_are_those_of_the_models_predictions(model, parts):
     own = [rows for _, rows in test.assign(score=expected).groupby("user")]
     each = [metrics.ndcg_score([r.rating - 1], [r.score]) for r in own if r.rating.nunique() > 1]
     assert result.ndcg == pytest.approx(np.mean(each))
+    assert result.mean_error == pytest.approx(np.mean(expected - truth), abs=1e-6)
     assert (result.n_train, result.n_test) == (len(train), len(test))
 
 
@@ -96,6 +98,12 @@ def test_top_10_follows_the_lists_themselves(model, parts):
     )
     assert mmmf.evaluate(model, test).to_dict()["ndcg_at_10"] is None
 
+    liked = test[test["rating"] >= 4].groupby("user")["item"].agg(set)
+    lists = model.recommend(liked.index).groupby("user")["item"].agg(set)
+    shares = [len(items & lists[user]) / len(items) for user, items in liked.items()]
+    assert result.recall_at_10 == pytest.approx(np.mean(shares))
+    assert result.coverage_at_10 == pytest.approx(len(set().union(*lists)) / len(chart))
+
 
 def test_top_10_of_the_most_liked_films_is_the_known_figure(real_data):
     train, test = (real_data / "ml-1m" / name for name in ("train.tsv", "test.tsv"))
@@ -138,7 +146,6 @@ def test_a_test_that_repeats_training_pairs_is_warned_of(parts):
         mmmf.cross_evaluate(quick(), parts[0], test=pd.concat([parts[1], parts[0].head(7)]))
 
 
-@pytest.mark.filterwarnings("ignore:These users are new")
 def test_kfold_pools_the_folds(ratings):
     result = mmmf.cross_evaluate(quick(), ratings, split="kfold", folds=2, top_10=True)
     folds = [
@@ -170,3 +177,78 @@ def test_compare_tests_each_model_against_the_best(ratings, parts):
     assert table.loc["rigid", ["smaller", "larger"]].tolist() == [smaller, larger]
     assert table.loc["rigid", "p_value"] == binomtest(smaller, smaller + larger).pvalue
     assert np.isnan(table.loc["good", "p_value"])
+
+
+def test_compare_ranks_by_the_lists_when_they_are_asked_for(parts):
+    models = {"rigid": quick(regularization=1e4), "good": quick()}
+    table = mmmf.compare(models, parts[0], test=parts[1], top_10=True)
+    best, other = table["ndcg_at_10"].idxmax(), table["ndcg_at_10"].idxmin()
+    assert table.attrs["notes"][0] == f"The highest NDCG@10 is that of {best}."
+    n_lists = parts[1].query("rating >= 4")["user"].nunique()
+    assert table.loc[other, "smaller"] < table.loc[other, "larger"] < n_lists
+
+
+def test_each_subset_is_scored_as_it_would_be_alone(ratings):
+    frame = ratings.to_frame()
+    is_new_user, is_new_item = frame["user"] < 20, frame["item"] < 5
+    is_test = is_new_user | is_new_item | (frame.index % 10 == 0)
+    model = quick().fit(frame[~is_test])
+    result = mmmf.evaluate(model, frame[is_test], top_10=True)
+    masks = {"known users": ~is_new_user, "new users": is_new_user}
+    masks |= {"known items": ~is_new_item, "new items": is_new_item}
+    assert list(result.subsets) == list(result.to_dict()["subsets"]) == list(masks)
+    for name, mask in masks.items():
+        alone = mmmf.evaluate(model, frame[is_test & mask], top_10=True)
+        pd.testing.assert_frame_equal(result.subsets[name].to_frame(), alone.to_frame())
+        assert name in repr(result)
+
+
+def test_a_baseline_that_wins_is_named(model, parts):
+    assert mmmf.evaluate(model, parts[1]).notes == []
+    rigid = quick(regularization=1e6, plain=True, thresholds="shared").fit(parts[0])
+    result = mmmf.evaluate(rigid, parts[1])
+    best = result.to_frame()["mae"].idxmin()
+    [note] = result.notes
+    assert note.startswith(
+        f'A baseline wins on MAE: "{best}" scores {result.baselines[best].mae:.4f}'
+    )
+    assert note in repr(result)
+
+
+@pytest.fixture(scope="module")
+def dated(ratings):
+    return replace(ratings, times=np.random.default_rng(0).permutation(5000).astype(float))
+
+
+def test_a_replay_pools_the_lists_of_all_its_windows(dated):
+    result = mmmf.cross_evaluate(quick(), dated, split="replay", windows=3)
+    folds = list(divide(dated, "replay", 0, windows=3))
+    windows = [mmmf.evaluate(quick().fit(f.train), f.test, top_10=True) for f in folds]
+    n_lists = [len(set(f.test.rows[f.test.values >= 4])) for f in folds]
+    assert (result.split, result.n_fits, result.n_test) == ("replay", 3, 1000)
+    for name in "model", "most liked lately":
+        each = [window.to_frame().loc[name, "ndcg_at_10"] for window in windows]
+        pooled = result.to_frame().loc[name, "ndcg_at_10"]
+        assert pooled == pytest.approx(np.average(each, weights=n_lists))
+    assert not any("flatters" in note for note in result.notes)
+
+
+def test_a_random_split_of_dated_ratings_says_that_it_flatters(ratings, dated):
+    result = mmmf.cross_evaluate(quick(), dated, top_10=True)
+    assert result.notes[-1].endswith('`split="replay"`.')
+    assert "most liked lately" not in result.baselines
+    assert "flatters" not in repr(mmmf.cross_evaluate(quick(), ratings))
+
+
+@pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
+@pytest.mark.parametrize(("split", "by"), [("holdout", {"by": "picks"}), ("time", {})])
+def test_only_a_later_test_scores_the_lists_for_now(dated, split, by):
+    result = mmmf.cross_evaluate(quick(), dated, split=split, top_10=True)
+    [fold] = divide(dated, split, 0)
+    liked = fold.test.to_frame().query("rating >= 4")
+    listed = liked.merge(
+        result.model.recommend(liked["user"].unique(), **by), "left", ["user", "item"]
+    )
+    assert result.recall_at_10 == pytest.approx(
+        listed["rank"].notna().groupby(listed["user"]).mean().mean()
+    )

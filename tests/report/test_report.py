@@ -1,5 +1,6 @@
 import base64
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -82,3 +83,41 @@ def test_the_smallest_data_get_an_honest_page(tmp_path):
     page = page_of(result, tmp_path)
     assert "not clearly differ" in page
     assert not re.search(r"\bnan\b", re.sub(r'src="[^"]+"', "", page))
+
+
+@pytest.fixture(scope="module")
+def dated(ratings):
+    days = np.random.default_rng(0).permutation(len(ratings))
+    return replace(ratings, times=pd.Timestamp("2010-01-01").timestamp() + 86400.0 * days)
+
+
+@pytest.mark.parametrize(
+    ("split", "words"),
+    [
+        ("holdout", "hidden from it <strong>at random"),
+        ("kfold", "In 5 such rounds"),
+        ("time", "later in time</strong>, from 2019-11-10 to 2020-12-13"),
+        ("strong", "who joined afterwards"),
+    ],
+)
+def test_the_page_names_its_split(dated, tmp_path, split, words):
+    page = page_of(mmmf.cross_evaluate(mmmf.MMMF(**QUICK), dated, split=split), tmp_path)
+    assert words in page
+    assert ("flatters" in page) == (split != "time")
+
+
+def test_a_replay_is_plotted_window_by_window(dated, tmp_path):
+    estimator = mmmf.MMMF(**QUICK)
+    result = mmmf.cross_evaluate(estimator, dated, split="replay", windows=2)
+    last = mmmf.cross_evaluate(estimator, dated, split="time", top_10=True)
+    plots = report.figures(result)
+    assert plots["errors_over_time"].axes[0].lines[1].get_ydata()[1] == pytest.approx(last.mae)
+    assert plots["lists_over_time"].axes[0].lines[1].get_ydata()[1] == pytest.approx(
+        last.ndcg_at_10
+    )
+    assert "replayed in order of time" in page_of(result, tmp_path)
+
+
+def test_the_page_says_when_a_baseline_wins(ratings, tmp_path):
+    rigid = mmmf.MMMF(rank=1, regularization=1e6, plain=True, thresholds="shared")
+    assert "<strong>worse</strong>" in page_of(mmmf.cross_evaluate(rigid, ratings), tmp_path)
