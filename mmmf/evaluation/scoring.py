@@ -72,14 +72,12 @@ def score(
         counts = item_levels(model.ratings)
     predictors = {"model": model, **_baselines(model, counts, later)}
 
-    kinds = facts["kind"].to_numpy()
-    codes, values = _codes_on(model.scale, test, kinds), model.scale.values_by_kind
-    rows = {}
+    codes, rows = _codes_on(model.scale, test, facts["kind"].to_numpy()), {}
     for name, predictor in predictors.items():
         chances = cells.map(predictor.probabilities, estimator.n_jobs)
         rows[name] = facts.assign(
-            level=values[kinds, cells.map(predictor.levels, estimator.n_jobs)],
-            expected=np.einsum("ij,ij->i", chances, values[kinds]),
+            level=model.values_of(cells.map(predictor.levels, estimator.n_jobs), cells.columns),
+            expected=model.mean_of(chances, cells.columns),
             chance=np.where(codes < 0, 0, chances[np.arange(len(codes)), codes]),
             **({} if cut is None else {"high_chance": chances[:, cut:].sum(axis=1)}),
         )
@@ -125,7 +123,7 @@ def _facts(model: Model, test: Ratings, cells: Cells, cut: int | None) -> pd.Dat
         "group": test.rows.astype(np.int64),
         "new_user": cells.rows < 0,
         "new_item": cells.columns < 0,
-        "kind": model.scale.kinds_of(test.items)[test.columns],
+        "kind": model.item_kinds[cells.columns],
         "truth": test.values,
     }
     if cut is not None:
