@@ -16,7 +16,7 @@ from mmmf.cli.command import SectionedCommand, command
 
 COMMANDS = (
     *("evaluate", "fit", "predict", "fill", "info"),
-    *("recommend", "similar", "update", "compare", "report"),
+    *("recommend", "similar", "update", "forget", "compare", "report"),
 )
 
 app = typer.Typer(

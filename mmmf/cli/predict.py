@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Rule = Annotated[
-    Literal["median", "mode"],
-    typer.Option(help="Predict the level with the least absolute error, or the likeliest one."),
+    Literal["median", "mode", "mean"],
+    typer.Option(help="The level with the least absolute error, the likeliest, or the mean."),
 ]
 
 

@@ -34,6 +34,7 @@ from mmmf.model import file, tables
 from mmmf.model.explain import effects
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join, with_earlier_ratings
+from mmmf.model.forgetting import without
 from mmmf.model.prediction import Cells, PairFunction, labelled, level_rule, mean_absolute_error
 
 # These say how to run, and not what the model is, so a change to them counts at once.
@@ -164,6 +165,16 @@ class Factorization(Estimator, ABC):
         twin = copy(self)
         twin._state = WithFolded(base, added if folded is None else join(folded.model, added))
         return twin
+
+    def forget(self, *, users: Any = None, items: Any = None) -> Self:
+        """Remove users or items from this model: their ids, ratings, times, factors and features.
+
+        Their ratings helped to shape the others' factors. Only a new fit removes that.
+        """
+        model = self._model
+        if self._fitted.base.model.recommender is not None:  # folded-in users get their part now
+            model = self._fitted.recommending(self.n_jobs)
+        return self._keep(without(model, users, items), self._history)
 
     # Predicting.
 

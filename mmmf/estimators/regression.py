@@ -1,5 +1,6 @@
 """Ordinal regression on features, as a scikit-learn classifier."""
 
+import traceback
 import warnings
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from mmmf import progress
@@ -20,6 +22,15 @@ from mmmf.model.recommendation import high_code
 from mmmf.solvers.regression.goal import Goal, loss_behind
 from mmmf.solvers.regression.network import Layer
 from mmmf.solvers.regression.single import RegressionSettings, Samples, fit_regression
+
+
+def _suits_the_caller(_: Any) -> bool:
+    """scikit-learn's calibration would take our one score for the first level's, and say nothing.
+
+    It has no tag for that, but turns to `predict_proba` if it finds no `decision_function`.
+    """
+    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return "sklearn.calibration" not in callers
 
 
 class OrdinalRegression(ClassifierMixin, BaseEstimator):
@@ -97,14 +108,14 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
             )
         return self
 
+    @available_if(_suits_the_caller)
     def decision_function(self, X: Any) -> np.ndarray:
         """The score z, which is what to rank by. Multi-class has a column for each level."""
-        check_is_fitted(self)
-        return self._regression.scores(read_samples(self, X, reset=False))
+        return self._scores(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The chance of each level, in the order of `classes_`."""
-        z = self.decision_function(X)
+        z = self._scores(X)
         return self._regression.probabilities(z)
 
     def predict(self, X: Any, *, rule: str = "interval") -> np.ndarray:
@@ -113,7 +124,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         The other rules are "median" and "mode", of the levels' probabilities.
         """
         check_choice("rule", rule, ("interval", "median", "mode"))
-        z = self.decision_function(X)
+        z = self._scores(X)
         fit = self._regression
         if rule == "interval":
             return self.classes_[fit.goal.interval(z, fit.cuts)]
@@ -171,6 +182,10 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         if len(self._regression.layers) == 1:
             raise AttributeError("This regression has no hidden layer.")
         return self._regression.layers[0]
+
+    def _scores(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._regression.scores(read_samples(self, X, reset=False))
 
     def _settings(self) -> RegressionSettings:
         # A hidden layer keeps finding slivers of gain long after its predictions have settled.

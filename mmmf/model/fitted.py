@@ -75,6 +75,13 @@ class Model(ABC):
         Sets `users` and the users' parameters; `folded.join` sees to the rest.
         """
 
+    @abstractmethod
+    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
+        """The parameters of just these rows and columns, each list ending in the unseen one's -1.
+
+        `forgetting` sees to the fields of this class and to the sides.
+        """
+
     def probabilities(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:

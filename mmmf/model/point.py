@@ -137,6 +137,16 @@ class PointModel(Model):
             cuts=overlay_seen(self.cuts, other.cuts, positions),
         )
 
+    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
+        return replace(
+            self,
+            user_factors=self.user_factors[users],
+            user_offsets=self.user_offsets[users],
+            cuts=self.cuts[users],
+            item_factors=self.item_factors[items],
+            item_offsets=self.item_offsets[items],
+        )
+
     def check(self) -> None:
         super().check()
         width, n_rows, n_columns = width_of(self.rank), len(self.users) + 1, len(self.items) + 1

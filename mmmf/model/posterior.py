@@ -36,6 +36,11 @@ class Marginals:
     precisions: np.ndarray
     shrinkage: np.ndarray
 
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(
+            self, means=self.means[rows], variances=self.variances[rows], noise=self.noise[rows]
+        )
+
     def check(self, n_rows: int, width: int) -> None:
         require_array(self.means, (n_rows, width))
         require_array(self.variances, (n_rows, width))
@@ -144,6 +149,15 @@ class Posterior(Model):
         thresholds = merged(self.thresholds, other.thresholds)
         return replace(
             self, users=users, user=user, thresholds=thresholds, temporal_bias=temporal_bias
+        )
+
+    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
+        return replace(
+            self,
+            user=self.user.take(users),
+            item=self.item.take(items),
+            thresholds=self.thresholds[users],
+            temporal_bias=self.temporal_bias and self.temporal_bias.take(users, self.ratings),
         )
 
     def check(self) -> None:

@@ -7,7 +7,8 @@ Each has a row of features, on which its prior mean is regressed:
 The pattern is the row of the binary ratings matrix, projected on leading singular vectors.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -43,6 +44,16 @@ class SideFeatures:
         unrated = rated.counts == 0
         observed[unrated] = stated[unrated] @ self.guess
         return np.hstack([stated, observed])
+
+    def take(self, own: Ids, others: np.ndarray) -> Self:
+        """The recipe for just the ids `own`, and these positions of the other side."""
+        kept = own.locate(self.described.index) >= 0
+        return replace(
+            self,
+            described=self.described.take(kept),
+            table=self.table[kept],
+            projection=self.projection[others[others < len(self.projection)]],
+        )
 
     def check(self) -> None:
         stated, observed = self.guess.shape

@@ -4,11 +4,14 @@ The mood is a sum of Ornstein-Uhlenbeck processes, each of which forgets at its 
 process is Markov, so its mean at any time follows from the ratings just before and just after.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from mmmf.compute.kernels import kernel
+from mmmf.data import Ratings
 from mmmf.model.arrays import require_array
 
 # In seconds: a screenful of ratings, a sitting, and a drift over the seasons.
@@ -39,6 +42,24 @@ class TemporalBias:
             )
             shifts[timed] = temporal_bias - self.usual[rows[timed]]
         return shifts, np.where(shifts == 0, self.variance, self.variance_left)
+
+    def take(self, users: np.ndarray, ratings: Ratings | None) -> Self:
+        """These users' alone and, if the `ratings` that remain are known, just at their times."""
+        starts, stops = self.spans[users].T
+        owners = np.repeat(np.arange(len(users)), stops - starts)
+        knots = np.arange(len(owners)) + (stops - np.cumsum(stops - starts))[owners]
+        if ratings is not None and ratings.times is not None:
+            rated = pd.Index(ratings.rows + 1j * ratings.times)
+            remains = pd.Index(users[owners] + 1j * self.times[knots]).isin(rated)
+            owners, knots = owners[remains], knots[remains]
+        bounds = np.searchsorted(owners, np.arange(len(users) + 1))
+        return replace(
+            self,
+            spans=np.column_stack([bounds[:-1], bounds[1:]]),
+            times=self.times[knots],
+            means=self.means[knots],
+            usual=self.usual[users],
+        )
 
     def check(self, n_rows: int) -> None:
         require_array(self.times, (len(self.times),), np.float64)

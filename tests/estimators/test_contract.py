@@ -55,8 +55,14 @@ def test_levels_and_means_follow_from_the_probabilities(fitted):
     assert_array_equal(fitted.predict(test, rule="mode"), 1 + chances.argmax(axis=1))
     assert_allclose(table.expected, chances @ fitted.levels_, rtol=1e-6)
     assert fitted.score(test) == pytest.approx(-np.abs(table.rating - test.values).mean())
-    with pytest.raises(mmmf.InputError, match="'median' or 'mode'"):
-        fitted.predict(test, rule="mean")
+    assert_array_equal(fitted.predict(test, rule="mean"), table.expected)
+    assert_allclose(
+        fitted.fill(rule="mean").stack()[pd.MultiIndex.from_frame(pairs_of(test))],
+        table.expected,
+        rtol=1e-5,
+    )
+    with pytest.raises(mmmf.InputError, match="'median', 'mode' or 'mean'"):
+        fitted.predict(test, rule="average")
 
 
 def test_an_interval_holds_at_least_its_share_of_the_ratings(fitted):
@@ -140,7 +146,7 @@ def test_nan_is_missing_and_a_stored_zero_is_a_rating(estimator):
 @pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
 def test_the_smallest_tables(estimator):
     one = pd.DataFrame({"user": ["ann"], "item": ["tea"], "rating": [4]})
-    with pytest.raises(mmmf.InputError, match="--levels"):
+    with pytest.raises(mmmf.InputError, match="levels="):
         estimator.fit(one)
     model = estimator.set_params(levels=[1, 2, 3, 4, 5]).fit(one)
     assert np.isfinite(model.predict_proba([("ann", "tea"), ("bob", "jam")])).all()

@@ -5,6 +5,7 @@ import pytest
 from reference import LOSSES, finite_differences, loss_of
 from scipy import sparse
 from scipy.optimize import LinearConstraint, minimize
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -253,3 +254,14 @@ def test_a_high_level_with_many_decimals():
     features, levels = np.arange(6.0)[:, None], np.repeat([0, 1 / 32, 1 / 16], 2)
     model = OrdinalRegression("binary", high=1 / 32).fit(features, levels)
     assert (model.decision_function(features) > 0).tolist() == (levels > 0).tolist()
+
+
+@pytest.mark.parametrize("ensemble", [True, False])
+def test_calibration_keeps_the_levels_apart(ensemble):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 2))
+    y = np.digitize(3 * X[:, 0] + random.logistic(size=600), [-3, 0, 3])
+    plain = OrdinalRegression().fit(X, y)
+    calibrated = CalibratedClassifierCV(OrdinalRegression(), ensemble=ensemble).fit(X, y)
+    assert (calibrated.predict(X) == plain.predict(X, rule="mode")).mean() > 0.85
+    assert plain.decision_function(X).shape == (600,)
