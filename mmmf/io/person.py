@@ -151,9 +151,9 @@ def _best_match(
 
 def _match(sheet: Sheet, column: int, items: Ids, catalogue: Catalogue | None) -> _Match:
     own, which = read_ids(sheet, column, needed=False)
-    cells = [*own.index.tolist(), None]
-    labels = [cells[position] for position in which]
-    positions = np.append(items.locate(own.index), -1).astype(np.int32)[which]
+    cells = [_unwrapped(cell) for cell in own.index.tolist()]
+    labels = [cells[position] if position >= 0 else None for position in which]
+    positions = np.append(items.locate(cells), -1).astype(np.int32)[which]
     if catalogue is not None:
         # A column of titles may hold 1917 or 300, which are no ids.
         if names.fit(sheet.names[column], "item") in (names.HINT, names.LABEL):
@@ -163,6 +163,12 @@ def _match(sheet: Sheet, column: int, items: Ids, catalogue: Catalogue | None) -
             labels[row] = with_year(str(labels[row]), years[row])
             positions[row] = catalogue.find(labels[row])
     return _Match(column, labels, positions)
+
+
+def _unwrapped(cell: Any) -> Any:
+    """Goodreads writes an ISBN as `="0141439580"`, so that a spreadsheet keeps its zeros."""
+    is_wrapped = isinstance(cell, str) and cell.startswith('="') and cell.endswith('"')
+    return cell[2:-1] if is_wrapped else cell
 
 
 def _columns(sheet: Sheet, options: Options, item: int | None) -> dict[str, int]:

@@ -149,13 +149,14 @@ def about_ratings(
 def _items_that_disagree(ratings: Ratings) -> Iterator[Guess]:
     """A table in which most people rate most of a few items may be a questionnaire."""
     (n_users, n_items), scale = ratings.shape, ratings.scale
-    if not 1 < n_items <= MAX_QUESTIONS or len(ratings) < n_users * n_items / 2 or scale.in_words:
+    is_dense = n_users >= _ENOUGH and len(ratings) >= n_users * n_items / 2
+    if not (is_dense and 1 < n_items <= MAX_QUESTIONS) or scale.in_words:
         return
     counts = item_counts(ratings.columns, ratings.codes, (n_items, len(scale)))
     kinds = group_by_scale(scale.values, counts)
     spans = {kind: np.flatnonzero(counts[kinds == kind].any(axis=0)) for kind in np.unique(kinds)}
     narrowest = min(spans, key=lambda kind: len(spans[kind]))
-    if len(spans) > 1 and len(spans[narrowest]) <= 0.75 * len(scale):
+    if len(spans) > 1 and 2 <= len(spans[narrowest]) <= 0.75 * len(scale):
         items = [str(item) for item in ratings.items.index[kinds == narrowest]]
         levels = ",".join(scale.names[code] for code in spans[narrowest])
         yield Guess(

@@ -102,7 +102,8 @@ def _about_words(words: pd.Index, all_words: bool) -> str:
     if all_words:
         return (
             f"is not a number. The words found are {found}. List the levels from lowest to"
-            " highest in `levels=`, and any words that mean no rating in `missing=`."
+            " highest in `levels=`. Words that mean no rating go in `missing=`, or in `impute=` if"
+            " they are to be filled."
         )
     return f"is not a number, as other ratings are. {_REMEDY} The words found are {found}."
 

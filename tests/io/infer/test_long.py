@@ -166,9 +166,9 @@ def test_continuous_scores_are_binned_on_request(file):
         read_ratings(path)
     binned = read_ratings(path, bins=11)
     assert binned.values.tolist() == scores.round().tolist()
-    assert read_ratings(
-        file(with_ratings(2.2, 12)), bins=11, levels=binned.scale
-    ).codes.tolist() == [2, 10]
+    with pytest.warns(MMMFWarning, match=r"beyond the scale 0 to 10.*\(12\)"):
+        rounded = read_ratings(file(with_ratings(2.2, 12)), bins=11, levels=binned.scale)
+    assert rounded.codes.tolist() == [2, 10]
 
 
 def test_words_are_levels_in_any_case(file):

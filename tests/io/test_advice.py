@@ -1,0 +1,144 @@
+"""Every option that a message suggests works, or leads to another message that is truer."""
+
+import re
+import warnings
+
+import pytest
+
+from mmmf.data import Ids, Scale
+from mmmf.errors import InputError, MMMFWarning
+from mmmf.io import read_pairs, read_person, read_ratings
+
+ADVICE = re.compile(r"`(\w+)=([^`]*)`")
+HEADER = "user,item,rating\n"
+
+
+def rated(*values, header=HEADER):
+    return header + "".join(f"u{n % 3},i{n // 3},{value}\n" for n, value in enumerate(values))
+
+
+def dated(*dates):
+    rows = (f"ann,i{n},{n + 1},{date}\n" for n, date in enumerate(dates))
+    return "user,item,rating,date\n" + "".join(rows)
+
+
+def ratings(path, **options):
+    return len(read_ratings(path, **options))
+
+
+def times(path, **options):
+    return int(read_ratings(path, **options).to_frame().time.count())
+
+
+def pairs(path, **options):
+    return len(read_pairs(path, **options).users)
+
+
+def person(path, **options):
+    model = Ids([1, 2, 3]), Scale.of("0.5..5:0.5")
+    return len(read_person(path, *model, **options).ratings)
+
+
+def outcome(reader, path, options):
+    """What was read, or else the refusal or the first warning."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        try:
+            return reader(path, **options)
+        except (InputError, MMMFWarning) as error:
+            return str(error)
+
+
+# A table; the options that someone who knew it would give; those that they might try in error; and
+# how many rows the right ones yield. A value of ... stands for the one that the message spells out.
+CASES = [
+    (ratings, rated(1, 2, 3, 4, 99), {"missing": 99}, {"levels": "1,2,3,4,99"}, 4),
+    (ratings, rated(1, 2, 3, 4, 5, 3.7), {"missing": 3.7}, {"levels": "1..5:0.1"}, 5),
+    (ratings, rated(1, 2, "two"), {"missing": "two"}, {"levels": "1,2,two"}, 2),
+    (
+        ratings,
+        rated("bad", "good", "skip"),
+        {"levels": "bad,good", "missing": "skip"},
+        {"impute": "skip"},
+        2,
+    ),
+    (ratings, rated(0, 0, 0, 1, 2), {"missing": ...}, {"levels": "0..2"}, 2),
+    (
+        ratings,
+        rated(*(n * n / 97 for n in range(30))),
+        {"bins": ...},
+        {"levels": "0..9", "missing": 0, "rating": "rating"},
+        30,
+    ),
+    (
+        ratings,
+        rated(1, 1, 2, 3, header="user,song,plays\n"),
+        {"rating": "plays"},
+        {"levels": "1..3"},
+        4,
+    ),
+    (ratings, "user,item,taste,smell\nann,tea,1,2\n", {"rating": "smell"}, {"items": "taste"}, 1),
+    (ratings, "user,item,rating,rating\nann,tea,1,2\n", {"rating": 4}, {"items": "item"}, 1),
+    (ratings, "Heat,ann,1\nJaws,ann,3\nHeat,bo,2\n", {"user": ..., "item": ...}, {}, 3),
+    (ratings, "a,b c,d\nHeat,ann,1\nJaws,ann,3\n", {"user": ..., "item": ...}, {}, 2),
+    (
+        ratings,
+        "movieId,ann,bo,cy\n10,5,3,5\n20,4,2,1\n",
+        {"users": "ann,bo,cy"},
+        {"user": "ann", "rating": "bo"},
+        6,
+    ),
+    (
+        ratings,
+        "Film,ann,bo\nHeat,5,3\nJaws,4,2\nUp,4,1\n",
+        {"users": "ann,bo"},
+        {"user": "ann", "item": "Film"},
+        6,
+    ),
+    (
+        ratings,
+        "Name,Year,Rating\nHeat,1995,4\nJaws,1975,3\n",
+        {},
+        {"user": "Name", "items": "Rating"},
+        None,
+    ),
+    (times, dated("01/02/2024", "03/04/2024"), {"time_format": ...}, {}, 2),
+    (times, dated("1-2-24", "3-4-24"), {"time_format": ...}, {}, 2),
+    (
+        times,
+        dated("01/02/2024 10:30", "03/04/2024", "3/4/2024 1:02:03 PM"),
+        {"time_format": ...},
+        {},
+        3,
+    ),
+    (times, dated("24/01/05", "24/02/17"), {"time_format": ...}, {}, 2),
+    (times, dated("2024年1月5日", "2024年2月6日"), {"time_format": "%Y年%m月%d日"}, {}, 2),
+    (pairs, "Id,u,i\n1,20,30\n2,20,31\n", {"user": "u", "item": "i"}, {}, 2),
+    (person, "item,rating\n1,9\n2,4\n", {"levels": ...}, {}, 2),
+    (person, "item,rating\n1,0\n2,4\n", {"missing": ...}, {}, 1),
+    (person, "item,rating\n1,0\n2,7\n3,10\n", {"levels": ..., "missing": ...}, {}, 2),
+    (person, "item,rating\n1,85\n2,40\n", {"levels": ...}, {}, 2),
+    (person, "item,rating\n1,3.7\n2,4.2\n", {"bins": ...}, {"levels": "1..5:0.1"}, 2),
+    (person, "item,rating\n1,good\n2,bad\n", {"levels": "bad,good"}, {"missing": "good"}, 2),
+    (person, "title,rating\nHeat,4\n", {"titles": {1: "Heat (1995)"}}, {}, 1),
+]
+
+
+@pytest.mark.parametrize(("reader", "text", "right", "others", "size"), CASES)
+def test_following_the_advice(reader, text, right, others, size, file):
+    path = file(text)
+    message = outcome(reader, path, {})
+    advised = dict(reversed(ADVICE.findall(message)))
+    assert advised.keys() == {*right, *others}
+
+    def given(name, value):
+        if value is not ...:
+            return value
+        return int(advised[name]) if advised[name].isdigit() else advised[name].strip('"')
+
+    right = {name: given(name, value) for name, value in right.items()}
+    if right:
+        assert outcome(reader, path, right) == size
+    for name, value in others.items():
+        result = outcome(reader, path, {name: value})
+        assert result != message or outcome(reader, path, others) != message
