@@ -9,7 +9,6 @@ import os
 from pathlib import Path
 
 import pandas as pd
-import pooch
 
 from mmmf import synthetic
 from mmmf.data import Ratings
@@ -65,7 +64,7 @@ def folder(name: str) -> Path:
     ratings = _RATINGS_FILES[name]
     if local := _local(f"{name}/{ratings}") or _local(f"{unpacked}/{ratings}"):
         return local.parent
-    archive = _download(_MOVIELENS_URL, f"{name}.zip", pooch.Unzip(extract_dir=name))
+    archive = _download(_MOVIELENS_URL, f"{name}.zip", unzip_to=name)
     return archive.parent / name / unpacked
 
 
@@ -83,7 +82,10 @@ def _local(relative: str) -> Path | None:
     return Path(root, relative) if root and Path(root, relative).is_file() else None
 
 
-def _download(base_url: str, name: str, processor: pooch.Unzip | None = None) -> Path:
+def _download(base_url: str, name: str, unzip_to: str | None = None) -> Path:
+    import pooch
+
+    processor = pooch.Unzip(extract_dir=unzip_to) if unzip_to else None
     cache = Path(pooch.os_cache("mmmf"))
     try:
         pooch.retrieve(base_url + name, f"sha256:{_SHA256[name]}", name, cache, processor)

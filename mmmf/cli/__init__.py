@@ -5,6 +5,8 @@ Those modules import numpy, pandas and the rest inside their functions, so that 
 
 import atexit
 import gc
+import io
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
@@ -55,4 +57,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # again and once more at the exit, takes over a quarter of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    app(args=arguments, prog_name="mmmf")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows gives a pipe its own code page
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    # On Windows, typer would put the names of files in the place of a pattern such as "Q*".
+    app(args=arguments, prog_name="mmmf", windows_expand_args=False)

@@ -11,14 +11,17 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import is_dataclass
-from typing import Annotated, Any, NoReturn
+from pathlib import Path
+from typing import Annotated, Any, NoReturn, get_args
 
 import typer
 from typer.core import TyperCommand
 
 from mmmf.cli.output import note
 from mmmf.errors import FitError, InputError, MMMFWarning
+from mmmf.places import locate, without_credentials
 
 BAD_INPUT, FAILED = 2, 1
 
@@ -49,14 +52,34 @@ def command(run: Callable[..., None]) -> Callable[..., None]:
             run(**options)
             sys.stdout.flush()  # here, typer still turns a closed pipe into a quiet exit
 
-    keywords = [p.replace(kind=p.KEYWORD_ONLY) for p in parameters]
+    keywords = [
+        p.replace(kind=p.KEYWORD_ONLY, annotation=_located(p.annotation)) for p in parameters
+    ]
     framed.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-    framed.__annotations__ = {p.name: p.annotation for p in parameters}
+    framed.__annotations__ = {p.name: p.annotation for p in keywords}
     return framed
+
+
+def _located(annotation: Any) -> Any:
+    """Wherever a command takes a path it takes an address, which `Path` would garble."""
+    kind, *declared = get_args(annotation) or [annotation]
+    if kind not in (Path, Path | None):
+        return annotation
+    info = copy(declared[0])
+    info.parser = locate
+    return Annotated[str | None, info]
 
 
 class SectionedCommand(TyperCommand):
     """Plain help with a section for each group. Typer's own panels double the time to start."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # a complaint about the usage quotes what was typed
+            if hasattr(error, "message"):
+                error.message = without_credentials(error.message)
+            raise
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections = defaultdict(list)
@@ -95,5 +118,7 @@ def _plain_messages() -> Iterator[None]:
 
 
 def _stop(reason: object, code: int) -> NoReturn:
+    if isinstance(reason, OSError) and reason.filename:
+        reason = f"{reason.filename}: {reason.strerror}."
     note(f"Error: {reason}")
     raise typer.Exit(code)

@@ -23,6 +23,8 @@ def _spelled(found: re.Match[str]) -> str:
     if declared := re.fullmatch(r'\{"(.*)": "(.*)"\}', other or ""):
         name, text, other = "item_levels", "=".join(declared.groups()), None
     value = other if text is None else text
+    if other == "False":
+        return "--no-" + flag(name).removeprefix("--")
     if other in ("", "True"):
         return flag(name)
     # Double quotes work in the shells of Windows too.

@@ -12,6 +12,7 @@ import typer
 
 from mmmf.cli.flags import with_flags
 from mmmf.errors import InputError
+from mmmf.places import Address
 from mmmf.text import printable
 
 if TYPE_CHECKING:
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
 TERMINAL_ROWS = 1000
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def _local_or_none(path: Path | None) -> Path | None:
+    if isinstance(path, Address):
+        raise typer.BadParameter("write to this machine, and copy the file there.")
+    return None if str(path) == "-" else path
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Output:
             "--output",
             "-o",
             metavar="FILE",
-            callback=lambda path: None if str(path) == "-" else path,
+            callback=_local_or_none,
             help="Write the table to a .csv, .tsv, .parquet, .xlsx, .sav or .dta file.",
         ),
     ] = None
@@ -71,14 +78,14 @@ class Output:
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Refuse a path that cannot be written, or that is one of `inputs` under any name."""
     from mmmf.io import data_files
+    from mmmf.io.atomic import writable
 
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder.")
+    path = writable(path)
     if path.exists() and not path.is_file():  # a pipe or a device
         return
-    for given in filter(None, inputs):
-        files = data_files(given) if given.is_dir() else [given]
-        if path.exists() and any(file.exists() and path.samefile(file) for file in files):
+    for given in (one for one in inputs if isinstance(one, Path) and path.exists()):
+        files = map(Path, data_files(given)) if given.is_dir() else [given]
+        if any(file.exists() and path.samefile(file) for file in files):
             raise InputError(f"{path} is also an input, and would be lost: give -o another name.")
     try:
         tempfile.TemporaryFile(dir=path.resolve().parent).close()

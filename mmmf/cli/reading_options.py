@@ -71,6 +71,10 @@ class ReadingOptions:
         str | None, _option("FORMAT", 'How dates are written, as in "%d/%m/%Y".')
     ] = None
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
+    header: Annotated[
+        bool | None,
+        typer.Option(help="Whether the first row names the columns.", rich_help_panel="Reading"),
+    ] = None
     encoding: Encoding = None
 
     @property

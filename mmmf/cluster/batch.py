@@ -52,9 +52,9 @@ def predictions(
     repeat_warnings(chain(*warned))
     # One file's ids may all happen to be integers, but the output has one type for each column.
     found = {role: {one[role] for one in kinds if role in one} for role in ("user", "item")}
-    as_text = {role: str for role, own in found.items() if own not in ({"i"}, {"f"})}
+    mixed = {role: object for role, own in found.items() if own not in ({"i"}, {"f"})}
     tasks = (
-        (at, _predict, hosts[at], one, as_text, options)
+        (at, _predict, hosts[at], one, mixed, options)
         for at, one in zip(homes, read, strict=True)
     )
     with progress.task("Predicting", len(files)) as advance:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import compress
 from typing import Any
 from unicodedata import normalize
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -110,12 +111,20 @@ def tidy(cells: pd.Index, is_text: bool) -> tuple[Ids, np.ndarray]:
 
 def spelling(one: Any) -> str:
     """The text by which ids of different types are compared."""
-    text = str(one)
+    text = _text_of(one) if isinstance(one, bytes) else str(one)
     if not text.isascii():  # an accent may be part of its letter, or follow it
         return normalize("NFC", text).replace("\xa0", " ")
     if ("." in text or "+" in text) and _FLOATED.fullmatch(text) and Decimal(text) % 1 == 0:
         return str(int(Decimal(text)))
     return text
+
+
+def _text_of(raw: bytes) -> str:
+    """Bytes as the text that they encode; or else as a UUID, or in hexadecimal."""
+    text = raw.decode(errors="surrogateescape")
+    if text.replace("\xa0", " ").isprintable():
+        return text
+    return str(UUID(bytes=raw)) if len(raw) == 16 else raw.hex()
 
 
 def as_integers(ids: Any) -> np.ndarray | None:

@@ -29,6 +29,7 @@ class Options:
     encoding: str | None = None
     time_format: str | None = None
     sheet: str | None = None
+    header: bool | None = None
 
     @property
     def named(self) -> dict[str, Any]:

@@ -55,6 +55,7 @@ def read_ratings(
     encoding: str | None = None,
     time_format: str | None = None,
     sheet: str | None = None,
+    header: bool | None = None,
 ) -> Ratings:
     """Read ratings from a file, a folder, a data frame, a sparse matrix or an array with NaN.
 
@@ -79,6 +80,7 @@ def read_ratings(
     encoding : of a text file that is not UTF-8, UTF-16 or Windows-1252.
     time_format : how dates are written, such as "%d/%m/%Y".
     sheet : the name of the sheet to read from a workbook.
+    header : whether the first row of a text file or a sheet names the columns.
     """
     return read(**locals()).ratings
 

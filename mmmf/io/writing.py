@@ -1,9 +1,12 @@
 """Writing a table in the format that its name asks for, with text kept as text."""
 
+import math
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -12,29 +15,31 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from mmmf.data.cells import counted
+from mmmf.data.cells import counted, shown
 from mmmf.data.coding import BLOCK
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import formulas
-from mmmf.io.atomic import atomic
+from mmmf.io.atomic import atomic, writable
 from mmmf.io.formats import labelled
 from mmmf.io.formats.codebook import Codebook
 from mmmf.io.formats.files import check_cells
 from mmmf.io.formats.workbook import require_openpyxl
 from mmmf.io.infer import names
+from mmmf.text import printable
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _PARQUET = (".parquet", ".pq")
 _OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".json", ".jsonl", ".ndjson", ".mtx", ".zip", ".xz")
 _IDS = ("user", "item")
 _WORKBOOK_SHAPE = 1_048_576, 16_384
+_WORKBOOK_CELL = 32_767
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def check_table_path(path: str | os.PathLike[str]) -> None:
     """Refuse, before the work, a name that promises a format we cannot write."""
-    suffix = Path(path).suffix.lower()
+    suffix = writable(path).suffix.lower()
     inner = Path(Path(path).stem).suffix.lower() if suffix in _COMPRESSIONS else ""
     if suffix in _OTHER_FORMATS or inner in (
         *_OTHER_FORMATS,
@@ -95,16 +100,19 @@ def _top(frame: pd.DataFrame) -> list[list]:
 
 
 def _arrow(column: pd.Series) -> pa.Array:
-    """A column in Arrow's types; as text if it has no single type."""
-    try:
+    """A column in Arrow's types; as text if it has no single type.
+
+    Ids held as objects are of mixed types, even in a block that happens to hold only numbers.
+    """
+    with suppress(pa.ArrowException, OverflowError, TypeError):
         array = pa.array(column, from_pandas=True)
         array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
         array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
         is_exotic = pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType)
-        if not (is_exotic or (column.dtype == object and pa.types.is_floating(array.type))):
+        are_ids = column.name in _IDS and pa.types.is_integer(array.type)
+        is_mixed = column.dtype == object and (are_ids or pa.types.is_floating(array.type))
+        if not (is_exotic or is_mixed):
             return array
-    except (pa.ArrowException, OverflowError, TypeError):
-        pass
     cells = zip(column.tolist(), column.isna(), strict=True)
     return pa.array([None if is_null else str(cell) for cell, is_null in cells], pa.string())
 
@@ -138,20 +146,17 @@ def _delimited(blocks: Iterator[pd.DataFrame], separator: str, guard: bool) -> I
     if guarded:
         warnings.warn(
             f"Put an apostrophe before {counted(guarded, 'cell')} that a spreadsheet would run as"
-            " a formula. mmmf takes it off when it reads the file; --raw-text leaves it out.",
+            " a formula. mmmf takes it off when it reads the file; `raw_text=True` leaves it out.",
             MMMFWarning,
             stacklevel=2,
         )
 
 
 def _write_parquet(blocks: Iterator[pd.DataFrame], path: Path) -> None:
+    from pyarrow.parquet import ParquetWriter
+
     def as_table(block: pd.DataFrame) -> pa.Table:
-        # Ids of mixed types are text, even in a block that happens to hold only numbers.
-        columns = [
-            column.map(str) if name in _IDS and _holds_loose_integers(column) else column
-            for name, column in block.items()
-        ]
-        return pa.table(list(map(_arrow, columns)), list(map(str, block.columns)))
+        return pa.table([_arrow(own) for _, own in block.items()], list(map(str, block.columns)))
 
     tables = map(as_table, blocks)
     first = next(tables, pa.table({}))
@@ -159,13 +164,9 @@ def _write_parquet(blocks: Iterator[pd.DataFrame], path: Path) -> None:
         first = following  # an empty block does not know its types
     # Nor does a column of nulls, which in our tables is text: titles that were not found.
     schema = pa.schema(f.with_type(pa.string()) if f.type == pa.null() else f for f in first.schema)
-    with pq.ParquetWriter(path, schema) as writer:
+    with ParquetWriter(path, schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table.cast(schema))
-
-
-def _holds_loose_integers(column: pd.Series) -> bool:
-    return column.dtype == object and pd.api.types.infer_dtype(column, skipna=False) == "integer"
 
 
 def _write_workbook(blocks: Iterator[pd.DataFrame], path: Path) -> None:
@@ -185,11 +186,16 @@ def _write_workbook(blocks: Iterator[pd.DataFrame], path: Path) -> None:
     def cell(value: Any, is_id: bool) -> Any:
         if value is None or value == "":
             return None
-        is_exact = isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e15)
+        is_exact = isinstance(value, float) and math.isfinite(value)
+        is_exact |= isinstance(value, int) and abs(value) < 1e15
         if not is_id and (is_exact or (isinstance(value, datetime) and not value.tzinfo)):
             return value
-        # The format cannot hold control characters, so they are spelled out.
-        text = openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub(lambda c: repr(c[0])[1:-1], str(value))
+        text = _NOT_XML.sub(lambda found: printable(found[0]), str(value))
+        if len(text) > _WORKBOOK_CELL:
+            raise InputError(
+                f"A workbook's cell holds at most {_WORKBOOK_CELL:,} characters, and {shown(text)}"
+                " has more: write .csv or .parquet instead."
+            )
         written = openpyxl.cell.WriteOnlyCell(sheet, text)
         written.data_type, written.number_format = "s", "@"  # or "=1+1" would be a formula
         return written

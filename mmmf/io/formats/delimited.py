@@ -1,15 +1,20 @@
-"""Delimited text. CleverCSV finds the separator and pyarrow reads every cell as text."""
+"""Delimited text. CleverCSV finds the separator, and every cell is read as text.
+
+pyarrow reads a table that keeps to RFC 4180. Python's `csv`, which is slower but strict and counts
+lines, reads any other, and says where one is damaged.
+"""
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from mmmf.data.cells import counted, is_number, shown
@@ -18,34 +23,39 @@ from mmmf.io.formats.files import File
 from mmmf.io.formats.grid import from_grid
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.formulas import unguard
+from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
 from mmmf.io.options import Options
 
 _COLONS = "\x1f"  # stands for MovieLens's "::", since parsers split on one character
-_SEPARATORS = [",", ";", "\t", "|", " ", _COLONS]
+_SEPARATORS = ",;\t| " + _COLONS
 _SAMPLE_LINES, _SAMPLE_SIZE = 60, 100_000
-# A quote that starts a cell between tabs, and does not enclose it.
-_LOOSE_QUOTE = re.compile(rb'"(?<![^\t\r\n]")(?!(?:[^"\t\n]|"")*"(?![^\t\r\n]))')
+_LONGEST_CELL = 2**31 - 1
+_BATCH = 1 << 16
+
+Record = tuple[int, list[str]]  # the line where a row starts, and its cells
 
 
 @dataclass(frozen=True)
 class _Text:
-    """UTF-8 text and its dialect, with the slow but exact view of it that messages need."""
+    """UTF-8 text and its dialect."""
 
     name: str
     data: bytes
     separator: str
-    quote: str | None
+    quote: str | None = '"'
+    is_strict: bool = True  # a quoted cell ends with its quote
 
-    def records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not an empty line, after the number of the line where it starts."""
+    def records(self) -> Iterator[Record]:
+        """Each row that is not an empty line."""
+        csv.field_size_limit(_LONGEST_CELL)
         reader = csv.reader(
             _lines(self.data),
             delimiter=self.separator,
             quotechar=self.quote,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             skipinitialspace=True,
-            strict=strict,
+            strict=self.is_strict,
         )
         line = 1
         try:
@@ -54,65 +64,100 @@ class _Text:
                     yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
-            raise InputError(
-                f"{self.name}, line {line}: a quote is not closed, or a cell is too long ({error})."
-            ) from error
+            raise InputError(f"{self.name}, line {line}: a quote is not closed.") from error
+
+    @property
+    def has_quotes(self) -> bool:
+        return self.quote is not None and self.quote.encode() in self.data
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether pyarrow would read it rightly. It accepts any quoting, without a word."""
+        if self.separator == " " and (b"  " in self.data or self.data.startswith(b" ")):
+            return False
+        if not self.has_quotes:
+            return True
+        q, ends = self.quote, f"{self.separator}\r\n"
+        cell = f"(?:{q}(?:[^{q}]|{q}{q})*{q}| *(?:[^{q} {ends}][^{ends}]*)?)"
+        whole = pa.array([self.data], pa.large_binary())
+        return pc.match_substring_regex(whole, f"^{cell}(?:[{ends}]{cell})*$")[0].as_py()
 
 
 def read(file: File, options: Options) -> Sheet:
-    data, notes = file.utf8(options.encoding)
+    data, guesses = file.utf8(options.encoding)
     if not data or data.isspace():
         raise InputError(f"{file.name} is empty.")
-    text = _with_dialect(file.name, data)
-    first_line, width = _find_table(text)
-    table = _parse(text, first_line, width)
-    if b"'" in data:
-        table = pa.table([unguard(column) for column in table.columns], table.column_names)
-
-    def row_name(row: int) -> str:
-        lines = (line for line, _ in text.records() if line >= first_line)
-        return f"line {next(islice(lines, row, None), first_line)}"
-
-    columns = [pd.Series(pd.arrays.ArrowExtensionArray(column)) for column in table.columns]
-    lines = islice(_lines(text.data), first_line - 1)
-    above = list(csv.reader(lines, delimiter=text.separator))
-    sheet = from_grid(file.name, columns, options, row_name, notes, above)
-    return replace(sheet, has_semicolons=text.separator == ";")
+    refusals = []
+    for text in _quotings(file.name, data):
+        try:
+            return _read(text, options, [*guesses])
+        except InputError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
 
 
 def _lines(data: bytes) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
-def _with_dialect(name: str, data: bytes) -> _Text:
-    import clevercsv  # slow to import, and only text needs it
-
+def _separator(data: bytes) -> str:
     sample = "".join(islice(_lines(data), _SAMPLE_LINES))[:_SAMPLE_SIZE].replace("::", _COLONS)
+    if set(_SEPARATORS).intersection(sample) <= {","}:
+        return ","  # sparing an import that takes half as long as pandas's
+    import clevercsv
+
     dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
-    separator = (dialect and dialect.delimiter) or ","
+    return (dialect and dialect.delimiter) or ","
+
+
+def _quotings(name: str, data: bytes) -> Iterator[_Text]:
+    """The ways in which programs quote. No sample tells them apart: the whole text must fit."""
+    text = _Text(name, data, separator := _separator(data))
     if separator == _COLONS:
-        return _Text(name, data.replace(b"::", _COLONS.encode()), separator, None)
-    if separator == "\t" and _has_plain_quotes(data):
-        return _Text(name, data, separator, None)
-    # An apostrophe is more often a guard against formulas, or part of a title, than a quote.
-    is_single = dialect and dialect.quotechar == "'" and f"'{separator}'" in sample
-    return _Text(name, data, separator, "'" if is_single and '"' not in sample else '"')
+        yield replace(text, data=data.replace(b"::", _COLONS.encode()), quote=None)
+    elif b'"' not in data:
+        if f"'{separator}'".encode() in data[:_SAMPLE_SIZE]:
+            yield replace(text, quote="'")
+        yield text
+    else:
+        yield text
+        if b'\\"' in data:  # Spark, R and MySQL put a backslash before a quote or a backslash
+            pieces = (piece.replace(b'\\"', b'""') for piece in data.split(b"\\\\"))
+            yield replace(text, data=b"\\".join(pieces))
+        if separator == "\t":  # dumps seldom quote, and `"` is just part of a title
+            yield replace(text, quote=None)
+        if data.count(b'"') % 2 == 0:  # quotes within a cell, typed and not doubled
+            yield replace(text, is_strict=False)
 
 
-def _has_plain_quotes(data: bytes) -> bool:
-    """Tab-separated dumps seldom quote: each line is a row, and `"` is just part of a title."""
-    if b'"' not in data:
-        return False
-    lines = data.count(b"\n") + (not data.endswith(b"\n"))
-    is_even = data.count(b"\t") == lines * next(_lines(data)).count("\t")
-    return is_even and _LOOSE_QUOTE.search(data) is not None
-
-
-def _find_table(text: _Text) -> tuple[int, int]:
-    """The line where the table starts, below any title or comments, and its width."""
-    rows = [row for row in islice(text.records(), _SAMPLE_LINES) if any(map(str.strip, row[1]))]
+def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
+    head = list(islice(text.records(), _SAMPLE_LINES))
+    rows = [(line, cells) for line, cells in head if any(map(str.strip, cells))]
     if not rows:
         raise InputError(f"{text.name} is empty.")
+    first_line, width = _find_table(rows)
+    titles = list(islice(_lines(text.data), first_line - 1))
+    if guess := _row_names(text, [row for row in rows if row[0] >= first_line]):
+        # The header gets the blank name that R gives this column in a CSV file.
+        start, width = len("".join(titles).encode()), width + 1
+        corner = (2 * (text.quote or "") + text.separator).encode()
+        text = replace(text, data=text.data[:start] + corner + text.data[start:])
+        guesses.append(guess)
+    table = _parse(text, titles, width)
+    cells = map(unguard, table.columns) if b"'" in text.data else table.columns
+
+    def row_name(row: int) -> str:
+        lines = (line for line, _ in text.records() if line >= first_line)
+        return f"line {next(islice(lines, row, None), first_line)}"
+
+    columns = [pd.Series(pd.arrays.ArrowExtensionArray(column)) for column in cells]
+    above = list(csv.reader(titles, delimiter=text.separator))
+    sheet = from_grid(text.name, columns, options, row_name, guesses, above)
+    return replace(sheet, has_semicolons=text.separator == ";")
+
+
+def _find_table(rows: list[Record]) -> tuple[int, int]:
+    """The line where the table starts, below any title or comments, and its width."""
     for (line, cells), (_, following) in pairwise(rows[:20]):
         is_header = names.count_roles(cells) >= 2 and not any(map(is_number, cells))
         if is_header and len(cells) > len(rows[0][1]):  # under narrower titles, however many
@@ -128,40 +173,52 @@ def _find_table(text: _Text) -> tuple[int, int]:
     raise AssertionError("some row has the usual width")
 
 
-def _parse(text: _Text, first_line: int, width: int) -> pa.Table:
-    above = sum(len(line.encode()) for line in islice(_lines(text.data), first_line - 1))
-    if not _needs_mending(text):
-        try:
-            body = pa.py_buffer(text.data)[above:]
-            return _read_csv(body, width, text.separator, text.quote, _has_quotes(text))
-        except pa.ArrowInvalid:
-            pass
-    return _read_csv(pa.py_buffer(_mend(text, first_line, width)), width, ",", '"', True)
+def _row_names(text: _Text, rows: list[Record]) -> Guess | None:
+    """R's `write.table` starts each row with its name, and gives that column none."""
+    (line, header), *body = rows
+    labels = [cells[0] for _, cells in body]
+    if {len(cells) for _, cells in body} != {len(header) + 1} or len(set(labels)) < len(labels):
+        return None
+    following = next(islice(_lines(text.data), body[0][0] - 1, None))
+    is_quoted = following.startswith(f'"{labels[0]}"')
+    are_counted = all(map(str.isdecimal, labels)) and labels == sorted(labels, key=int)
+    # Without R's quotes, it may be a decimal comma, a damaged row or a last name left out.
+    is_likely = text.separator != "," and not any(map(is_number, header))
+    is_likely &= are_counted or not names.count_roles(header)
+    if not ((is_quoted or is_likely) and any(cells[-1].strip() for _, cells in body)):
+        return None
+    return Guess(
+        "the first column holds row names",
+        f"line {line} is one cell shorter than the rest, as R writes it",
+        labels[:5],
+        "If it does not, give every column a name.",
+        is_weak=not (is_quoted and (are_counted or not names.count_roles(header))),
+    )
 
 
-def _has_quotes(text: _Text) -> bool:
-    return text.quote is not None and text.quote.encode() in text.data
+def _parse(text: _Text, titles: list[str], width: int) -> pa.Table:
+    if text.is_standard:
+        body = memoryview(text.data)[len("".join(titles).encode()) :]
+        with suppress(pa.ArrowInvalid):  # ragged rows, or one longer than a block
+            return read_cells(body, width, text.separator, text.quote if text.has_quotes else None)
+    rows, batches = _even_rows(text, len(titles) + 1, width), []
+    while batch := list(islice(rows, _BATCH)):
+        columns = [pa.array(column, pa.string()) for column in zip(*batch, strict=True)]
+        batches.append(pa.table(columns, list(map(str, range(width)))))
+    return pa.concat_tables(batches)
 
 
-def _needs_mending(text: _Text) -> bool:
-    """What pyarrow would misread without a word: an open quote, or spaces that only align."""
-    if text.separator == " " and (b"  " in text.data or text.data.startswith(b" ")):
-        return True
-    if not (text.quote and _has_quotes(text)):
-        return False
-    spaced_quote = f"{text.separator} {text.quote}".encode()
-    return spaced_quote in text.data or text.data.count(text.quote.encode()) % 2 == 1
-
-
-def _read_csv(
-    body: pa.Buffer, width: int, separator: str, quote: str | None, quoted: bool
-) -> pa.Table:
+def read_cells(data: bytes | memoryview, width: int, separator: str, quote: str | None) -> pa.Table:
+    """Every cell of a regular table, as text."""
+    # Were the memory Python's, a thread of Arrow's that let go of it at the exit would abort.
+    buffer = pa.allocate_buffer(len(data))
+    memoryview(buffer).cast("B")[:] = data
     labels = [str(column) for column in range(width)]
     return pyarrow.csv.read_csv(
-        pa.BufferReader(body),
+        pa.BufferReader(buffer),
         pyarrow.csv.ReadOptions(column_names=labels, block_size=max(1 << 22, 1000 * width)),
         pyarrow.csv.ParseOptions(
-            delimiter=separator, quote_char=quote or False, newlines_in_values=quoted
+            delimiter=separator, quote_char=quote or False, newlines_in_values=quote is not None
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(labels, pa.string()), check_utf8=False
@@ -169,11 +226,9 @@ def _read_csv(
     )
 
 
-def _mend(text: _Text, first_line: int, width: int) -> bytes:
-    """Plain CSV from a table with ragged blanks. Any other row of the wrong width is refused."""
-    mended = io.StringIO()
-    writer = csv.writer(mended)
-    for line, cells in text.records(strict=True):
+def _even_rows(text: _Text, first_line: int, width: int) -> Iterator[list[str]]:
+    """The rows of a table with ragged blanks. Any other row of the wrong width is refused."""
+    for line, cells in text.records():
         if line < first_line:
             continue
         if len(cells) != width:
@@ -186,5 +241,6 @@ def _mend(text: _Text, first_line: int, width: int) -> bytes:
                     f" {width}, in {shown(separator.join(cells))}."
                     + (f" A cell with {separator!r} in it needs quotes." * (len(cells) > width))
                 )
-        writer.writerow(cells[:width])
-    return mended.getvalue().encode()
+        if not text.is_strict and any("\n" in cell for cell in cells):
+            raise InputError(f"{text.name}, line {line}: a quote is not closed.")
+        yield cells[:width]

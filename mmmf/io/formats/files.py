@@ -1,32 +1,36 @@
-"""Getting at a file's bytes and text: standard input, compression and encodings."""
+"""Getting at a file's bytes and text: standard input, downloads, compression and encodings."""
 
 import bz2
 import gzip
 import io
 import lzma
-import math
+import re
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path, PurePath
 from types import ModuleType
 from typing import IO, Any
 
-import charset_normalizer
 import pyarrow as pa
 
 from mmmf.data.cells import listed
 from mmmf.errors import InputError
+from mmmf.io.guesses import Guess
+from mmmf.places import Address, locate
 
 MAX_UNPACKED = 16 << 30
 MAX_RATIO = 200  # of unpacked to packed bytes; tables of ratings reach 3 to 30
 ANY_RATIO = 256 << 20  # up to this size, a file may unpack at any ratio
 MAX_CELLS = 200_000_000  # in a format that leaves out its blank cells
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the likeliest first
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_LITTER = re.compile(r"[._].*|~\$.*|desktop\.ini|(eh)?thumbs\.db|icon\r|.*:zone\.identifier", re.I)
+_NOT_ARCHIVES = (".npz", ".numbers", ".mmmf")
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
@@ -37,55 +41,93 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
 
 @dataclass(frozen=True)
 class File:
-    """A file on disk, or the bytes of one that was piped in or unpacked."""
+    """A file on disk or in a bucket, or the bytes of one that was piped, fetched or unpacked."""
 
     name: str
     suffix: str
-    content: Path | bytes
+    content: Path | Address | bytes
     encoding: str | None = None  # known where the text was handed over already decoded
 
-    def open(self) -> IO[bytes]:
+    def open(self) -> AbstractContextManager[IO[bytes]]:
         content = self.content
-        return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+        return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
-    @property
+    @cached_property
     def start(self) -> bytes:
         with self.open() as stream:
-            return stream.read(16)
+            return stream.read(512)
 
-    def utf8(self, encoding: str | None) -> tuple[bytes, list[str]]:
-        """The text in UTF-8, and a note if its encoding was a guess."""
+    def utf8(self, encoding: str | None) -> tuple[bytes, list[Guess]]:
+        """The text in UTF-8, and the guess at its encoding if that was in doubt."""
         with self.open() as stream:
             data = stream.read()
-        advice = "If it is a text file, name its encoding with --encoding."
-        if encoding := self.encoding or encoding:
-            try:
-                return data.decode(encoding).removeprefix("\ufeff").encode(), []
-            except (LookupError, UnicodeError) as error:
-                raise InputError(f"Cannot read {self.name} with --encoding: {error}.") from error
-        # Ids are no language, so how messy they look must not count against an encoding.
-        matches = charset_normalizer.from_bytes(
-            data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-        )
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        if match is None or "\0" in str(match):
-            raise InputError(f"{self.name} is in no format that mmmf reads. {advice}")
-        text = data if match.encoding == "utf_8" and not match.bom else str(match).encode()
-        return text, ["read as Windows-1252"] * (match.encoding == "cp1252")
+        named = self.encoding or encoding
+        encoding = named or _encoding_of(data)
+        try:
+            text = data.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise self._unreadable(named and error) from error
+        if "\0" in text:
+            raise self._unreadable(None)
+        return text.encode(), [_windows_guess(text)] if not named and encoding == "cp1252" else []
+
+    def _unreadable(self, error: Any) -> InputError:
+        if wide := re.match(rb"([^\0]\0){6}|(\0[^\0]){6}", self.start):
+            advice = f'It looks like UTF-16: pass `encoding="utf-16-{"le" if wide[1] else "be"}"`.'
+        elif b"\0" in self.start and not self.start.startswith((b"\xff\xfe", b"\xfe\xff")):
+            advice = "It is a binary file: export its table as CSV."
+        elif error:
+            return InputError(f"Cannot read {self.name} with `encoding=`: {error}.")
+        else:
+            advice = "If it is an undamaged text file, name its encoding with `encoding=`."
+        return InputError(f"{self.name} is in no format that mmmf reads. {advice}")
+
+
+def _encoding_of(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Ids are no language, so it is shown one byte to judge by: what decodes the text decides.
+    match = from_bytes(data, 1, 1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    return match.encoding if match else "utf_8"
+
+
+def _windows_guess(text: str) -> Guess:
+    words = re.findall(r"\w*[^\0-\x7f]+\w*", text[:100_000])
+    return Guess(
+        "the text is in Windows-1252",
+        "it is not UTF-8",
+        list(dict.fromkeys(words))[:5],
+        "If its letters are wrong, name its encoding with `encoding=`.",
+        # So would Cyrillic, Greek or Chinese look.
+        is_weak=any(re.search(r"[^\0-\x7f]{3}", word) for word in words),
+    )
+
+
+def is_litter(path: PurePath) -> bool:
+    """Whether this is a marker, a note or something that a desktop left beside the data."""
+    return path.stem.upper() in ("README", "LICENSE") or any(map(_LITTER.fullmatch, path.parts))
 
 
 def open_file(source: Any) -> File:
-    """A path, "-" or an open file, unpacked if it is compressed."""
-    with failing_as(f"Cannot read {source}"):
-        if isinstance(source, io.IOBase):
-            name, data = str(getattr(source, "name", "the file")), source.read()
+    """A path, an address, "-" or an open file, unpacked if it is compressed."""
+    place = source if isinstance(source, io.IOBase) else locate(source)
+    name = str(
+        locate(str(getattr(source, "name", "the file"))) if isinstance(source, io.IOBase) else place
+    )
+    with failing_as(f"Cannot read {name}"):
+        if isinstance(place, io.IOBase):
+            data = place.read()
             encoding = "utf-8" if isinstance(data, str) else None
             file = File(name, _suffix(name), data.encode() if encoding else data, encoding)
-        elif str(source) == "-":
+        elif isinstance(place, Address):
+            # Of Parquet in a bucket, only the columns that are needed are fetched.
+            is_lazy = place.in_bucket and _suffix(name) == ".parquet"
+            file = File(name, _suffix(name), place if is_lazy else download(place))
+        elif name == "-":
             file = File("standard input", "", sys.stdin.buffer.read())
         else:
-            path = Path(source).expanduser()
-            file = File(str(source), _suffix(path), path if path.is_file() else path.read_bytes())
+            path = place.expanduser()
+            file = File(name, _suffix(path), path if path.is_file() else path.read_bytes())
         start = file.start
     with failing_as(f"Cannot unpack {file.name}"), file.open() as packed:
         for magic, unpacker in _UNPACKERS.items():
@@ -95,6 +137,19 @@ def open_file(source: Any) -> File:
         if start.startswith(b"PK\x03\x04"):
             return _from_zip(file, zipfile.ZipFile(packed), packed)
     return file
+
+
+def download(address: Address) -> bytes:
+    fetched = io.BytesIO()
+    with address.open() as stream:
+        announced = getattr(stream, "size", None) or 0
+        while piece := stream.read(1 << 24):
+            if max(announced, fetched.tell() + len(piece)) > MAX_UNPACKED:
+                raise InputError(
+                    f"{address} is larger than {MAX_UNPACKED >> 30} GB. Copy it to a disk first."
+                )
+            fetched.write(piece)
+    return fetched.getvalue()
 
 
 @contextmanager
@@ -144,12 +199,14 @@ def _unpack(name: str, stream: IO[bytes], packed: IO[bytes]) -> bytes:
 def _from_zip(file: File, archive: zipfile.ZipFile, packed: IO[bytes]) -> File:
     """The one table in an archive, or the one called `ratings`. A workbook is left whole."""
     members = archive.infolist()
-    if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+    if {"[Content_Types].xml", "mimetype"} & set(
+        archive.namelist()
+    ) or file.suffix in _NOT_ARCHIVES:
         sizes = sum(m.file_size for m in members), sum(m.compress_size for m in members)
         _check_unpacked(file.name, *sizes)
         return file
     paths = [PurePath(member.filename) for member in members if not member.is_dir()]
-    paths = [path for path in paths if not path.name.startswith(".")]
+    paths = [path for path in paths if not is_litter(path)] or paths
     chosen = paths if len(paths) == 1 else [path for path in paths if path.stem == "ratings"]
     if len(chosen) != 1:
         raise InputError(f"{file.name} holds {listed(paths) or 'nothing'}: unpack the one to read.")

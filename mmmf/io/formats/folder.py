@@ -1,8 +1,11 @@
 """A folder of files with the same columns, as Spark and Dask write them, read as one table."""
 
-from collections.abc import Callable, Iterator
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
 import numpy as np
@@ -10,8 +13,17 @@ import pandas as pd
 
 from mmmf.data.cells import counted, listed
 from mmmf.errors import InputError
+from mmmf.io.formats.files import is_litter
 from mmmf.io.formats.parquet import indexed_alike
 from mmmf.io.formats.sheet import MAX_ROWS, Sheet
+from mmmf.places import Address, locate
+
+# A file that only such a table has, and how its own library gives its current rows.
+_VERSIONED = {
+    "a Delta Lake": (r"/_delta_log/", "deltalake.DeltaTable(path).to_pyarrow_table()"),
+    "an Iceberg": (r"/metadata/.*\.metadata\.json", "PyIceberg's table.scan().to_arrow()"),
+    "a Hudi": (r"/\.hoodie/", "the rows that Hudi's own reader gives"),
+}
 
 
 @dataclass(kw_only=True)
@@ -43,27 +55,56 @@ class _Stack(Sheet):
         return sheet.where(row)
 
 
-def data_files(folder: str | Path) -> list[Path]:
+def is_folder(place: Path | Address) -> bool:
+    # Unlike a path's method, this one does not raise for text that is too long to be a name.
+    return place.is_dir() if isinstance(place, Address) else os.path.isdir(place.expanduser())  # noqa: PTH112
+
+
+def data_files(folder: str | Path) -> list[Path | Address]:
     """The files under a folder, in order, without markers such as _SUCCESS and notes."""
-    folder = Path(folder)
-    files = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-        and path.stem.upper() not in ("README", "LICENSE")
-        and path.stat().st_size
-    )
-    if not files:
+    return list(_data_files(locate(folder)).values())
+
+
+def _data_files(folder: Path | Address) -> dict[PurePath, Path | Address]:
+    """Each file, by its path from the folder."""
+    folder = folder if isinstance(folder, Address) else folder.expanduser()
+    sizes = _sizes(folder)
+    _refuse_versioned(folder, sizes)
+    names = sorted(name for name, size in sizes.items() if size and not is_litter(name))
+    if not names:
         raise InputError(f"The folder {folder} holds no files to read.")
-    return files
+    return {name: folder.joinpath(name.as_posix()) for name in names}
 
 
-def read(folder: Path, open_sheet: Callable[[Path], Sheet]) -> Sheet:
-    opened = {path: open_sheet(path) for path in data_files(folder)}
-    files = [path for path, sheet in opened.items() if len(sheet)] or list(opened)
-    sheets = indexed_alike([opened[path] for path in files])
-    constants = [_partition(path.relative_to(folder), opened[path]) for path in files]
+def _sizes(folder: Path | Address) -> dict[PurePath, int]:
+    if isinstance(folder, Address):
+        return {PurePosixPath(name): size for name, size in folder.sizes().items()}
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {path.relative_to(folder): path.stat().st_size for path in files}
+
+
+def _refuse_versioned(folder: Path | Address, names: Iterable[PurePath]) -> None:
+    """Such a table keeps the files of its earlier versions, with rows that were since deleted."""
+    paths = [f"/{name.as_posix()}" for name in names]
+    # The folder may be one of a table's partitions, and the log above it.
+    whole = str(folder) if isinstance(folder, Address) else folder.resolve().as_posix()
+    root = re.sub(r"(/data)?(/[^/]*=[^/]*)*/?$", "", whole)
+    for log in ("_delta_log", "metadata", ".hoodie") if root != whole.rstrip("/") else ():
+        with suppress(InputError, OSError):  # we may not be allowed to look there
+            paths += [f"/{log}/{name}" for name in _sizes(locate(f"{root}/{log}"))]
+    for kind, (mark, call) in _VERSIONED.items():
+        if any(re.search(mark, path) for path in paths):
+            raise InputError(
+                f"{folder} holds {kind} table, whose files include rows that were deleted or"
+                f" changed. Export its current version as Parquet, or pass mmmf {call}."
+            )
+
+
+def read(folder: Path | Address, open_sheet: Callable[[Path | Address], Sheet]) -> Sheet:
+    opened = {name: open_sheet(file) for name, file in _data_files(folder).items()}
+    files = [name for name, sheet in opened.items() if len(sheet)] or list(opened)
+    sheets = indexed_alike([opened[name] for name in files])
+    constants = [_partition(name, opened[name]) for name in files]
     first = sheets[0]
     names = [*first.names, *constants[0]]
     for sheet, own in zip(sheets, constants, strict=True):
@@ -75,6 +116,9 @@ def read(folder: Path, open_sheet: Callable[[Path], Sheet]) -> Sheet:
     if sum(map(len, sheets)) > MAX_ROWS:
         raise InputError(f"{folder} has more than {MAX_ROWS:,} rows, the most that mmmf reads.")
     notes = dict.fromkeys(note for sheet in sheets for note in sheet.notes)
+    # Each guess once, and as a weak one if it was that for any file.
+    made = sorted((guess for sheet in sheets for guess in sheet.guesses), key=lambda g: g.is_weak)
+    guesses = {guess.what: guess for guess in made}
     head = len(first.columns[0]) if first.columns else 0
     return _Stack(
         source=str(folder),
@@ -83,12 +127,14 @@ def read(folder: Path, open_sheet: Callable[[Path], Sheet]) -> Sheet:
         has_header=first.has_header,
         is_text=any(sheet.is_text for sheet in sheets),
         notes=[f"read {counted(len(opened), 'file')}", *notes],
+        guesses=list(guesses.values()),
+        codebook=first.codebook,
         sheets=sheets,
         constants=constants,
     )
 
 
-def _partition(path: Path, sheet: Sheet) -> dict[str, str]:
+def _partition(path: PurePath, sheet: Sheet) -> dict[str, str]:
     pairs = [part.split("=", 1) for part in path.parent.parts if "=" in part]
     return {
         name: "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)

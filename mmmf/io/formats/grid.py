@@ -1,13 +1,15 @@
 """Finding the header in a grid of cells, as text files and workbooks have them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import pandas as pd
 
-from mmmf.data.cells import as_list, counted, is_blank, is_number, word
+from mmmf.data.cells import counted, is_blank, is_number, word
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
 from mmmf.io.options import Options
 
@@ -15,12 +17,21 @@ Row = list[str]
 _SAMPLE = 60
 
 
+@dataclass(frozen=True)
+class _Verdict:
+    """Whether a row is a header, and why."""
+
+    is_header: bool
+    evidence: str
+    is_weak: bool = False
+
+
 def from_grid(
     source: str,
     columns: list[pd.Series],
     options: Options,
     row_name: Callable[[int], str],
-    notes: list[str],
+    guesses: list[Guess],
     above: Sequence[Row] = (),
 ) -> Sheet:
     """The table in these columns, whose blank cells are "". The rows `above` are not in them."""
@@ -28,12 +39,22 @@ def from_grid(
     rows = [[str(cell).strip() for cell in row] for row in raw]
     if not any(map(any, rows)):
         raise InputError(f"{source} is empty, or its table starts below row {_SAMPLE}.")
-    top, has_header = _find_top(rows, options)
+    notes = [guess.what for guess in guesses]
+    top, verdict = _find_top(rows, options)
+    has_header = verdict.is_header
+    if options.header is None:
+        what = f"{row_name(top)} is {'a header' if has_header else 'data, not a header'}"
+        remedy = f"If it is {'data' if has_header else 'one'}, pass `header={not has_header}`."
+        guesses = [*guesses, Guess(what, verdict.evidence, rows[top][:5], remedy, verdict.is_weak)]
     start = top + has_header
     subheadings = _count_subheadings(rows[top], rows[start:]) if has_header else 0
     header = list(raw[top] if has_header else map(str, range(1, len(columns) + 1)))
     if has_header and start < len(rows) and _names_parts(rows[top], *rows[start:]):
         header, subheadings = _with_parts(rows[top], rows[start]), 1
+    for row in range(start, start + subheadings):
+        what, cells = f"{row_name(row)} is part of the header", list(filter(None, rows[row]))
+        remedy = "If it holds answers, give it an id and put it further down."
+        guesses = [*guesses, Guess(what, "it is worded as survey tools do", cells[:5], remedy)]
     if titles := sum(map(any, [*above, *rows[:top]])):
         notes.append(f"skipped {counted(titles, 'row')} above the table")
     if subheadings:
@@ -47,12 +68,13 @@ def from_grid(
         is_text=True,
         row_name=lambda row: row_name(row + first),
         notes=notes,
+        guesses=guesses,
         top=[list(row) for row in (*above, *raw[:start])],
         subheadings=[list(row) for row in raw[start:first]],
     )
 
 
-def _find_top(rows: list[Row], options: Options) -> tuple[int, bool]:
+def _find_top(rows: list[Row], options: Options) -> tuple[int, _Verdict]:
     """The table's first row, and whether it is a header. Titles are sparser than a header."""
     sizes = [sum(map(bool, row)) for row in rows]
     corner = min(next(c for c, cell in enumerate(row) if cell) for row in rows if any(row))
@@ -60,37 +82,78 @@ def _find_top(rows: list[Row], options: Options) -> tuple[int, bool]:
     fullest = next(
         r for r in range(first, len(rows)) if sizes[r] + (not rows[r][corner]) >= max(sizes)
     )
+    if options.header is False:
+        return first, _Verdict(False, "")
     given = {word(name) for name in options.named.values() if not is_number(name)}
     for top, row in enumerate(rows[: fullest + 2]):
         is_known = names.count_roles(row) >= 2 or (given and given <= set(map(word, row)))
         # Under the fullest row may come the header, or else data or a row of subheadings.
         is_under = top > fullest and (any(map(is_number, row)) or _echoes(rows[fullest], row))
         if is_known and not is_under:
-            return top, True
-    if _is_header(rows[fullest], rows[fullest + 1 :], options):
-        return fullest, True
-    return first, _is_header(rows[first], rows[first + 1 :], options)
+            return top, _Verdict(True, "it has familiar names")
+    for top in (fullest, first):
+        if (verdict := _judge(rows[top], rows[top + 1 :], options)).is_header:
+            return top, verdict
+    if options.header:
+        return (first if 2 * sizes[first] > max(sizes) else fullest), _Verdict(True, "")
+    return first, verdict
 
 
-def _is_header(row: Row, body: list[Row], options: Options) -> bool:
+def _judge(row: Row, body: list[Row], options: Options) -> _Verdict:
     """Whether a row with few familiar names differs from those below it as a header would."""
     columns = [[cells[c] for cells in body if not is_blank(cells[c])] for c in range(len(row))]
     used = [(cell, below) for cell, below in zip(row, columns, strict=True) if cell or below]
-    levels = options.scale.names if options.scale and options.scale.in_words else []
-    answers = {word(cell) for cell in [*levels, *as_list(options.missing)] if not is_number(cell)}
-    if any(word(cell) in answers for cell, _ in used) or is_number(used[0][0]):
-        return False
-    if names.count_roles([used[0][0]]) or names.is_id(used[0][0]):
-        return used[0][0] not in used[0][1]
+    scales = [options.scale, *options.item_scales.values()]
+    levels = [name for scale in scales if scale and scale.in_words for name in scale.names]
+    answers = {word(cell) for cell in [*levels, *options.non_answers] if not is_number(cell)}
+    alike = _Verdict(False, "it is like the rows below it")
+    if any(word(cell) in answers for cell, _ in used):
+        return _Verdict(False, "it holds an answer")
+    corner, ids = used[0]
+    if names.count_roles([corner]) or names.is_id(corner):
+        return alike if corner in ids else _Verdict(True, "its first cell names a column of ids")
     labels = [cell for cell, _ in used[1:]]
-    if any(map(is_number, labels)):  # numbered items, as in a pivot table
-        are_new = sum(cell not in below for cell, below in used[1:]) > len(labels) / 2
-        is_numbering = all(labels) and len(set(labels)) == len(labels)
-        return is_numbering and (not used[0][0] or (are_new and len(labels) > 4))
+    if is_number(corner) or any(map(is_number, labels)):
+        return _judge_numbers(used) or alike
     if any(not is_blank(cell) and _are_numbers(below) for cell, below in used):
-        return True
+        return _Verdict(True, "it has words over columns of numbers")
     is_plain = all(not is_blank(cell) for cell in labels) and len(used) > 2
-    return is_plain and not any(word(cell) in map(word, below) for cell, below in used)
+    if is_plain and not any(word(cell) in map(word, below) for cell, below in used):
+        is_doubtful = not levels and not any(len(set(below)) * 2 < len(below) for _, below in used)
+        return _Verdict(True, "none of its words comes again below it", is_doubtful)
+    return alike
+
+
+def _judge_numbers(used: list[tuple[str, Row]]) -> _Verdict | None:
+    """A row with numbers in it is a header if they number the items, as in a pivot table."""
+    corner, ids = used[0]
+    items = used if is_number(corner) else used[1:]
+    labels = [cell for cell, _ in items]
+    if not all(labels) or len(set(labels)) < len(labels):
+        return None
+    if is_number(corner) and not all(map(is_number, labels)):
+        return None
+    if not corner:
+        return _Verdict(True, "its first cell is blank, as in a pivot table")
+    is_counting = labels in ([str(n + start) for n in range(len(labels))] for start in (0, 1))
+    if is_counting and any(below and not _are_numbers(below) for _, below in items):
+        return _Verdict(True, "it has a count over columns of words")
+    elsewhere = {cell for _, below in items for cell in below}
+    are_new = sum(cell not in elsewhere for cell in labels) > len(labels) / 2
+    # A long table's ids and times are new as well, but differ from row to row.
+    are_answers = len(elsewhere) <= max(11, sum(len(below) for _, below in items) / 4)
+    if len(labels) > 4 and are_new and (are_answers or not is_number(corner)):
+        return _Verdict(True, "most of its numbers are found nowhere below it", not are_answers)
+    if is_counting and not is_number(corner) and _are_numbers(ids) and len(labels) > 2:
+        return _Verdict(True, "it has a word over a column of numbers")
+    if is_counting and len(labels) > 3:
+        could_be_data = set(labels) <= elsewhere and len(labels) <= 7
+        return _Verdict(True, "it numbers the columns", is_weak=could_be_data or len(labels) == 4)
+    if labels == ["0", "1", "2"] or (is_counting and len(labels) == 3 and not is_number(corner)):
+        return _Verdict(False, "it is too short to be sure that it numbers the columns", True)
+    if len(labels) > 2 and are_new and len(elsewhere) <= 11 and len(ids) >= 10:
+        return _Verdict(True, "most of its numbers are found nowhere below it", is_weak=True)
+    return None
 
 
 def _count_subheadings(header: Row, body: list[Row]) -> int:

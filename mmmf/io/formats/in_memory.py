@@ -1,5 +1,6 @@
 """Frames, arrays, sparse matrices and lists of rows."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import scipy.sparse
 
+from mmmf.data.ids import spelling
 from mmmf.io.formats.files import failing_as
 from mmmf.io.formats.sheet import Sheet
+
+_BINARY = re.compile(r"\w*binary\w*(\[\d+\])?|extension<arrow.uuid>")  # Arrow's types for bytes
 
 
 @dataclass(kw_only=True)
@@ -28,7 +31,7 @@ class _Frame(Sheet):
 
 def read(source: Any) -> Sheet:
     with failing_as(f"Cannot read this {type(source).__name__} as a table"):
-        if scipy.sparse.issparse(source):
+        if hasattr(source, "tocoo") and not isinstance(source, pd.DataFrame | pd.Series):
             entries = source.tocoo()  # keeps stored zeros, and does not sum repeats
             columns = {"user": entries.row, "item": entries.col, "rating": entries.data}
             return _from_pandas(pd.DataFrame(columns, copy=False), "the matrix")
@@ -55,6 +58,8 @@ def from_arrow(column: pa.Array | pa.ChunkedArray) -> pd.Series:
     """Text stays in Arrow's memory, and integers stay exact although some are null."""
     column.validate(full=True)  # Parquet's reader does not check that text is UTF-8
     kind = column.type
+    if _BINARY.fullmatch(str(kind.value_type if pa.types.is_dictionary(kind) else kind)):
+        return _from_binary(column)
     if pa.types.is_dictionary(kind):
         if pa.types.is_string_view(kind.value_type):
             kind = pa.dictionary(pa.int32(), pa.large_string(), kind.ordered)
@@ -65,6 +70,13 @@ def from_arrow(column: pa.Array | pa.ChunkedArray) -> pd.Series:
     if is_text or (pa.types.is_integer(kind) and column.null_count):
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
     return column.to_pandas()
+
+
+def _from_binary(column: pa.Array | pa.ChunkedArray) -> pd.Series:
+    """Impala and older Spark store text as plain bytes."""
+    codes, values = pd.factorize(pd.Series(column.to_pylist(), dtype=object))
+    texts = pa.array(map(spelling, values), pa.large_string())
+    return from_arrow(texts.take(pa.array(codes, mask=codes < 0)))
 
 
 def _from_rows(rows: list) -> Sheet:

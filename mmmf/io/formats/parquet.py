@@ -1,11 +1,11 @@
 """Parquet, read a column and a batch at a time: a large file is never in memory as it is."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
-import pyarrow.parquet as pq
 
 from mmmf.data.coding import BLOCK
 from mmmf.errors import InputError
@@ -34,10 +34,9 @@ class _Parquet(Sheet):
             for start in range(0, self.length, BLOCK):
                 yield pd.Series(self.counted[name][start : start + BLOCK], dtype="int64")
             return
-        with failing_as(f"Cannot read {self.source} as Parquet"), self.file.open() as stream:
-            reader = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+        with _opened(self.file) as reader:
             rows = 0
-            for batch in reader.iter_batches(BLOCK, columns=[name]):
+            for batch in reader.iter_batches(BLOCK, columns=[name], use_threads=False):
                 if (rows := rows + len(batch)) > self.length:
                     break
                 yield from_arrow(batch.column(0))
@@ -50,13 +49,20 @@ class _Parquet(Sheet):
         return replace(self, names=names, columns=columns, counted={name: labels})
 
 
-def read(file: File, options: Options) -> Sheet:
+@contextmanager
+def _opened(file: File) -> Iterator[Any]:
+    from pyarrow.parquet import ParquetFile
+
     with failing_as(f"Cannot read {file.name} as Parquet"), file.open() as stream:
-        reader = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+        yield ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+
+
+def read(file: File, options: Options) -> Sheet:
+    with _opened(file) as reader:
         length, schema = reader.metadata.num_rows, reader.schema_arrow
         if length > MAX_ROWS:
             raise InputError(f"{file.name} has {length:,} rows; mmmf reads up to {MAX_ROWS:,}.")
-        head = next(reader.iter_batches(1000), schema.empty_table())
+        head = next(reader.iter_batches(1000, use_threads=False), schema.empty_table())
         sheet = _Parquet(
             source=file.name,
             names=schema.names,

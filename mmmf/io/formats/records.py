@@ -1,51 +1,85 @@
-"""JSON Lines and MatrixMarket."""
+"""JSON and MatrixMarket."""
 
 import io
 import json
+import re
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.io
-import scipy.sparse
 
 from mmmf.errors import InputError
 from mmmf.io.formats.files import File, check_cells, failing_as
 from mmmf.io.formats.sheet import Sheet
+from mmmf.io.infer.names import count_roles
 from mmmf.io.options import Options
+
+_VALUE = re.compile(r"[^ \t\r\n,]")  # where the next one starts
 
 
 def read_json(file: File, options: Options) -> Sheet:
-    """An object on each line, or one array of objects."""
-    data, notes = file.utf8(options.encoding)
-    if data.lstrip().startswith(b"["):
-        with failing_as(f"Cannot read {file.name} as JSON"):
-            records, unit = dict(enumerate(json.loads(data), 1)), "object"
-    else:
-        records, unit, number = {}, "line", 0
-        try:
-            for number, line in enumerate(data.splitlines(), 1):
-                if line.strip():
-                    records[number] = json.loads(line.decode())
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{file.name}, line {number}: not a whole JSON object.") from error
-    for number, record in records.items():
-        if not isinstance(record, dict):
-            raise InputError(f"{file.name}, {unit} {number}: not a JSON object.")
+    """Objects one after another, however they are laid out, or one value that holds them all."""
+    data, guesses = file.utf8(options.encoding)
+    values = dict(_values(file.name, data.decode()))
+    starts, records = list(values), list(values.values())
+    inner = _rows_in(records[0]) if len(records) == 1 else None
+    records = records if inner is None else inner
 
-    names = list(dict.fromkeys(name for record in records.values() for name in record))
+    def row_name(row: int) -> str:
+        if inner is not None:
+            return f"object {row + 1}"
+        return f"line {data.decode().count(chr(10), 0, starts[row]) + 1}"
+
+    for row, record in enumerate(records):
+        if not isinstance(record, dict):
+            raise InputError(f"{file.name}, {row_name(row)}: not a JSON object.")
+    names = list(dict.fromkeys(name for record in records for name in record))
     check_cells(file.name, len(records), len(names))
-    numbers = list(records)
     return Sheet(
         source=file.name,
         names=[_cell(name) for name in names],
         # As objects, since one null would turn a column of long integers into floats.
         columns=[
-            pd.Series([_cell(record.get(name)) for record in records.values()], dtype=object)
+            pd.Series([_cell(record.get(name)) for record in records], dtype=object)
             for name in names
         ],
-        row_name=lambda row: f"{unit} {numbers[row]}",
-        notes=notes,
+        row_name=row_name,
+        guesses=guesses,
     )
+
+
+def _values(name: str, text: str) -> Iterator[tuple[int, Any]]:
+    """Each value in the text, after the position where it starts."""
+    decode, end = json.JSONDecoder().raw_decode, 0
+    while found := _VALUE.search(text, end):
+        try:
+            value, end = decode(text, found.start())
+        except (ValueError, RecursionError) as error:
+            line = text.count("\n", 0, found.start()) + 1
+            raise InputError(f"{name}, line {line}: not a whole JSON object ({error}).") from error
+        yield found.start(), value
+
+
+def _rows_in(value: Any) -> list | None:
+    """The rows of an array, of an object around one, or of a frame as pandas writes it."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    match value:
+        case {"columns": list(names), "data": [list(), *_] as rows}:
+            return [
+                dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else row
+                for row in rows
+            ]
+    if count_roles(value) < 2:
+        arrays = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        return arrays[0] if len(arrays) == 1 else None
+    if all(isinstance(column, dict | list) for column in value.values()):
+        columns = {n: c if isinstance(c, dict) else dict(enumerate(c)) for n, c in value.items()}
+        labels = dict.fromkeys(label for column in columns.values() for label in column)
+        check_cells("The JSON object", len(labels), len(columns))
+        return [{name: column.get(label) for name, column in columns.items()} for label in labels]
+    return None
 
 
 def _cell(value: object) -> object:
@@ -56,6 +90,9 @@ def _cell(value: object) -> object:
 
 def read_matrix_market(file: File, options: Options) -> Sheet:
     """Rows are users and columns are items, numbered from 1 as in the file."""
+    import scipy.io
+    import scipy.sparse
+
     data, _ = file.utf8(options.encoding)
     with failing_as(f"Cannot read {file.name} as MatrixMarket"):
         _, _, entries, _, field, _ = scipy.io.mminfo(io.BytesIO(data))

@@ -172,7 +172,7 @@ def test_a_named_encoding(file):
     path = file("user,item,rating\n1,Чай,1\n".encode("cp1251"))
     assert read_ratings(path, encoding="cp1251").items.index.tolist() == ["Чай"]
     for wrong in ("utf-8", "martian"):
-        with pytest.raises(InputError, match="--encoding"):
+        with pytest.raises(InputError, match="`encoding=`"):
             read_ratings(path, encoding=wrong)
 
 

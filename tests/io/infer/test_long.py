@@ -239,7 +239,7 @@ def test_the_account_says_what_was_done(file):
     interpretation = read(file(text.encode("cp1252")), missing=9).interpretation
     assert interpretation.columns == {"user": "Customer", "item": "Product", "rating": "Stars"}
     assert interpretation.notes == [
-        "read as Windows-1252",
+        "the text is in Windows-1252",
         "skipped 1 row above the table",
         "skipped 1 empty row",
         "skipped 1 blank rating",
