@@ -27,7 +27,7 @@ def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
     try:
         estimator = _ESTIMATORS[saved.estimator](**saved.parameters)
     except (KeyError, TypeError) as error:
-        raise InputError(f"The model file {path} is damaged: {error!r}") from error
+        raise InputError(f"The model file {locate(path)} is damaged: {error!r}") from error
     estimator._keep(saved.model, saved.history)._note_parameters()
     return estimator if ratings is None else give_ratings(estimator, ratings)
 

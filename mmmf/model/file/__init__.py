@@ -2,19 +2,21 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
+from io import BytesIO
 from typing import IO, Any, NamedTuple
 
 import mmmf
 from mmmf.errors import InputError
 from mmmf.io.atomic import atomic
+from mmmf.io.formats.files import download
 from mmmf.model.arrays import padded
 from mmmf.model.file import version_1
 from mmmf.model.file.archive import Arrays, read_archive, write_archive
 from mmmf.model.file.schema import FORMAT, VERSION
 from mmmf.model.file.values import decode, encode
 from mmmf.model.fitted import Model, sorted_by_user
-from mmmf.model.signature import is_model_file
+from mmmf.model.signature import starts_as_model
+from mmmf.places import Address, locate
 
 
 class Saved(NamedTuple):
@@ -32,10 +34,11 @@ def write(path: str | os.PathLike[str], saved: Saved) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> Saved:
-    with Path(path).open("rb") as file:
-        if not is_model_file(path):
-            raise InputError(f"{path} is not a model file: make one with `mmmf fit`.")
-        return load(file, str(path))
+    place = locate(path)
+    with BytesIO(download(place)) if isinstance(place, Address) else place.open("rb") as file:
+        if not (file.seekable() and starts_as_model(file)):
+            raise InputError(f"{place} is not a model file: make one with `mmmf fit`.")
+        return load(file, str(place))
 
 
 def dump(saved: Saved, file: IO[bytes]) -> None:
