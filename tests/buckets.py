@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +61,9 @@ def seaweed(folder):
             finally:
                 server.kill()
                 s3fs.S3FileSystem.clear_instance_cache()
+                for service in _SERVICES:  # it makes these, whatever it is told
+                    port = ports[f"-{service}.port.grpc"]
+                    Path(f"/tmp/seaweedfs-{service}-grpc-{port}.sock").unlink(missing_ok=True)
 
 
 def _await(server, port, log):

@@ -13,7 +13,7 @@ from mmmf import datasets
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import read, read_features, read_ratings, read_titles
 
-DATA = Path(__file__).parents[2] / "data"
+DATA = Path(__file__).parents[1] / "data"
 
 
 @pytest.fixture
@@ -57,8 +57,9 @@ def test_a_changed_or_absent_download_is_refused(publisher, tmp_path):
     assert not list((tmp_path / "cache").iterdir())
 
 
-def test_a_local_copy_comes_first(publisher, file, tmp_path, monkeypatch):
-    file("1::5::1\n2::5::2\n", "own/ml-10m/ratings.dat")
+def test_a_local_copy_comes_first(publisher, tmp_path, monkeypatch):
+    (tmp_path / "own/ml-10m").mkdir(parents=True)
+    (tmp_path / "own/ml-10m/ratings.dat").write_text("1::5::1\n2::5::2\n")
     monkeypatch.setenv("MMMF_DATA", str(tmp_path / "own"))
     assert datasets.load("ml-10m").values.tolist() == [1, 2]
 
@@ -103,7 +104,7 @@ def test_a_real_survey(real_data):
     reading = read(real_data / "bfi/bfi.csv", items="[ACENO][1-5]")
     assert (len(reading.ratings), reading.ratings.shape) == (69_492, (2800, 25))
     assert len(reading.wide.blanks.users) == 2800 * 25 - 69_492
-    with pytest.raises(InputError, match=r"'age' is off.*'O5'.*'gender', 'education'.*--items"):
+    with pytest.raises(InputError, match=r"'age' is off.*'O5'.*'gender', 'education'.*`items="):
         read_ratings(real_data / "bfi/bfi.csv")
 
 

@@ -114,7 +114,9 @@ def test_an_address_prints_without_credentials(url, shown):
     assert (f"{address}", repr(address), address.url) == (shown, repr(shown), url)
 
 
-@pytest.mark.parametrize("key", ["ratings.csv", "été 1.csv.gz", "ratings.parquet", "parts", "parts/"])
+@pytest.mark.parametrize(
+    "key", ["ratings.csv", "été 1.csv.gz", "ratings.parquet", "parts", "parts/"]
+)
 def test_files_and_folders_in_a_bucket(key, bucket):
     assert same(f"s3://films/{key}")
 

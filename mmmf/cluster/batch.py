@@ -21,6 +21,7 @@ from mmmf.cluster.shards import Shard
 from mmmf.cluster.workers import Cluster, alone, repeat_warnings, worker_threads
 from mmmf.data import Ratings
 from mmmf.io import Interpretation, Pairs, open_pairs
+from mmmf.places import Address
 
 # A task makes about this many rows of recommendations.
 _TASK_ROWS = 1 << 18
@@ -31,7 +32,7 @@ _Read = tuple[tuple[Pairs, Interpretation], list[str]]  # what `open_pairs` gave
 def predictions(
     cluster: Cluster,
     estimator: Any,
-    files: list[Path],
+    files: list[Path | Address],
     reading: dict,
     options: dict,
     tell: Callable[[str], None],
@@ -54,8 +55,7 @@ def predictions(
     found = {role: {one[role] for one in kinds if role in one} for role in ("user", "item")}
     mixed = {role: object for role, own in found.items() if own not in ({"i"}, {"f"})}
     tasks = (
-        (at, _predict, hosts[at], one, mixed, options)
-        for at, one in zip(homes, read, strict=True)
+        (at, _predict, hosts[at], one, mixed, options) for at, one in zip(homes, read, strict=True)
     )
     with progress.task("Predicting", len(files)) as advance:
         for table in cluster.stream(tasks):

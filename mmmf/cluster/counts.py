@@ -16,6 +16,7 @@ from mmmf.errors import InputError
 from mmmf.io import read_columns
 from mmmf.io.infer.levels import absences
 from mmmf.io.options import Options
+from mmmf.places import Address
 
 
 class Counts(NamedTuple):
@@ -39,13 +40,15 @@ class Part(NamedTuple):
     entries: Entries
 
 
-def read_part(source: Path | pd.DataFrame, name: str, keywords: dict[str, Any]) -> Part | None:
+def read_part(
+    source: Path | Address | pd.DataFrame, name: str, keywords: dict[str, Any]
+) -> Part | None:
     if isinstance(source, pd.DataFrame) and source.index.names == [None]:
         source = source.reset_index(drop=True)  # row numbers, although they do not start at 0
     try:
         frame, messages = alone(lambda: read_columns(source, **keywords))
     except InputError as error:
-        if isinstance(source, Path) and "=" in source.parent.name:
+        if isinstance(source, Path | Address) and "=" in Path(source).parent.name:
             raise InputError(f"{error} A cluster takes no column from a folder's name.") from error
         raise
     layout = ", ".join(f"{role} {column!r}" for role, column in frame.attrs["columns"].items())

@@ -21,12 +21,13 @@ from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import data_files, infer_scale
 from mmmf.io.options import Options
 from mmmf.model.fitted import Model
+from mmmf.places import Address
 
 # Solving a row and moving it cost about as much as this many of its ratings.
 _ROW_COST = 32
 
 
-def files_at(path: Path) -> list[Path]:
+def files_at(path: Path | Address) -> list[Path | Address]:
     """The files to read, by names that do not depend on a worker's working folder."""
     if not (path.is_dir() or path.is_file()):
         raise InputError(f"A cluster reads a file or a folder, and {path} is neither.")
@@ -88,7 +89,7 @@ def _start_reading(
 ) -> list[dict[str, Future]]:
     """For each worker, a run of the sources by name. Their order settles repeated pairs."""
     runs = [run.tolist() for run in np.array_split(np.arange(len(sources)), len(cluster))]
-    if isinstance(sources[0], Path):
+    if isinstance(sources[0], Path | Address):
         names = list(map(str, sources))
         parts = [
             cluster.submit(at, read_part, sources[n], names[n], keywords)

@@ -14,6 +14,7 @@ from mmmf.io import as_ratings
 from mmmf.model import file
 from mmmf.model.fitted import Model
 from mmmf.model.prediction import Cells
+from mmmf.places import locate
 
 _ESTIMATORS: dict[str, type[Factorization]] = {"MMMF": MMMF, "BayesianMMMF": BayesianMMMF}
 
