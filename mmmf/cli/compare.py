@@ -48,8 +48,11 @@ def compare(
     grid = dict(_parse(context, text) for text in vary)
     if len(grid) < len(vary) or grid.keys() & modelling.given.keys():
         raise InputError("An option that is varied cannot also be given a second time.")
-    estimators = {name: each.estimator() for name, each in _variants(modelling, grid).items()}
+    variants = _variants(modelling, grid)
+    for each in variants.values():
+        each.check()
     data = reading.ratings(ratings)
+    estimators = {name: each.on(data.scale).estimator() for name, each in variants.items()}
     table = mmmf.compare(estimators, data, **testing.keywords(modelling, reading, data.scale))
     for sentence in table.attrs["notes"]:
         note(sentence)

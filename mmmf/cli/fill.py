@@ -51,14 +51,16 @@ def fill(
     outputs = _numbered(output, draws) if draws else [output]
     for each in outputs:
         each.check(ratings, *modelling.files)
-    estimator: Any = replace(modelling, bayes=modelling.bayes or bool(draws)).estimator()
+    modelling = replace(modelling, bayes=modelling.bayes or bool(draws))
+    modelling.check()
     table = reading.table(ratings)
+    estimator: Any = modelling.on(table.ratings.scale).estimator()
     if table.wide is None:
         check_size(*table.ratings.shape, len(outputs))
     estimator.fit(table.ratings, **modelling.fit_options(reading, table.ratings.scale))
 
-    for number, each in enumerate(outputs):
-        levels = estimator._draw(number) if draws else level_rule(estimator._model, rule)
+    fillings = estimator._draws(draws) if draws else [level_rule(estimator._model, rule)]
+    for each, levels in zip(outputs, fillings, strict=True):
         if table.wide is None:
             each.write(_long_blocks(estimator, levels))
         else:

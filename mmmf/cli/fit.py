@@ -41,7 +41,9 @@ def fit(
         return fit_on(
             cluster, ratings, output, modelling, reading, recommender=not without_recommender
         )
-    estimator, train = modelling.estimator(), reading.ratings(ratings)
+    modelling.check()
+    train = reading.ratings(ratings)
+    estimator = modelling.on(train.scale).estimator()
     estimator.fit(train, **modelling.fit_options(reading, train.scale))
     estimator.save(output, ratings=not without_ratings, recommender=not without_recommender)
     note(f"Saved the model to {output}.")

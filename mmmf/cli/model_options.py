@@ -1,6 +1,6 @@
 """The model options, the same in every command that fits."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -56,7 +56,11 @@ class ModelOptions:
         Literal["alternating", "joint"] | None, _option("How to minimise. Default: alternating.")
     ] = None
     thresholds: Annotated[
-        Literal["user", "shared"] | None, _option("Each user's own, or one set. Default: user.")
+        Literal["user", "shared", "item"] | None,
+        _option(
+            "Each user's own (the default), one set, or each item's, which is Bayesian and the"
+            " default where a questionnaire's scales differ."
+        ),
     ] = None
     rank: Annotated[
         int | None,
@@ -68,6 +72,9 @@ class ModelOptions:
         str | None, _option("A positive number. Default: auto, chosen by validation.", metavar="X")
     ] = None
     max_iter: Annotated[int | None, _option("The most iterations or sweeps.", metavar="N")] = None
+    chains: Annotated[
+        int | None, _option("The Bayesian sampler's chains. Default: by the model.", metavar="N")
+    ] = None
     tol: Annotated[
         float | None, _option("Stop when the objective falls by a smaller share.", metavar="X")
     ] = None
@@ -125,10 +132,25 @@ class ModelOptions:
             reasons["who_rated"] = "with --plain"
         if not self.validation:
             reasons["patience"] = "without --validation"
-        if self.bayes:
-            taken = {*mmmf.BayesianMMMF().get_params(), *PYTHON_NAMES, *NOT_PARAMETERS}
-            reasons |= dict.fromkeys(self.given.keys() - taken, "with --bayes")
+        if self.bayes or self.thresholds == "item":
+            chosen = "with --bayes" if self.bayes else "with --thresholds item"
+            reasons |= dict.fromkeys(self._not_bayesian(), chosen)
+        else:
+            reasons["chains"] = "without --bayes"
         return {name: reasons[name] for name in self.given if name in reasons}
+
+    def _not_bayesian(self) -> set[str]:
+        taken = {*mmmf.BayesianMMMF().get_params(), *PYTHON_NAMES, *NOT_PARAMETERS}
+        return self.given.keys() - taken
+
+    def on(self, scale: "Scale") -> "ModelOptions":
+        """The options for ratings on this scale. Where scales differ, the default is Bayesian."""
+        is_free = not self._not_bayesian() and self.thresholds is None
+        return replace(self, bayes=True) if scale.is_mixed and is_free else self
+
+    def check(self) -> None:
+        """Refuse what is senseless on any scale now, and not after a long read."""
+        replace(self, chains=None).estimator()
 
     def estimator(self) -> "Factorization":
         """The estimator that the options describe, not yet fitted."""
@@ -139,7 +161,7 @@ class ModelOptions:
             for name, value in self.given.items()
             if name not in NOT_PARAMETERS
         }
-        if self.bayes:
+        if self.bayes or self.thresholds == "item":
             return mmmf.BayesianMMMF(**parameters)
         if self.regularization not in (None, "auto"):
             parameters["regularization"] = _number(self.regularization)

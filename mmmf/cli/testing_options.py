@@ -76,7 +76,9 @@ class TestingOptions:
         """Fit to the ratings at `path`, or load the model there, and test it."""
         if is_model_file(path):
             return self._of_saved_model(path, modelling, reading)
-        estimator, ratings = modelling.estimator(), reading.ratings(path)
+        modelling.check()
+        ratings = reading.ratings(path)
+        estimator = modelling.on(ratings.scale).estimator()
         keywords = self.keywords(modelling, reading, ratings.scale)
         return mmmf.cross_evaluate(estimator, ratings, **keywords)
 

@@ -1,6 +1,9 @@
 """The Bayesian ordinal model, fitted by Gibbs sampling."""
 
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +15,15 @@ from mmmf.estimators.checks import MOST_RANK, check_integer, seed_of
 from mmmf.estimators.factorization import Factorization
 from mmmf.estimators.monitor import Monitor
 from mmmf.io import read_pairs
+from mmmf.losses import check_choice
 from mmmf.model.filling import check_size
-from mmmf.model.fitted import quantile
 from mmmf.model.posterior import Posterior
 from mmmf.model.prediction import PairFunction
-from mmmf.solvers.gibbs import sampling
-from mmmf.solvers.gibbs.fold_in import fold_in
+
+if TYPE_CHECKING:
+    from mmmf.solvers.gibbs.sampling import Plan
+
+_MOST_CHAINS = 64
 
 
 class BayesianMMMF(Factorization):
@@ -29,6 +35,10 @@ class BayesianMMMF(Factorization):
     rank: factors for each user and item. None takes 16 to 96, more for denser data.
     max_iter: sweeps of the sampler, of which the first eighth is discarded. None takes 160 to 1000,
         more for smaller data.
+    thresholds: "user" gives each user their own, on one scale. "item" gives each item its own,
+        which each user stretches in their own way: the model for questionnaires. "auto" takes
+        "item" where the items' scales differ.
+    chains: how many to run from different starts, and average. None takes 1, or 2 for "item".
     levels: the whole scale, for ratings that may lack some of it.
     n_jobs: threads; None is every core. The result does not depend on it.
     random_state: seeds the sampler.
@@ -42,6 +52,8 @@ class BayesianMMMF(Factorization):
         rank: int | None = None,
         *,
         max_iter: int | None = None,
+        thresholds: str = "auto",
+        chains: int | None = None,
         levels: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -49,6 +61,8 @@ class BayesianMMMF(Factorization):
     ) -> None:
         self.rank = rank
         self.max_iter = max_iter
+        self.thresholds = thresholds
+        self.chains = chains
         self.levels = levels
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -89,22 +103,15 @@ class BayesianMMMF(Factorization):
             raise InputError("A rule means nothing with draws, which pick levels at random.")
         draws = check_integer("draws", draws, 1)
         check_size(len(self._model.users), len(self._model.items), draws)
-        return [self._filled(self._draw(number)) for number in range(draws)]
+        return [self._filled(levels) for levels in self._draws(draws)]
 
-    def _draw(self, number: int) -> PairFunction:
-        """The levels of one imagined world: its parameters, then each cell's noise."""
-        random = np.random.default_rng([seed_of(self.random_state), number])
-        with Pool(self.n_jobs) as pool:
-            world = sampling.draw(self._model, random, pool)
-        seed = int(random.integers(2**63))
+    def _draws(self, count: int) -> Iterator[PairFunction]:
+        """For `count` draws of the parameters, the levels that each gives with fresh noise."""
+        from mmmf.solvers.gibbs.sampling import draws
 
-        def levels(rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None) -> np.ndarray:
-            # A block of cells has a stream of its own, whichever thread takes it.
-            key = pd.util.hash_array(rows.astype(np.int64) << 32 ^ columns).sum()
-            shares = np.random.default_rng([seed, int(key)]).random(len(rows))
-            return quantile(world.probabilities(rows, columns, times), shares)
-
-        return levels
+        random = np.random.default_rng([seed_of(self.random_state), 0])
+        for draw in islice(draws(self._model, random, self.n_jobs), count):
+            yield partial(_simulated, draw, int(random.integers(2**63)))
 
     def _fit(
         self,
@@ -113,22 +120,61 @@ class BayesianMMMF(Factorization):
         user_features: pd.DataFrame | None,
         item_features: pd.DataFrame | None,
     ) -> Posterior:
-        rank = sampling.usual_rank(ratings) if self.rank is None else self.rank
-        rank, sweeps = check_integer("rank", rank, 1, MOST_RANK), self._sweeps(ratings)
+        from mmmf.solvers.gibbs.sampling import fit
+
+        check_choice("thresholds", self.thresholds, ("auto", "user", "item"))
+        if ratings.scale.is_mixed and self.thresholds == "user":
+            raise InputError(
+                f"The items are on different scales ({ratings.scale}), so they cannot share a "
+                'user\'s thresholds. Use `thresholds="item"`, or declare one scale with `levels=`.'
+            )
+        plan = self._plan(_unweighted(ratings), ratings.scale.is_mixed or self.thresholds == "item")
         random = np.random.default_rng(seed_of(self.random_state))
-        tables = user_features, item_features
         with Pool(self.n_jobs) as pool:
-            return sampling.fit(ratings, tables, rank, sweeps, monitor, random, pool)
+            return fit(ratings, (user_features, item_features), plan, monitor, random, pool)
 
     def _fold_in(self, model: Posterior, ratings: Ratings) -> Posterior:
-        return fold_in(model, ratings, self.n_jobs)
+        from mmmf.solvers.gibbs.fold_in import fold_in
+
+        return fold_in(model, _unweighted(ratings), self.n_jobs)
 
     def _update(self, model: Posterior, merged: Ratings) -> Posterior:
+        from mmmf.solvers.gibbs.sampling import update
+
+        plan = self._plan(_unweighted(merged), model.by_item)
+        plan = plan._replace(sweeps=max(32, plan.sweeps // 3))
         random = np.random.default_rng([seed_of(self.random_state), len(merged)])
         with Pool(self.n_jobs) as pool:
-            return sampling.update(model, merged, max(32, self._sweeps(merged) // 3), random, pool)
+            return update(model, merged, plan, random, pool)
 
-    def _sweeps(self, ratings: Ratings) -> int:
-        if self.max_iter is None:
-            return sampling.usual_sweeps(ratings)
-        return check_integer("max_iter", self.max_iter, 1)
+    def _plan(self, ratings: Ratings, by_item: bool) -> "Plan":
+        from mmmf.solvers.gibbs.sampling import Plan
+
+        def given(name: str, usual: int, most: int | None = None) -> int:
+            value = getattr(self, name)
+            return usual if value is None else check_integer(name, value, 1, most)
+
+        usual = Plan.usual(ratings, by_item)
+        rank, chains = (
+            given("rank", usual.rank, MOST_RANK),
+            given("chains", usual.chains, _MOST_CHAINS),
+        )
+        return Plan(by_item, rank, given("max_iter", usual.sweeps), chains)
+
+
+def _unweighted(ratings: Ratings) -> Ratings:
+    if ratings.weights is not None and (ratings.weights != 1).any():
+        raise InputError(
+            "`BayesianMMMF` cannot honour weights: its sampler draws one latent value for each "
+            "rating. Leave the weights out, or use the default model, which takes them."
+        )
+    return ratings
+
+
+def _simulated(
+    draw: Posterior, seed: int, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None
+) -> np.ndarray:
+    # A block of cells has a stream of its own, whichever thread takes it.
+    key = pd.util.hash_array(rows.astype(np.int64) << 32 ^ columns).sum()
+    normals = np.random.default_rng([seed, int(key)]).standard_normal(len(rows))
+    return draw.simulate(rows, columns, times, normals)

@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 
-from mmmf.compute.kernels import kernel
-from mmmf.compute.simd import LANES, full, load, log, sqrt, store, where
+from mmmf.compute.kernels import FEW, formula, kernel
+from mmmf.compute.simd import LANES, Vector, full, load, log, sqrt, store, where
 from mmmf.model.arrays import overlay_seen, require_array
 from mmmf.model.fitted import Factors, Model
 from mmmf.model.normal import cdf
+from mmmf.model.posterior_thresholds import ItemThresholds, Thresholds
 from mmmf.model.side_features import SideFeatures
 from mmmf.model.temporal_bias import TemporalBias
 
@@ -25,7 +25,7 @@ _NODES = 11
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
-    """What is believed of the users, or of the items. The last row, −1, is a stranger's."""
+    """The posterior of the users, or of the items. The last row is for an unseen one."""
 
     means: np.ndarray  # the factors, then the offset
     variances: np.ndarray
@@ -36,9 +36,22 @@ class Marginals:
     precisions: np.ndarray
     shrinkage: np.ndarray
 
-    def take(self, rows: np.ndarray) -> Self:
+    @cached_property
+    def point(self) -> tuple[np.ndarray, np.ndarray]:
+        """The seen rows' mean factors, padded to a multiple of 8 columns, and their offsets."""
+        means = self.means[:-1]
+        factors = np.zeros((len(means), (means.shape[1] + 6) // 8 * 8), np.float32)
+        factors[:, : means.shape[1] - 1] = means[:, :-1]
+        return factors, means[:, -1].copy()
+
+    @cached_property
+    def typical(self) -> tuple[np.ndarray, np.ndarray, np.floating]:
+        """The medians of each coordinate's squared mean and variance, and of the noise."""
+        return np.median(self.means**2, 0), np.median(self.variances, 0), np.median(self.noise)
+
+    def take(self, kept: np.ndarray) -> Self:
         return replace(
-            self, means=self.means[rows], variances=self.variances[rows], noise=self.noise[rows]
+            self, means=self.means[kept], variances=self.variances[kept], noise=self.noise[kept]
         )
 
     def check(self, n_rows: int, width: int) -> None:
@@ -56,24 +69,29 @@ class Marginals:
 class Posterior(Model):
     user: Marginals
     item: Marginals
-    thresholds: np.ndarray  # (users + the stranger) × (K − 1)
-    shares: np.ndarray  # of the levels, by which thresholds are centred
-    gap_mean: np.ndarray
-    gap_covariance: np.ndarray
+    thresholds: Thresholds
     temporal_bias: TemporalBias | None
+    convergence: np.ndarray | None = None  # with item thresholds, items × (R-hat, effective size)
+
+    @property
+    def by_item(self) -> bool:
+        """Whether each item has its own thresholds."""
+        return isinstance(self.thresholds, ItemThresholds)
 
     @cached_property
     def factors(self) -> Factors:
-        rank = self.user.means.shape[1] - 1
-        users, items = self.user.means[:-1], self.item.means[:-1]
-        padding = [(0, 0), (0, -rank % 8)]
+        (user_factors, user_offsets), (item_factors, item_offsets) = (
+            self.user.point,
+            self.item.point,
+        )
+        rows = np.arange(len(self.users))
         return Factors(
-            user_factors=np.pad(users[:, :-1], padding),
-            item_factors=np.pad(items[:, :-1], padding),
-            user_offsets=users[:, -1].copy(),
-            item_offsets=items[:, -1].copy(),
-            thresholds=self.thresholds[:-1],
-            rank=rank,
+            user_factors=user_factors,
+            item_factors=item_factors,
+            user_offsets=user_offsets,
+            item_offsets=item_offsets,
+            thresholds=self.thresholds.at(rows, np.full_like(rows, -1)),
+            rank=self.user.means.shape[1] - 1,
         )
 
     @property
@@ -100,28 +118,35 @@ class Posterior(Model):
     ) -> np.ndarray:
         means, variances = self.scores(rows, columns, times)
         noise = self.user.noise[rows] * self.item.noise[columns]
-        return self._chances(rows, means, variances + noise)
+        return self._chances(rows, columns, means, variances + noise)
 
     def probabilities_at(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return self._chances(rows, scores, self._typical_variance[rows])
+        return self._chances(rows, np.full_like(rows, -1), scores, self._typical_variance[rows])
+
+    def simulate(
+        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None, normals: np.ndarray
+    ) -> np.ndarray:
+        """The levels of latents that lie `normals` standard deviations from their means."""
+        means, variances = self.scores(rows, columns, times)
+        noise = self.user.noise[rows] * self.item.noise[columns]
+        latents = means + np.sqrt(variances + noise) * normals
+        places = (self.thresholds.at(rows, columns) < latents[:, None]).sum(axis=1)
+        found = self.scale.places[self.item_kinds[columns]] == places[:, None]
+        return found.argmax(axis=1).astype(np.uint8)
 
     def spread(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
         """The standard deviation of the expected rating, by Gauss-Hermite quadrature.
 
-        A mood passes, so more ratings would not settle it: it counts as noise.
+        A temporal bias passes, so more ratings would not settle it: it counts as noise.
         """
         means, variances = self.scores(rows, columns, times)
         doubt = score_moments(self.user, self.item, rows, columns)[1]
         noise = self.user.noise[rows] * self.item.noise[columns] + np.maximum(variances - doubt, 0)
-        nodes, weights = hermegauss(_NODES)
-        expected = np.array(
-            [
-                self._chances(rows, means + z * np.sqrt(doubt), noise) @ self.scale.values
-                for z in nodes
-            ]
-        )
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+        chances = (self._chances(rows, columns, means + z * np.sqrt(doubt), noise) for z in nodes)
+        expected = np.array([self.mean_of(each, columns) for each in chances])
         mean = np.average(expected, axis=0, weights=weights)
         return np.sqrt(np.average(np.square(expected - mean), axis=0, weights=weights))
 
@@ -146,7 +171,9 @@ class Posterior(Model):
             variances=merged(mine.variances, theirs.variances),
             noise=merged(mine.noise, theirs.noise),
         )
-        thresholds = merged(self.thresholds, other.thresholds)
+        thresholds = replace(
+            self.thresholds, values=merged(self.thresholds.values, other.thresholds.values)
+        )
         return replace(
             self, users=users, user=user, thresholds=thresholds, temporal_bias=temporal_bias
         )
@@ -156,49 +183,73 @@ class Posterior(Model):
             self,
             user=self.user.take(users),
             item=self.item.take(items),
-            thresholds=self.thresholds[users],
+            thresholds=self.thresholds.take(users, items),
             temporal_bias=self.temporal_bias and self.temporal_bias.take(users, self.ratings),
+            convergence=None if self.convergence is None else self.convergence[items],
         )
 
     def check(self) -> None:
         super().check()
-        n_rows, n_gaps, width = len(self.users) + 1, len(self.scale) - 2, self.user.means.shape[-1]
-        self.user.check(n_rows, width)
-        self.item.check(len(self.items) + 1, width)
-        require_array(self.thresholds, (n_rows, n_gaps + 1))
-        require_array(self.shares, (n_gaps + 2,), np.float64)
-        require_array(self.gap_mean, (n_gaps,), np.float64)
-        require_array(self.gap_covariance, (n_gaps, n_gaps), np.float64)
+        n_users, n_items, width = (
+            len(self.users) + 1,
+            len(self.items) + 1,
+            self.user.means.shape[-1],
+        )
+        self.user.check(n_users, width)
+        self.item.check(n_items, width)
+        self.thresholds.check(n_users, n_items, len(self.scale))
         if self.temporal_bias is not None:
-            self.temporal_bias.check(n_rows)
+            self.temporal_bias.check(n_users)
+        if self.convergence is not None:
+            require_array(self.convergence, (n_items, 2))
 
     @cached_property
     def _typical_variance(self) -> np.ndarray:
         """For each user, the latent's variance on an item of median noise and uncertainty."""
-        item = self.item
-        squares, variances = np.median(item.means**2, axis=0), np.median(item.variances, axis=0)
+        squares, variances, noise = self.item.typical
         squares, offset = np.append((squares + variances)[:-1], 1), variances[-1]
         own = self.user.variances @ squares + self.user.means[:, :-1] ** 2 @ variances[:-1]
-        return own + offset + self.user.noise * np.median(item.noise)
+        return own + offset + self.user.noise * noise
 
-    def _chances(self, rows: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        distances = (self.thresholds[rows] - means[:, None]) / np.sqrt(variances)[:, None]
-        below = np.zeros(distances.size + LANES, np.float32)
-        below[: distances.size] = distances.ravel()
-        _student_cdf(below)
-        below = below[: distances.size].reshape(distances.shape).astype(np.float64)
+    def _chances(
+        self, rows: np.ndarray, columns: np.ndarray, means: np.ndarray, variances: np.ndarray
+    ) -> np.ndarray:
+        thresholds = self.thresholds.at(rows, columns)
+        distances = ((thresholds - means[:, None]) / np.sqrt(variances)[:, None]).astype(np.float32)
+        below = np.zeros((len(rows), len(self.scale) + 1))
+        below[:, 1:-1], below[:, -1] = _below(distances), 1
         # Rounding can leave a level that is all but impossible at 0, or a hair under.
-        return np.maximum(np.diff(below, prepend=0, append=1), 1e-9)
+        chances = np.maximum(below[:, 1:] - below[:, :-1], 1e-9)
+        if not self.scale.is_mixed:
+            return chances
+        places = self.scale.places[self.item_kinds[columns]]
+        return np.take_along_axis(chances, places, axis=1) * (places >= 0)
 
 
 def score_moments(
     user: Marginals, item: Marginals, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the variance of u·v + both offsets."""
+    if len(rows) <= FEW:
+        u, v = (
+            (user.means[rows], user.variances[rows]),
+            (item.means[columns], item.variances[columns]),
+        )
+        products = _product(*(each[:, :-1] for each in (*u, *v)))
+        means, variances = (
+            p.sum(axis=1) + a[:, -1] + b[:, -1] for p, a, b in zip(products, u, v, strict=True)
+        )
+        return means, variances
     means, variances = np.empty((2, len(rows)), np.float32)
     marginals = user.means, user.variances, item.means, item.variances
     _moments(*marginals, rows.astype(np.int32), columns.astype(np.int32), means, variances)
     return means, variances
+
+
+@formula
+def _product(u: Vector, u_variance: Vector, v: Vector, v_variance: Vector) -> tuple[Vector, Vector]:
+    """The mean and the variance of the product of two independent numbers."""
+    return u * v, u_variance * (v * v + v_variance) + u * u * v_variance
 
 
 @kernel
@@ -217,15 +268,29 @@ def _moments(
         v, v_variance = item_means[columns[pair]], item_variances[columns[pair]]
         mean, variance = u[-1] + v[-1], u_variance[-1] + v_variance[-1]
         for d in range(len(u) - 1):
-            mean += u[d] * v[d]
-            variance += u_variance[d] * (v[d] * v[d] + v_variance[d]) + u[d] * u[d] * v_variance[d]
+            moments = _product(u[d], u_variance[d], v[d], v_variance[d])
+            mean, variance = mean + moments[0], variance + moments[1]
         means[pair], variances[pair] = mean, variance
 
 
+def _below(distances: np.ndarray) -> np.ndarray:
+    """The chance that a standardised latent lies below each of these."""
+    if len(distances) <= FEW:
+        return _student_cdf(distances)
+    values = np.append(distances, np.zeros(LANES, np.float32))
+    _apply_student_cdf(values)
+    return values[:-LANES].reshape(distances.shape)
+
+
+@formula
+def _student_cdf(t: Vector) -> Vector:
+    """Student's t of variance 1, by Wallace's map to a normal."""
+    z = sqrt((_FREEDOM - 0.5) * log(1 + t * t / (_FREEDOM - 2)))
+    return cdf(where(t > 0, z, -z), full(t, 0))
+
+
 @kernel
-def _student_cdf(values: np.ndarray) -> None:
-    """Student's t of variance 1, by Wallace's map to a normal. The last lanes are padding."""
+def _apply_student_cdf(values: np.ndarray) -> None:
+    """The last lanes are padding."""
     for i in range(0, len(values) - LANES, LANES):
-        t = load(values, i, LANES)
-        z = sqrt((_FREEDOM - 0.5) * log(1 + t * t / (_FREEDOM - 2)))
-        store(values, i, cdf(where(t > 0, z, -z), full(t, 0)))
+        store(values, i, _student_cdf(load(values, i, LANES)))

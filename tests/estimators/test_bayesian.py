@@ -12,7 +12,7 @@ from serving import fit, train
 
 import mmmf
 from mmmf.model.temporal_bias import MEMORIES, TemporalBias
-from mmmf.solvers.gibbs.sampling import settled
+from mmmf.solvers.gibbs.convergence import settled
 from mmmf.synthetic import generate
 
 
@@ -27,7 +27,7 @@ def test_the_probabilities_are_those_of_a_student_latent():
     scores = (u * v)[..., :-1].sum(axis=-1) + u[..., -1] + v[..., -1]
     variances = scores.var(axis=0) + model.user.noise[rows] * model.item.noise[columns]
     latent = stats.t(20, scores.mean(axis=0)[:, None], np.sqrt(variances * 18 / 20)[:, None])
-    expected = np.diff(latent.cdf(model.thresholds[rows]), prepend=0, append=1)
+    expected = np.diff(latent.cdf(model.thresholds.values[rows]), prepend=0, append=1)
     assert_allclose(model.probabilities(rows, columns), expected, atol=4e-3)
 
 
@@ -94,7 +94,7 @@ def test_senseless_parameters_are_refused(parameters):
 def test_a_chain_that_has_not_settled_says_so(recwarn):
     mmmf.BayesianMMMF(rank=4, max_iter=100).fit(train)
     assert not recwarn
-    with pytest.warns(mmmf.MMMFWarning, match="not settled.*--max-iter"):
+    with pytest.warns(mmmf.MMMFWarning, match="not settled.*max_iter"):
         mmmf.BayesianMMMF(rank=4, max_iter=5).fit(train)
     random, time = np.random.default_rng(0), np.linspace(0, 1, 40)[:, None]
     scores, drift = random.normal(size=(2, 500))
@@ -115,7 +115,9 @@ def test_the_spread_is_the_deviation_of_the_expected_rating_and_less_than_the_ra
     means, variances = posterior.scores(cells.rows, cells.columns)
     noise = posterior.user.noise[cells.rows] * posterior.item.noise[cells.columns]
     draws = means + np.sqrt(variances) * np.random.default_rng(0).normal(size=(3000, 1))
-    expected = [posterior._chances(cells.rows, draw, noise) @ values for draw in draws]
+    expected = [
+        posterior._chances(cells.rows, cells.columns, draw, noise) @ values for draw in draws
+    ]
     assert_allclose(table.spread, np.std(expected, axis=0), rtol=0.05)
 
 

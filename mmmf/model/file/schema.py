@@ -13,6 +13,7 @@ from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
 from mmmf.model.implicit import ImplicitFactors
 from mmmf.model.point import Link, PointModel, PriorMean, Regularization
 from mmmf.model.posterior import Marginals, Posterior
+from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
 from mmmf.model.side_features import SideFeatures
 from mmmf.model.temporal_bias import TemporalBias
 
@@ -45,7 +46,7 @@ _POINT_MODEL = """
     regularization user_prior_mean item_prior_mean
 """
 _POSTERIOR = """
-    user item thresholds shares gap_mean gap_covariance
+    user item thresholds convergence
     temporal_bias
 """
 
@@ -64,6 +65,10 @@ RECORDS = {
     # What BayesianMMMF fits.
     "Posterior": Record(Posterior, _MODEL + _POSTERIOR),
     "Marginals": Record(Marginals, "means variances noise side weights precisions shrinkage"),
+    "UserThresholds": Record(UserThresholds, "values gap_mean gap_covariance shares"),
+    "ItemThresholds": Record(
+        ItemThresholds, "values gap_mean gap_covariance gaps centres styles usage"
+    ),
     # How ratings move with time.
     "TemporalBias": Record(
         TemporalBias, "spans times means usual amplitudes variance variance_left"

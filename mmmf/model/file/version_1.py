@@ -46,6 +46,9 @@ def upgrade(model: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
                 _append(arrays, body[f"{role}_{part}s"], unseen)
     if tag == "PointModel":
         _append(arrays, body["cuts"], arrays[_body(body.pop("shared_cuts"))])
+    else:
+        prior = {key: body.pop(key) for key in ("gap_mean", "gap_covariance", "shares")}
+        body["thresholds"] = {"UserThresholds": {"values": body["thresholds"], **prior}}
     return model
 
 

@@ -1,6 +1,6 @@
 """The state of the Markov chain, and one sweep of it.
 
-Each side has one more row than it has ids: a stranger, without ratings. Rows without ratings are
+Each side has one more row than it has ids: an unseen one, without ratings. Rows without ratings are
 drawn from the prior and take no part in learning it.
 """
 
@@ -12,15 +12,17 @@ import numpy as np
 
 from mmmf.compute.simd import LANES
 from mmmf.compute.threads import Pool
-from mmmf.data.csr import CSR, Sparsity, Transposed
+from mmmf.data.csr import CSR, Incidence, Transposed
 from mmmf.model.normal import standard_normals
 from mmmf.model.side_features import SideFeatures
-from mmmf.solvers.gibbs.conditionals import Proposal, RowBlock, RowBuffers, draw_items, draw_users
+from mmmf.solvers.gibbs.conditionals import RowBlock, RowBuffers
+from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState
 from mmmf.solvers.gibbs.priors import Gamma, PriorRegression, Priors
+from mmmf.solvers.gibbs.sweep_kernels import draw_items, draw_items_and_gaps, make_draw_users
 from mmmf.solvers.gibbs.temporal import TemporalBiasState
-from mmmf.solvers.gibbs.user_thresholds import Thresholds
+from mmmf.solvers.gibbs.user_thresholds import UserThresholdState
 
-Rated = TypeVar("Rated", bound=Sparsity)
+Rated = TypeVar("Rated", bound=Incidence)
 NO_TEMPORAL_BIAS = np.zeros(0, np.float32)
 
 
@@ -46,6 +48,7 @@ class SideState(Generic[Rated]):
     def draw_rows(
         self,
         run: Callable[[slice, RowBlock, RowBuffers, np.random.Generator], None],
+        n_gaps: int,
         random: np.random.Generator,
         pool: Pool,
     ) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -68,7 +71,8 @@ class SideState(Generic[Rated]):
                 gammas=stream.standard_gamma(shapes),
                 noise_rate=float(self.noise_prior.rate),
             )
-            run(rows, block, RowBuffers.of(self.rated.counts[rows].max(), vectors.shape[1]), stream)
+            scratch = RowBuffers.of(self.rated.counts[rows].max(), vectors.shape[1], n_gaps)
+            run(rows, block, scratch, stream)
             counted = self._counted[rows]
             squares = counted @ np.square(vectors - block.prior_means)
             return features.T @ (counted[:, None] * vectors), squares
@@ -88,59 +92,73 @@ class SideState(Generic[Rated]):
 class Chain:
     users: SideState[CSR]
     items: SideState[Transposed]
-    thresholds: Thresholds
+    thresholds: UserThresholdState | ItemThresholdState
     temporal_bias: TemporalBiasState | None
     priors: Priors
     random: np.random.Generator
 
     def __post_init__(self) -> None:
-        self._latents = np.zeros((len(self.users.rated.others), 2), np.float32)
+        # Each rating's residual and its user's precision, side by side for the items' kernel.
+        # Items' gaps need the latent's position along the scale too.
+        width = 3 if isinstance(self.thresholds, ItemThresholdState) else 2
+        self._latents = np.zeros((len(self.users.rated.others), width), np.float32)
 
     def sweep(self, pool: Pool, slack: float = 0.0) -> float:
         """Draw everything once, and return the log-loss of the ratings under the state before.
 
         `slack` is added to the rows' prior variance, which keeps a young chain from collapsing.
         """
-        users, items, random = self.users, self.items, self.random
-        log_gaps, counts = self.thresholds.log_gaps, users.rated.counts
-        normals = random.standard_normal(log_gaps.shape)
-        bars = -random.exponential(size=len(counts))
-        proposed, proposal = self.thresholds.propose(counts, normals, bars)
+        users, items, thresholds, random = self.users, self.items, self.thresholds, self.random
+        log_gaps, latents, temporal_bias = thresholds.log_gaps, self._latents, self.temporal_bias
+        draw_users, levels = make_draw_users(thresholds.set_bounds), thresholds.levels()
+        step, likelihoods = log_gaps.step(), np.empty(len(users.rated))
 
         def run_users(
             rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator
         ) -> None:
             draw_users(
                 block,
+                log_gaps.block(rows, step, stream),
+                levels,
                 users.rated.others,
                 users.rated.codes,
-                NO_TEMPORAL_BIAS
-                if self.temporal_bias is None
-                else self.temporal_bias.temporal_bias,
+                NO_TEMPORAL_BIAS if temporal_bias is None else temporal_bias.temporal_bias,
                 items.vectors,
                 items.noise,
-                Proposal(*(part[rows] for part in proposal)),
                 stream.random(block.starts[-1] - block.starts[0] + LANES, np.float32),
-                self._latents,
+                latents,
+                likelihoods[rows],
                 scratch,
             )
 
-        def run_items(
-            rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator
-        ) -> None:
-            rated = items.rated
-            draw_items(block, rated.others, rated.entries, self._latents, users.vectors, scratch)
-
-        user_sums = users.draw_rows(run_users, random, pool)
-        current, offered = proposal.likelihoods.T
-        np.copyto(log_gaps, proposed, where=(offered - current > bars)[:, None])
-        if self.temporal_bias is not None:
-            self.temporal_bias.draw(
-                self._latents, items.noise, self.priors.temporal_deviation, random, pool
+        user_sums = users.draw_rows(run_users, len(step.mean), random, pool)
+        if temporal_bias is not None:
+            temporal_bias.draw(
+                latents, 1 / items.noise, self.priors.temporal_deviation, random, pool
             )
-        item_sums = items.draw_rows(run_items, random, pool)
+        item_sums = self._draw_items(pool)
 
         jobs = zip((users, items), (user_sums, item_sums), random.spawn(2), strict=True)
         pool.map(lambda job: job[0].draw_prior(job[1], slack, job[2]), jobs)
-        self.thresholds.draw_prior(counts > 0, self.priors, random)
-        return float(-current.sum() / len(self._latents))
+        log_gaps.draw_prior(users.rated.counts > 0, self.priors, random)
+        return float(-likelihoods.sum() / len(latents))
+
+    def _draw_items(self, pool: Pool) -> list[tuple[np.ndarray, np.ndarray]]:
+        rated, thresholds = self.items.rated, self.thresholds
+        given = rated.others, rated.entries, self._latents, self.users.vectors
+        if isinstance(thresholds, UserThresholdState):
+            return self.items.draw_rows(
+                lambda _, block, scratch, __: draw_items(block, *given, scratch),
+                0,
+                self.random,
+                pool,
+            )
+        stretches = thresholds.stretches()
+
+        def run(
+            rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator
+        ) -> None:
+            gaps = thresholds.block(rows, self.priors, stream)
+            draw_items_and_gaps(block, gaps, stretches, *given, scratch)
+
+        return self.items.draw_rows(run, stretches.shape[1], self.random, pool)

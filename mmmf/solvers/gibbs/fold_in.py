@@ -5,105 +5,195 @@ that, all users share their random numbers, a latent's being keyed by its item, 
 towards a proposal by its chance of acceptance instead of jumping.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, gammaincinv
 
-from mmmf.compute.simd import LANES
+from mmmf.compute.kernels import formula, kernel
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
-from mmmf.data.csr import CSR, group
+from mmmf.data.csr import group
 from mmmf.model.posterior import Posterior
-from mmmf.solvers.gibbs.chain import NO_TEMPORAL_BIAS
-from mmmf.solvers.gibbs.conditionals import RowBlock, RowBuffers, draw_users
-from mmmf.solvers.gibbs.priors import Priors, user_tightness
-from mmmf.solvers.gibbs.user_thresholds import Thresholds, from_histograms
+from mmmf.model.posterior_thresholds import UserThresholds
+from mmmf.solvers.gibbs.conditionals import (
+    RowBlock,
+    RowBuffers,
+    add_scores,
+    draw_latents,
+    draw_row,
+    likelihood,
+)
+from mmmf.solvers.gibbs.item_thresholds import set_item_bounds
+from mmmf.solvers.gibbs.log_gaps import GapBlock, gap_step, move, propose
+from mmmf.solvers.gibbs.priors import priors_for
+from mmmf.solvers.gibbs.sweep_kernels import load_user
+from mmmf.solvers.gibbs.user_thresholds import set_user_bounds
 
-_BURN_IN, _KEPT = 8, 56
+_SWEEPS, _SWEEPS_OF_QUESTIONS = 64, 256
+
+
+class SharedNormals(NamedTuple):
+    """A row for each sweep."""
+
+    vector: np.ndarray
+    gaps: np.ndarray
+    noise: np.ndarray
+
+
+class UserAverages(NamedTuple):
+    """Over the kept sweeps, with a row for each user."""
+
+    means: np.ndarray
+    variances: np.ndarray
+    noise: np.ndarray
+    log_gaps: np.ndarray
 
 
 def fold_in(model: Posterior, ratings: Ratings, n_jobs: int | None) -> Posterior:
     """A model of just the users of `ratings`, whose columns are positions among `model`'s items."""
-    rated = group(ratings.rows, ratings.columns, ratings.codes, len(ratings.users))
-    features = model.user.side.design(ratings.users, rated)
+    user, thresholds = model.user, model.thresholds
+    if isinstance(thresholds, UserThresholds):
+        codes, sweeps = ratings.codes, _SWEEPS
+        sample, levels = _make_sample(set_user_bounds), thresholds.centres
+    else:
+        codes = model.scale.places[model.item_kinds[ratings.columns], ratings.codes].astype(
+            np.uint8
+        )
+        sweeps = _SWEEPS_OF_QUESTIONS
+        sample, levels = _make_sample(set_item_bounds), thresholds.edges
+    rated = group(ratings.rows, ratings.columns, codes, len(ratings.users))
+    prior_means = user.side.design(ratings.users, rated) @ user.weights
+    priors, step = priors_for(thresholds), gap_step(thresholds.usage, *thresholds.prior)
+    (n_users, width), n_gaps = prior_means.shape, len(step.mean)
+    shapes, tightness = priors.user_noise.shape + rated.counts / 2, priors.tightness(rated.counts)
+    normals = _shared_normals(sweeps, width, n_gaps)
+    # The unseen user's row goes after the others.
+    known = user.means, user.variances, user.noise
+    found = [np.repeat(each[-1:], n_users + 1, axis=0) for each in known]
+    log_gaps = np.zeros((n_users + 1, n_gaps)) + step.mean
 
-    def fold(block: tuple[int, int]) -> tuple[np.ndarray, ...]:
-        start, stop = block
-        starts = rated.starts[start : stop + 1]
-        entries = slice(starts[0], starts[-1])
-        part = CSR(starts - starts[0], rated.others[entries], rated.codes[entries])
-        return _sample(model, part, features[start:stop] @ model.user.weights)
+    def fold(part: tuple[int, int]) -> None:
+        rows, (start, stop) = slice(*part), part
+        block = RowBlock(
+            starts=rated.starts[start : stop + 1],
+            vectors=prior_means[rows].copy(),
+            noise=np.ones(stop - start, np.float32),
+            sums=np.zeros_like(prior_means[rows]),
+            prior_means=prior_means[rows],
+            prior_precisions=user.precisions,
+            tightness=tightness[rows],
+            normals=np.empty_like(prior_means[rows]),
+            gammas=shapes[rows],
+            noise_rate=float(priors.user_noise.rate),
+        )
+        state = log_gaps[rows].copy()
+        gaps = GapBlock.of(step, state, np.empty(state.shape, np.float32), np.empty(0))
+        averages = UserAverages(*(each[rows] for each in (*found, log_gaps)))
+        scratch = RowBuffers.of(rated.counts[rows].max(), width, n_gaps)
+        items = model.item.means, model.item.noise
+        sample(block, gaps, levels, rated.others, rated.codes, *items, normals, averages, scratch)
 
-    with Pool(n_jobs) as pool:
-        parts = pool.map(fold, rated.blocks)
-    old = model.user.means, model.user.variances, model.user.noise, model.thresholds
-    means, variances, noise, thresholds = (
-        np.concatenate([*new, known[-1:]], dtype=np.float32)
-        for known, *new in zip(old, *parts, strict=True)
-    )
+    if n_users == 1:  # starting a pool would take longer than the sampling
+        fold((0, 1))
+    else:
+        with Pool(n_jobs) as pool:
+            pool.map(fold, rated.blocks)
     temporal_bias = model.temporal_bias and replace(
-        model.temporal_bias, spans=np.zeros((len(means), 2), np.int64), usual=np.zeros_like(noise)
+        model.temporal_bias,
+        spans=np.zeros((n_users + 1, 2), np.int64),
+        usual=np.zeros(n_users + 1, np.float32),
     )
-    user = replace(model.user, means=means, variances=variances, noise=noise)
+    folded = thresholds.with_log_gaps(log_gaps)
+    folded.values[-1] = thresholds.values[-1]
     return replace(
         model,
         users=ratings.users,
         ratings=None,
-        user=user,
-        thresholds=thresholds,
+        user=replace(user, means=found[0], variances=found[1], noise=found[2]),
+        thresholds=folded,
         temporal_bias=temporal_bias,
     )
 
 
-def _sample(model: Posterior, rated: CSR, prior_means: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The users' means, variances, noise and thresholds."""
-    random, noise_prior = np.random.default_rng(0), Priors().user_noise
-    n_users, width = prior_means.shape
-    log_gaps, offsets = from_histograms(rated, model.shares)
-    thresholds = Thresholds(log_gaps, model.shares, model.gap_mean, model.gap_covariance)
-    block = RowBlock(
-        starts=rated.starts,
-        vectors=np.column_stack([prior_means[:, :-1], offsets.astype(np.float32)]),
-        noise=np.ones(n_users, np.float32),
-        sums=np.zeros_like(prior_means),
-        prior_means=prior_means,
-        prior_precisions=model.user.precisions,
-        tightness=user_tightness(rated.counts),
-        normals=np.empty_like(prior_means),
-        gammas=np.empty(n_users),
-        noise_rate=float(noise_prior.rate),
-    )
-    scratch = RowBuffers.of(rated.counts.max(), width)
-    latents = np.empty((len(rated.others), 2), np.float32)
-    padded = np.pad(rated.others, (0, LANES))
-    items = model.item.means, 1 / model.item.noise
-    never = np.full(n_users, np.finfo(float).max)
+@lru_cache(8)
+def _shared_normals(sweeps: int, width: int, n_gaps: int) -> SharedNormals:
+    random = np.random.default_rng(0)
+    shapes = (sweeps, width), (sweeps, n_gaps), sweeps
+    return SharedNormals(*(random.standard_normal(shape, np.float32) for shape in shapes))
 
-    kept = [np.zeros(shape) for shape in (prior_means.shape,) * 2 + (n_users, log_gaps.shape)]
-    for sweep in range(_BURN_IN + _KEPT):
-        block.normals[:] = random.standard_normal(width)
-        block.gammas[:] = gammaincinv(noise_prior.shape + rated.counts / 2, random.random())
-        uniforms = random.random(len(model.item.means), np.float32)[padded]
-        normals = random.standard_normal(len(model.gap_mean))
-        proposed, proposal = thresholds.propose(rated.counts, normals, never)
-        draw_users(
-            block,
-            rated.others,
-            rated.codes,
-            NO_TEMPORAL_BIAS,
-            *items,
-            proposal,
-            uniforms,
-            latents,
-            scratch,
-        )
-        log_gaps += expit(np.diff(proposal.likelihoods)) * (proposed - log_gaps)
-        if sweep < _BURN_IN:
-            block.sums[:] = 0
-            continue
-        drawn = block.vectors, np.square(block.vectors), 1 / block.noise, log_gaps
-        for average, value in zip(kept, drawn, strict=True):
-            average += value / _KEPT
-    first, second, noise, log_gaps = kept
-    return block.sums / _KEPT, np.maximum(second - first**2, 0), noise, thresholds.values(log_gaps)
+
+@formula
+def _uniform(item: int, sweep: int) -> float:
+    """A hash of the two, by the mixing steps of SplitMix64."""
+    bits = np.uint64(item) << np.uint64(16) | np.uint64(sweep)
+    bits = (bits + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.float32(np.int32(bits >> np.uint64(40))) * np.float32(2.0**-24)
+
+
+@formula
+def _gamma(shape: float, normal: float) -> float:
+    """Wilson and Hilferty's map from a normal to a gamma, close for the shapes of 6 and up here."""
+    return shape * (1 - 1 / (9 * shape) + normal / np.sqrt(9 * shape)) ** 3
+
+
+@formula
+def _average(block: RowBlock, gaps: GapBlock, row: int, kept: int, into: UserAverages) -> None:
+    """Take in the `kept`th sweep, or a sweep of the burn-in, which the next one replaces."""
+    share = np.float32(1 / max(kept, 1))
+    for d, value in enumerate(block.vectors[row]):
+        apart = value - into.means[row, d]
+        into.variances[row, d] = (1 - share) * (into.variances[row, d] + share * apart * apart)
+        into.means[row, d] += share * (block.sums[row, d] - into.means[row, d])
+        block.sums[row, d] = 0
+    into.noise[row] += share * (block.noise[row] - into.noise[row])
+    for gap, log_gap in enumerate(gaps.log_gaps[row]):
+        into.log_gaps[row, gap] += share * (log_gap - into.log_gaps[row, gap])
+
+
+@cache
+def _make_sample(set_bounds: Callable[..., None]) -> Callable[..., None]:
+    @kernel
+    def sample(
+        block: RowBlock,
+        gaps: GapBlock,
+        levels: np.ndarray,
+        others: np.ndarray,
+        codes: np.ndarray,
+        items: np.ndarray,
+        item_noise: np.ndarray,
+        normals: SharedNormals,
+        averages: UserAverages,
+        scratch: RowBuffers,
+    ) -> None:
+        """Run each user's chain. `block.gammas` comes holding their shapes."""
+        sweeps = len(normals.noise)
+        for row in range(len(block.vectors)):
+            first, stop, shape = block.starts[row], block.starts[row + 1], block.gammas[row]
+            length = load_user(others[first:stop], codes[first:stop], items, item_noise, scratch)
+            for sweep in range(sweeps):
+                for d, normal in enumerate(normals.vector[sweep]):
+                    block.normals[row, d] = normal
+                for gap, normal in enumerate(normals.gaps[sweep]):
+                    gaps.normals[row, gap] = normal
+                block.gammas[row] = _gamma(shape, normals.noise[sweep])
+                for i in range(length):
+                    scratch.scores[i] = 0
+                    scratch.fractions[i] = _uniform(scratch.others[i], sweep)
+                add_scores(block.vectors[row], length, scratch)
+
+                propose(gaps, row, stop - first)
+                set_bounds(levels, gaps.gaps, length, scratch)
+                precision = np.float32(1) / block.noise[row]
+                current = likelihood(0, precision, length, scratch)
+                loss = min(current - likelihood(1, precision, length, scratch), 50)
+                move(gaps, row, 1 / (1 + np.exp(loss)))
+                draw_latents(0, precision, scratch.fractions, length, scratch)
+                draw_row(block, row, length, scratch)
+                _average(block, gaps, row, sweep + 1 - sweeps // 8, averages)
+
+    return sample

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmmf.compute.kernels import kernel
+from mmmf.model.posterior_thresholds import ItemThresholds, Thresholds
 
 
 class Gamma(NamedTuple):
@@ -28,7 +29,8 @@ class Priors(NamedTuple):
 
     user_noise: Gamma = Gamma(10, 10)
     item_noise: Gamma = Gamma(20, 20)
-    precision: Gamma = Gamma(1, 0.5)
+    user_precision: Gamma = Gamma(1, 0.5)
+    item_precision: Gamma = Gamma(1, 0.5)
     weight_precision: Gamma = Gamma(2, 0.1)
     shrinkage: Gamma = Gamma(1, 1e-4)
     # The log gaps' normal-Wishart: its inverse scale, its degrees of freedom beyond the number of
@@ -36,25 +38,43 @@ class Priors(NamedTuple):
     gap_scatter: float = 0.3
     gap_freedom: int = 2
     gap_weight: float = 1.0
+    item_gap_shape: float = 2.0
     temporal_deviation: float = 1.0
+    by_count: bool = True  # whether the log of a row's number of ratings is among its features
+    # The more a user rated, the better their pattern describes them: by this power of the count.
+    tightening: float = 0.2
+
+    def tightness(self, counts: np.ndarray) -> np.ndarray:
+        return ((np.maximum(counts, 1) / 50) ** self.tightening).astype(np.float32)
 
 
-def user_tightness(counts: np.ndarray) -> np.ndarray:
-    """The more a user rated, the better their pattern describes them."""
-    return ((np.maximum(counts, 1) / 50) ** 0.2).astype(np.float32)
+# With item thresholds. Spare factors can shrink further, and people's noise differs more. Nothing
+# is learned from which answers are missing: that would bias draws where they are missing at random.
+QUESTIONNAIRE = Priors(
+    user_noise=Gamma(6, 6), item_precision=Gamma(1, 0.05), by_count=False, tightening=0.0
+)
+
+
+def priors_for(thresholds: Thresholds) -> Priors:
+    return QUESTIONNAIRE if isinstance(thresholds, ItemThresholds) else Priors()
 
 
 class PriorRegression:
     """The state of one side's prior."""
 
     def __init__(
-        self, weights: np.ndarray, precisions: np.ndarray, shrinkage: np.ndarray, priors: Priors
+        self,
+        weights: np.ndarray,
+        precisions: np.ndarray,
+        shrinkage: np.ndarray,
+        precision_prior: Gamma,
+        priors: Priors,
     ) -> None:
         self.weights = weights.astype(np.float32)
         self.precisions = precisions.astype(np.float32)
         self.weight_precisions = precisions.astype(np.float64)
         self.shrinkage = shrinkage.astype(np.float64)
-        self._priors = priors
+        self._precision_prior, self._priors = precision_prior, priors
 
     def draw(
         self,
@@ -71,7 +91,7 @@ class PriorRegression:
         """
         n_features, width = self.weights.shape
         priors = self._priors
-        self.precisions = priors.precision.given(n_rows, squares, random).astype(np.float32)
+        self.precisions = self._precision_prior.given(n_rows, squares, random).astype(np.float32)
         penalties = np.outer(self.shrinkage, self.weight_precisions)
         normals = random.standard_normal(self.weights.shape)
         _draw_weights(self.weights, gram, moments, self.precisions, penalties, normals)

@@ -1,7 +1,10 @@
 """Run chains: to fit, to update, and to draw from a fitted posterior."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,103 +12,141 @@ import pandas as pd
 from mmmf import progress
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
+from mmmf.data.cells import listed
 from mmmf.errors import FitError, MMMFWarning
 from mmmf.model.posterior import Posterior
 from mmmf.solvers.features.side_fit import with_described
-from mmmf.solvers.gibbs import start
+from mmmf.solvers.gibbs import convergence, start
 from mmmf.solvers.gibbs.chain import Chain
-from mmmf.solvers.gibbs.priors import Priors
-from mmmf.solvers.gibbs.summary import Summary
+from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState
+from mmmf.solvers.gibbs.priors import QUESTIONNAIRE, Priors
+from mmmf.solvers.gibbs.summary import Summary, present_draw
 
-Monitor = Callable[[int, float, Callable[[], Posterior | None]], bool]
+AfterSweep = Callable[[int, float, Callable[[], Posterior | None]], bool]
 
 _SLACK_SWEEPS = 3
-_SWEEPS_TO_A_DRAW = 30
-_FEWEST_BATCHES = 6
+_SWEEPS_TO_A_DRAW, _SWEEPS_TO_A_QUESTIONNAIRE = 30, 10
 
 
-def usual_rank(ratings: Ratings) -> int:
-    """About as many factors as an average user or item has ratings."""
-    return int(np.clip(16 * round(len(ratings) / sum(ratings.shape) / 16), 16, 96))
+class Plan(NamedTuple):
+    """How much to sample."""
 
+    by_item: bool  # whether each item has its own thresholds
+    rank: int
+    sweeps: int  # of each chain
+    chains: int
 
-def usual_sweeps(ratings: Ratings) -> int:
-    """Fewer ratings leave a wider posterior, which takes more sweeps to average over."""
-    return int(np.clip(140_000_000 // len(ratings), 160, 1000))
+    @classmethod
+    def usual(cls, ratings: Ratings, by_item: bool) -> "Plan":
+        """About as many factors as an average user or item has ratings, and more sweeps for fewer
+        ratings, which leave a wider posterior to average over."""
+        per_row = len(ratings) / sum(ratings.shape)
+        if by_item:
+            return cls(True, 12, 300, 2)
+        rank = int(np.clip(16 * round(per_row / 16), 16, 96))
+        return cls(False, rank, int(np.clip(140_000_000 // len(ratings), 160, 1000)), 1)
+
+    @property
+    def burn_in(self) -> int:
+        return self.sweeps // (4 if self.by_item else 8)
 
 
 def fit(
     ratings: Ratings,
     tables: tuple[pd.DataFrame | None, pd.DataFrame | None],
-    rank: int,
-    sweeps: int,
-    monitor: Monitor,
+    plan: Plan,
+    after_sweep: AfterSweep,
     random: np.random.Generator,
     pool: Pool,
 ) -> Posterior:
     ratings = with_described(ratings, *tables)
-    chain = start.fresh(ratings, tables, rank, _pattern_width(rank), Priors(), random, pool)
-    summary = Summary(chain, ratings)
-    burn_in = sweeps // 8
+    priors, width = (QUESTIONNAIRE, 0) if plan.by_item else (Priors(), _pattern_width(plan.rank))
+    starts = start.fresh(ratings, tables, plan.rank, width, plan.by_item, priors, random, pool)
+    chains = list(islice(starts, plan.chains))
+    model, summary = _run(chains, ratings, plan, start.first_variance(plan.rank), after_sweep, pool)
+    if summary.sweeps == plan.sweeps - plan.burn_in and (doubt := _doubt(model, summary)):
+        warnings.warn(
+            f"The sampler had not settled after {plan.sweeps} sweeps: {doubt}. Run it for longer "
+            "with `max_iter=`.",
+            MMMFWarning,
+            stacklevel=2,
+        )
+    return model
+
+
+def update(
+    model: Posterior, merged: Ratings, plan: Plan, random: np.random.Generator, pool: Pool
+) -> Posterior:
+    """The posterior given `merged`, from chains that start where `model` stands."""
+    chains = [start.resumed(model, merged, stream, pool) for stream in random.spawn(plan.chains)]
+    return _run(chains, merged, plan, 0.0, lambda *_: False, pool)[0]
+
+
+def draws(model: Posterior, random: np.random.Generator, n_jobs: int | None) -> Iterator[Posterior]:
+    """Joint draws of all the parameters, as many as are taken, spaced along one chain."""
+    ratings = model.training("Drawing tables")
+    with Pool(n_jobs) as pool:
+        chain = start.resumed(model, ratings, random, pool)
+    sweeps = _SWEEPS_TO_A_DRAW
+    while True:
+        with Pool(n_jobs) as pool:
+            for _ in range(sweeps):
+                _sweep(chain, pool)
+        yield present_draw(chain, ratings)
+        sweeps = _SWEEPS_TO_A_QUESTIONNAIRE if model.by_item else _SWEEPS_TO_A_DRAW
+
+
+def _run(
+    chains: list[Chain],
+    ratings: Ratings,
+    plan: Plan,
+    slack: float,
+    after_sweep: AfterSweep,
+    pool: Pool,
+) -> tuple[Posterior, Summary]:
+    """Sweep the chains in step. They divide the threads among them."""
+    summary, traces = Summary(chains, ratings), [[] for _ in chains]
 
     def snapshot() -> Posterior | None:
         return summary.posterior() if summary.sweeps else None
 
-    with progress.task("Sampling", total=sweeps) as advance:
-        for sweep in range(sweeps):
-            slack = start.first_variance(rank) if sweep < _SLACK_SWEEPS else 0.0
-            loss = _sweep(chain, pool, slack)
-            if sweep >= burn_in:
-                summary.keep(pool)
+    def step(job: tuple[Chain, list[np.ndarray]]) -> float:
+        chain, trace = job
+        loss = _sweep(chain, shared, slack if sweep < _SLACK_SWEEPS else 0.0)
+        if sweep >= plan.burn_in and isinstance(chain.thresholds, ItemThresholdState):
+            trace.append(convergence.item_statistics(chain, chain.thresholds))
+        return loss
+
+    shared = Pool(max(1, pool.threads - len(chains) + 1))
+    with shared, progress.task("Sampling", total=plan.sweeps) as advance:
+        for sweep in range(plan.sweeps):
+            losses = pool.map(step, zip(chains, traces, strict=True))
+            if sweep >= plan.burn_in:
+                summary.keep(shared)
             advance()
-            if monitor(sweep + 1, loss, snapshot):
-                return summary.posterior()
-    if not settled(np.array(summary.probe_scores)):
-        warnings.warn(
-            f"The sampler had not settled after {sweeps} sweeps: its predictions may still be "
-            "drifting. Run it for longer with --max-iter (max_iter= in Python).",
-            MMMFWarning,
-            stacklevel=2,
-        )
-    return summary.posterior()
+            if after_sweep(sweep + 1, sum(losses) / len(losses), snapshot):
+                break
+    model = summary.posterior()
+    if traces[0]:
+        model = replace(model, convergence=convergence.of_items(np.array(traces)))
+    return model, summary
 
 
-def update(
-    model: Posterior, merged: Ratings, sweeps: int, random: np.random.Generator, pool: Pool
-) -> Posterior:
-    """The posterior given `merged`, from a chain that starts where `model` stands."""
-    chain = start.resumed(model, merged, random, pool)
-    summary = Summary(chain, merged)
-    with progress.task("Sampling", total=sweeps) as advance:
-        for sweep in range(sweeps):
-            _sweep(chain, pool)
-            if sweep >= sweeps // 8:
-                summary.keep(pool)
-            advance()
-    return summary.posterior()
-
-
-def draw(model: Posterior, random: np.random.Generator, pool: Pool) -> Posterior:
-    """One joint draw of all the parameters, by a chain of its own."""
-    ratings = model.training("Drawing tables")
-    chain = start.resumed(model, ratings, random, pool)
-    for _ in range(_SWEEPS_TO_A_DRAW):
-        _sweep(chain, pool)
-    return Summary(chain, ratings).state()
-
-
-def settled(scores: np.ndarray) -> bool:
-    """False if the two halves of a trace, of batches × pairs, differ by more than their wobble.
-
-    The scores are standardised, and the training loss is not consulted: long after predictions
-    have settled, both wander as noise, moods and weak factors trade places.
-    """
-    if len(scores) < _FEWEST_BATCHES:
-        return False
-    centred = scores - scores.mean(axis=1, keepdims=True, dtype=float)
-    early, late = np.array_split(centred / (centred.std(axis=1, keepdims=True) + 1e-6), 2)
-    wobble = (early.var(axis=0, ddof=1) + late.var(axis=0, ddof=1)) / 2
-    return bool(np.square(early.mean(axis=0) - late.mean(axis=0)).mean() <= wobble.mean())
+def _doubt(model: Posterior, summary: Summary) -> str | None:
+    """What suggests that the chains have not converged."""
+    if model.convergence is None:
+        settled = convergence.settled(np.array(summary.probe_scores))
+        return None if settled else "its predictions may still be drifting"
+    r_hat, ess = model.convergence[:-1].T
+    if np.isnan(r_hat).all():
+        return "they are too few to tell R-hat"
+    poor = (r_hat > convergence.WORST_R_HAT) | (ess < convergence.FEWEST_EFFECTIVE)
+    if not poor.any():
+        return None
+    return (
+        f"R-hat is up to {np.nanmax(r_hat):.2f}, and the effective sample size down to "
+        f"{np.nanmin(ess):.0f}, for {listed(model.items.index[poor])}"
+    )
 
 
 def _pattern_width(rank: int) -> int:
@@ -116,5 +157,7 @@ def _pattern_width(rank: int) -> int:
 def _sweep(chain: Chain, pool: Pool, slack: float = 0.0) -> float:
     loss = chain.sweep(pool, slack)
     if not np.isfinite(loss + chain.items.vectors.sum()):
-        raise FitError("The sampler reached numbers that are not finite. Try another --seed.")
+        raise FitError(
+            "The sampler reached numbers that are not finite. Try another `random_state=`."
+        )
     return loss

@@ -1,19 +1,24 @@
 """Where a chain starts: from the ratings alone, or from a posterior."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids, Ratings
-from mmmf.data.csr import CSR, Sparsity, Transposed, group, transpose
+from mmmf.data.csr import CSR, Incidence, Transposed, group, transpose
 from mmmf.data.shares import smoothed
 from mmmf.model.posterior import Marginals, Posterior
+from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
+from mmmf.model.side_features import SideFeatures
 from mmmf.model.temporal_bias import MEMORIES
 from mmmf.solvers.features.side_fit import fit_side
 from mmmf.solvers.gibbs.chain import Chain, SideState
-from mmmf.solvers.gibbs.priors import PriorRegression, Priors, user_tightness
+from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState, from_item_histograms
+from mmmf.solvers.gibbs.priors import PriorRegression, Priors, priors_for
 from mmmf.solvers.gibbs.temporal import TemporalBiasState
-from mmmf.solvers.gibbs.user_thresholds import Thresholds, from_histograms
+from mmmf.solvers.gibbs.user_thresholds import UserThresholdState, from_histograms
 
 _USERS, _ITEMS = 0, 1
 _SHRINKAGE = 100.0
@@ -31,84 +36,121 @@ def fresh(
     tables: tuple[pd.DataFrame | None, pd.DataFrame | None],
     rank: int,
     pattern_width: int,
+    by_item: bool,
     priors: Priors,
     random: np.random.Generator,
     pool: Pool,
-) -> Chain:
-    by_user, by_item, times = _arrange(ratings)
+) -> Iterator[Chain]:
+    """Any number of chains from different random starts, which share the ratings and features."""
+    rated, times = _arrange(ratings)
     streams = random.spawn(2)
 
-    def begin(which: int) -> SideState:
-        ids, stream = (ratings.users, ratings.items)[which], streams[which]
-        rated, transposed = (by_user, by_item) if which == _USERS else (by_item, by_user)
-        side = fit_side(ids, rated, transposed, tables[which], pattern_width, stream, None)
-        shrinkage = np.append(1, np.full(side.n_features - 1, _SHRINKAGE))
-        precisions = np.full(rank + 1, 1 / first_variance(rank))
-        return SideState(
-            rated=rated,
-            side=side,
-            features=side.design(ids, rated),
-            prior=PriorRegression(
-                np.zeros((side.n_features, rank + 1)), precisions, shrinkage, priors
-            ),
-            vectors=0.1 * stream.standard_normal((len(rated), rank + 1), np.float32),
-            noise=np.ones(len(rated), np.float32),
-            tightness=_tightness(which, rated),
-            noise_prior=(priors.user_noise, priors.item_noise)[which],
-        )
+    def describe(which: int) -> tuple[SideFeatures, np.ndarray]:
+        ids, own, other = (ratings.users, ratings.items)[which], rated[which], rated[1 - which]
+        side = fit_side(ids, own, other, tables[which], pattern_width, streams[which], None)
+        return side, side.design(ids, own)
 
-    users, items = pool.map(begin, (_USERS, _ITEMS))
-    shares = smoothed(ratings.level_counts, 1)
-    log_gaps, users.vectors[:, -1] = from_histograms(by_user, shares)
-    log_gaps += _GAP_JITTER * random.standard_normal(log_gaps.shape)
-    thresholds = Thresholds(log_gaps, shares, np.empty(0), np.empty(0))
-    thresholds.draw_prior(by_user.counts > 0, priors, random)
-    temporal_bias = None if times is None else TemporalBiasState(by_user, times, _AMPLITUDES)
-    return Chain(users, items, thresholds, temporal_bias, priors, random)
+    def begin(which: int, side: SideFeatures, features: np.ndarray) -> SideState:
+        weights = np.zeros((side.n_features, rank + 1))
+        precisions = np.full(rank + 1, 1 / first_variance(rank))
+        shrinkage = np.append(1, np.full(side.n_features - 1, _SHRINKAGE))
+        n_rows = len(rated[which])
+        vectors = 0.1 * streams[which].standard_normal((n_rows, rank + 1), np.float32)
+        state = vectors, np.ones(n_rows, np.float32), weights, precisions, shrinkage
+        return _side_state(which, rated[which], side, features, *state, priors)
+
+    described = pool.map(describe, (_USERS, _ITEMS))
+    while True:
+        users, items = (begin(which, *described[which]) for which in (_USERS, _ITEMS))
+        thresholds: UserThresholdState | ItemThresholdState
+        if by_item:
+            first, items.vectors[:, -1] = from_item_histograms(ratings, users.rated)
+            log_gaps = np.zeros((len(users.rated), len(first.gap_mean)))
+            thresholds = ItemThresholdState(first, log_gaps, users.rated)
+        else:
+            shares = smoothed(ratings.level_counts, 1)
+            log_gaps, users.vectors[:, -1] = from_histograms(users.rated, shares)
+            thresholds = UserThresholdState(UserThresholds(*np.empty((3, 0)), shares), log_gaps)
+        log_gaps += _GAP_JITTER * random.standard_normal(log_gaps.shape)
+        thresholds.log_gaps.draw_prior(users.rated.counts > 0, priors, random)
+        temporal_bias = (
+            None if times is None else TemporalBiasState(users.rated, times, _AMPLITUDES)
+        )
+        yield Chain(users, items, thresholds, temporal_bias, priors, random.spawn(1)[0])
 
 
 def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, pool: Pool) -> Chain:
     """A chain near a draw from `model`, over `ratings`, whose ids may go on beyond the model's."""
-    by_user, by_item, times = _arrange(ratings)
-    priors = Priors()
+    rated, times = _arrange(ratings)
+    priors = priors_for(model.thresholds)
+    rows = _continued(len(model.users), ratings.users), _continued(len(model.items), ratings.items)
 
-    def begin(which: int, marginals: Marginals, ids: Ids, rated: Sparsity) -> SideState:
-        rows = _continued(len(marginals.means), len(rated))
-        normals = random.standard_normal((len(rows), marginals.means.shape[1]), np.float32)
-        return SideState(
-            rated=rated,
-            side=marginals.side,
-            features=marginals.side.design(ids, rated, pool),
-            prior=PriorRegression(
-                marginals.weights, marginals.precisions, marginals.shrinkage, priors
-            ),
-            vectors=marginals.means[rows] + np.sqrt(marginals.variances[rows]) * normals,
-            noise=1 / marginals.noise[rows],
-            tightness=_tightness(which, rated),
-            noise_prior=(priors.user_noise, priors.item_noise)[which],
-        )
+    def begin(which: int, fitted: Marginals, ids: Ids) -> SideState:
+        means, variances = fitted.means[rows[which]], fitted.variances[rows[which]]
+        vectors = means + np.sqrt(variances) * random.standard_normal(means.shape, np.float32)
+        features = fitted.side.design(ids, rated[which], pool)
+        prior = fitted.weights, fitted.precisions, fitted.shrinkage
+        state = vectors, fitted.noise[rows[which]], *prior
+        return _side_state(which, rated[which], fitted.side, features, *state, priors)
 
-    users = begin(_USERS, model.user, ratings.users, by_user)
-    items = begin(_ITEMS, model.item, ratings.items, by_item)
-    gaps = np.diff(model.thresholds[_continued(len(model.thresholds), len(by_user))])
-    log_gaps = np.log(np.maximum(gaps, 1e-6), dtype=np.float64)
-    thresholds = Thresholds(log_gaps, model.shares, model.gap_mean, model.gap_covariance)
+    users, items = (
+        begin(_USERS, model.user, ratings.users),
+        begin(_ITEMS, model.item, ratings.items),
+    )
+    kept = model.thresholds.take(*rows)
+    log_gaps = _scattered(kept.log_gaps, kept.gap_covariance, random)
+    thresholds = (
+        ItemThresholdState(kept, log_gaps, users.rated)
+        if isinstance(kept, ItemThresholds)
+        else UserThresholdState(kept, log_gaps)
+    )
     amplitudes = _AMPLITUDES if model.temporal_bias is None else model.temporal_bias.amplitudes
-    temporal_bias = None if times is None else TemporalBiasState(by_user, times, amplitudes)
+    temporal_bias = None if times is None else TemporalBiasState(users.rated, times, amplitudes)
     return Chain(users, items, thresholds, temporal_bias, priors, random)
 
 
-def _continued(n_old: int, n_new: int) -> np.ndarray:
-    """Each row's place among the old ones. New rows take the last: the stranger's."""
-    return np.minimum(np.arange(n_new), n_old - 1)
+def _side_state(
+    which: int,
+    rated: Incidence,
+    side: SideFeatures,
+    features: np.ndarray,
+    vectors: np.ndarray,
+    noise: np.ndarray,
+    weights: np.ndarray,
+    precisions: np.ndarray,
+    shrinkage: np.ndarray,
+    priors: Priors,
+) -> SideState:
+    if which == _USERS:
+        precision_prior, noise_prior = priors.user_precision, priors.user_noise
+        tightness = priors.tightness(rated.counts)
+    else:
+        precision_prior, noise_prior = priors.item_precision, priors.item_noise
+        tightness = np.ones(len(rated), np.float32)
+    used = slice(None if priors.by_count else -1)
+    prior = PriorRegression(weights[used], precisions, shrinkage[used], precision_prior, priors)
+    return SideState(rated, side, features[:, used], prior, vectors, noise, tightness, noise_prior)
 
 
-def _tightness(which: int, rated: Sparsity) -> np.ndarray:
-    return user_tightness(rated.counts) if which == _USERS else np.ones(len(rated), np.float32)
+def _scattered(
+    means: np.ndarray, covariance: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Users' posterior means, with as much noise as gives them their prior's covariance again."""
+    apart = means - means.mean(axis=0)
+    variances, axes = np.linalg.eigh(covariance - apart.T @ apart / len(means))
+    return means + (random.standard_normal(means.shape) * np.sqrt(variances.clip(0))) @ axes.T
 
 
-def _arrange(ratings: Ratings) -> tuple[CSR, Transposed, np.ndarray | None]:
-    """The ratings by user, by item, and their times in the former order, if those tell anything."""
+def _continued(n_old: int, ids: Ids) -> np.ndarray:
+    """Each row's place among the old ones. New rows take the last, which is for the unseen."""
+    return np.minimum(np.arange(len(ids) + 1), n_old)
+
+
+def _arrange(ratings: Ratings) -> tuple[tuple[CSR, Transposed], np.ndarray | None]:
+    """The ratings by user and by item, and any times that differ, in the former order.
+
+    The codes become places on each item's own scale.
+    """
     n_users, n_items = ratings.shape
     times = ratings.times
     if times is not None and len(np.unique(times[np.isfinite(times)])) > 1:
@@ -116,5 +158,8 @@ def _arrange(ratings: Ratings) -> tuple[CSR, Transposed, np.ndarray | None]:
         times = ratings.times
     else:
         times = None
-    by_user = group(ratings.rows, ratings.columns, ratings.codes, n_users + 1)
-    return by_user, transpose(by_user, n_items + 1), times
+    codes, scale = ratings.codes, ratings.scale
+    if scale.is_mixed:
+        codes = scale.places.astype(np.uint8)[scale.kinds_of(ratings.items)[ratings.columns], codes]
+    by_user = group(ratings.rows, ratings.columns, codes, n_users + 1)
+    return (by_user, transpose(by_user, n_items + 1)), times

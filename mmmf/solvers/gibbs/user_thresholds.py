@@ -1,85 +1,78 @@
-"""Each user's thresholds: centred, with log gaps that are normal about a learned mean."""
+"""Thresholds for each user, on one scale that all items share."""
+
+from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import eigh
-from scipy.special import ndtri
 
+from mmmf.compute.kernels import formula
 from mmmf.data.csr import CSR
 from mmmf.data.shares import histograms, smoothed
 from mmmf.model.normal import FAR
-from mmmf.solvers.gibbs.conditionals import Proposal
-from mmmf.solvers.gibbs.priors import Priors
+from mmmf.model.posterior_thresholds import UserThresholds, centres_of
+from mmmf.solvers.gibbs.conditionals import RowBuffers
+from mmmf.solvers.gibbs.log_gaps import LogGaps
 
-# A step's variance times the information in a user's ratings, summed over the gaps. About a third
-# of such steps are accepted.
-_REACH = 3.0
 # Scores and noise together have about this standard deviation.
 _SPREAD = 1.35
-# At the start a user's histogram is blended with everyone's, as if by this many ratings.
-_BORROWED = 8
+# At the start a row's histogram is blended with everyone's, as if by this many ratings.
+BORROWED = 8
 
 
-class Thresholds:
-    """The log gaps of every user, and their prior."""
+@formula
+def set_user_bounds(
+    centres: np.ndarray, gaps: np.ndarray, length: int, scratch: RowBuffers
+) -> None:
+    """Each rating's bounds under the current and the proposed `gaps`, which become the edges."""
+    n_gaps = len(centres)
+    for which in range(2):
+        edges, edge = gaps[which], np.float32(0)
+        for gap in range(n_gaps):
+            edge += np.float32(1 - centres[gap]) * edges[gap]
+        edges[n_gaps + 2], edges[n_gaps + 1] = FAR, edge
+        for gap in range(n_gaps - 1, -1, -1):
+            edge -= edges[gap]
+            edges[gap + 1] = edge
+        edges[0] = -FAR
+        for i in range(length):
+            scratch.bounds[which, 0, i] = edges[scratch.codes[i]]
+            scratch.bounds[which, 1, i] = edges[scratch.codes[i] + np.uint32(1)]
 
-    def __init__(
-        self, log_gaps: np.ndarray, shares: np.ndarray, mean: np.ndarray, covariance: np.ndarray
-    ) -> None:
-        self.log_gaps, self.shares = log_gaps, shares
-        self.mean, self.covariance = mean, covariance
 
-    def values(self, log_gaps: np.ndarray) -> np.ndarray:
-        """Users × (K − 1) thresholds."""
-        # Column k of `upto` adds the gaps below threshold k.
-        upto = np.triu(np.ones((len(self.shares) - 2, len(self.shares) - 1)), 1)
-        return np.exp(log_gaps) @ (upto - _centre(upto, self.shares)[:, None])
+class UserThresholdState:
+    set_bounds = staticmethod(set_user_bounds)
 
-    def propose(
-        self, counts: np.ndarray, normals: np.ndarray, bars: np.ndarray
-    ) -> tuple[np.ndarray, Proposal]:
-        """New log gaps, by a step that keeps their prior, so that the likelihood alone judges it.
+    def __init__(self, start: UserThresholds, log_gaps: np.ndarray) -> None:
+        self._start, self.log_gaps = start, LogGaps(log_gaps, start.usage, *start.prior)
 
-        The step runs along axes on which the prior is standard and the information about diagonal.
-        On each it is as long as the user's ratings allow, up to a fresh draw from the prior.
-        """
-        proposed = self.log_gaps
-        if n_gaps := len(self.mean):
-            information, axes = eigh(self.covariance, np.diag(1 / self.shares[1:-1]))
-            to_standard = axes / np.sqrt(information)
-            fresh = np.minimum(1, _REACH / n_gaps / np.outer(np.maximum(counts, 1), information))
-            standard = (self.log_gaps - self.mean) @ to_standard
-            standard = np.sqrt(1 - fresh) * standard + np.sqrt(fresh) * normals
-            proposed = self.mean + standard @ np.linalg.inv(to_standard)
-        edges = np.empty((len(counts), 2, len(self.shares) + 1), np.float32)
-        edges[:, :, 0], edges[:, :, -1] = -FAR, FAR
-        edges[:, 0, 1:-1], edges[:, 1, 1:-1] = self.values(self.log_gaps), self.values(proposed)
-        return proposed, Proposal(edges, bars, np.empty((len(counts), 2)))
+    def levels(self) -> np.ndarray:
+        """What `set_bounds` needs beside a user's gaps."""
+        return self._start.centres
 
-    def draw_prior(self, rated: np.ndarray, priors: Priors, random: np.random.Generator) -> None:
-        """Draw the mean and covariance from their normal-Wishart conditional."""
-        log_gaps = self.log_gaps[rated]
-        n_users, n_gaps = log_gaps.shape
-        weight = n_users + priors.gap_weight
-        centre = log_gaps.sum(axis=0) / weight
-        scatter = log_gaps.T @ log_gaps - weight * np.outer(centre, centre)
-        scatter += priors.gap_scatter * np.eye(n_gaps)
-        # Bartlett's factor of a Wishart matrix.
-        freedom = n_users + n_gaps + priors.gap_freedom - np.arange(n_gaps)
-        factor = np.tril(random.standard_normal(scatter.shape), -1)
-        factor += np.diag(np.sqrt(random.chisquare(freedom)))
-        root = np.linalg.cholesky(scatter) @ np.linalg.inv(factor).T
-        self.covariance = root @ root.T
-        self.mean = centre + root @ random.standard_normal(n_gaps) / np.sqrt(weight)
+    def state(self) -> tuple[np.ndarray, ...]:
+        """What varies from sweep to sweep."""
+        return self.log_gaps.values, self.log_gaps.mean, self.log_gaps.covariance
+
+    def fitted(
+        self, log_gaps: np.ndarray, mean: np.ndarray, covariance: np.ndarray
+    ) -> UserThresholds:
+        """The thresholds at a `state`, or at an average of them."""
+        return replace(self._start, gap_mean=mean, gap_covariance=covariance).with_log_gaps(
+            log_gaps
+        )
 
 
 def from_histograms(by_user: CSR, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Log gaps and offsets with which each user would give the levels as often as they did."""
     users = np.arange(len(by_user)).repeat(by_user.counts)
     counts = histograms(users, by_user.codes, (len(by_user), len(shares)))
-    thresholds = _SPREAD * ndtri(smoothed(counts, _BORROWED * shares).cumsum(axis=1)[:, :-1])
-    return np.log(np.diff(thresholds)), -_centre(thresholds, shares)
+    gaps, offsets = matching(smoothed(counts, BORROWED * shares), centres_of(shares))
+    return np.log(gaps), offsets
 
 
-def _centre(thresholds: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The mean, weighted by use, so that a gap between rare levels can move on its own."""
-    return np.average(thresholds, axis=1, weights=shares[:-1] + shares[1:])
+def matching(shares: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of shares of the levels, the gaps and the offset that give them."""
+    from scipy.special import ndtri
+
+    thresholds = _SPREAD * ndtri(shares.cumsum(axis=1)[:, :-1])
+    gaps = np.diff(thresholds)
+    return gaps, -thresholds[:, 0] - (centres * gaps).sum(axis=1)

@@ -8,6 +8,7 @@ simulated directly, below, with no code of the sampler's.
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from scipy import stats
 
 from mmmf.compute.threads import Pool
@@ -20,12 +21,14 @@ from mmmf.solvers.gibbs.priors import Gamma, Priors
 PRIORS = Priors(
     user_noise=Gamma(5, 4),
     item_noise=Gamma(6, 7),
-    precision=Gamma(6, 1.5),
+    user_precision=Gamma(6, 1.5),
+    item_precision=Gamma(7, 2),
     weight_precision=Gamma(8, 1),
     shrinkage=Gamma(8, 6),
     gap_scatter=3.0,
     gap_freedom=10,
     gap_weight=2.0,
+    item_gap_shape=5.0,
     temporal_deviation=0.5,
 )
 ROWS = np.array([0, 0, 0, 0, 1, 1, 2, 2, 2], np.int32)
@@ -33,15 +36,16 @@ COLUMNS = np.array([0, 1, 2, 3, 0, 2, 1, 2, 0], np.int32)
 TIMES = np.array([0, 0, 40, 9e3, 5, 1e7, 0, 3e3, np.nan])
 N_USERS, N_ITEMS, N_LEVELS, RANK = 3, 4, 4, 2
 SWEEPS = 4000
+N_GAPS = N_LEVELS - 2
 
 
 def from_the_prior(chain, random):
     def gamma(prior, size):
         return random.gamma(prior.shape, 1 / prior.rate, size)
 
-    def half(given, n_rows, noise_prior):
+    def half(given, n_rows, noise_prior, precision_prior):
         features, tightness = given.features[:n_rows], given.tightness[:n_rows]
-        precisions = gamma(PRIORS.precision, RANK + 1)
+        precisions = gamma(precision_prior, RANK + 1)
         weight_precisions = gamma(PRIORS.weight_precision, RANK + 1)
         shrinkage = gamma(PRIORS.shrinkage, features.shape[1])
         weights = random.normal(0, np.outer(shrinkage, weight_precisions) ** -0.5)
@@ -52,16 +56,19 @@ def from_the_prior(chain, random):
             weight_precisions=weight_precisions,
             shrinkage=shrinkage,
         )
-        return SimpleNamespace(vectors=vectors, noise=gamma(noise_prior, n_rows), prior=prior)
+        return SimpleNamespace(vectors=vectors, noise=1 / gamma(noise_prior, n_rows), prior=prior)
 
     covariance = GAP_COVARIANCE.rvs(random_state=random)
     root = np.linalg.cholesky(covariance)
     mean = root @ random.standard_normal(2) / PRIORS.gap_weight**0.5
     log_gaps = mean + random.standard_normal((N_USERS, 2)) @ root.T
     return SimpleNamespace(
-        users=half(chain.users, N_USERS, PRIORS.user_noise),
-        items=half(chain.items, N_ITEMS, PRIORS.item_noise),
-        thresholds=SimpleNamespace(log_gaps=log_gaps, mean=mean, covariance=covariance),
+        users=half(chain.users, N_USERS, PRIORS.user_noise, PRIORS.user_precision),
+        items=half(chain.items, N_ITEMS, PRIORS.item_noise, PRIORS.item_precision),
+        thresholds=SimpleNamespace(
+            log_gaps=SimpleNamespace(values=log_gaps, mean=mean, covariance=covariance),
+            items=SimpleNamespace(gaps=gamma(Gamma(5, 5 * (N_GAPS + 1) / 4), (N_ITEMS, 2))),
+        ),
         temporal_bias=SimpleNamespace(
             amplitudes=random.normal(0, PRIORS.temporal_deviation, len(MEMORIES)),
             processes=np.array([root @ random.standard_normal(len(ROWS)) for root in MOOD_ROOTS]),
@@ -86,18 +93,21 @@ def scores_of(state):
     return (u[:, :-1] * v[:, :-1]).sum(axis=1) + u[:, -1] + v[:, -1] + mood
 
 
-def ratings_from(state, shares, random):
-    thresholds = np.cumsum(np.exp(state.thresholds.log_gaps[ROWS]), axis=1)
-    thresholds = np.column_stack([np.zeros(len(ROWS)), thresholds])
-    use = shares[:-1] + shares[1:]
-    thresholds -= (thresholds @ use / use.sum())[:, None]
-    deviations = (state.users.noise[ROWS] * state.items.noise[COLUMNS]) ** -0.5
+def item_gaps_of(state, by_item):
+    return state.thresholds.items.gaps[COLUMNS] if by_item else np.ones((len(ROWS), N_GAPS))
+
+
+def ratings_from(state, by_item, centres, random):
+    gaps = np.exp(state.thresholds.log_gaps.values[ROWS]) * item_gaps_of(state, by_item)
+    thresholds = np.column_stack([np.zeros(len(ROWS)), gaps.cumsum(axis=1)])
+    thresholds -= (gaps * centres).sum(axis=1, keepdims=True)
+    deviations = (state.users.noise[ROWS] * state.items.noise[COLUMNS]) ** 0.5
     return (random.normal(scores_of(state), deviations)[:, None] > thresholds).sum(axis=1)
 
 
-def statistics(state, codes):
-    thresholds, temporal_bias = state.thresholds, state.temporal_bias
-    scores, log_gaps = scores_of(state), thresholds.log_gaps[:N_USERS]
+def statistics(state, by_item, codes):
+    thresholds, temporal_bias = state.thresholds.log_gaps, state.temporal_bias
+    scores, log_gaps = scores_of(state), thresholds.values[:N_USERS]
     found = {
         "score × level": np.mean(np.tanh(scores) * (codes - 1.5)),
         "gap × level": np.mean(log_gaps[ROWS, 0] * (codes == 1)),
@@ -111,6 +121,10 @@ def statistics(state, codes):
             temporal_bias.processes[:, 1:] * temporal_bias.processes[:, :-1]
         ),
     }
+    if by_item:
+        gaps = item_gaps_of(state, by_item)
+        found["items' gaps"], found["their logs"] = gaps.mean(), np.log(gaps).mean()
+        found["item's gap × level"] = np.mean(gaps[:, 1] * (codes == 2))
     for name, half, n in (("user", state.users, N_USERS), ("item", state.items, N_ITEMS)):
         found |= {
             f"{name} factors": np.abs(half.vectors[:n, :-1]).mean(),
@@ -125,22 +139,27 @@ def statistics(state, codes):
     return found
 
 
-def test_the_sampler_leaves_the_joint_distribution_invariant():
+@pytest.mark.parametrize("by_item", [False, True])
+def test_the_sampler_leaves_the_joint_distribution_invariant(by_item):
     random = np.random.default_rng(0)
     codes = (np.arange(len(ROWS)) % N_LEVELS).astype(np.uint8)
     ids = Ids(range(N_USERS)), Ids(range(N_ITEMS)), Scale.of(range(N_LEVELS))
     direct, sampled = [], []
     with Pool(1) as pool:
         ratings = Ratings(*ids, ROWS, COLUMNS, codes, TIMES)
-        chain = start.fresh(ratings, (None, None), RANK, 0, PRIORS, random, pool)
-        shares, codes = chain.thresholds.shares, chain.users.rated.codes
+        chain = next(start.fresh(ratings, (None, None), RANK, 0, by_item, PRIORS, random, pool))
+        codes, thresholds = chain.users.rated.codes, chain.thresholds
+        centres = thresholds.items.centres[COLUMNS] if by_item else thresholds.levels()
         for _ in range(500 + SWEEPS):
-            codes[:] = ratings_from(chain, shares, random)
+            codes[:] = ratings_from(chain, by_item, centres, random)
+            if by_item:
+                thresholds.level_counts[:] = 0
+                np.add.at(thresholds.level_counts, (COLUMNS, codes), 1)
             chain.sweep(pool)
-            sampled.append(statistics(chain, codes))
+            sampled.append(statistics(chain, by_item, codes))
     for _ in range(SWEEPS // 3):
         state = from_the_prior(chain, random)
-        direct.append(statistics(state, ratings_from(state, shares, random)))
+        direct.append(statistics(state, by_item, ratings_from(state, by_item, centres, random)))
 
     errors = {}
     for name in direct[0]:

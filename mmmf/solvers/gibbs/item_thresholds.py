@@ -1,0 +1,173 @@
+"""Thresholds for each item on its own scale, whose gaps each user stretches in their own way.
+
+Given the latents, a threshold could move only as far as the nearest of them. So the latents move
+with the thresholds instead, each keeping its position within its level. A latent is then linear in
+the item's gaps, which are drawn much as its factors are.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mmmf.compute.kernels import formula
+from mmmf.compute.simd import LANES, full, load, maximum, minimum, store, total
+from mmmf.data import Ratings
+from mmmf.data.csr import CSR
+from mmmf.data.shares import histograms, smoothed
+from mmmf.model.posterior_thresholds import ItemThresholds, centres_of
+from mmmf.solvers.gibbs.conditionals import RowBuffers
+from mmmf.solvers.gibbs.gather import gather
+from mmmf.solvers.gibbs.log_gaps import LogGaps
+from mmmf.solvers.gibbs.priors import Priors
+from mmmf.solvers.gibbs.user_thresholds import BORROWED, matching
+
+# A scale has styles of its own if this many items are on it. The other scales share one stretch.
+_FEWEST_ITEMS = 4
+# On a longer scale, neighbouring gaps share a style.
+_MOST_STYLES = 9
+# The gaps' prior mean is such that together they span this much.
+_SPAN = 4.0
+
+
+class ItemGapBlock(NamedTuple):
+    """Some consecutive items' gaps, their prior, and their random numbers."""
+
+    gaps: np.ndarray
+    centres: np.ndarray
+    styles: np.ndarray
+    shapes: np.ndarray  # the prior's, plus the number of ratings in the gap
+    rates: np.ndarray  # the prior's
+    gammas: np.ndarray
+    bars: np.ndarray
+
+
+@formula
+def set_item_bounds(
+    edges: np.ndarray, stretches: np.ndarray, length: int, scratch: RowBuffers
+) -> None:
+    """Each rating's bounds under the current and the proposed stretches."""
+    _, n_edges, n_styles = edges.shape
+    rows = scratch.residuals.view(np.uint32)  # free until the latents are drawn
+    for end in range(2):
+        for i in range(length):
+            rows[i] = scratch.others[i] * n_edges + scratch.codes[i] + end
+        gather(edges.reshape(-1, n_styles), rows, length, scratch.gap_columns)
+        for i in range(0, length, LANES):
+            current = proposed = full(load(scratch.weights, 0, LANES), 0)
+            for style in range(n_styles):
+                column = load(scratch.gap_columns, style * length + i, LANES)
+                current += stretches[0, style] * column
+                proposed += stretches[1, style] * column
+            store(scratch.bounds, (0, end, i), current)
+            store(scratch.bounds, (1, end, i), proposed)
+
+
+@formula
+def draw_gaps(
+    block: ItemGapBlock, row: int, precision: float, length: int, scratch: RowBuffers
+) -> None:
+    """Draw an item's gaps in turn, from its users' stretches in `gap_columns`.
+
+    `fractions` holds each latent's position: m + f for one that is a share f of the way up gap m.
+    A gap g has density g^(shape − 1) exp(pull g − curvature g² / 2), in which the power is the
+    Jacobian of the latents that stretch with it. The proposal is the gamma that touches it at its
+    mode, whose tails are no lighter, so that a gap that starts far off does not stick.
+    """
+    residuals, column = scratch.residuals, scratch.scores
+    for gap in range(block.gaps.shape[1]):
+        style, old, shape = block.styles[row, gap], block.gaps[row, gap], block.shapes[row, gap]
+        if style < 0:
+            break
+        squares = slope = full(load(residuals, 0, LANES), 0)
+        for i in range(0, length, LANES):
+            passed = minimum(maximum(load(scratch.fractions, i, LANES) - gap, 0), 1)
+            stretch = load(scratch.gap_columns, style * length + i, LANES)
+            part = stretch * (passed - block.centres[row, gap])
+            store(column, i, part)
+            weighted = load(scratch.weights, i, LANES) * part
+            squares += weighted * part
+            slope += weighted * load(residuals, i, LANES)
+        curvature = np.float64(precision * total(squares))
+        pull = curvature * old - precision * total(slope) - block.rates[row]
+        mode = 2 * shape / (np.sqrt(pull * pull + 4 * shape * curvature) - pull)
+        new = np.float32(block.gammas[row, gap] * mode / shape)
+        if curvature * ((old - mode) ** 2 - (new - mode) ** 2) / 2 > block.bars[row, gap]:
+            block.gaps[row, gap] = new
+            for i in range(0, length, LANES):
+                moved = load(residuals, i, LANES) + (new - old) * load(column, i, LANES)
+                store(residuals, i, moved)
+
+
+class ItemThresholdState:
+    """The items' gaps, and the users' log stretches. `by_user` has places on the items' scales."""
+
+    set_bounds = staticmethod(set_item_bounds)
+
+    def __init__(self, start: ItemThresholds, log_gaps: np.ndarray, by_user: CSR) -> None:
+        self.items = replace(start, gaps=start.gaps.copy())
+        self.log_gaps = LogGaps(log_gaps, start.usage, *start.prior)
+        self.level_counts = _level_counts(by_user, len(start.gaps), start.gaps.shape[1] + 2)
+
+    def levels(self) -> np.ndarray:
+        """What `set_bounds` needs beside a user's stretches."""
+        return replace(self.items).edges
+
+    def stretches(self) -> np.ndarray:
+        """With spare rows, into which `gather` may read."""
+        n_users, n_styles = self.log_gaps.values.shape
+        stretches = np.zeros((n_users + 3, n_styles), np.float32)
+        np.exp(self.log_gaps.values, out=stretches[:n_users], dtype=np.float32, casting="same_kind")
+        return stretches
+
+    def block(self, rows: slice, priors: Priors, random: np.random.Generator) -> ItemGapBlock:
+        items, shapes = self.items, priors.item_gap_shape + self.level_counts[rows, 1:-1]
+        rates = priors.item_gap_shape * ((items.styles[rows] >= 0).sum(axis=1) + 1) / _SPAN
+        numbers = random.standard_gamma(shapes), -random.exponential(size=shapes.shape)
+        return ItemGapBlock(
+            items.gaps[rows], items.centres[rows], items.styles[rows], shapes, rates, *numbers
+        )
+
+    def state(self) -> tuple[np.ndarray, ...]:
+        """What varies from sweep to sweep."""
+        return self.log_gaps.values, self.log_gaps.mean, self.log_gaps.covariance, self.items.gaps
+
+    def fitted(
+        self, log_gaps: np.ndarray, mean: np.ndarray, covariance: np.ndarray, gaps: np.ndarray
+    ) -> ItemThresholds:
+        """The thresholds at a `state`, or at an average of them."""
+        gaps = gaps.astype(np.float32)
+        items = replace(self.items, gaps=gaps, gap_mean=mean, gap_covariance=covariance)
+        return items.with_log_gaps(log_gaps)
+
+
+def from_item_histograms(ratings: Ratings, by_user: CSR) -> tuple[ItemThresholds, np.ndarray]:
+    """Thresholds and offsets with which each item would get its levels as often as it did."""
+    scales, kinds = ratings.scale.scales, ratings.scale.kinds_of(ratings.items)
+    counts = _level_counts(by_user, len(kinds), len(ratings.scale))
+    gaps, centres = np.zeros((2, len(kinds), len(ratings.scale) - 2), np.float32)
+    offsets, n_gaps = np.zeros(len(kinds)), np.array([len(scale) - 2 for scale in scales])
+    for kind in np.unique(kinds):
+        items, own = kinds == kind, slice(n_gaps[kind])
+        seen = counts[items, : n_gaps[kind] + 2]
+        shares = smoothed(seen, BORROWED * smoothed(seen.sum(axis=0), 1))
+        centres[items, own] = centres_of(shares)
+        gaps[items, own], offsets[items] = matching(shares, centres[items, own])
+    styles = _styles(n_gaps, np.bincount(kinds[:-1], minlength=len(scales)))[kinds]
+    used = np.bincount(styles.ravel() + 1, counts[:, 1:-1].ravel(), minlength=2)[1:]
+    usage, prior = (used + 1) / (len(ratings) + 1), (np.zeros(len(used)), np.eye(len(used)))
+    return ItemThresholds(np.empty(0), *prior, gaps, centres, styles, usage), offsets
+
+
+def _styles(n_gaps: np.ndarray, n_items: np.ndarray) -> np.ndarray:
+    """Scales × gaps: which of a user's stretches applies, given the items on each scale."""
+    own = np.where(n_items >= _FEWEST_ITEMS, np.minimum(n_gaps, _MOST_STYLES), 0)
+    is_shared = (own == 0) & (n_gaps > 0) & (n_items > 0)
+    first = np.where(own > 0, is_shared.any() + own.cumsum() - own, 0)
+    gap, n_gaps = np.arange(n_gaps.max()), n_gaps[:, None]
+    styles = first[:, None] + gap * own[:, None] // np.maximum(n_gaps, 1)
+    return np.where(gap < n_gaps, styles, -1).astype(np.int32)
+
+
+def _level_counts(by_user: CSR, n_items: int, n_levels: int) -> np.ndarray:
+    return histograms(by_user.others, by_user.codes, (n_items, n_levels))
