@@ -25,7 +25,14 @@ Threads = Annotated[
 ]
 
 # The options that go to `fit`, or choose the estimator, and are not its parameters.
-NOT_PARAMETERS = {"bayes", "user_features", "item_features", "validation", "patience"}
+NOT_PARAMETERS = {
+    "bayes",
+    "user_features",
+    "item_features",
+    "random_sample",
+    "validation",
+    "patience",
+}
 PATIENCE = 5
 
 
@@ -94,6 +101,13 @@ class ModelOptions:
     item_features: Annotated[
         Path | None, _option("A table of facts about the items.", metavar="FILE")
     ] = None
+    random_sample: Annotated[
+        Path | None,
+        _option(
+            "Ratings of items drawn at random. They correct for people rating what they like.",
+            metavar="FILE",
+        ),
+    ] = None
     validation: Annotated[
         Path | None,
         _option("Stop early, when the error on these ratings no longer falls.", metavar="FILE"),
@@ -113,7 +127,7 @@ class ModelOptions:
 
     @property
     def files(self) -> tuple[Path | None, ...]:
-        return self.user_features, self.item_features, self.validation
+        return self.user_features, self.item_features, self.random_sample, self.validation
 
     def meaningless(self) -> dict[str, str]:
         """The given options that the others leave without effect, each with the reason."""
@@ -177,6 +191,8 @@ class ModelOptions:
         for role, path in ("user", self.user_features), ("item", self.item_features):
             if path:
                 options[f"{role}_features"] = read_features(path, role, encoding=reading.encoding)
+        if self.random_sample:
+            options["random_sample"] = reading.test_ratings(self.random_sample, scale)
         if self.validation:
             options["validation"] = reading.test_ratings(self.validation, scale)
             options["patience"] = self.patience or PATIENCE

@@ -17,6 +17,7 @@ from mmmf import progress
 from mmmf.data import Ratings
 from mmmf.errors import InputError
 from mmmf.estimators.checks import check_integer
+from mmmf.estimators.correcting import corrected, corrected_like, read_random_sample
 from mmmf.estimators.distributing import (
     ONE_MACHINE,
     distribute,
@@ -91,6 +92,7 @@ class Factorization(Estimator, ABC):
         callback: Callback | None = None,
         user_features: Any = None,
         item_features: Any = None,
+        random_sample: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Fit to ratings: anything that `read_ratings` reads, or (user, item) rows and levels `y`.
@@ -99,6 +101,8 @@ class Factorization(Estimator, ABC):
         patience: stop after this many iterations without a lower validation MAE; keep the best.
         callback: gets each row of `history_` as a dict, and stops the fit by returning True.
         user_features, item_features: tables of side information, indexed by id.
+        random_sample: ratings of items that were drawn at random for their users. Predictions are
+            then for items like those, and not like the ones that people chose to rate.
         checkpoint: for a Dask DataFrame, which `MMMF` fits on the current client's cluster: a
             folder in which the fit keeps its progress, and from which the same call resumes.
         """
@@ -116,6 +120,7 @@ class Factorization(Estimator, ABC):
                 "Declare the whole scale with `levels=`."
             )
         held_out = None if validation is None else held_out_ratings(validation, ratings.scale)
+        sample = read_random_sample(random_sample, ratings)
         features = [None if f is None else read_features(f) for f in (user_features, item_features)]
 
         def validate(model: Model) -> float:
@@ -132,6 +137,7 @@ class Factorization(Estimator, ABC):
         model = monitor.best or model
         if not isinstance(ratings, Ratings):
             model = model.without_ratings(ratings.user_counts)
+        model = corrected(model, sample, ratings)
         return self._keep(model, monitor.history)._note_parameters()
 
     def update(self, X: Any, y: Any = None) -> Self:
@@ -143,7 +149,8 @@ class Factorization(Estimator, ABC):
         merged = model.training("update").merge(self._read(X, y).compact())
         with progress.shown(self.verbose):
             updated = self._as_fitted()._update(model, merged)
-        self._state = Fitted(updated.with_ratings(merged), self._fitted.latest_recommender)
+        updated = corrected_like(updated.with_ratings(merged), model)
+        self._state = Fitted(updated, self._fitted.latest_recommender)
         return self
 
     def fold_in(self, X: Any, y: Any = None, *, user: Any = None, titles: Any = None) -> Self:

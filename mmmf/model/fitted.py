@@ -18,6 +18,7 @@ from mmmf.data.csr import CSR, group, grouping
 from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError
 from mmmf.model.arrays import require_array
+from mmmf.model.corrections import Drift, Selection
 from mmmf.model.implicit import ImplicitFactors
 from mmmf.model.side_features import SideFeatures
 
@@ -44,6 +45,8 @@ class Model(ABC):
     ratings: Ratings | None  # what it was fitted on, over the same ids
     recommender: ImplicitFactors | None = None
     left_out: np.ndarray | None = None  # once `ratings` are left out, how many each user had
+    drift: Drift | None = None
+    selection: Selection | None = None
 
     @property
     @abstractmethod
@@ -87,11 +90,20 @@ class Model(ABC):
     ) -> np.ndarray:
         """The chance of each level, pairs × K. Serial: the caller cuts blocks and runs threads."""
         chances = self.likelihood(rows, columns, times)
+        if self.drift is not None and times is not None and self.drift.covers(times):
+            self.drift.correct(chances, self._counts_by_row[rows], columns < 0, times)
+        if self.selection is not None:
+            self.selection.correct(chances, columns)
         if self.scale.is_mixed:
             offered = self.scale.places[self.item_kinds[columns]] >= 0
             chances = np.where(offered, np.maximum(chances, 1e-9), 0)
             chances /= chances.sum(axis=1, keepdims=True)
         return chances
+
+    def alters_likelihood(self, times: np.ndarray | None) -> bool:
+        """Whether `probabilities` differ from `likelihood` for pairs at these times."""
+        is_later = self.drift is not None and self.drift.covers(times)
+        return is_later or self.selection is not None or self.scale.is_mixed
 
     def expected(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
@@ -145,6 +157,10 @@ class Model(ABC):
             require_array(self.left_out, (len(self.users),), np.int64)
         if self.recommender is not None:
             self.recommender.check(len(self.users), len(self.items))
+        if self.drift is not None:
+            self.drift.check(len(self.scale))
+        if self.selection is not None:
+            self.selection.check(len(self.scale), len(self.items))
 
     def training(self, purpose: str) -> Ratings:
         """The training ratings, or a refusal that names what needed them."""
@@ -180,6 +196,10 @@ class Model(ABC):
         if self.left_out is not None:
             return self.left_out
         return np.bincount(self.training("This").rows, minlength=len(self.users)).astype(np.int64)
+
+    @cached_property
+    def _counts_by_row(self) -> np.ndarray:
+        return np.append(self.user_counts, 0)
 
     @cached_property
     def by_user(self) -> CSR:

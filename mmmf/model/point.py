@@ -122,9 +122,9 @@ class PointModel(Model):
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
         is_median = self.loss.median_is_interval and self.link.floor is None
-        if (self.by_interval or is_median) and not self.scale.is_mixed:
+        if (self.by_interval or is_median) and not self.alters_likelihood(times):
             return self.loss.interval(self.scores(rows, columns), self.cuts.take(rows, axis=0))
-        return super().levels(rows, columns)
+        return super().levels(rows, columns, times)
 
     def with_users(self, other: Self) -> Self:
         users = self.users.extend(other.users)

@@ -1,7 +1,7 @@
 """How a user's scores rise and fall with time.
 
-The mood is a sum of Ornstein-Uhlenbeck processes, each of which forgets at its own pace. Such a
-process is Markov, so its mean at any time follows from the ratings just before and just after.
+The bias is a sum of Ornstein-Uhlenbeck processes, each of which forgets at its own pace. Such a
+process is Markov, so its law at any time follows from the ratings just before and just after.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from mmmf.compute.kernels import kernel
 from mmmf.data import Ratings
 from mmmf.model.arrays import require_array
 
@@ -25,41 +24,42 @@ class TemporalBias:
     spans: np.ndarray  # users × (start, stop) in `times`
     times: np.ndarray  # rising within each user's span
     means: np.ndarray  # times × processes
-    usual: np.ndarray  # each user's average mood, which their offset includes
+    usual: np.ndarray  # each user's average bias, which their offset includes
     amplitudes: np.ndarray  # each process's standard deviation
-    variance: float  # of a mood about the user's usual one
-    variance_left: float  # the same, given the time
+    variance: float  # of the bias about the user's usual one
+    variance_left: float  # the same, at a time when the user rated
+    forgets: bool = False  # whether the variance returns to the prior's; version 1's does not
 
     def at(self, rows: np.ndarray, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """What the mood adds to each score, and to its variance."""
-        shifts = np.zeros(len(rows))
-        if times is not None:
-            spans = self.spans[rows]
-            timed = np.isfinite(times) & (spans[:, 0] < spans[:, 1])
-            temporal_bias = np.empty(timed.sum())
-            _interpolate(
-                spans[timed], times[timed], self.times, self.means, MEMORIES, temporal_bias
-            )
-            shifts[timed] = temporal_bias - self.usual[rows[timed]]
-        return shifts, np.where(shifts == 0, self.variance, self.variance_left)
+        """What the bias adds to each score, and to its variance."""
+        shifts, variances = np.zeros(len(rows)), np.full(len(rows), self.variance)
+        if times is None:
+            return shifts, variances
+        prior = np.square(self.amplitudes, dtype=float)
+        if self.forgets:
+            variances[np.isfinite(times)] = prior.sum()
+        starts, stops = self.spans[rows].T
+        near = np.flatnonzero(np.isfinite(times) & (starts < stops))
+        means, explained = self._between(starts[near], stops[near], times[near])
+        shifts[near] = means.sum(axis=1) - self.usual[rows[near]]
+        known = explained @ prior / max(prior.sum(), 1e-30) if self.forgets else 1
+        variances[near] += known * (self.variance_left - variances[near])
+        return shifts, variances
 
     def take(self, users: np.ndarray, ratings: Ratings | None) -> Self:
-        """These users' alone and, if the `ratings` that remain are known, just at their times."""
+        """These users' rows, with no times but theirs, and only those of `ratings` if given."""
         starts, stops = self.spans[users].T
-        owners = np.repeat(np.arange(len(users)), stops - starts)
-        knots = np.arange(len(owners)) + (stops - np.cumsum(stops - starts))[owners]
+        counts = stops - starts
+        places = np.repeat(np.arange(len(users)), counts)
+        kept = np.arange(counts.sum()) + (stops - counts.cumsum())[places]
         if ratings is not None and ratings.times is not None:
-            rated = pd.Index(ratings.rows + 1j * ratings.times)
-            remains = pd.Index(users[owners] + 1j * self.times[knots]).isin(rated)
-            owners, knots = owners[remains], knots[remains]
-        bounds = np.searchsorted(owners, np.arange(len(users) + 1))
-        return replace(
-            self,
-            spans=np.column_stack([bounds[:-1], bounds[1:]]),
-            times=self.times[knots],
-            means=self.means[knots],
-            usual=self.usual[users],
-        )
+            knots = pd.MultiIndex.from_arrays([users[places], self.times[kept]])
+            rated = knots.isin(pd.MultiIndex.from_arrays([ratings.rows, ratings.times]))
+            places, kept = places[rated], kept[rated]
+        bounds = np.searchsorted(places, np.arange(len(users) + 1)).astype(np.int64)
+        spans = np.column_stack([bounds[:-1], bounds[1:]])
+        times, means, usual = self.times[kept], self.means[kept], self.usual[users]
+        return replace(self, spans=spans, times=times, means=means, usual=usual)
 
     def check(self, n_rows: int) -> None:
         require_array(self.times, (len(self.times),), np.float64)
@@ -68,25 +68,26 @@ class TemporalBias:
         require_array(self.usual, (n_rows,))
         require_array(self.amplitudes, (len(MEMORIES),))
 
+    def _between(
+        self, starts: np.ndarray, stops: np.ndarray, asked: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each process's mean, and the share of its variance that the two neighbours explain."""
+        following = _bisect(self.times, starts, stops, asked)
+        before, after = np.maximum(following - 1, starts), np.minimum(following, stops - 1)
+        since = np.where(following > starts, asked - self.times[before], np.inf)
+        until = np.where(following < stops, self.times[after] - asked, np.inf)
+        # The correlations with the two neighbours; 0 for one that does not exist.
+        a, b = np.exp(-since[:, None] / MEMORIES), np.exp(-until[:, None] / MEMORIES)
+        apart = np.maximum(1 - (a * b) ** 2, 1e-300)
+        from_before, from_after = a * (1 - b * b) / apart, b * (1 - a * a) / apart
+        means = from_before * self.means[before] + from_after * self.means[after]
+        return means, from_before * a + from_after * b
 
-@kernel
-def _interpolate(
-    spans: np.ndarray,
-    asked: np.ndarray,
-    times: np.ndarray,
-    means: np.ndarray,
-    memories: np.ndarray,
-    temporal_bias: np.ndarray,
-) -> None:
-    for pair, time in enumerate(asked):
-        start, stop = spans[pair, 0], spans[pair, 1]
-        following = start + np.searchsorted(times[start:stop], time)
-        before, after = max(following - 1, start), min(following, stop - 1)
-        temporal_bias[pair] = 0
-        for process, memory in enumerate(memories):
-            # The correlations with the two neighbours; 0 for one that does not exist.
-            a = np.exp((times[before] - time) / memory) if following > start else 0.0
-            b = np.exp((time - times[after]) / memory) if following < stop else 0.0
-            from_before = a * (1 - b * b) * means[before, process]
-            from_after = b * (1 - a * a) * means[after, process]
-            temporal_bias[pair] += (from_before + from_after) / max(1 - (a * b) ** 2, 1e-300)
+
+def _bisect(values: np.ndarray, low: np.ndarray, high: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """`searchsorted`, each in its own `values[low:high]`, which is not empty."""
+    lengths = high - low
+    while (halves := lengths >> 1).any():
+        low = low + halves * (values[low + halves] < asked)
+        lengths -= halves
+    return low + (values[low] < asked)

@@ -10,6 +10,7 @@ from mmmf.data.scale import MixedScale
 from mmmf.losses.ordistic import Ordistic
 from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
+from mmmf.model.corrections import Drift, Selection, Tilt
 from mmmf.model.implicit import ImplicitFactors
 from mmmf.model.point import Link, PointModel, PriorMean, Regularization
 from mmmf.model.posterior import Marginals, Posterior
@@ -40,6 +41,7 @@ RATINGS_KEYS = ("rows", "columns", "codes", "times", "weights")
 _MODEL = """
     users items scale ratings left_out
     recommender
+    drift selection
 """
 _POINT_MODEL = """
     loss rank user_factors item_factors user_offsets item_offsets cuts link by_interval
@@ -71,8 +73,12 @@ RECORDS = {
     ),
     # How ratings move with time.
     "TemporalBias": Record(
-        TemporalBias, "spans times means usual amplitudes variance variance_left"
+        TemporalBias, "spans times means usual amplitudes variance variance_left forgets"
     ),
+    # What corrects the chances.
+    "Drift": Record(Drift, "end new_user new_item known_item"),
+    "Selection": Record(Selection, "tilt popularity"),
+    "Tilt": Record(Tilt, "positions levels slopes"),
     # What ranks items.
     "ImplicitFactors": Record(
         ImplicitFactors, "user_factors item_factors item_offsets regularization"

@@ -95,6 +95,7 @@ class TemporalBiasState:
             amplitudes=np.abs(self.amplitudes),
             variance=float(variance),
             variance_left=float(max(variance - explained, 0)),
+            forgets=True,
         )
 
 

@@ -1,0 +1,66 @@
+"""The last step of a fit or an update: give the model its corrections."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mmmf.data import Ratings
+from mmmf.errors import InputError
+from mmmf.io import as_ratings
+from mmmf.model.corrections import popularity_of
+from mmmf.model.fitted import Model
+from mmmf.model.point import PointModel
+from mmmf.solvers.correcting.drift import fit_drift
+from mmmf.solvers.correcting.selection import fit_selection
+
+if TYPE_CHECKING:
+    from mmmf.cluster.sharded import Sharded
+
+
+def read_random_sample(source: Any, ratings: "Ratings | Sharded") -> Ratings | None:
+    """The sample on the ratings' scale. One that is about other users or items is refused."""
+    if source is None:
+        return None
+    try:
+        sample = as_ratings(source, None, levels=ratings.scale).compact()
+    except InputError as error:
+        raise InputError(f"`random_sample=`: {error}") from None
+    for name, own, known in (
+        ("user", sample.users, ratings.users),
+        ("item", sample.items, ratings.items),
+    ):
+        if (known.locate(own.index) < 0).all():
+            raise InputError(
+                f"No {name} of `random_sample=` is among those that have ratings: it starts with "
+                f"{own.index[:3].tolist()}, and they with {known.index[:3].tolist()}."
+            )
+    return sample
+
+
+def corrected(model: Model, sample: Ratings | None, ratings: "Ratings | Sharded") -> Model:
+    """A model just fitted on `ratings`, corrected for later ones and by any random sample."""
+    model = _with_drift(model)
+    if sample is None:
+        return model
+    counts = (
+        _item_counts(model) if isinstance(ratings, Ratings) else ratings.item_levels.sum(axis=1)
+    )
+    return replace(model, selection=fit_selection(model, sample, counts))
+
+
+def corrected_like(updated: Model, before: Model) -> Model:
+    """An updated model with its drift learned anew. What a random sample taught is kept."""
+    selection = before.selection and replace(
+        before.selection, popularity=popularity_of(_item_counts(updated))
+    )
+    return replace(_with_drift(updated), selection=selection)
+
+
+def _with_drift(model: Model) -> Model:
+    is_plain = isinstance(model, PointModel) and model.by_interval  # as published, and no more
+    return model if is_plain else replace(model, drift=fit_drift(model))
+
+
+def _item_counts(model: Model) -> np.ndarray:
+    return np.bincount(model.training("This").columns, minlength=len(model.items))

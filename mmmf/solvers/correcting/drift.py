@@ -1,0 +1,121 @@
+"""Learn how later ratings differ from what a fit expects, from the training ratings' own history.
+
+Time is told by the share of all ratings that had been given, so that the unit suits any data.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mmmf.data import Ratings
+from mmmf.model.corrections import Drift, Tilt, return_features
+from mmmf.model.fitted import Model
+from mmmf.model.prediction import Cells
+from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
+
+# How far ahead the model is taken to be used, and the moments from which that is replayed.
+_HORIZON = 0.1
+_CUTS = 0.6, 0.7, 0.8, 0.9
+# A rating of this age counts half.
+_HALF_LIFE = 1.0
+# More ratings than this add nothing, so larger data gives a share of its users.
+_ENOUGH = 300_000
+_FEWEST_USERS = 500
+_FEWEST_RATINGS = 1000
+# The replayed biases of users and of items are shrunk as if by so many more ratings.
+_SHRINKAGE = 3.0, 5.0
+
+
+def fit_drift(model: Model) -> Drift | None:
+    """The correction for the time after the model's ratings, if enough of them have dates."""
+    ratings = model.ratings
+    if ratings is None or ratings.times is None or model.scale.is_mixed:
+        return None
+    (n_users, n_items), K = ratings.shape, len(model.scale)
+    stride = max(1, min(len(ratings) // _ENOUGH, n_users // _FEWEST_USERS))
+    sample = ratings.take((np.arange(n_users) % stride == 0)[ratings.rows])
+    assert sample.times is not None
+    sample = sample.take(np.isfinite(sample.times))
+    assert sample.times is not None
+    history = np.sort(sample.times)
+    if len(history) < _FEWEST_RATINGS or history[0] == history[-1]:
+        return None
+    end, positions = float(np.nanmax(ratings.times)), positions_of(model.scale)
+    moments = np.searchsorted(history, sample.times) / len(history)
+    weights = 0.5 ** ((1 - moments) / _HALF_LIFE)
+    if sample.weights is not None:
+        weights *= sample.weights / sample.weights.mean()
+
+    def newcomers(everyone: np.ndarray, own: np.ndarray, size: int, since: float) -> np.ndarray:
+        """Each rating's weight, times the chance that its user or item was new at a past cut."""
+        firsts = np.full(size, np.inf)
+        np.fmin.at(firsts, everyone, ratings.times)
+        ages = moments - (np.searchsorted(history, firsts) / len(history))[own]
+        return weights * np.maximum(1 - ages / _HORIZON, 0) * (moments >= since)
+
+    def tilt(cells: Cells, cases: np.ndarray, shares: np.ndarray) -> Tilt:
+        keys = cases.astype(np.int64) * K + sample.codes
+        counts = np.bincount(keys, shares, len(cells.rows) * K).reshape(-1, K)
+        chances = cells.map(model.likelihood, 1).astype(float)
+        return fit_tilt(chances, counts, chances @ positions[:, None], positions)
+
+    users, items = np.arange(0, n_users, stride), np.arange(n_items)
+    new_user = tilt(
+        Cells(np.full(n_items, -1), items, np.full(n_items, end)),
+        sample.columns,
+        newcomers(ratings.rows, sample.rows, n_users, 0),
+    )
+    # At the start every item is new, although it is not new to the world.
+    new_item = tilt(
+        Cells(users, np.full(len(users), -1)),
+        sample.rows // stride,
+        newcomers(ratings.columns, sample.columns, n_items, _HORIZON),
+    )
+    sample = replace(sample, rows=sample.rows // stride)
+    slopes = _return_slopes(sample, positions[sample.codes], moments)
+    return Drift(end, new_user, new_item, Tilt(positions, np.zeros(K), slopes))
+
+
+def _return_slopes(ratings: Ratings, values: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """Regress the errors that a model of biases makes on known users' next ratings.
+
+    A user's errors go together, so the standard errors are clustered by user. A slope within two of
+    them is dropped, and a larger one is shrunk.
+    """
+    replays = [_replay(ratings, values, moments, cut) for cut in _CUTS]
+    rows, counts, errors = map(np.concatenate, zip(*replays, strict=True))
+    features = return_features(counts)
+    inverse = np.linalg.inv(features.T @ features + 10 * np.eye(2))
+    slopes = inverse @ features.T @ errors
+    residuals = errors - features @ slopes
+    by_user = inverse @ [np.bincount(rows, feature * residuals) for feature in features.T]
+    doubt = 4 * np.square(by_user).sum(axis=1)
+    if len(np.unique(rows)) < 30 or not residuals.any():
+        return np.zeros(2)
+    # A tilt moves the mean by its slope times the variance.
+    return slopes * np.maximum(1 - doubt / (slopes**2 + 1e-12), 0) / residuals.var()
+
+
+def _replay(
+    ratings: Ratings, values: np.ndarray, moments: np.ndarray, cut: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The known users' next ratings of known items: the user, their count, and the error.
+
+    As in the real models, a bias is drawn toward a line in the log count.
+    """
+    early = (moments < cut) | (moments == 0)
+    sides = ratings.rows, ratings.columns
+    own, centred = [side[early] for side in sides], values - values[early].mean()
+    counts = [np.bincount(o, minlength=s.max() + 1) for o, s in zip(own, sides, strict=True)]
+    biases, given = [np.zeros(len(count)) for count in counts], centred[early]
+    for side in 1, 0, 1, 0, 1, 0:
+        count, shrinkage = counts[side], _SHRINKAGE[side]
+        totals = np.bincount(own[side], given - biases[1 - side][own[1 - side]], len(count))
+        line = np.column_stack([np.ones(len(count)), np.log(np.maximum(count, 1))])
+        weighted = line.T / (count + shrinkage)
+        trend = np.linalg.solve(weighted * count @ line + 1e-3 * np.eye(2), weighted @ totals)
+        biases[side] = (totals + shrinkage * line @ trend) / (count + shrinkage)
+    later = np.flatnonzero(~early & (moments < cut + _HORIZON))
+    later = later[(counts[0][sides[0][later]] > 0) & (counts[1][sides[1][later]] > 0)]
+    rows, columns = sides[0][later], sides[1][later]
+    return rows, counts[0][rows], centred[later] - biases[0][rows] - biases[1][columns]

@@ -1,0 +1,20 @@
+"""Learn how far people's own choices mislead, from ratings of items that were drawn at random."""
+
+import numpy as np
+
+from mmmf.data import Ratings
+from mmmf.model.corrections import Selection, popularity_of
+from mmmf.model.fitted import Model
+from mmmf.model.prediction import Cells
+from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
+
+
+def fit_selection(model: Model, sample: Ratings, item_counts: np.ndarray) -> Selection:
+    """The correction that makes the model's chances match the sample's levels."""
+    cells, popularity = Cells.of(sample, model), popularity_of(item_counts)
+    counts = np.eye(len(model.scale))[sample.codes]
+    if sample.weights is not None:
+        counts *= sample.weights[:, None] / sample.weights.mean()
+    chances, features = cells.map(model.probabilities, 1), popularity[cells.columns, None]
+    tilt = fit_tilt(chances, counts, features, positions_of(model.scale))
+    return Selection(tilt, popularity)
