@@ -13,10 +13,12 @@ from mmmf.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mmmf.data import Ratings
     from mmmf.estimators.factorization import Factorization
     from mmmf.model.prediction import PairFunction
 
 MAX_DRAWS = 1000
+SPARSE = 1 / 3
 
 
 def fill(
@@ -59,6 +61,8 @@ def fill(
         check_size(*table.ratings.shape, len(outputs))
     estimator.fit(table.ratings, **modelling.fit_options(reading, table.ratings.scale))
 
+    if not modelling.random_sample:
+        _note_if_sparse(table.ratings)
     fillings = estimator._draws(draws) if draws else [level_rule(estimator._model, rule)]
     for each, levels in zip(outputs, fillings, strict=True):
         if table.wide is None:
@@ -69,6 +73,16 @@ def fill(
     if output.path:
         names = dict.fromkeys([str(outputs[0].path), str(outputs[-1].path)])
         note(f"Wrote {' to '.join(names)}.")
+
+
+def _note_if_sparse(ratings: "Ratings") -> None:
+    n_users, n_items = ratings.shape
+    if (share := len(ratings) / (n_users * n_items)) < SPARSE:
+        note(
+            f"{100 * share:.2g}% of the cells are rated. The others are filled as if each user had"
+            " chosen to rate them, which is too high where people choose what they like."
+            " --random-sample corrects that."
+        )
 
 
 def _numbered(output: Output, count: int) -> list[Output]:

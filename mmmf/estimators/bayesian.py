@@ -1,6 +1,7 @@
 """The Bayesian ordinal model, fitted by Gibbs sampling."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from mmmf.losses import check_choice
 from mmmf.model.filling import check_size
 from mmmf.model.posterior import Posterior
 from mmmf.model.prediction import PairFunction
+from mmmf.solvers.correcting.selection import selection_for
 
 if TYPE_CHECKING:
     from mmmf.solvers.gibbs.sampling import Plan
@@ -111,6 +113,7 @@ class BayesianMMMF(Factorization):
 
         random = np.random.default_rng([seed_of(self.random_state), 0])
         for draw in islice(draws(self._model, random, self.n_jobs), count):
+            draw = replace(draw, selection=selection_for(draw, self._model, random))
             yield partial(_simulated, draw, int(random.integers(2**63)))
 
     def _fit(

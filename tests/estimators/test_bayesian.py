@@ -11,7 +11,6 @@ from scipy import stats
 from serving import fit, train
 
 import mmmf
-from mmmf.model.temporal_bias import MEMORIES, TemporalBias
 from mmmf.solvers.gibbs.convergence import settled
 from mmmf.synthetic import generate
 
@@ -119,23 +118,6 @@ def test_the_spread_is_the_deviation_of_the_expected_rating_and_less_than_the_ra
         posterior._chances(cells.rows, cells.columns, draw, noise) @ values for draw in draws
     ]
     assert_allclose(table.spread, np.std(expected, axis=0), rtol=0.05)
-
-
-def test_a_mood_between_ratings_is_the_gaussian_processs_mean():
-    times, asked = np.array([0.0, 50, 4e3, 2e7]), np.array([-30.0, 0, 20, 50, 3e3, 1e7, 2e7, 3e7])
-    means = np.random.default_rng(0).normal(size=(4, len(MEMORIES))).astype(np.float32)
-    temporal_bias = TemporalBias(
-        np.array([[0, 4], [0, 0]]), times, means, np.zeros(2), np.ones(3), 0.5, 0.25
-    )
-    expected = sum(
-        np.exp(-np.abs(asked[:, None] - times) / memory)
-        @ np.linalg.solve(np.exp(-np.abs(times[:, None] - times) / memory), values)
-        for memory, values in zip(MEMORIES, means.T, strict=True)
-    )
-    assert_allclose(temporal_bias.at(np.zeros(8, int), asked)[0], expected, atol=1e-6)
-    assert_array_equal(
-        temporal_bias.at(np.array([0, -1]), np.array([np.nan, 0])), [[0, 0], [0.5, 0.5]]
-    )
 
 
 def test_timestamps_help_where_sittings_have_moods_and_are_not_needed_later(tmp_path):

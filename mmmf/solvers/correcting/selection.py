@@ -1,5 +1,7 @@
 """Learn how far people's own choices mislead, from ratings of items that were drawn at random."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mmmf.data import Ratings
@@ -7,6 +9,8 @@ from mmmf.model.corrections import Selection, popularity_of
 from mmmf.model.fitted import Model
 from mmmf.model.prediction import Cells
 from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
+
+_CELLS = 20_000
 
 
 def fit_selection(model: Model, sample: Ratings, item_counts: np.ndarray) -> Selection:
@@ -18,3 +22,17 @@ def fit_selection(model: Model, sample: Ratings, item_counts: np.ndarray) -> Sel
     chances, features = cells.map(model.probabilities, 1), popularity[cells.columns, None]
     tilt = fit_tilt(chances, counts, features, positions_of(model.scale))
     return Selection(tilt, popularity)
+
+
+def selection_for(draw: Model, model: Model, random: np.random.Generator) -> Selection | None:
+    """The correction under which one draw from `model`'s posterior has that model's shares.
+
+    A draw is surer of each cell than the posterior is, so the same tilt would move it less.
+    """
+    if model.selection is None:
+        return None
+    rows, columns = (random.integers(len(ids), size=_CELLS) for ids in (model.users, model.items))
+    chances, counts = draw.probabilities(rows, columns), model.probabilities(rows, columns)
+    features = model.selection.popularity[columns, None]
+    tilt = fit_tilt(chances, counts, features, model.selection.tilt.positions)
+    return replace(model.selection, tilt=tilt)

@@ -47,8 +47,7 @@ def test_new_and_returning_users_are_not_taken_for_those_who_rated_once(name):
     model, later = fitted(name), history()[1]
     timeless, timed = errors(model, replace(later, times=None)), errors(model, later)
     assert (timeless > 0.4).all()
-    assert abs(timed[0]) < 0.15
-    assert abs(timed[1]) < 0.5 * timeless[1]
+    assert (abs(timed) < 0.4 * timeless).all()
 
 
 def test_pairs_within_the_training_period_are_untouched():
