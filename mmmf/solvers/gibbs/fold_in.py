@@ -175,6 +175,7 @@ def _make_sample(set_bounds: Callable[..., None]) -> Callable[..., None]:
         for row in range(len(block.vectors)):
             first, stop, shape = block.starts[row], block.starts[row + 1], block.gammas[row]
             length = load_user(others[first:stop], codes[first:stop], items, item_noise, scratch)
+            offsets = scratch.columns[(items.shape[1] - 1) * length :]
             for sweep in range(sweeps):
                 for d, normal in enumerate(normals.vector[sweep]):
                     block.normals[row, d] = normal
@@ -183,6 +184,7 @@ def _make_sample(set_bounds: Callable[..., None]) -> Callable[..., None]:
                 block.gammas[row] = _gamma(shape, normals.noise[sweep])
                 for i in range(length):
                     scratch.scores[i] = 0
+                    offsets[i] = items[scratch.others[i], -1]  # `draw_row` wrote over them
                     scratch.fractions[i] = _uniform(scratch.others[i], sweep)
                 add_scores(block.vectors[row], length, scratch)
 
