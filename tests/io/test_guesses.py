@@ -156,6 +156,16 @@ def test_files_on_different_scales_are_warned_of(file):
         read_ratings(part("c", 5))
 
 
+def test_files_cannot_differ_in_the_order_of_their_levels(tmp_path):
+    for user, levels in ("ann", ["bad", "good"]), ("bo", ["good", "bad"]):
+        rating = pd.Categorical(levels, levels, ordered=True)
+        frame = pd.DataFrame({"user": user, "item": [1, 2], "rating": rating})
+        frame.to_parquet(tmp_path / f"{user}.parquet")
+    with pytest.raises(InputError, match=r"ann.parquet orders.*bo.parquet.*`levels=`"):
+        read_ratings(tmp_path)
+    assert read_ratings(tmp_path, levels="bad,good").codes.tolist() == [0, 1, 1, 0]
+
+
 def test_a_melted_questionnaire_keeps_its_scales(cells):
     frame = questionnaire("question")
     ratings = read_ratings(frame)

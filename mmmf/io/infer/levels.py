@@ -87,11 +87,23 @@ def absences(values: pd.Index, scale: Scale | None, missing: Any, impute: Any = 
 
 
 def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index | None:
-    """The levels that a column's own type declares."""
-    dtype = sheet.columns[column].dtype
-    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-        return dtype.categories[absences(dtype.categories, None, options.non_answers) != MISSING]
-    return None
+    """The levels that a column's own type declares. In a folder, the file with most has the say."""
+    name, declared = sheet.names[column], {}
+    for file in sheet.files:
+        if file is sheet or name in file.names:
+            dtype = file.columns[column if file is sheet else file.names.index(name)].dtype
+            if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+                are_levels = absences(dtype.categories, None, options.non_answers) != MISSING
+                declared[file.source] = dtype.categories[are_levels]
+    fullest = max(declared, key=lambda source: len(declared[source]), default="")
+    for source, own in declared.items():
+        shared = declared[fullest].get_indexer(own)
+        if options.levels is None and (np.diff(shared[shared >= 0]) < 0).any():
+            raise InputError(
+                f"{fullest} orders the levels as {listed(declared[fullest])}, but {source} as"
+                f" {listed(own)}. List them from lowest to highest in `levels=`."
+            )
+    return declared.get(fullest)
 
 
 def _about_words(words: pd.Index, all_words: bool) -> str:

@@ -1,5 +1,6 @@
 """Weights: how many times each rating counts."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer.layout import find_column
 from mmmf.io.options import Options
+
+_DECIMAL_COMMA = re.compile(r"0,\d+|[\d.]+,(\d\d?|\d{4,})")
+_THOUSANDS = re.compile(r"(?<!^0)[.\s](?=\d{3}\b)")
 
 
 def read_weights(sheet: Sheet, options: Options) -> np.ndarray | None:
@@ -52,6 +56,9 @@ def _as_numbers(cells: pd.Series) -> np.ndarray:
         values = numbers(pd.Index(cells))
     else:
         which, distinct = factorize(cells, is_text=True)
-        values = np.append(numbers(distinct), np.nan)[which]
+        texts = [str(cell).strip() for cell in distinct.tolist()]
+        if any(map(_DECIMAL_COMMA.fullmatch, texts)):  # which settles 1,200 and 1.200
+            texts = [_THOUSANDS.sub("", text).replace(",", ".") for text in texts]
+        values = np.append(numbers(pd.Index(texts, object)), np.nan)[which]
     with np.errstate(over="ignore"):
         return values.astype(np.float32)

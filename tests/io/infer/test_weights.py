@@ -78,3 +78,12 @@ def test_unusable_sample_weights_are_refused(weights, message):
     for X, y in (FRAME, None), (PAIRS, FRAME.rating), (read_ratings(FRAME), None):
         with pytest.raises(InputError, match=message):
             as_ratings(X, y, sample_weight=weights)
+
+
+def test_a_decimal_comma_settles_the_thousands(file):
+    rows = "user;item;rating;w\na;x;1;{}\nb;x;2;1,200\nc;x;3;1.200\n"
+    assert read_ratings(file(rows.format("0,125")), weight="w").weights.tolist() == pytest.approx(
+        [0.125, 1.2, 1200]
+    )
+    with pytest.raises(InputError, match=r"line 3.*1,200"):
+        read_ratings(file(rows.format("2")), weight="w")
