@@ -87,7 +87,8 @@ def evaluate_on(
         options, start = modelling.fit_options(reading, train.scale), time.perf_counter()
         estimator.fit(train, **options)
         seconds, counts = time.perf_counter() - start, train.item_levels
-    return replace(score(estimator, test, testing.high, False, counts), fit_seconds=seconds)
+    result = score(estimator, test, testing.high, False, counts)
+    return replace(result, fit_seconds=seconds, split=None if testing.test else "holdout")
 
 
 def predict_on(

@@ -27,9 +27,10 @@ class Counts(NamedTuple):
     values: pd.Series
     found_in: dict[Any, str]  # for each value, a source that holds it
     layouts: dict[str, str]  # each way in which a source was understood, and such a source
+    day_orders: dict[str, str]  # likewise, for whether dates have the day or the month first
     levels: Any  # the scale that the column's own type declares, if any
     warnings: list[str]
-    skipped: int  # rows whose rating is blank or missing
+    skipped: int  # rows whose rating is blank, missing or of weight 0
     checksums: dict[str, int]  # of each source that has ratings
 
 
@@ -53,17 +54,18 @@ def read_part(
         raise
     layout = ", ".join(f"{role} {column!r}" for role, column in frame.attrs["columns"].items())
     options, raw = Options(**keywords), frame["rating"].array
-    is_rating = absences(raw.categories, options.scale, options.missing) == 0
-    levels, n_rows = frame.attrs["levels"], len(frame)
-    if not is_rating.all():
-        frame = frame[is_rating[raw.codes]]
+    # A row of weight 0 has the code -1.
+    is_rating = np.append(absences(raw.categories, options.scale, options.non_answers) == 0, False)
+    levels, day_order, n_rows = frame.attrs["levels"], frame.attrs["day_order"], len(frame)
+    if not (kept := is_rating[raw.codes]).all():
+        frame = frame[kept]
     if frame.empty:
         return None
     (rows, users), (others, items), (codes, values) = (
         _counted(frame[role]) for role in ("user", "item", "rating")
     )
-    times = frame["time"].to_numpy() if "time" in frame else None
-    entries = Entries(rows, others, codes.astype(np.min_scalar_type(len(values))), times)
+    further = (frame[role].to_numpy() if role in frame else None for role in ("time", "weight"))
+    entries = Entries(rows, others, codes.astype(np.min_scalar_type(len(values))), *further)
     checksum = 0  # order counts too: it settles repeated pairs, and which ratings are held out
     for array in *entries, *(hash_array(own.index.to_numpy()) for own in (users, items, values)):
         checksum = zlib.crc32(b"" if array is None else array.tobytes(), checksum)
@@ -73,6 +75,7 @@ def read_part(
         values,
         found_in=dict.fromkeys(values.index, name),
         layouts={layout: name},
+        day_orders={day_order: name} if day_order else {},
         levels=levels,
         warnings=messages,
         skipped=n_rows - len(frame),
@@ -100,6 +103,7 @@ def merge(*maybe: Counts | None) -> Counts | None:
         values=pd.concat(one.values for one in several).groupby(level=0, sort=False).sum(),
         found_in=dict(ChainMap(*(one.found_in for one in several))),
         layouts=dict(ChainMap(*(one.layouts for one in several))),
+        day_orders=dict(ChainMap(*(one.day_orders for one in several))),
         levels=several[0].levels,
         warnings=[message for one in several for message in one.warnings][:10],
         skipped=sum(one.skipped for one in several),

@@ -53,6 +53,10 @@ class Sharded:
         shape = len(self.items), len(self.scale)
         return self.cluster.reduce(shards.add, self._each(shards.item_levels, shape))
 
+    @cached_property
+    def weight_sums(self) -> np.ndarray:
+        return self.cluster.reduce(shards.add, self._each(shards.level_weights, len(self.scale)))
+
     @property
     def checksum(self) -> int:
         """Of the ratings as positions, however many shards they are in."""

@@ -45,6 +45,10 @@ class ClusterPasses:
     def level_counts(self) -> np.ndarray:
         return self.ratings.item_levels.sum(axis=0)
 
+    @property
+    def weight_sums(self) -> np.ndarray:
+        return self.ratings.weight_sums
+
     def rows(self, by_user: bool) -> ShardedIncidence:
         counts = self.ratings.user_counts if by_user else self.ratings.item_levels.sum(axis=1)
         return ShardedIncidence(self._exchange, by_user, counts)

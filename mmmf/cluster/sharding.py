@@ -19,6 +19,7 @@ from mmmf.data import Ids, Scale
 from mmmf.data.cells import counted, listed
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import data_files, infer_scale
+from mmmf.io.guesses import Guess, disclosing
 from mmmf.io.options import Options
 from mmmf.model.fitted import Model
 from mmmf.places import Address
@@ -48,6 +49,8 @@ def read_shards(
 ) -> Sharded:
     """Shards of the ratings in files or delayed frames: over their own ids, or over a model's."""
     options = Options(**keywords)
+    if options.item_scales:
+        raise InputError("A scale for each item works on one machine only, not on a cluster.")
     with progress.task("Reading on the workers"):
         parts = _start_reading(cluster, sources, keywords)
         taken = [
@@ -112,14 +115,20 @@ def _scale_of(counts: Counts, options: Options, model: Model | None) -> tuple[Sc
             f"The files differ: {ways}. They need the same columns. If the wrong ones were taken,"
             " name them with `user=`, `item=` and `rating=`."
         )
+    if len(counts.day_orders) > 1:
+        ways = "; ".join(f"in {source} {order}" for order, source in counts.day_orders.items())
+        raise InputError(f"The files differ: {ways}. `time_format=` spells out one form for all.")
     values = counts.values.index
-    scale, codes = infer_scale(
-        values,
-        counts.values.to_numpy(),
-        levels=model.scale if model else options.scale or counts.levels,
-        bins=options.bins,
-        where=lambda at: f"In {counts.found_in[values[at]]}",
-    )
+    guesses: list[Guess] = []
+    with disclosing("the ratings", guesses):
+        scale, codes = infer_scale(
+            values,
+            counts.values.to_numpy(),
+            levels=model.scale if model else options.scale or counts.levels,
+            bins=options.bins,
+            where=lambda at: f"In {counts.found_in[values[at]]}",
+            guesses=guesses,
+        )
     return scale, pd.Series(codes, values)
 
 
@@ -153,8 +162,6 @@ def _deal(
         users, items = tables[0].locate(counts.users.index), tables[1].locate(counts.items.index)
         levels = codes.reindex(counts.values.index).to_numpy()
         encoded = users[entries.rows], items[entries.others], levels.astype(np.uint8)[entries.codes]
-        for pieces, piece in zip(
-            dealt, deal(Entries(*encoded, entries.times), bounds), strict=True
-        ):
+        for pieces, piece in zip(dealt, deal(Entries(*encoded, *entries[3:]), bounds), strict=True):
             pieces.append(piece)
     return dealt

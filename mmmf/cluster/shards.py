@@ -4,7 +4,7 @@
 """
 
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pandas.util import hash_array
@@ -13,6 +13,7 @@ from mmmf.data.coding import BLOCK
 from mmmf.data.csr import CSR, group
 from mmmf.data.shares import histograms
 from mmmf.io import latest
+from mmmf.solvers.cg.passes import weight_sums
 
 
 class Entries(NamedTuple):
@@ -22,10 +23,10 @@ class Entries(NamedTuple):
     others: np.ndarray
     codes: np.ndarray
     times: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     def take(self, which: np.ndarray | slice) -> "Entries":
-        times = None if self.times is None else self.times[which]
-        return Entries(self.rows[which], self.others[which], self.codes[which], times)
+        return Entries._make(None if array is None else array[which] for array in self)
 
 
 NO_ENTRIES = Entries(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.uint8))
@@ -38,17 +39,19 @@ class Shard(NamedTuple):
     starts: np.ndarray
     others: np.ndarray  # positions in `needs`
     codes: np.ndarray
+    weights: np.ndarray | None
     needs: np.ndarray  # the other side's rows that occur here, in order
     routes: list[np.ndarray]  # for each shard of the other side, which of these rows it needs
 
     @property
     def rows(self) -> CSR:
-        return CSR(self.starts, self.others, self.codes)
+        return CSR(self.starts, self.others, self.codes, self.weights)
 
     @property
     def entries(self) -> Entries:
         rows = np.arange(self.first, self.first + len(self.rows), dtype=np.int32)
-        return Entries(rows.repeat(self.rows.counts), self.needs[self.others], self.codes)
+        others = self.needs[self.others]
+        return Entries(rows.repeat(self.rows.counts), others, self.codes, weights=self.weights)
 
 
 def homes_of(bounds: np.ndarray) -> np.ndarray:
@@ -65,12 +68,14 @@ def deal(entries: Entries, bounds: np.ndarray) -> list[Entries]:
 
 
 def join(pieces: list[Entries]) -> Entries:
-    rows, others, codes, _ = zip(*pieces, strict=True)
-    times = None
-    if any(piece.times is not None for piece in pieces):
-        known = [np.full(len(p.rows), np.nan) if p.times is None else p.times for p in pieces]
-        times = np.concatenate(known)
-    return Entries(np.concatenate(rows), np.concatenate(others), np.concatenate(codes), times)
+    def joined(arrays: tuple, usual: Any) -> Any:
+        if all(array is None for array in arrays):
+            return None
+        sized = zip(arrays, pieces, strict=True)
+        return np.concatenate([np.full(len(p.rows), usual) if a is None else a for a, p in sized])
+
+    usual = None, None, None, np.nan, np.float32(1)
+    return Entries._make(map(joined, zip(*pieces, strict=True), usual))
 
 
 def make_shard(entries: Entries, span: tuple[int, int], other_bounds: np.ndarray) -> Shard:
@@ -83,9 +88,11 @@ def make_shard(entries: Entries, span: tuple[int, int], other_bounds: np.ndarray
     needed = np.zeros(other_bounds[-1], bool)
     needed[entries.others] = True
     others = (np.cumsum(needed, dtype=np.int32) - 1)[entries.others]
-    grouped = group(rows, others, entries.codes, stop - first)
+    grouped = group(rows, others, entries.codes, stop - first, entries.weights)
     needs = np.flatnonzero(needed).astype(np.int32)
-    return Shard(first, grouped.starts, grouped.others, grouped.codes, needs, routes)
+    return Shard(
+        first, grouped.starts, grouped.others, grouped.codes, grouped.weights, needs, routes
+    )
 
 
 def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Entries]) -> Shard:
@@ -97,8 +104,8 @@ def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Entr
 
 
 def deal_items(shard: Shard, item_bounds: np.ndarray) -> list[Entries]:
-    users, items, codes, _ = shard.entries
-    return deal(Entries(items, users, codes), item_bounds)
+    entries = shard.entries
+    return deal(entries._replace(rows=entries.others, others=entries.rows), item_bounds)
 
 
 def item_shard(span: tuple[int, int], user_bounds: np.ndarray, *dealt: Entries) -> Shard:
@@ -116,12 +123,17 @@ def item_levels(shard: Shard, shape: tuple[int, int]) -> np.ndarray:
     return table
 
 
+def level_weights(shard: Shard, n_levels: int) -> np.ndarray:
+    return weight_sums(shard.codes, shard.weights, n_levels)
+
+
 def checksum(shard: Shard) -> int:
     """A sum over the entries, modulo 2^64, so that it does not depend on how they are sharded."""
     entries, total = shard.entries, 0
     for start in range(0, len(entries.rows), BLOCK):
-        rows, others, codes, _ = entries.take(slice(start, start + BLOCK))
-        total += int(hash_array(hash_array(rows.astype(np.int64) << 32 | others) + codes).sum())
+        rows, others, codes, _, weights = entries.take(slice(start, start + BLOCK))
+        hashes = hash_array(hash_array(rows.astype(np.int64) << 32 | others) + codes)
+        total += int((hashes if weights is None else hashes ^ hash_array(weights)).sum())
     return total
 
 
@@ -132,7 +144,8 @@ def add(*tables: np.ndarray) -> np.ndarray:
 def entries_at(shard: Shard, positions: np.ndarray) -> Entries:
     rows = shard.first + np.searchsorted(shard.starts, positions, side="right") - 1
     items = shard.needs[shard.others[positions]]
-    return Entries(rows.astype(np.int32), items, shard.codes[positions])
+    weights = None if shard.weights is None else shard.weights[positions]
+    return Entries(rows.astype(np.int32), items, shard.codes[positions], weights=weights)
 
 
 def without(shard: Shard, positions: np.ndarray, item_bounds: np.ndarray) -> Shard:
@@ -148,5 +161,7 @@ def compacted(
     """The shard once the users and items without ratings are gone, and the others have moved up."""
     counts = shard.rows.counts
     rows = np.arange(*span, dtype=np.int32).repeat(counts[counts > 0])
-    entries = Entries(rows, item_places[shard.needs][shard.others], shard.codes)
+    entries = Entries(
+        rows, item_places[shard.needs][shard.others], shard.codes, weights=shard.weights
+    )
     return make_shard(entries, span, item_bounds)

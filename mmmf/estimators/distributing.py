@@ -31,7 +31,7 @@ def refuse_on_cluster(**options: Any) -> None:
             raise InputError(f"`{name}=` {ONE_MACHINE}")
 
 
-def distribute(X: Any, y: Any, levels: Any) -> "Sharded | Ratings":
+def distribute(X: Any, y: Any, levels: Any, sample_weight: Any = None) -> "Sharded | Ratings":
     """Shards of a Dask DataFrame, on the cluster of the current client."""
     from mmmf.cluster.sharded import Sharded
     from mmmf.cluster.sharding import shard_frame
@@ -44,6 +44,11 @@ def distribute(X: Any, y: Any, levels: Any) -> "Sharded | Ratings":
         if not hasattr(y, "__dask_graph__"):
             raise InputError("With a Dask DataFrame as X, y must be a Dask Series.")
         X, keywords["rating"] = X.assign(rating=y), "rating"
+    if hasattr(sample_weight, "__dask_graph__"):
+        X, sample_weight = X.assign(sample_weight=sample_weight), "sample_weight"
+    if not isinstance(sample_weight, str | None):
+        raise InputError("With a Dask DataFrame, `sample_weight=` is a column or a Dask Series.")
+    keywords["weight"] = sample_weight
     if (cluster := current()) is not None:
         return shard_frame(cluster, X, **keywords)
     message = "There is no distributed.Client, so the Dask DataFrame is fitted in this process."

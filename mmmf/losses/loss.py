@@ -52,6 +52,16 @@ class Loss(ABC):
         return True
 
     @property
+    def cuts_are_thresholds(self) -> bool:
+        """Whether the loss is a sum of terms in θ_l - z, one for each cut θ_l."""
+        return False
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the curvatures of `terms` are the true ones, and change slowly."""
+        return False
+
+    @property
     def is_likelihood(self) -> bool:
         """Whether `probabilities` is right at sharpness 1. If not, the sharpness must be fitted."""
         return False

@@ -31,6 +31,10 @@ class Squared(Loss):
     def learns_cuts(self) -> bool:
         return False
 
+    @property
+    def is_smooth(self) -> bool:
+        return True
+
     def start(self, shares: np.ndarray, values: np.ndarray) -> np.ndarray:
         centred = values - shares @ values
         return centred / np.sqrt(shares @ centred**2)

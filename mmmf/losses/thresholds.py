@@ -50,6 +50,14 @@ class AllThreshold(Loss):
         return construction(PENALTIES[self.penalty].terms, False)
 
     @property
+    def is_smooth(self) -> bool:
+        return self.penalty == "logistic"
+
+    @property
+    def cuts_are_thresholds(self) -> bool:
+        return True
+
+    @property
     def is_likelihood(self) -> bool:
         return self.penalty == "logistic"
 

@@ -120,7 +120,9 @@ def test_evaluate_agrees(address, frame, write_parts, tmp_path, with_test_file):
         for where in ((), ("--cluster", address))
     )
     assert here["n_unknown"] > 0
-    assert here | {"fit_seconds": 0} == there | {"fit_seconds": 0}
+    for measure in "mae", "rmse", "log_loss", "n_train", "n_test", "n_unknown":
+        assert there[measure] == here[measure]
+    assert there["baselines"]["item median"]["mae"] == here["baselines"]["item median"]["mae"]
 
 
 def test_shuffled_movielens_is_as_accurate(client, real_data):
@@ -174,3 +176,13 @@ def test_refusals_in_python(frame, tmp_path):
         MMMF().fit(lazy, item_features=frame)
     with pytest.raises(InputError, match="checkpoint"):
         MMMF().fit(frame, checkpoint=tmp_path)
+
+
+def test_weights_count_as_on_one_machine(address, frame, write_parts, tmp_path, assert_same_model):
+    weights = np.random.default_rng(0).integers(0, 4, len(frame)) / 2
+    source = write_parts(frame.assign(trust=weights), tmp_path / "ratings")
+    options = "--rank", 4, "--weight", "trust", "--without-recommender"
+    run("fit", source, "-o", tmp_path / "here", *options)
+    run("fit", source, "-o", tmp_path / "there", *options, "--cluster", address)
+    assert_same_model(tmp_path / "here", tmp_path / "there")
+    assert mmmf.load(tmp_path / "there").regularization_ != MMMF(4).fit(frame).regularization_

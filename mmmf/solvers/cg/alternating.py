@@ -1,53 +1,74 @@
-"""Alternating CG. With the items fixed, each user is a small convex problem, and vice versa."""
+"""Alternating CG. With the items fixed, each user is a small convex problem, and vice versa.
+
+A careful sweep checks every step, which takes a second walk over the ratings. A quick one takes
+small steps on trust, estimates the Hessians of long rows from samples, and overshoots on purpose
+(successive over-relaxation). Its objective is the Newton model's, which is off by a small share of
+the sweep's gain. So fits turn careful once the gains are slight.
+"""
 
 from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 
 from mmmf.losses.order import put_rows_in_order
 from mmmf.solvers.cg.objective import Objective
 from mmmf.solvers.cg.parameters import Half, Measures, Parameters
-from mmmf.solvers.cg.row_kernels import FLOOR, Effort
+from mmmf.solvers.cg.row_kernels import Effort
+
+_CAREFUL = Effort(newton_steps=1, cg_steps=2)
+_QUICK = _CAREFUL._replace(relaxation=1.3, trust=0.04)
+_MEASURE_ONLY = Effort(newton_steps=0, cg_steps=0, sample=1)
+_SAMPLE_A_FACTOR = 4
+_SLIGHT_GAIN = 3e-5
+# With fewer ratings, a careful sweep takes a millisecond or two.
+_FEWEST_FOR_QUICK = 1 << 15
 
 
 def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
     """Improve `x` in place, a sweep at a time, and yield the objective after each."""
-    value = np.inf
+    loss, passes, value = objective.loss, objective.passes, np.inf
+    is_quick = loss.is_smooth and passes.level_counts.sum() >= _FEWEST_FOR_QUICK
+    quick = _QUICK._replace(sample=_SAMPLE_A_FACTOR * max(x.users.factors.shape[1], 32))
     users, items, _ = objective.halves(x)
-    while True:
+    for sweep in count():
+        effort = quick._replace(turn=sweep) if is_quick else _CAREFUL
         for half in users, items:
-            measures = objective.passes.improve(
-                objective.loss, objective.preconditioned(half), Effort()
-            )
+            measures = passes.improve(loss, objective.preconditioned(half), effort)
         users, items, penalty = objective.halves(x)
         before, value = value, measures.losses.sum() + penalty
-        if objective.loss.learns_cuts:
-            gain = _shift_cuts(objective, x, users, measures, worthwhile=0.05 * (before - value))
-            if gain:
-                value -= gain
-                users = users._replace(pull=objective.pull(x.cuts)[0])
-        yield value
+        slight = _SLIGHT_GAIN * value if is_quick else 0.0
+        worthwhile = 0.05 * max(before - value, slight) if objective.personal else -1.0
+        if loss.learns_cuts and _shared_step(users, measures)[1] > worthwhile:
+            if is_quick:
+                measures = passes.improve(loss, users, _MEASURE_ONLY)
+            value = measures.losses.sum() + penalty - _shift_cuts(objective, x, users, measures)
+            users = users._replace(pull=objective.pull(x.cuts)[0])
+        went_wrong = is_quick and value > before
+        is_quick &= before - value > slight
+        if not went_wrong:
+            yield value
 
 
-def _shift_cuts(
-    objective: Objective, x: Parameters, users: Half, measures: Measures, worthwhile: float
-) -> float:
-    """Move everyone's cuts by one Newton step, if it promises enough. Gives what it gained.
+def _shared_step(users: Half, measures: Measures) -> tuple[np.ndarray, float, np.ndarray]:
+    """The Newton step in everyone's cuts at once, the gain that it promises, and its curvatures."""
+    slopes, curvatures = np.einsum("ijk->jk", measures.cut_terms, dtype=float)
+    curvatures += users.pull.floor
+    return -slopes / curvatures, float(slopes @ (slopes / curvatures)) / 2, curvatures
+
+
+def _shift_cuts(objective: Objective, x: Parameters, users: Half, measures: Measures) -> float:
+    """Move everyone's cuts together, and give what that gained.
 
     Users who are held by the pull could make this move only a little at a time.
     """
-    slopes, curvatures = measures.cut_terms.sum(axis=0, dtype=float)
-    curvatures += FLOOR
-    step = -slopes / curvatures
-    if objective.personal and not -slopes @ step / 2 > worthwhile:
-        return 0.0
-    old, scratch = x.cuts.copy(), x.like().users
+    step, _, curvatures = _shared_step(users, measures)
+    old, weights = x.cuts.copy(), np.tile(curvatures.astype(np.float32), (len(x.cuts), 1))
     before = measures.losses.sum() + objective.pull(old)[1]
-    weights = np.tile(curvatures.astype(np.float32), (len(old), 1))
     for size in 1.0, 0.3:
         x.cuts[:] = old + size * step
         put_rows_in_order(x.cuts, weights, users.pull.limits)
-        losses = objective.passes.differentiate(objective.loss, users, scratch).losses
+        losses = objective.passes.improve(objective.loss, users, _MEASURE_ONLY).losses
         if (gain := before - (losses.sum() + objective.pull(x.cuts)[1])) > 0:
             return gain
     x.cuts[:] = old

@@ -20,7 +20,7 @@ _TO_CONVERGENCE = Effort(newton_steps=30, cg_steps=6, tolerance=1e-7)
 
 def fold_in(model: PointModel, ratings: Ratings, personal: bool, pool: Pool) -> PointModel:
     """A model of just the users of `ratings`, each fitted with the items held fixed."""
-    rows = group(ratings.rows, ratings.columns, ratings.codes, len(ratings.users))
+    rows = group(ratings.rows, ratings.columns, ratings.codes, len(ratings.users), ratings.weights)
     prior_mean, regularization, loss = model.user_prior_mean, model.regularization, model.loss
     weights = count_weights(rows.counts, prior_mean.mean_count, regularization)
     prior = prior_from(
@@ -31,8 +31,7 @@ def fold_in(model: PointModel, ratings: Ratings, personal: bool, pool: Pool) -> 
     )
     items = Embedding(model.item_factors[:-1], model.item_offsets[:-1])
     cuts = np.tile(model.shared_cuts, (len(rows), 1))
-    limits = loss.limits(cuts.shape[1])
-    pull = Pull(model.shared_cuts, regularization.pull, limits, personal and loss.learns_cuts)
+    pull = Pull.of(loss, model.shared_cuts, regularization.pull, personal and loss.learns_cuts)
     spread = np.square(items.factors[:: 1 + len(model.items) // 256]).mean(axis=0)
     improve(loss, Half(users, items, True, cuts, prior, pull, spread), rows, pool, _TO_CONVERGENCE)
     return replace(

@@ -17,7 +17,7 @@ from mmmf.solvers.cg.initialization import start_cuts, start_from_svd
 from mmmf.solvers.cg.joint import descend
 from mmmf.solvers.cg.objective import Objective
 from mmmf.solvers.cg.parameters import Parameters
-from mmmf.solvers.cg.passes import Passes
+from mmmf.solvers.cg.passes import Passes, mean_weight
 from mmmf.solvers.cg.ranking_term import RankingTerm
 from mmmf.solvers.cg.regularizer import Regularizer
 
@@ -28,7 +28,7 @@ class Settings:
     rank: int
     joint: bool
     personal: bool  # whether each user has cuts of their own
-    plain: bool  # the published objective: no offsets, count scaling, trends or pull
+    plain: bool  # the published objective: no offsets, count scaling, prior means or pull
     regularization: float | None  # None: choose it
     max_iter: int | None
     tol: float
@@ -90,6 +90,7 @@ class Fit:
         """Iterate until converged or until `watch` says to stop. False if neither came in time."""
         values: list[float] = []
         window = 2 * self.settings.steps_per_sweep - 1
+        least = mean_weight(self.objective.passes)
         with np.errstate(all="ignore"):
             for value in islice(self._iterations(), max_iter):
                 if not np.isfinite(value):
@@ -99,7 +100,7 @@ class Fit:
                     )
                 values.append(value)
                 gain = values[-1 - window] - value if len(values) > window else np.inf
-                if watch(len(values), value) or gain <= tol * max(value, 1):
+                if watch(len(values), value) or gain <= tol * max(value, least):
                     return True
         return len(values) < max_iter
 

@@ -8,9 +8,9 @@ from mmmf.losses.derivatives import Derivatives, derivatives
 from mmmf.model.point import Regularization
 from mmmf.solvers.cg.objective import Objective, second_moments
 from mmmf.solvers.cg.parameters import Parameters
-from mmmf.solvers.cg.passes import Passes
+from mmmf.solvers.cg.passes import Passes, mean_weight
 
-# The priors on offsets and on cuts each weigh as much as this many ratings, whatever the loss.
+# The priors on offsets and on cuts each weigh as much as this many average ratings.
 _OFFSET_RATINGS = 3.0
 _PULL_RATINGS = 6.0
 _COUNT_POWER = 0.3
@@ -22,7 +22,7 @@ _START_SIZE = 0.1
 
 def start_cuts(loss: Loss, passes: Passes) -> tuple[np.ndarray, np.ndarray]:
     """Each level's share of the ratings, and the cuts that those shares suggest."""
-    shares = smoothed(passes.level_counts)
+    shares = smoothed(passes.weight_sums[0] / mean_weight(passes))
     return shares, loss.start(shares, passes.ratings.scale.values)
 
 
@@ -39,12 +39,13 @@ def natural_regularization(loss: Loss, passes: Passes, plain: bool) -> Regulariz
     The natural λ is the largest that noise alone gives: σ (√ratings a user + √ratings an item).
     """
     shares, terms = _at_zero(loss, passes)
-    noise = np.sqrt(np.sum(terms.slopes**2 / shares))
+    mean_square = passes.weight_sums[1].sum() / passes.level_counts.sum()
+    noise = np.sqrt(mean_square * np.sum(terms.slopes**2 / shares))
     edge = float(noise * np.sqrt(passes.level_counts.sum() / passes.ratings.shape).sum())
     if plain:
         return Regularization(edge, count_power=0.0, offsets=0.0, pull=0.0, prior_means=False)
-    offsets = _OFFSET_RATINGS * float(terms.curvatures.sum())
-    pull = _PULL_RATINGS * float(terms.cut_curvatures.max(initial=0))
+    offsets = _OFFSET_RATINGS * mean_weight(passes) * float(terms.curvatures.sum())
+    pull = _PULL_RATINGS * mean_weight(passes) * float(terms.cut_curvatures.max(initial=0))
     return Regularization(edge, _COUNT_POWER, offsets, pull, prior_means=True)
 
 

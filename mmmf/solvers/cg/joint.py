@@ -9,7 +9,6 @@ from mmmf.losses.order import put_rows_in_order
 from mmmf.solvers.cg.conjugate import conjugate_gradient
 from mmmf.solvers.cg.objective import Objective
 from mmmf.solvers.cg.parameters import Parameters
-from mmmf.solvers.cg.row_kernels import FLOOR
 
 # A further term of the objective: (x, gradient to add to) -> value
 Term = Callable[[Parameters, Parameters], float]
@@ -41,14 +40,14 @@ def evaluate(
         measures = objective.passes.differentiate(objective.loss, half, slopes)
         np.outer(measures.curvatures, half.spread, out=curvatures.factors)
         curvatures.factors[:] += half.prior.precisions[:, None]
-        curvatures.offsets[:] = measures.curvatures + half.prior.offset_precision + FLOOR
+        curvatures.offsets[:] = measures.curvatures + half.prior.offset_precision + half.pull.floor
 
     # The last pass was by user, so its measures are the users'.
     cut_terms, pull = measures.cut_terms, users.pull
     if not objective.personal:
         cut_terms = cut_terms.sum(axis=0, keepdims=True, dtype=float)
     gradient.cuts[:] = cut_terms[:, 0] + pull.strength * (x.cuts - pull.shared)
-    curvature.cuts[:] = cut_terms[:, 1] + pull.strength + FLOOR
+    curvature.cuts[:] = cut_terms[:, 1] + pull.strength + pull.floor
     value += measures.losses.sum() + (extra(x, gradient) if extra else 0)
     if not objective.regularization.offsets:
         gradient.users.offsets[:] = gradient.items.offsets[:] = 0

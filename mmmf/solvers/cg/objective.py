@@ -1,6 +1,6 @@
 """What both CG solvers minimise:
 
-    Σ loss(u·v + offsets; level, the user's cuts)
+    Σ weight · loss(u·v + offsets; level, the user's cuts)
       + Σ_rows (λ_row |factors - mean|² + λ_offsets (offset - mean)²) / 2
       + Σ_users pull |cuts - shared cuts|² / 2
 
@@ -14,7 +14,7 @@ import numpy as np
 from mmmf.losses import Loss
 from mmmf.model.point import Regularization
 from mmmf.solvers.cg.parameters import Half, Parameters, Pull
-from mmmf.solvers.cg.passes import Passes
+from mmmf.solvers.cg.passes import Passes, mean_weight
 from mmmf.solvers.cg.regularizer import Regularizer, prior_from
 
 
@@ -50,9 +50,9 @@ class Objective:
     def pull(self, cuts: np.ndarray) -> tuple[Pull, float]:
         """The pull on these cuts, and what it costs."""
         shared = (np.ones(len(cuts)) @ cuts / len(cuts)).astype(np.float32)
-        limits, strength = self.loss.limits(len(shared)), self.regularization.pull
+        strength = self.regularization.pull
         cost = strength / 2 * float(np.square(cuts.T - shared[:, None], order="C").sum(dtype=float))
-        return Pull(shared, strength, limits, self.personal), cost
+        return Pull.of(self.loss, shared, strength, self.personal, mean_weight(self.passes)), cost
 
 
 def second_moments(factors: np.ndarray, counts: np.ndarray) -> np.ndarray:

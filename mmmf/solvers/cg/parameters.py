@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mmmf.compute.alignment import aligned_zeros
-from mmmf.losses.loss import Limits
+from mmmf.losses.loss import Limits, Loss
 
 
 class Embedding(NamedTuple):
@@ -37,6 +37,18 @@ class Pull(NamedTuple):
     strength: float
     limits: Limits
     personal: bool  # whether users have cuts of their own to fit
+    are_thresholds: bool  # whether raising all of them is the same as lowering the scores
+    floor: (
+        float  # added to curvatures: keeps a step finite where the loss is flat and nothing pulls
+    )
+
+    @classmethod
+    def of(
+        cls, loss: Loss, shared: np.ndarray, strength: float, personal: bool, weight: float = 1.0
+    ) -> Self:
+        """`weight` is the ratings' mean weight."""
+        limits, floor = loss.limits(len(shared)), 1e-3 * weight
+        return cls(shared, strength, limits, personal, loss.cuts_are_thresholds, floor)
 
 
 class Half(NamedTuple):

@@ -1,5 +1,6 @@
 """Passes over the ratings: the only way in which the CG solvers touch them."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,10 +11,11 @@ import numpy as np
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids, Ratings, Scale
+from mmmf.data.coding import tally
 from mmmf.data.csr import CSR, Incidence, group
 from mmmf.losses import Loss
 from mmmf.solvers.cg.parameters import Embedding, Half, Measures
-from mmmf.solvers.cg.row_formulas import Scratch
+from mmmf.solvers.cg.row_formulas import CSRArrays, Scratch
 from mmmf.solvers.cg.row_kernels import Effort, make_differentiate, make_improve, make_power_step
 
 
@@ -42,6 +44,10 @@ class Passes(Protocol):
     @property
     def level_counts(self) -> np.ndarray: ...
 
+    @property
+    def weight_sums(self) -> np.ndarray:
+        """For each level, the sum of its ratings' weights, and that of their squares."""
+
     def rows(self, by_user: bool) -> Incidence: ...
 
     def hold_out(self, count: int, seed: int) -> tuple["Passes", Ratings]:
@@ -66,6 +72,10 @@ class LocalPasses:
     def level_counts(self) -> np.ndarray:
         return self.ratings.level_counts
 
+    @cached_property
+    def weight_sums(self) -> np.ndarray:
+        return weight_sums(self.ratings.codes, self.ratings.weights, len(self.ratings.scale))
+
     def rows(self, by_user: bool) -> CSR:
         return self._grouped[by_user]
 
@@ -87,36 +97,44 @@ class LocalPasses:
         """By item, then by user. Made on first use, so as not to coexist with a hold-out's."""
         r = self.ratings
         sides = (
-            (r.columns, r.rows, r.codes, len(r.items)),
-            (r.rows, r.columns, r.codes, len(r.users)),
+            (r.columns, r.rows, r.codes, len(r.items), r.weights),
+            (r.rows, r.columns, r.codes, len(r.users), r.weights),
         )
         return self.pool.map(lambda side: group(*side), sides)
 
 
+def weight_sums(codes: np.ndarray, weights: np.ndarray | None, n_levels: int) -> np.ndarray:
+    if weights is None:
+        return np.tile(tally(codes, n_levels).astype(float), (2, 1))
+    return np.array([np.bincount(codes, weights.astype(float) ** n, n_levels) for n in (1, 2)])
+
+
+def mean_weight(passes: Passes) -> float:
+    return float(passes.weight_sums[0].sum() / passes.level_counts.sum())
+
+
 def power_step(targets: np.ndarray, half: Half, rows: CSR, pool: Pool) -> None:
-    kernel = make_power_step(len(half.spread))
-    pool.map(partial(kernel, targets, half, rows.starts, rows.others, rows.codes), rows.blocks)
+    pool.map(partial(make_power_step(len(half.spread)), targets, half, _arrays(rows)), rows.blocks)
 
 
 def improve(loss: Loss, half: Half, rows: CSR, pool: Pool, effort: Effort) -> Measures:
-    return _run(make_improve(loss.terms, len(half.spread)), half, rows, pool, effort)
+    sample = min(effort.sample, rows.counts.max(initial=1))
+    return _run(make_improve(loss.terms, len(half.spread)), half, rows, pool, sample, effort)
 
 
 def differentiate(loss: Loss, half: Half, rows: CSR, pool: Pool, gradient: Embedding) -> Measures:
-    return _run(make_differentiate(loss.terms, len(half.spread)), half, rows, pool, gradient)
+    return _run(make_differentiate(loss.terms, len(half.spread)), half, rows, pool, 1, gradient)
 
 
-def _run(kernel: Callable[..., None], half: Half, rows: CSR, pool: Pool, last: Any) -> Measures:
-    measures = Measures.empty(len(rows), half.cuts.shape[1])
-    rooms: dict[int, Scratch] = {}
-
-    def run(block: tuple[int, int]) -> None:
-        # A thread's scratch grows as it meets longer rows, so a huge row costs its memory once.
-        longest, thread = int(rows.counts[block[0] : block[1]].max()), get_ident()
-        if thread not in rooms or len(rooms[thread].levels) <= longest:
-            rooms[thread] = Scratch.for_rows(half, longest)
-        scratch = rooms[thread]
-        kernel(half, rows.starts, rows.others, rows.codes, block, scratch, measures, last)
-
-    pool.map(run, rows.blocks)
+def _run(
+    kernel: Callable[..., None], half: Half, rows: CSR, pool: Pool, sample: int, last: Any
+) -> Measures:
+    n_cuts, arrays = half.cuts.shape[1], _arrays(rows)
+    measures = Measures.empty(len(rows), n_cuts)
+    scratch = defaultdict[int, Scratch](lambda: Scratch.zeros(n_cuts, sample))
+    pool.map(lambda at: kernel(half, arrays, at, scratch[get_ident()], measures, last), rows.blocks)
     return measures
+
+
+def _arrays(rows: CSR) -> CSRArrays:
+    return CSRArrays(rows.starts, rows.others, rows.codes, rows.weights)

@@ -30,7 +30,9 @@ class RankingTerm:
             entries = slice(starts[0], starts[-1])
             users = np.arange(*block, dtype=np.int32).repeat(np.diff(starts))
             scores[entries] = score_pairs(x.users, x.items, users, rows.others[entries])
-            rank_groups(starts, scores, rows.codes, None, self.margin, _SMOOTHING, values, slopes)
+            rank_groups(
+                starts, scores, rows.codes, rows.weights, self.margin, _SMOOTHING, values, slopes
+            )
 
         self.passes.pool.map(rank, rows.blocks)
         shape = len(x.users.offsets), len(x.items.offsets)

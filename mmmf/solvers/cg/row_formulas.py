@@ -1,7 +1,7 @@
 """Formulas that walk over one row's entries. The kernels in `row_kernels` are made of these.
 
-A row is a user or an item, and its entries are its ratings. No formula copies the other side's
-factors: the first walk brings them into the cache, and the later ones find them there.
+A row is a user or an item, and its entries are its ratings. They are taken a chunk at a time, so
+the other side's factors come from memory once, however long the row is.
 """
 
 from collections.abc import Callable
@@ -12,91 +12,80 @@ import numpy as np
 
 from mmmf.compute.alignment import aligned_zeros
 from mmmf.compute.kernels import formula
-from mmmf.compute.simd import LANES, Vector, full, load, load_like, store, total, where
+from mmmf.compute.simd import LANES, Vector, full, load, load_like, store, total
 from mmmf.solvers.cg.parameters import Half, Measures
+
+# At rank 32, a chunk's factors fill half of an L1 cache.
+_CHUNK = 8 * LANES
+
+
+class CSRArrays(NamedTuple):
+    """A `CSR`, as kernels take it."""
+
+    starts: np.ndarray
+    others: np.ndarray
+    codes: np.ndarray
+    weights: np.ndarray | None
 
 
 class Scratch(NamedTuple):
-    """Room for one row. Per-entry arrays are padded to whole tiles of LANES entries."""
+    """Room for one chunk, for the sample of a row that estimates its Hessian, and for its cuts."""
 
-    levels: np.ndarray  # -1 in the padding
-    other_offsets: np.ndarray
-    products: np.ndarray
+    levels: np.ndarray
+    weights: np.ndarray  # 0 past the chunk's end
+    scores: np.ndarray
     slopes: np.ndarray
     curvatures: np.ndarray
     cuts: np.ndarray  # tiles × cuts × LANES; a user's entries all share tile 0
     cut_sums: np.ndarray
-    old_cuts: np.ndarray
-    new_cuts: np.ndarray
-    cut_weights: np.ndarray
+    sampled: np.ndarray  # the other side's rows
+    sampled_curvatures: np.ndarray
+    cut_step: np.ndarray  # where the cuts start from, their step, and their curvatures
 
     @classmethod
-    def for_rows(cls, half: Half, longest: int) -> Self:
-        tiles, n_cuts = longest // LANES + 1, half.cuts.shape[1]
-        entries = aligned_zeros((5, tiles * LANES))
-        cuts = aligned_zeros((2 + (tiles if has_tiles(half) else 1), n_cuts, LANES))
-        rest = np.empty((3, n_cuts), np.float32)
-        return cls._make([*entries, cuts[2:], cuts[:2], *rest])
+    def zeros(cls, n_cuts: int, sample: int) -> Self:
+        cuts = aligned_zeros((2 + _CHUNK // LANES, n_cuts, LANES))
+        sampled = np.zeros(sample, np.uint32), np.zeros(sample, np.float32)
+        step = np.zeros((3, n_cuts), np.float32)
+        return cls._make([*aligned_zeros((5, _CHUNK)), cuts[2:], cuts[:2], *sampled, step])
 
 
 @formula
-def has_tiles(half: Half) -> bool:
-    """Whether a row's entries differ in their cuts, as an item's do when users have their own."""
-    return not half.by_user and len(half.cuts) > 1
+def weight_of(weights: np.ndarray | None, entry: int) -> Any:
+    return np.float32(1) if weights is None else weights[entry]
 
 
 @formula
-def row_of(table: np.ndarray, row: int) -> int:
-    """Where a row is in a table that may have just one row for all."""
-    return min(row, len(table) - 1)
+def gather(half: Half, rows: CSRArrays, first: int, n: int, own: Vector, scratch: Scratch) -> None:
+    """Lay out a chunk's levels and weights, and its scores but for the row's own offset."""
+    store(scratch.weights, (n - 1) // LANES * LANES, full(load(scratch.weights, 0, LANES), 0))
+    for at in range(np.uint64(n)):
+        scratch.levels[at] = rows.codes[np.uint64(first) + at]
+        scratch.weights[at] = weight_of(rows.weights, np.uint64(first) + at)
+    for at in range(np.uint64(n)):
+        other = np.uint32(rows.others[np.uint64(first) + at])
+        product = total(own * load_like(half.other.factors, other, own))
+        scratch.scores[at] = product + half.other.offsets[other]
 
 
 @formula
-def spread_cuts(half: Half, row: int, scratch: Scratch) -> None:
-    """Copy one row of cuts to every lane of tile 0."""
-    for cut in range(half.cuts.shape[1]):
-        value = half.cuts[row_of(half.cuts, row), cut]
-        store(scratch.cuts, (0, cut), full(load(scratch.levels, 0, LANES), value))
-
-
-@formula
-def gather(half: Half, row: int, others: np.ndarray, codes: np.ndarray, scratch: Scratch) -> None:
-    """Lay out what stays fixed while a row is fitted: levels, the others' offsets, and cuts."""
-    n = len(others)
-    store(scratch.levels, n - n % LANES, full(load(scratch.levels, 0, LANES), -1))
-    for entry in range(n):
-        scratch.levels[entry] = codes[entry]
-    for entry in range(n):
-        scratch.other_offsets[entry] = half.other.offsets[np.uint32(others[entry])]
-    if not has_tiles(half):
-        spread_cuts(half, row, scratch)
-        return
-    for at in range(0, n, LANES):
-        tile = scratch.cuts[at // LANES]
-        for cut in range(half.cuts.shape[1]):
+def gather_cuts(cuts: np.ndarray, users: np.ndarray, tiles: np.ndarray) -> None:
+    """Lay out the cuts of an item's users."""
+    for at in range(0, len(users), LANES):
+        tile = tiles[at // LANES]
+        for cut in range(cuts.shape[1]):
             for lane in range(LANES):
-                user = np.uint32(others[np.uint64(min(at + lane, n - 1))])
-                tile[cut, lane] = half.cuts[user, cut]
+                user = np.uint32(users[np.uint64(min(at + lane, len(users) - 1))])
+                tile[cut, lane] = cuts[user, cut]
 
 
 @formula
-def score(factors: np.ndarray, others: np.ndarray, own: Vector, products: np.ndarray) -> None:
-    """products[entry] = own · the other's factors"""
+def combine(factors: np.ndarray, others: np.ndarray, amounts: np.ndarray, like: Vector) -> Vector:
+    """Σ amount · v, over the others' factors v."""
+    result = full(like, 0)
     for entry in range(len(others)):
-        products[entry] = total(own * load_like(factors, others[entry], own))
-
-
-@formula
-def combine(
-    factors: np.ndarray, others: np.ndarray, scratch: Scratch, like: Vector
-) -> tuple[Vector, Vector]:
-    """Σ slope · v and Σ curvature · v, over the others' factors v."""
-    by_slope = by_curvature = full(like, 0)
-    for entry in range(len(others)):
-        v = load_like(factors, others[entry], like)
-        by_slope += scratch.slopes[entry] * v
-        by_curvature += scratch.curvatures[entry] * v
-    return by_slope, by_curvature
+        result += amounts[entry] * load_like(factors, others[entry], like)
+    return result
 
 
 @formula
@@ -113,31 +102,53 @@ def curve(factors: np.ndarray, others: np.ndarray, curvatures: np.ndarray, p: Ve
 def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
     @formula
     def measure(
-        half: Half, row: int, n: int, offset: float, scratch: Scratch, measures: Measures
-    ) -> float:
-        """Fill in the row's `measures` at its products, and give the offset's slope."""
-        zero = full(load(scratch.levels, 0, LANES), 0)
-        for part in range(2):
-            for cut in range(half.cuts.shape[1]):
-                store(scratch.cut_sums, (part, cut), zero)
-        loss, slopes, curvatures = 0.0, zero, zero
-        for at in range(0, n, LANES):
-            y = load(scratch.levels, at, LANES)
-            offsets = load(scratch.other_offsets, at, LANES) + offset
-            z = load(scratch.products, at, LANES) + offsets
-            weight = where(y < 0, zero, 1)
-            cuts = scratch.cuts[at // LANES if has_tiles(half) else 0]
-            value, slope, curvature = terms(z, y, weight, cuts, scratch.cut_sums)
-            store(scratch.slopes, at, slope)
-            store(scratch.curvatures, at, curvature)
-            loss += total(weight * value)
-            slopes += weight * slope
-            curvatures += weight * curvature
+        half: Half,
+        rows: CSRArrays,
+        row: int,
+        factors: Vector,
+        offset: float,
+        turn: int,
+        scratch: Scratch,
+        measures: Measures,
+    ) -> tuple[Vector, float, int]:
+        """Fill in the row's `measures` and its sample. Gives the loss's slopes in the factors and
+        in the offset, and the size of the sample."""
+        start, stop, n_cuts = rows.starts[row], rows.starts[row + 1], half.cuts.shape[1]
+        zero, cuts_differ = full(load(scratch.levels, 0, LANES), 0), len(half.cuts) > 1
+        for cut in range(n_cuts):
+            store(scratch.cut_sums, (0, cut), zero)
+            store(scratch.cut_sums, (1, cut), zero)
+            own_cut = half.cuts[row if half.by_user and cuts_differ else 0, cut]
+            store(scratch.cuts, (0, cut), full(zero, own_cut))
+        has_tiles = cuts_differ and not half.by_user
+        stride, n_sampled = 1 + max(stop - start - 1, 0) // len(scratch.sampled), 0
+        loss, gradient, slopes, curvatures = 0.0, full(factors, 0), zero, zero
+        for first in range(start, stop, _CHUNK):
+            n, values = min(_CHUNK, stop - first), zero
+            others = rows.others[first : first + n]
+            gather(half, rows, first, n, factors, scratch)
+            if has_tiles:
+                gather_cuts(half.cuts, others, scratch.cuts)
+            for at in range(0, n, LANES):
+                z, y = load(scratch.scores, at, LANES) + offset, load(scratch.levels, at, LANES)
+                weight = load(scratch.weights, at, LANES)
+                cuts = scratch.cuts[at // LANES if has_tiles else 0]
+                value, slope, curvature = terms(z, y, weight, cuts, scratch.cut_sums)
+                store(scratch.slopes, at, weight * slope)
+                store(scratch.curvatures, at, weight * curvature)
+                values += weight * value
+                slopes += weight * slope
+                curvatures += weight * curvature
+            loss += total(values)
+            gradient += combine(half.other.factors, others, scratch.slopes, factors)
+            for at in range(start + turn % stride + n_sampled * stride - first, n, stride):
+                scratch.sampled[np.uint64(n_sampled)] = others[np.uint64(at)]
+                scratch.sampled_curvatures[np.uint64(n_sampled)] = scratch.curvatures[np.uint64(at)]
+                n_sampled += 1
         measures.losses[row], measures.curvatures[row] = loss, total(curvatures)
-        for part in range(2):
-            for cut in range(half.cuts.shape[1]):
-                sums = load(scratch.cut_sums, (part, cut), LANES)
-                measures.cut_terms[row, part, cut] = total(sums)
-        return total(slopes)
+        for cut in range(n_cuts):
+            measures.cut_terms[row, 0, cut] = total(load(scratch.cut_sums, (0, cut), LANES))
+            measures.cut_terms[row, 1, cut] = total(load(scratch.cut_sums, (1, cut), LANES))
+        return gradient, total(slopes), n_sampled
 
     return measure

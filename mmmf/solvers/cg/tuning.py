@@ -38,16 +38,17 @@ def _calibrate(fit: Fit, held_out: Ratings) -> Link:
     model, K = fit.model(), len(held_out.scale)
     sample = held_out.take(slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS))
     scores, cuts = model.scores(sample.rows, sample.columns), model.cuts[sample.rows]
-    sharpness = fit_sharpness(model.loss, scores, sample.codes, cuts)
+    sharpness = fit_sharpness(model.loss, scores, sample.codes, cuts, sample.weights)
     if fit.settings.gives_odds:
         return Link(sharpness)
     # The floor is a mixture's weights, found by expectation-maximisation with one prior rating.
     chances = model.loss.probabilities(scores, cuts, sharpness)
     chances = chances[np.arange(len(sample)), sample.codes]
     floor = np.full(K, 0.05 / K)
+    weights = 1 if sample.weights is None else sample.weights / sample.weights.mean()
     for _ in range(20):
         blame = floor[sample.codes] / (floor[sample.codes] + (1 - floor.sum()) * chances)
-        floor = (np.bincount(sample.codes, blame, K) + 1 / K) / (len(sample) + 2)
+        floor = (np.bincount(sample.codes, blame * weights, K) + 1 / K) / (len(sample) + 2)
     return Link(sharpness, floor.astype(np.float32))
 
 
@@ -80,5 +81,5 @@ def smoothed_error(model: PointModel, ratings: Ratings) -> float:
         at_most += chances[:, level]
         low, high = np.square(np.square(at_most)), np.square(np.square(1 - at_most))
         wrong_side = np.where(ratings.codes <= level, high, low) / (low + high)
-        error += gap * np.mean(wrong_side, dtype=float)
+        error += gap * np.average(wrong_side.astype(float), weights=ratings.weights)
     return error

@@ -69,7 +69,7 @@ class UserRegressions:
             offset_precision=_INTERCEPT_PRECISION * intercept,
         )
         personal = goal.loss.learns_cuts and not goal.per_level
-        pull = Pull(np.zeros_like(cuts[0]), 0.0, goal.loss.limits(cuts.shape[1]), personal)
+        pull = Pull.of(goal.loss, np.zeros_like(cuts[0]), 0.0, personal)
 
         weights, intercepts = np.empty_like(self.weights), np.empty_like(self.intercepts)
         for score, targets in enumerate(goal.targets(rows.codes).T):

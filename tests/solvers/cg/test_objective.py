@@ -9,6 +9,7 @@ from reference import LOSSES, finite_differences, loss_of
 import mmmf
 from mmmf.compute.threads import Pool
 from mmmf.losses.ordistic import Ordistic
+from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
 from mmmf.solvers.cg.conjugate import conjugate_gradient
 from mmmf.solvers.cg.extend import fold_in
@@ -22,11 +23,14 @@ from mmmf.solvers.cg.ranking_term import RankingTerm
 # One user's row is longer than a tile of lanes.
 TABLE = np.random.default_rng(0).integers(1, 5, (4, 19)).astype(float)
 TABLE[1:][np.random.default_rng(1).random((3, 19)) < 0.6] = np.nan
+WEIGHTS = np.random.default_rng(3).uniform(0.2, 3, TABLE.shape).astype(np.float32)
 
 
-def random_fit(loss, **options):
+def random_fit(loss, weighted=False, **options):
     settings = replace(mmmf.MMMF(rank=3, **options)._settings(), loss=loss)
-    passes = LocalPasses(mmmf.read_ratings(TABLE), Pool(1))
+    ratings = mmmf.read_ratings(TABLE)
+    weights = WEIGHTS[ratings.rows, ratings.columns] if weighted else None
+    passes = LocalPasses(replace(ratings, weights=weights), Pool(1))
     regularization = replace(natural_regularization(loss, passes, settings.plain), factors=0.7)
     fit = Fit.start(settings, passes, describe(passes, passes.pool), regularization)
     rng = np.random.default_rng(2)
@@ -43,8 +47,12 @@ def dense_objective(fit, point):
     X = x.users.factors @ x.items.factors.T + x.users.offsets[:, None] + x.items.offsets
     seen = ~np.isnan(TABLE)
     cuts = np.broadcast_to(x.cuts, (len(X), x.cuts.shape[1]))
+    times = (
+        np.ones(X.shape) if fit.objective.passes.ratings.weights is None else WEIGHTS.astype(float)
+    )
     value = sum(
-        loss_of(fit.objective.loss, X[user, item], int(TABLE[user, item]) - 1, cuts[user])
+        times[user, item]
+        * loss_of(fit.objective.loss, X[user, item], int(TABLE[user, item]) - 1, cuts[user])
         for user, item in np.argwhere(seen)
     )
 
@@ -68,6 +76,7 @@ def dense_objective(fit, point):
 
 
 CASES = [(loss, {}) for loss in LOSSES] + [
+    *((loss, {"weighted": True}) for loss in (AllThreshold(), Ordistic(), Squared())),
     (AllThreshold(), {"plain": True}),
     (AllThreshold(), {"thresholds": "shared"}),
 ]
@@ -118,8 +127,9 @@ def test_solvers_reach_the_same_minimum_where_fold_in_stays(loss):
     np.testing.assert_allclose(folded.probabilities(*pairs), model.probabilities(*pairs), atol=0.01)
 
 
-def test_ranking_term_has_the_gradient_of_its_value():
-    fit = random_fit(AllThreshold())
+@pytest.mark.parametrize("weighted", [False, True])
+def test_ranking_term_has_the_gradient_of_its_value(weighted):
+    fit = random_fit(AllThreshold(), weighted)
     term, gradient = RankingTerm(fit.objective.passes, 2.0, 1.0), fit.x.like()
     assert term(fit.x, gradient) > 0
 
