@@ -19,6 +19,7 @@ from mmmf.evaluation.baselines import ages
 
 TOP = 10
 HALF_LIVES = math.inf, *(2.0**-power for power in range(2, 10))  # as shares of all ratings
+MOST_USERS = 500  # in a window that helps to choose among those
 
 
 def recommended(estimator: Factorization, users: pd.Index, high: Any, later: bool) -> np.ndarray:
@@ -72,13 +73,19 @@ def recent_likes(train: Ratings, high: int, horizon: int) -> np.ndarray:
             weights = np.exp2((now - age[new]) / half_life)
             counts += np.bincount(train.columns[new], weights, len(counts))
         if window := train.take(liked & (now - width <= age) & (age < now)):
-            rows, users = np.unique(window.rows, return_inverse=True)
-            charts = Charts(train.take(age >= now), rows)
-            for index, counts in enumerate(likes):
-                found = places_in(charts.lists(counts), users, window.columns)
-                gains[index] += metrics.list_ndcgs(users, found, TOP).sum()
+            gains += _gains(train.take(age >= now), window, likes)
         before = now
     return likes[gains.argmax()]
+
+
+def _gains(past: Ratings, liked: Ratings, candidates: np.ndarray) -> list[float]:
+    """For each candidate's scores of the items, the sum of its lists' NDCGs."""
+    rows = np.unique(liked.rows)
+    rows = rows[:: math.ceil(len(rows) / MOST_USERS)]
+    liked = liked.take(np.isin(liked.rows, rows))
+    charts, users = Charts(past, rows), np.searchsorted(rows, liked.rows)
+    found = (places_in(charts.lists(scores), users, liked.columns) for scores in candidates)
+    return [metrics.list_ndcgs(users, places, TOP).sum() for places in found]
 
 
 def places_in(lists: np.ndarray, users: np.ndarray, columns: np.ndarray) -> np.ndarray:
