@@ -10,7 +10,7 @@ from mmmf.errors import InputError
 from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.protocols import cross_evaluate
 from mmmf.evaluation.wording import findings
-from mmmf.io import read_ratings
+from mmmf.io import as_ratings
 
 
 def compare(estimators: Mapping[str, Factorization], ratings: Any, **options: Any) -> pd.DataFrame:
@@ -23,7 +23,8 @@ def compare(estimators: Mapping[str, Factorization], ratings: Any, **options: An
     """
     if len(estimators) < 2:
         raise InputError("A comparison needs two or more different models.")
-    ratings = read_ratings(ratings, levels=next(iter(estimators.values())).levels)
+    levels = next(iter(estimators.values())).levels
+    ratings = as_ratings(ratings, None, levels, options.pop("sample_weight", None))
     by = "ndcg_at_10" if options.get("top_10") else "mae"
     rows, losses, notes = {}, {}, {}
     for number, (name, estimator) in enumerate(estimators.items(), 1):

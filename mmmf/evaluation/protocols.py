@@ -13,6 +13,7 @@ from mmmf import progress
 from mmmf.data import Ratings
 from mmmf.data.ratings import pair_keys
 from mmmf.errors import InputError, MMMFWarning
+from mmmf.estimators.correcting import read_random_sample
 from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.measures import Evaluation
 from mmmf.evaluation.scoring import combine, high_level, read_test, score
@@ -56,9 +57,13 @@ def cross_evaluate(
     at: instead of a share, the date at which the test of "time" or "replay" starts.
     windows: for "replay", 20 by default. It fits anew before each, and always scores the lists.
     folds: for "kfold", 5 by default. The folds' test ratings are scored together.
-    high, top_10: as in `evaluate`. Other keywords go to `fit`.
+    high, top_10: as in `evaluate`. Other keywords go to `fit`; `sample_weight` is for all of
+        `ratings`, and is divided with them.
     """
-    ratings = as_ratings(ratings, levels=estimator.levels)
+    ratings = as_ratings(ratings, None, estimator.levels, fit_options.pop("sample_weight", None))
+    sample = read_random_sample(fit_options.get("random_sample"), ratings)
+    if sample is not None:
+        fit_options["random_sample"] = sample
     settings = {"test_size": test_size, "folds": folds, "at": at, "windows": windows}
     if test is None:
         split = split or ("replay" if windows is not None else "holdout" if at is None else "time")
@@ -76,10 +81,12 @@ def cross_evaluate(
     bar = progress.task(f"Fitting {n_fits} times", n_fits)
     with bar if split in ("kfold", "replay") else nullcontext(lambda: None) as advance:
         for fold in parts:
+            if sample is not None:
+                _warn_of_shared_pairs(fold.test, sample, "random sample")
             model, took = _fit(estimator, fold, fit_options)
             later = split not in RANDOM_SPLITS if split else is_later(fold.test, fold.train)
             with progress.task("Scoring"):
-                result = score(model, fold.test, high, top_10, later=later)
+                result = score(model, fold.test, high, top_10, later=later, sample=sample)
             combined = combine(combined, result) if combined else result
             seconds.append(took)
             advance()
@@ -114,14 +121,18 @@ def _given_test(train: Ratings, test: Ratings) -> Fold:
         )
         levels = np.union1d(train.scale.values, test.scale.values)
         train, test = as_ratings(train, levels=levels), as_ratings(test, levels=levels)
-    rows = train.users.locate(test.users.index)[test.rows]
-    columns = train.items.locate(test.items.index)[test.columns]
-    keys = pair_keys(rows, columns, train.shape)[(rows >= 0) & (columns >= 0)]
-    if shared := np.isin(pair_keys(train.rows, train.columns, train.shape), keys).sum():
-        warnings.warn(
-            f"{shared:,} of the {len(test):,} test pairs are also in the training ratings, so the"
-            " errors will look smaller than they are.",
-            MMMFWarning,
-            stacklevel=3,
-        )
+    _warn_of_shared_pairs(test, train, "training ratings")
     return Fold(train, test)
+
+
+def _warn_of_shared_pairs(test: Ratings, seen: Ratings, name: str) -> None:
+    rows = seen.users.locate(test.users.index)[test.rows]
+    columns = seen.items.locate(test.items.index)[test.columns]
+    keys = pair_keys(rows, columns, seen.shape)[(rows >= 0) & (columns >= 0)]
+    if shared := np.isin(pair_keys(seen.rows, seen.columns, seen.shape), keys).sum():
+        warnings.warn(
+            f"{shared:,} of the {len(test):,} test pairs are also in the {name}, so the errors will"
+            " look smaller than they are.",
+            MMMFWarning,
+            stacklevel=4,
+        )

@@ -1,7 +1,9 @@
 """Set a model's predictions, and the baselines', beside the test ratings."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,15 +21,32 @@ from mmmf.model.fitted import Model
 from mmmf.model.prediction import Cells
 from mmmf.model.recommendation import high_code
 
+_OF_WIDE_TABLES = "items", "users", "covariates"
+
 
 def read_test(source: Any, scale: Scale, **options: Any) -> Reading:
-    """Test ratings on the training scale or, if they hold a number beyond it, on their own."""
-    try:
-        return read(source, **{"levels": scale, **options})
-    except InputError:
-        if scale.in_words or "levels" in options:
-            raise
-    return read(source, **options)
+    """Ratings that go with training ones, which were read with these `options` and are on `scale`.
+
+    They need no weights, may be a long table where those were wide, and are read on a scale of
+    their own if they hold a number beyond that one.
+    """
+    if scale.is_mixed and isinstance(options.get("levels"), Mapping):
+        del options["levels"]  # they are part of `scale`
+    unweighted = {key: value for key, value in options.items() if key != "weight"}
+    long = {key: value for key, value in unweighted.items() if key not in _OF_WIDE_TABLES}
+    forms = {tuple(form): form for form in (options, unweighted, long)}.values()
+    scales = [{"levels": scale}] + [{}] * (not scale.in_words and "levels" not in options)
+    errors = []
+    for levels, form in product(scales, forms):
+        try:
+            reading = read(source, **levels | form)
+        except InputError as error:
+            errors.append(error)
+        else:
+            if not (reading.wide and form.keys() < unweighted.keys()):
+                return reading
+    causes = dict.fromkeys(map(str, errors[-len(forms) :]))
+    raise InputError("\nWithout the options that suit only the training table: ".join(causes))
 
 
 def high_level(scale: Scale, high: Any, top_10: bool) -> int | None:
@@ -49,11 +68,12 @@ def score(
     top_10: bool,
     counts: np.ndarray | None = None,
     later: bool = False,
+    sample: Ratings | None = None,
 ) -> Evaluation:
     """Evaluate a fitted estimator. `counts` stands in for training ratings that it does not carry.
 
-    If the test is `later` than training, the lists and the baselines are for that moment. The
-    result keeps a row for each test rating, from which its measures are computed:
+    If the test is `later` than training, the lists and the baselines are for that moment. A random
+    `sample` gives one more baseline. The result keeps a row for each test rating:
 
         user, item           positions in the test's ids
         fold, group          which fit scored it; and the user, numbered anew in each fold
@@ -71,6 +91,9 @@ def score(
     if model.ratings is not None:
         counts = item_levels(model.ratings)
     predictors = {"model": model, **_baselines(model, counts, later)}
+    if sample is not None and not model.scale.is_mixed:
+        levels = sample.on_scale(model.scale).level_counts
+        predictors["random sample median"] = Frequencies.overall(levels, len(model.items))
 
     codes, rows = _codes_on(model.scale, test, facts["kind"].to_numpy()), {}
     for name, predictor in predictors.items():

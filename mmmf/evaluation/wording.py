@@ -55,6 +55,11 @@ def findings(result: "Evaluation", whose: str = "the model's") -> list[str]:
             "These ratings have times, so a random split flatters the model by showing it the"
             ' future: test with `split="replay"`.'
         )
+    if result.split and result.model._model.selection is not None:
+        found.append(
+            "The model is corrected for items that nobody chose, but was tested on ratings that"
+            " people chose to give. Test it on more of those asked for at random, with `test=`."
+        )
     return found
 
 

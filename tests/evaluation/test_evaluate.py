@@ -10,6 +10,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 import mmmf
+from mmmf.evaluation.scoring import read_test
 from mmmf.evaluation.splits import divide
 from mmmf.synthetic import generate
 
@@ -252,3 +253,30 @@ def test_only_a_later_test_scores_the_lists_for_now(dated, split, by):
     assert result.recall_at_10 == pytest.approx(
         listed["rank"].notna().groupby(listed["user"]).mean().mean()
     )
+
+
+def test_weights_are_divided_with_their_ratings(ratings):
+    weights = np.random.default_rng(0).uniform(0.2, 3, len(ratings)).astype(np.float32)
+    result = mmmf.cross_evaluate(quick(), ratings.to_frame(), sample_weight=weights)
+    train, test = replace(ratings, weights=weights).split()
+    assert result.mae == pytest.approx(-quick().fit(train).score(replace(test, weights=None)))
+    assert np.array_equal(result.model._model.ratings.weights, train.weights)
+
+
+def test_a_test_file_needs_no_weights(parts):
+    scale = mmmf.read_ratings(parts[0]).scale
+    assert len(read_test(parts[1], scale, weight="trust").ratings) == 1000
+    with pytest.raises(mmmf.InputError, match="oops"):
+        read_test(parts[1].astype(str).replace({"rating": {"5": "oops"}}), scale, weight="trust")
+
+
+def test_a_random_sample_corrects_the_model_and_gives_a_baseline(parts):
+    train, asked = parts[0], parts[1].assign(rating=(parts[1]["rating"] - 2).clip(1))
+    sample, test = asked[::5], asked.drop(asked.index[::5])
+    result = mmmf.cross_evaluate(quick(), train, test=test, random_sample=sample)
+    errors = (test["rating"] - sample["rating"].median()).abs()
+    assert result.baselines["random sample median"].mae == pytest.approx(errors.mean())
+    assert result.mae == pytest.approx(-quick().fit(train, random_sample=sample).score(test))
+    assert "chose to give" in mmmf.cross_evaluate(quick(), train, random_sample=sample).notes[-1]
+    with pytest.warns(mmmf.MMMFWarning, match="200 of the 1,000 test pairs are also in the random"):
+        mmmf.cross_evaluate(quick(), train, test=asked, random_sample=sample)
