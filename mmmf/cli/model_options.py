@@ -10,6 +10,7 @@ import mmmf
 from mmmf.cli.flags import PYTHON_NAMES, flag
 from mmmf.cli.reading_options import ReadingOptions
 from mmmf.errors import InputError
+from mmmf.estimators.options import without_effect
 
 if TYPE_CHECKING:
     from mmmf.data import Scale
@@ -131,19 +132,9 @@ class ModelOptions:
 
     def meaningless(self) -> dict[str, str]:
         """The given options that the others leave without effect, each with the reason."""
-        reasons = {}
-        if self.loss in ("ordistic", "squared"):
-            reasons["penalty"] = f"with --loss {self.loss}"
-        if self.loss == "squared":
-            reasons["thresholds"] = "with --loss squared"
-        if self.loss != "ordistic":
-            reasons["priors"] = "without --loss ordistic"
-        if not self.ranking_weight:
-            reasons["ranking_margin"] = "without --ranking-weight"
-        elif self.solver == "alternating":
+        reasons = without_effect(self.given)
+        if self.ranking_weight and self.solver == "alternating":
             reasons["ranking_weight"] = "with --solver alternating: it needs the joint one"
-        if self.plain and self.who_rated:
-            reasons["who_rated"] = "with --plain"
         if not self.validation:
             reasons["patience"] = "without --validation"
         if self.bayes or self.thresholds == "item":
@@ -179,6 +170,8 @@ class ModelOptions:
             return mmmf.BayesianMMMF(**parameters)
         if self.regularization not in (None, "auto"):
             parameters["regularization"] = _number(self.regularization)
+        if self.ranking_weight:
+            parameters["solver"] = "joint"
         estimator = mmmf.MMMF(**parameters)
         estimator._settings()  # refuses a bad value now, and not after a long read
         return estimator

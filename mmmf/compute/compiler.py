@@ -7,6 +7,7 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from mmmf.compute.simd import functions, memory  # noqa: F401  (they teach numba about vectors)
@@ -16,9 +17,14 @@ _OPTIONS = {"fastmath": True, "error_model": "numpy"}
 
 
 class _OptionalCache(FunctionCache):
-    """A full disk costs the next run its compiling, and does not end this one."""
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, though cached code needs none of it."""
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        """A full disk costs the next run its compiling, and does not end this one."""
         with suppress(OSError):
             super().save_overload(signature, result)
 

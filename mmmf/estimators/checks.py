@@ -31,3 +31,12 @@ def seed_of(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState | np.random.Generator | None):
         return int.from_bytes((random_state or np.random.default_rng()).bytes(4))
     return check_integer("random_state", random_state, 0)
+
+
+def check_weights(sample_weight: Any, n: int) -> np.ndarray:
+    weights = np.ones(n) if sample_weight is None else np.array(sample_weight, np.float64)
+    if weights.shape != (n,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {n} samples.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("Sample weights must be finite, not negative, and not all zero.")
+    return weights

@@ -24,11 +24,14 @@ class Estimator:
         vars(self).update(params)
         return self
 
-    def __repr__(self) -> str:
+    def _given(self) -> dict[str, Any]:
+        """The parameters that are not at their defaults."""
         defaults = _defaults(type(self))
-        shown = {name: repr(value) for name, value in self.get_params().items()}
-        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name]))
-        return f"{type(self).__name__}({', '.join(changed)})"
+        return {k: v for k, v in self.get_params().items() if repr(v) != repr(defaults[k])}
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={value!r}" for name, value in self._given().items())
+        return f"{type(self).__name__}({given})"
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, Tags, TargetTags

@@ -16,7 +16,7 @@ import pandas as pd
 from mmmf import progress
 from mmmf.data import Ratings
 from mmmf.errors import InputError
-from mmmf.estimators.checks import check_integer
+from mmmf.estimators.checks import check_integer, check_weights
 from mmmf.estimators.correcting import corrected, corrected_like, read_random_sample
 from mmmf.estimators.distributing import (
     ONE_MACHINE,
@@ -87,6 +87,7 @@ class Factorization(Estimator, ABC):
         X: Any,
         y: Any = None,
         *,
+        sample_weight: Any = None,
         validation: Any = None,
         patience: int | None = None,
         callback: Callback | None = None,
@@ -97,6 +98,7 @@ class Factorization(Estimator, ABC):
     ) -> Self:
         """Fit to ratings: anything that `read_ratings` reads, or (user, item) rows and levels `y`.
 
+        sample_weight: how many times each rating counts, or the name of the column that says so.
         validation: held-out ratings or (X, y), whose MAE at each iteration goes into `history_`.
         patience: stop after this many iterations without a lower validation MAE; keep the best.
         callback: gets each row of `history_` as a dict, and stops the fit by returning True.
@@ -109,11 +111,11 @@ class Factorization(Estimator, ABC):
         if is_distributed(X):
             refuse_on_cluster(user_features=user_features, item_features=item_features)
             settings = self._cluster_settings()
-            ratings = distribute(X, y, self.levels)
+            ratings = distribute(X, y, self.levels, sample_weight)
         elif checkpoint is not None:
             raise InputError("A checkpoint is for a fit on a cluster, from a Dask DataFrame.")
         else:
-            ratings = as_ratings(X, y, levels=self.levels).compact()
+            ratings = as_ratings(X, y, levels=self.levels, sample_weight=sample_weight).compact()
         if len(ratings.scale) < 2:
             raise InputError(
                 f"Every rating is {ratings.scale.names[0]}, so there is no order to learn. "
@@ -126,7 +128,7 @@ class Factorization(Estimator, ABC):
         def validate(model: Model) -> float:
             assert held_out is not None
             cells = Cells.of(held_out, model)
-            return mean_absolute_error(model, cells, held_out.values, self.n_jobs)
+            return mean_absolute_error(model, cells, held_out.values, held_out.weights, self.n_jobs)
 
         monitor = Monitor(None if held_out is None else validate, callback, patience)
         with progress.shown(self.verbose):
@@ -140,31 +142,43 @@ class Factorization(Estimator, ABC):
         model = corrected(model, sample, ratings)
         return self._keep(model, monitor.history)._note_parameters()
 
-    def update(self, X: Any, y: Any = None) -> Self:
+    def update(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Add ratings, users and items to this model, far faster than fitting again.
 
         The old ratings still count, and a new rating of a pair replaces the old one.
         """
         model = self._model
-        merged = model.training("update").merge(self._read(X, y).compact())
+        merged = model.training("update").merge(self._read(X, y, sample_weight).compact())
         with progress.shown(self.verbose):
             updated = self._as_fitted()._update(model, merged)
         updated = corrected_like(updated.with_ratings(merged), model)
         self._state = Fitted(updated, self._fitted.latest_recommender)
         return self
 
-    def fold_in(self, X: Any, y: Any = None, *, user: Any = None, titles: Any = None) -> Self:
+    def fold_in(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        user: Any = None,
+        titles: Any = None,
+        levels: Any = None,
+        missing: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
         """A model that knows these users too. The items stay fixed, and this model is unchanged.
 
         `X` holds ratings in any form that `fit` takes. With `user`, it holds that one person's: a
         dict or Series from item to rating, or a table with no user column. `titles` (a file, or a
-        Series from item to title) lets them name items by title and year.
+        Series from item to title) lets them name items by title and year. `levels` is that person's
+        scale, where it is not the model's, and `missing` lists their cells that mean no rating.
 
         Items that the model lacks are left out, with a warning. For a user whom it knows already,
         the earlier ratings still count.
         """
         base, folded = self._fitted.base, self._fitted.folded
-        ratings = new_users_ratings(base.model, X, y, user, titles)
+        person = {"titles": titles, "levels": levels, "missing": missing}
+        ratings = new_users_ratings(base.model, X, y, sample_weight, user, person)
         if folded is not None:
             ratings = with_earlier_ratings(folded.model, ratings)
         ratings = with_earlier_ratings(base.model, ratings)
@@ -218,13 +232,16 @@ class Factorization(Estimator, ABC):
         model = self._fitted.serving(pairs.users).model
         return tables.prediction_table(model, pairs, rule, probabilities, interval, self.n_jobs)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the mean absolute error of `predict`, so that higher is better."""
         if y is None:
-            X = X if isinstance(X, Ratings) else self._read(X)
-            y = X.scale.labels[X.codes]
+            is_read = isinstance(X, Ratings) and sample_weight is None
+            X = X if is_read else self._read(X, None, sample_weight)
+            y, sample_weight = X.scale.labels[X.codes], X.weights
         model, cells = self._located(X)
-        return -mean_absolute_error(model, cells, true_values(model, cells, y), self.n_jobs)
+        truth = true_values(model, cells, y)
+        weights = None if sample_weight is None else check_weights(sample_weight, len(truth))
+        return -mean_absolute_error(model, cells, truth, weights, self.n_jobs)
 
     def fill(self, *, rule: str = "median") -> pd.DataFrame:
         """The users × items table of levels: the given ratings, and predictions for the rest."""
@@ -407,9 +424,10 @@ class Factorization(Estimator, ABC):
             parameters["random_state"] = None
         return file.Saved(type(self).__name__, parameters, self._history, model)
 
-    def _read(self, X: Any, y: Any = None) -> Ratings:
+    def _read(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ratings:
         """Ratings on the model's own scale."""
-        return as_ratings(X, y, levels=self._fitted.base.model.scale)
+        scale = self._fitted.base.model.scale
+        return as_ratings(X, y, levels=scale, sample_weight=sample_weight)
 
     def _located(self, X: Any) -> tuple[Model, Cells]:
         """The smallest model that serves these pairs, and where it keeps them."""

@@ -10,6 +10,7 @@ from pandas.api.types import is_list_like
 
 from mmmf.data import Ids, Ratings, Scale
 from mmmf.errors import InputError, warn_about
+from mmmf.estimators.checks import check_weights
 from mmmf.io import as_ratings, read_person
 from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS, over_known_items
@@ -22,19 +23,35 @@ def held_out_ratings(validation: Any, scale: Scale) -> Ratings:
     return as_ratings(X, y, levels=scale)
 
 
-def new_users_ratings(model: Model, X: Any, y: Any, user: Any, titles: Any) -> Ratings:
-    """What `fold_in` was given, over the model's items."""
+def new_users_ratings(
+    model: Model, X: Any, y: Any, sample_weight: Any, user: Any, person: dict[str, Any]
+) -> Ratings:
+    """What `fold_in` was given, over the model's items. `person` has the options for one `user`."""
     if user is not None:
-        if y is not None or is_list_like(user):
-            raise InputError("user= is one id, and X then holds both the items and ratings.")
-        person = read_person(X, model.items, model.scale, titles)
-        warn_about(person.unknown, UNKNOWN_ITEMS)
-        return replace(person.ratings, users=Ids([user]))
+        return _one_person(model, X, y, sample_weight, user, person)
     if isinstance(X, Mapping) and not any(map(is_list_like, X.values())):
         raise InputError("These look like one person's ratings: name them with user=.")
-    if titles is not None:
-        raise InputError("Titles are matched for one person at a time: pass user= too.")
-    return over_known_items(model, as_ratings(X, y, levels=model.scale))
+    for name in (name for name, value in person.items() if value is not None):
+        raise InputError(f"{name}= is for one person at a time: pass user= too.")
+    return over_known_items(
+        model, as_ratings(X, y, levels=model.scale, sample_weight=sample_weight)
+    )
+
+
+def _one_person(
+    model: Model, X: Any, y: Any, sample_weight: Any, user: Any, options: dict[str, Any]
+) -> Ratings:
+    if y is not None or is_list_like(user):
+        raise InputError("user= is one id, and X then holds both the items and ratings.")
+    if is_list_like(sample_weight):
+        if isinstance(X, Mapping | pd.Series):
+            X = pd.DataFrame(list(X.items()), columns=["item", "rating"], dtype=object)
+        if not isinstance(X, pd.DataFrame):
+            raise InputError("For one person's file, `sample_weight=` is the name of a column.")
+        X, sample_weight = X.assign(weight=check_weights(sample_weight, len(X))), "weight"
+    person = read_person(X, model.items, model.scale, weight=sample_weight, **options)
+    warn_about(person.unknown, UNKNOWN_ITEMS)
+    return replace(person.ratings, users=Ids([user]))
 
 
 def true_values(model: Model, cells: Cells, y: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """MMMF: the factorization under an ordinal loss, fitted by conjugate gradient."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,11 +9,12 @@ import pandas as pd
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
-from mmmf.errors import InputError
+from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.checks import MOST_RANK, check_integer, check_number, seed_of
 from mmmf.estimators.distributing import refuse_on_cluster
 from mmmf.estimators.factorization import Factorization
 from mmmf.estimators.monitor import Monitor
+from mmmf.estimators.options import without_effect
 from mmmf.losses import check_choice, make_loss
 from mmmf.model.point import PointModel
 
@@ -29,7 +31,7 @@ class MMMF(Factorization):
     penalty: for the threshold losses: "logistic", "smooth-hinge", "hinge" or
         "modified-least-squares".
     priors: the ordistic loss's level priors: "learned", or "fixed" and equal.
-    solver: "alternating" or "joint". The ranking term is always fitted by the joint solver.
+    solver: "alternating" or "joint". The ranking term needs the joint one.
     thresholds: "user" for each user's own, or "shared".
     regularization: λ, or "auto" to choose it on a part of the training ratings.
     max_iter: the most iterations of the final fit. None runs it to convergence.
@@ -91,6 +93,8 @@ class MMMF(Factorization):
         from mmmf.solvers.cg.fit_state import Settings
 
         check_choice("solver", self.solver, ("alternating", "joint"))
+        if self.thresholds == "item":
+            raise InputError('`thresholds="item"` is for `BayesianMMMF`.')
         check_choice("thresholds", self.thresholds, ("user", "shared"))
         regularization = None
         if self.regularization != "auto":
@@ -130,6 +134,7 @@ class MMMF(Factorization):
         settings = self._settings()
         if self.plain and (self.who_rated or not (user_features is item_features is None)):
             raise InputError("The plain objective has no priors from features or who rated what.")
+        self._remark_on(ratings)
         described = with_described(ratings, user_features, item_features)
 
         def complete(model: PointModel) -> PointModel:
@@ -145,6 +150,20 @@ class MMMF(Factorization):
                 describe, pool=pool, seed=settings.seed, who_rated=self.who_rated, **features
             )
             return complete(factorize(settings, LocalPasses(ratings, pool), sides, watch))
+
+    def _remark_on(self, ratings: Ratings) -> None:
+        remarks = [
+            f"`{n}=` means nothing {why}." for n, why in without_effect(self._given()).items()
+        ]
+        if self.ranking_weight and self.solver != "joint":
+            remarks.append('`ranking_weight=` needs `solver="joint"`, so that one is used.')
+        if ratings.scale.is_mixed:
+            remarks.append(
+                "The items' scales differ, but this model puts one set of thresholds on them all."
+                ' `BayesianMMMF` with `thresholds="item"` gives each its own, and is more accurate.'
+            )
+        for remark in remarks:
+            warnings.warn(remark, MMMFWarning, stacklevel=4)
 
     def _fold_in(self, model: PointModel, ratings: Ratings) -> PointModel:
         from mmmf.solvers.cg import extend

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from mmmf import progress
 from mmmf.data import Scale
 from mmmf.errors import InputError, MMMFWarning
-from mmmf.estimators.checks import check_integer, check_number, seed_of
-from mmmf.estimators.regression_input import encode, find_classes, read_samples, read_weights
+from mmmf.estimators.checks import check_integer, check_number, check_weights, seed_of
+from mmmf.estimators.regression_input import encode, find_classes, read_samples
 from mmmf.losses import check_choice
 from mmmf.model.fitted import quantile
 from mmmf.model.recommendation import high_code
@@ -92,7 +92,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         settings = self._settings()
         declared = getattr(y, "dtype", None)
         X, y = read_samples(self, X, y)
-        weights = read_weights(sample_weight, len(y))
+        weights = check_weights(sample_weight, len(y))
         classes = find_classes(y, self.levels, declared, needs_order=self.loss != "multi-class")
         scale = Scale(classes)
         with progress.shown(self.verbose):
@@ -137,7 +137,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         if Scale(self.classes_).in_words:
             predicted, truth = encode(predicted, self.classes_), encode(truth, self.classes_)
         errors = np.abs(predicted.astype(float) - truth)
-        return -float(np.average(errors, weights=read_weights(sample_weight, len(errors))))
+        return -float(np.average(errors, weights=check_weights(sample_weight, len(errors))))
 
     @property
     def coef_(self) -> np.ndarray:

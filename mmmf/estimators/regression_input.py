@@ -22,15 +22,6 @@ def read_samples(estimator: BaseEstimator, *arrays: Any, reset: bool = True) -> 
         raise InputError(str(error)) from None
 
 
-def read_weights(sample_weight: Any, n: int) -> np.ndarray:
-    weights = np.ones(n) if sample_weight is None else np.array(sample_weight, np.float64)
-    if weights.shape != (n,):
-        raise InputError(f"sample_weight has shape {weights.shape}, but there are {n} samples.")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise InputError("Sample weights must be finite, not negative, and not all zero.")
-    return weights
-
-
 def find_classes(y: np.ndarray, levels: Any, dtype: Any, needs_order: bool) -> np.ndarray:
     """The levels, lowest first: as declared, by `levels` or by y's original dtype, or as found."""
     if levels is None and getattr(dtype, "ordered", False):

@@ -109,6 +109,8 @@ def labelled(model: Model, predicted: np.ndarray) -> np.ndarray:
     return predicted if predicted.dtype.kind == "f" else model.scale.labels.take(predicted)
 
 
-def mean_absolute_error(model: Model, cells: Cells, truth: np.ndarray, n_jobs: int | None) -> float:
+def mean_absolute_error(
+    model: Model, cells: Cells, truth: np.ndarray, weights: np.ndarray | None, n_jobs: int | None
+) -> float:
     predicted = model.values_of(cells.map(model.levels, n_jobs), cells.columns)
-    return float(np.abs(predicted - truth).mean())
+    return float(np.average(np.abs(predicted - truth), weights=weights))

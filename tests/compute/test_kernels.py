@@ -56,6 +56,13 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     assert [run_program(tmp_path, 1, **homes) for _ in range(2)] == ["1 0", "1 0"]
 
 
+def test_a_full_disk_costs_only_the_compiling(tmp_path):
+    pytest.importorskip("resource")
+    no_room = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
+    (tmp_path / "program.py").write_text(no_room + PROGRAM)
+    assert [run_program(tmp_path, 1) for _ in range(2)] == ["1 0", "1 0"]
+
+
 def test_a_pool_keeps_order_and_passes_errors_on():
     with Pool(3) as pool:
         assert pool.map(lambda n: n * n, range(200)) == [n * n for n in range(200)]

@@ -57,7 +57,7 @@ def test_declared_levels(levels, names):
     "levels", ["1,1,2", "a,A", "", "1..1e9", "1..99999999", "5..1", range(300)]
 )
 def test_unusable_levels_are_refused(levels):
-    with pytest.raises(InputError, match="--levels"):
+    with pytest.raises(InputError, match="levels="):
         Scale.of(levels)
 
 

@@ -1,14 +1,17 @@
 """Folding in, updating and explaining, with both estimators."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from serving import pairs_of, test, train
+from serving import make, pairs_of, test, train
 from sklearn.base import clone
 
 import mmmf
 from mmmf.model import explain
+from mmmf.synthetic import generate
 
 TABLE = train.to_frame()
 
@@ -156,3 +159,24 @@ def test_fitting_again_forgets_folded_in_users(fitted):
     again = fitted.fold_in(ratings_of(5, "twin")).fit(train)
     assert not again.predict_frame([("twin", 0)]).known[0]
     assert not hasattr(clone(again), "history_")
+
+
+@pytest.mark.parametrize("name", ["MMMF", "BayesianMMMF"])
+def test_folding_in_takes_no_more_memory_with_a_larger_model(name):
+    def peak(n_users, n_items):
+        ratings = generate(n_users, n_items, 4 * max(n_users, n_items), rank=2)
+        model = make(name).set_params(max_iter=8).fit(ratings)
+
+        def serve():
+            for user in "me", 5:  # a new user, and one whose earlier ratings still count
+                twice = model.fold_in({1: 5, 2: 1}, user=user).fold_in({3: 4}, user=user)
+                twice.predict_frame([(user, 7)])
+
+        serve()
+        tracemalloc.start()
+        serve()
+        taken = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return taken
+
+    assert peak(40_000, 40_000) < 1.5 * peak(300, 300)

@@ -2,10 +2,12 @@
 
 import multiprocessing
 import pickle
+import pickletools
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +15,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from serving import pairs_of, test, train
+from serving import make, pairs_of, test, train
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 import mmmf
@@ -195,9 +199,57 @@ def test_it_fits_after_a_fork_and_from_two_threads(estimator, fitted):
         assert_array_equal(result, fitted.predict_proba(test))
 
 
-def test_it_survives_pickling(fitted):
-    copy = pickle.loads(pickle.dumps(fitted))
-    assert_array_equal(copy.predict_proba(test), fitted.predict_proba(test))
+def test_a_pickle_holds_the_model_file_and_names_only_the_public_class(fitted):
+    changed = copy(fitted).set_params(rank=9).fold_in({1: 5}, user="me")
+    pickled = pickle.dumps(changed)
+    names = [text for _, text, _ in pickletools.genops(pickled) if isinstance(text, str)]
+    assert [name for name in names if name.startswith(("mmmf", "numpy", "pandas"))] == ["mmmf"]
+    restored = pickle.loads(pickled)
+    assert restored.get_params() == changed.get_params()
+    assert_array_equal(restored.predict_proba(test), fitted.predict_proba(test))
+    assert restored.update(test).user_factors_.loc["me"].shape == (4,)
+    assert not hasattr(pickle.loads(pickle.dumps(clone(fitted))), "classes_")
+
+
+def test_scikit_learns_log_loss_scorer(fitted):
+    X, y = pairs_of(test), test.values.astype(int)
+    chances = fitted.predict_proba(X)[np.arange(len(y)), test.codes]
+    assert get_scorer("neg_log_loss")(fitted, X, y) == pytest.approx(np.log(chances).mean(), 1e-5)
+    assert (fitted.classes_.tolist(), fitted.n_features_in_) == ([1, 2, 3, 4, 5], 2)
+
+
+def test_scikit_learn_routes_keywords_to_fit():
+    seen, X, y = [], pairs_of(train), train.values
+    with config_context(enable_metadata_routing=True):
+        estimator = make("MMMF").set_params(max_iter=2, tol=0).set_fit_request(callback=True)
+        cross_val_score(estimator, X, y, cv=2, params={"callback": seen.append})
+    assert [step["iteration"] for step in seen] == [1, 2, 1, 2]
+
+
+def test_a_score_may_be_weighted(fitted):
+    X, y, weights = pairs_of(test), test.values, np.arange(len(test)) % 3
+    expected = fitted.score(X.iloc[np.arange(len(y)).repeat(weights)], y.repeat(weights))
+    assert fitted.score(X, y, weights) == pytest.approx(expected)
+    assert fitted.score(test, sample_weight=weights) == pytest.approx(expected)
+
+
+def test_words_have_no_mean(estimator):
+    words = np.array(["awful", "poor", "fair", "good", "great"])
+    estimator.set_params(levels=list(words)).fit(pairs_of(train), words[train.codes])
+    with pytest.raises(mmmf.InputError, match="words have no mean"):
+        estimator.predict(test, rule="mean")
+
+
+def test_threads_serve_from_a_model_while_another_changes_a_copy(fitted):
+    def serve(user):
+        return fitted.fold_in({1: 5, user: 1}, user="me").recommend(["me", user])
+
+    expected = [serve(user) for user in range(2, 22)]
+    with ThreadPoolExecutor(4) as pool:
+        changing = pool.submit(lambda: copy(fitted).update(test).forget(users=[2, 3]).recommend(5))
+        for found, wanted in zip(pool.map(serve, range(2, 22)), expected, strict=True):
+            pd.testing.assert_frame_equal(found, wanted)
+    assert len(changing.result()) == 10
 
 
 def test_scikit_learns_searches_agree_in_series_and_in_parallel(estimator):
@@ -261,3 +313,39 @@ def test_it_runs_where_no_compiled_code_can_be_kept(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
     assert printed.decode().split() == [str(package / "__init__.py"), "[1]"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_parameters_set_after_a_fit_wait_for_the_next_one(tmp_path):
+    model = make("MMMF").fit(train)
+    changed = copy(model).set_params(thresholds="shared", loss="squared", rank=2, ranking_weight=1)
+    changed.set_params(n_jobs=1).save(tmp_path / "model", recommender=False)
+    assert mmmf.load(tmp_path / "model").get_params() == model.get_params() | {"n_jobs": 1}
+    pd.testing.assert_frame_equal(changed.explain(5, 7), model.explain(5, 7))
+    assert_array_equal(changed.fold_in(test).thresholds_, model.fold_in(test).thresholds_)
+    assert_array_equal(changed.update(test).thresholds_, model.update(test).thresholds_)
+    changed.set_params(loss="all-threshold", ranking_weight=0).fit(train)
+    assert changed.update(test).user_factors_.shape[1] == 2
+
+
+def test_validation_may_be_pairs_and_levels():
+    whole = make("MMMF").fit(train, validation=test)
+    apart = make("MMMF").fit(train, validation=(pairs_of(test), test.values))
+    assert_array_equal(apart.history_.validation_mae, whole.history_.validation_mae)
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda model: model.score([(5, 7)], [np.nan]), "missing or text"),
+        (lambda model: model.score([(5, 7)], ["good"]), "missing or text"),
+        (lambda model: model.score([], []), "needs ratings"),
+        (lambda model: model.fold_in({7: 5, 8: 1}), "name them with user="),
+        (lambda model: model.fold_in({7: 5}, user=["a", "b"]), "one id"),
+        (lambda model: model.fold_in([7, 8], [5, 1], user="me"), "both the items and ratings"),
+        (lambda model: model.recommend(pd.DataFrame({"user": [5]})), "not as a table"),
+        (lambda model: copy(model).fit(train, validation=test, patience="3"), "patience must"),
+    ],
+)
+def test_slips_are_named(fitted, slip, message):
+    with pytest.raises(mmmf.InputError, match=message):
+        slip(fitted)

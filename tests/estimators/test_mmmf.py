@@ -157,3 +157,15 @@ def test_a_level_that_nobody_gave_keeps_a_chance(split):
     train = split[0].take(split[0].codes != 2)
     chances = mmmf.MMMF(rank=4).fit(train).predict_proba(split[1])[:, 2]
     assert 1e-5 < chances.min() <= chances.max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("options", "remark"),
+    [
+        ({"ranking_weight": 1}, 'needs `solver="joint"`'),
+        ({"ranking_margin": 2}, "means nothing without `ranking_weight=`"),
+    ],
+)
+def test_a_parameter_that_is_overruled_or_idle_is_named(options, remark):
+    with pytest.warns(mmmf.MMMFWarning, match=remark):
+        mmmf.MMMF(rank=2, max_iter=1, **options).fit([(1, 1, 1), (1, 2, 2), (2, 1, 2)])

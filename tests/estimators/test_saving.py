@@ -4,9 +4,11 @@ import datetime
 import decimal
 import io
 import json
+import tracemalloc
 import uuid
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from serving import fit, make, test, train
 
 import mmmf
 from mmmf.data import Ids
+from mmmf.synthetic import generate
 
 
 @pytest.fixture
@@ -203,3 +206,65 @@ def test_a_failed_save_leaves_the_earlier_file_whole(path, monkeypatch):
         fit("MMMF").save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_model_without_ratings_serves_strangers_and_warns_of_lost_ones(fitted, tmp_path):
+    fitted.save(tmp_path / "bare", ratings=False)
+    bare = mmmf.load(tmp_path / "bare")
+    with pytest.warns(mmmf.MMMFWarning, match="average user's list"):
+        pd.testing.assert_frame_equal(bare.recommend("nobody"), fitted.recommend("nobody"))
+    with pytest.warns(mmmf.MMMFWarning, match=r"earlier ratings \(1\): 5"):
+        bare.fold_in([(5, 7, 1), ("zoe", 7, 5)])
+
+
+def test_ratings_given_back_are_missed_if_a_user_has_too_few(fitted, tmp_path):
+    fitted.save(tmp_path / "bare", ratings=False)
+    all_but_one = np.delete(np.arange(len(train)), np.argmax(train.rows == 5))
+    with pytest.warns(mmmf.MMMFWarning, match=r"was fitted on \(1\): 5"):
+        short = mmmf.load(tmp_path / "bare", ratings=train.take(all_but_one))
+    short.save(tmp_path / "bare", ratings=False)
+    assert mmmf.load(tmp_path / "bare")._model.user_counts.sum() == len(train)
+    mmmf.load(tmp_path / "bare").fold_in({7: 5, 8: 1}, user="zoe").save(tmp_path / "joined")
+    with pytest.warns(mmmf.MMMFWarning, match=r"was fitted on \(1\): zoe"):
+        mmmf.load(tmp_path / "joined", ratings=train)
+
+
+@pytest.mark.filterwarnings("error")
+def test_users_known_only_by_their_features_are_not_missed(tmp_path):
+    ages = pd.DataFrame({"age": [20, 30, 40]}, index=[5, 6, 9999])
+    make("MMMF").fit(train, user_features=ages).save(tmp_path / "bare", ratings=False)
+    assert mmmf.load(tmp_path / "bare", ratings=train).recommend(9999)["known"].all()
+
+
+def test_a_projection_must_fit_its_ids(path):
+    make("MMMF").set_params(who_rated=True, max_iter=1).fit(train).save(path)
+    members = members_of(path)
+    side = json.loads(members["model.json"])["model"]["PointModel"]["user_prior_mean"]
+    name = side["PriorMean"]["side"]["SideFeatures"]["projection"]["array"]
+    projection = np.load(io.BytesIO(members[name]))
+    for wrong in projection[1:], np.vstack([projection, projection]):
+        write_members(path, members | {name: as_npy(wrong)})
+        with pytest.raises(mmmf.InputError, match="projection does not fit"):
+            mmmf.load(path)
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of maps")
+def test_a_large_file_is_mapped_checked_and_safely_saved_over(path):
+    ratings = generate(30_000, 100, 200_000, rank=2)
+    model = mmmf.MMMF(regularization=3, max_iter=1).fit(ratings)
+    model.save(path, recommender=False)
+    tracemalloc.start()
+    served = mmmf.load(path)
+    taken = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert str(path) in Path("/proc/self/maps").read_text()
+    assert taken < path.stat().st_size / 4
+
+    damaged = bytearray(path.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    path.with_name("damaged").write_bytes(damaged)
+    with pytest.raises(mmmf.InputError, match="damaged"):
+        mmmf.load(path.with_name("damaged"))
+
+    fit("MMMF").save(path)
+    assert_array_equal(served.predict_proba(ratings), model.predict_proba(ratings))

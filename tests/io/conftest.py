@@ -23,16 +23,3 @@ def file(tmp_path):
         return path
 
     return write
-
-
-@pytest.fixture
-def cells():
-    """Ratings as {(user, item): level}."""
-
-    def as_dict(ratings):
-        frame = ratings.to_frame()
-        found = dict(zip(zip(frame.user, frame.item, strict=True), frame.rating, strict=True))
-        assert len(found) == len(ratings)
-        return found
-
-    return as_dict
