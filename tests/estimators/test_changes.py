@@ -1,6 +1,7 @@
 """Folding in, updating and explaining, with both estimators."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from serving import make, pairs_of, test, train
 from sklearn.base import clone
 
 import mmmf
+from mmmf.data import Ids
 from mmmf.model import explain
 from mmmf.synthetic import generate
 
@@ -161,10 +163,12 @@ def test_fitting_again_forgets_folded_in_users(fitted):
     assert not hasattr(clone(again), "history_")
 
 
+@pytest.mark.filterwarnings("ignore:The sampler")
 @pytest.mark.parametrize("name", ["MMMF", "BayesianMMMF"])
 def test_folding_in_takes_no_more_memory_with_a_larger_model(name):
     def peak(n_users, n_items):
-        ratings = generate(n_users, n_items, 4 * max(n_users, n_items), rank=2)
+        ratings = generate(n_users, n_items, 4 * max(n_users, n_items), rank=2).compact()
+        ratings = replace(ratings, items=Ids(range(len(ratings.items))))
         model = make(name).set_params(max_iter=8).fit(ratings)
 
         def serve():

@@ -1,6 +1,7 @@
 """What should hold of any model of any ratings."""
 
 import pickle
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -70,3 +71,14 @@ def test_saving_then_loading_is_the_identity(tmp_path_factory, estimator, table,
         pd.testing.assert_frame_equal(loaded.recommend(), estimator.recommend())
         loaded.save(path.with_name("again"))
         assert path.with_name("again").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("estimator", [mmmf.MMMF(4), mmmf.BayesianMMMF(4, max_iter=24)], ids=repr)
+def test_row_order_changes_neither_the_tuning_nor_the_lists(estimator):
+    table = mmmf.datasets.sample().to_frame().query("user <= 60")
+    table["time"] = table["time"].dt.floor("30D")  # so that many are tied
+    shuffled = copy(estimator).fit(table.sample(frac=1, random_state=0))
+    assert_allclose(
+        shuffled.predict_proba(table), estimator.fit(table).predict_proba(table), atol=2e-3
+    )
+    assert (shuffled.recommend(n=3).item == estimator.recommend(n=3).item).mean() > 0.95
