@@ -36,7 +36,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
 
 @pytest.fixture(params=RELEASES)
 def names(request, tmp_path, monkeypatch):
-    """Work in a copy of the release with the files, and give the variables, that its docs assume."""
+    """Work in a copy of the release, with the files and the variables that its docs assume."""
     command = ["git", "archive", request.param, "README.md", "docs", "examples", "data"]
     try:
         archive = subprocess.check_output(command, cwd=Path(__file__).parents[2])

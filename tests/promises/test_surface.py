@@ -24,7 +24,7 @@ def arguments(name, function):
     """A line for each argument. Its position is part of the promise, unless it is keyword-only."""
     parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
     for position, p in enumerate(parameters, 1):
-        place = "" if p.kind == p.KEYWORD_ONLY else f"{position}: "
+        place = "" if p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) else f"{position}: "
         yield f"{name}({place}{p.name}{'' if p.default is p.empty else '='})"
 
 
