@@ -32,7 +32,8 @@ def selection_for(draw: Model, model: Model, random: np.random.Generator) -> Sel
     if model.selection is None:
         return None
     rows, columns = (random.integers(len(ids), size=_CELLS) for ids in (model.users, model.items))
-    chances, counts = draw.probabilities(rows, columns), model.probabilities(rows, columns)
+    chances = replace(draw, selection=None).probabilities(rows, columns)
+    counts = model.probabilities(rows, columns)
     features = model.selection.popularity[columns, None]
     tilt = fit_tilt(chances, counts, features, model.selection.tilt.positions)
     return replace(model.selection, tilt=tilt)
