@@ -91,7 +91,12 @@ def test_rows_of_items_are_not_taken_for_ratings_in_silence(file):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("play_count", [1, 2, 3, 3, 2]), ("Units sold", [1, 2, 5]), ("x", PLAYS), ("rating", PLAYS)],
+    [
+        ("play_count", [1, 2, 3, 3, 2]),
+        ("Units sold", [1, 2, 5]),
+        ("x", range(1, 13)),
+        ("rating", PLAYS),
+    ],
 )
 def test_counts_are_not_taken_for_a_scale_in_silence(name, values, file):
     path = file(table(f"user,item,{name}\n", values))

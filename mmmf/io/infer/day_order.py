@@ -13,13 +13,17 @@ from mmmf.io.guesses import Guess
 
 ORDERS = DAY_FIRST, MONTH_FIRST = "dates have the day first", "dates have the month first"
 _EITHER = "either"
-_DATE = r"(?<![\d/.:-])(?P<first>\d\d?)(?P<mark>[/. -]) ?(?P<second>\d\d?)[/. -] ?(?P<year>\d{2,4})"
+_DATE = (  # spaces divide only a date that starts its cell, as in `09 13, 2009`
+    r"(?<![\d/.:-])(?P<first>\d\d?)(?P<mark>[/.-] ?|(?<=^\d) |(?<=^\d\d) )"
+    r"(?P<second>\d\d?)(?P<last_mark>[/.-] ?|,? )(?P<year>\d{2,4})(?![\d:])"
+)
 
 
 class _Date(NamedTuple):
     row: int
     text: str
     mark: str
+    last_mark: str
     year: str
 
 
@@ -40,17 +44,17 @@ def day_order(sheet: Sheet, column: int) -> Guess | None:
         # In 24/01/31, the year may be the number that varies least.
         if is_weak := order == DAY_FIRST and len(date.year) == 2 and len(firsts) < len(years):
             evidence += ", although the year could come first"
-            remedy = f"Say which, with {_formats(date, '%d/%m/%y', '%y/%m/%d')}."
+            remedy = f"Say which, with {_formats(date, 'dmy', 'ymd')}."
         return Guess(order, evidence, [date.text], remedy, is_weak)
     if (date := found.get(_EITHER)) is None:
         return None
-    if date.mark == ".":
+    if date.mark.startswith("."):
         return Guess(DAY_FIRST, "they are written with dots", [date.text], remedy)
-    year = "%y" if len(date.year) == 2 else "%Y"
+    year = "y" if len(date.year) == 2 else "Y"
     raise InputError(
         f"{sheet.where(date.row, column)}: in dates such as {shown(date.text)}, either the day or"
         " the month could come first. Say which, with"
-        f" {_formats(date, f'%d/%m/{year}', f'%m/%d/{year}')}."
+        f" {_formats(date, 'dm' + year, 'md' + year)}."
     )
 
 
@@ -72,13 +76,18 @@ def _examples(sheet: Sheet, column: int) -> tuple[dict[str, _Date], set[str], se
             if kind not in found and fits.any():
                 cell = fits.idxmax()
                 row = start + int(np.argmax(which == cell))
-                found[kind] = _Date(row, texts[cell], dates["mark"][cell], dates["year"][cell])
+                found[kind] = _Date(
+                    row, texts[cell], *dates.loc[cell, ["mark", "last_mark", "year"]]
+                )
         years.update(dates["year"].unique())
         firsts.update(first.unique())
         start += len(part)
     return found, years, firsts
 
 
-def _formats(date: _Date, *forms: str) -> str:
-    """The options that would read this date in each of these ways."""
-    return " or ".join(f'`time_format="{form.replace("/", date.mark)}"`' for form in forms)
+def _formats(date: _Date, *orders: str) -> str:
+    """The options that would read this date in each of these orders, such as `dmY`."""
+    return " or ".join(
+        f'`time_format="%{first}{date.mark}%{second}{date.last_mark}%{third}"`'
+        for first, second, third in map(tuple, orders)
+    )

@@ -135,15 +135,12 @@ def about_ratings(
         return
     yield from _items_that_disagree(ratings)
     name = sheet.names[roles["rating"]]
-    if options.rating is None and not names.is_quantity(name) and _are_counts(ratings):
-        yield Guess(
-            f"column {shown(name)} holds ratings",
-            f"it fits {counted(len(ratings.scale), 'level')}, although they thin out from the"
-            " lowest as counts do",
-            _first_cells(sheet, roles["rating"]),
-            _IF_COUNTS,
-            is_weak=True,
-        )
+    if options.rating is not None or names.is_quantity(name):
+        return
+    if sign := _sign_of_counts(ratings, _is_named(sheet, roles, "rating")):
+        evidence = f"it fits {counted(len(ratings.scale), 'level')}, although {sign}"
+        samples = _first_cells(sheet, roles["rating"])
+        yield Guess(f"column {shown(name)} holds ratings", evidence, samples, _IF_COUNTS, True)
 
 
 def _items_that_disagree(ratings: Ratings) -> Iterator[Guess]:
@@ -168,16 +165,20 @@ def _items_that_disagree(ratings: Ratings) -> Iterator[Guess]:
         )
 
 
-def _are_counts(ratings: Ratings) -> bool:
-    """Whole numbers from 0 or 1 that are commonest at the bottom, with a long thin tail."""
+def _sign_of_counts(ratings: Ratings, is_named: bool) -> str | None:
+    """Counts are whole numbers from 0 or 1, commonest at the bottom, that stop anywhere."""
     levels = ratings.scale.labels
     if levels.dtype.kind != "i" or levels[0] not in (0, 1) or len(levels) < 6:
-        return False
+        return None
     counts = ratings.level_counts
-    is_usual = levels[-1] in (5, 6, 7, 10, 100)  # for a scale, so more evidence is needed
+    is_usual = levels[-1] in (5, 6, 7, 9, 10, 20, 100)  # for a scale, so more evidence is needed
     enough, tail = (_ENOUGH, 0.1) if is_usual else (len(levels), 0.25)
     is_thin = counts[len(levels) // 2 :].sum() <= tail * len(ratings)
-    return len(ratings) >= enough and is_thin and counts.argmax() <= 1 - levels[0]
+    if len(ratings) >= enough and is_thin and counts.argmax() <= 1 - levels[0]:
+        return "they thin out from the lowest as counts do"
+    if not (is_usual or is_named) and 10 < levels[-1] < 90:  # 0 to 100 may lack its top
+        return f"counts stop at {levels[-1]} more often than scales do"
+    return None
 
 
 def _singles(

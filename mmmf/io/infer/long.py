@@ -25,6 +25,8 @@ _ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
 
 def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
     """The ratings in these columns. One column is read at a time, to keep the peak low."""
+    if options.covariates is not None:
+        sheet.notes.append("left `covariates=` aside, which is for wide tables")
     weights = read_weights(sheet, options)
     are_questions = not options.scale and names.is_question(sheet.names[roles["item"]])
     by_item = (

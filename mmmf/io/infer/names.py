@@ -40,7 +40,8 @@ _DESCRIPTIONS = (
 _QUANTITIES = (  # as one word among others: "play_count", "Units sold"
     "count counts playcount cnt plays played listens scrobbles streams clicks views visits hits"
     " impressions downloads purchases orders quantity qty units sold amount price spend sales"
-    " revenue frequency freq times num hours minutes seconds playtime watchtime duration"
+    " revenue frequency freq times num hours minutes seconds playtime watchtime duration n"
+    " total sessions likes checkins interactions anzahl menge cantidad"
 )
 _OTHER_DATES = "release released birth born published publication premiere"
 _YEARS = "year releaseyear startyear yearpublished originalpublicationyear"

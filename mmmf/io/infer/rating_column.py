@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import numbers
+from mmmf.data.cells import listed, numbers, shown
 from mmmf.data.coding import recode, tally
 from mmmf.data.ids import Ids
 from mmmf.data.ratings import pair_keys
@@ -53,7 +53,8 @@ def read_codes(
     if weights is not None and not len(values):
         raise InputError(f"There are no ratings in {sheet.source} with a weight above 0.")
     levels = options.scale or ordered_categories(sheet, column, options)
-    groups = [] if by_item is None else _groups(sheet, options, which, values, *by_item)
+    may_differ = levels is None or options.item_scales
+    groups = _groups(sheet, options, which, values, *by_item) if by_item and may_differ else []
     if by_item and (len(groups) > 1 or options.item_scales):
         scale, codes = _on_own_scales(sheet, options, which, values, *by_item, groups)
     else:
@@ -95,25 +96,46 @@ def _groups(
     """Each scale, or None if it was not declared, and which items are on it."""
     groups: list[tuple[Scale | None, np.ndarray]] = []
     left = np.ones(len(items), bool)
-    as_columns = Sheet(source=sheet.source, names=items.index.tolist(), columns=[])
     for patterns, scale in options.item_scales.items():
-        members = np.isin(np.arange(len(items)), matching(as_columns, patterns, "levels")) & left
+        members = _matching(sheet, items, patterns) & left
         groups.append((scale, members))
         left &= ~members
 
-    is_answer = absences(values, None, options.non_answers) == 0
-    scores = np.where(is_answer, numbers(values).round(DECIMALS), np.nan)
-    levels = np.unique(scores[np.isfinite(scores)])
+    is_answer = np.append(absences(values, None, options.non_answers) == 0, False)
+    rows = is_answer[which] & np.append(left, False)[at]
+    if not rows.any():  # items that nobody rated can be on any scale
+        return [*groups, (groups[0][0], left)] if groups else []
+    scores = numbers(values).round(DECIMALS)
+    levels = np.unique(scores[is_answer[:-1] & np.isfinite(scores)])
     kinds = np.zeros(len(items), int)
     if 0 < len(levels) <= MAX_LEVELS and left.sum() <= MAX_QUESTIONS and options.bins is None:
-        rows = np.append(np.isfinite(scores), False)[which] & np.append(left, False)[at]
+        # Words are counted together, after the levels.
         codes = levels.searchsorted(scores)[which[rows]]
-        counts = item_counts(at[rows], codes, (len(items), len(levels)))
-        if (answered := counts.any(axis=1)).sum() > 1:
-            kinds[answered] = group_by_scale(levels, counts[answered])
-            kinds[~answered] = kinds[answered][0]
-    groups += [(None, left & (kinds == kind)) for kind in np.unique(kinds[left])]
-    return groups
+        counts = item_counts(at[rows], codes, (len(items), len(levels) + 1))
+        scored = counts[:, :-1].any(axis=1)
+        if (worded := (counts[:, -1] > 0) & ~scored).any() and scored.any():
+            words = values[np.unique(which[rows & (at == worded.argmax())])]
+            raise InputError(
+                f"{sheet.source}: the answers to {listed(items.index[worded], 5)} are words, such"
+                f" as {listed(words, 12)}, and others are numbers. List each scale from lowest to"
+                ' highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
+            )
+        if scored.sum() > 1:
+            kinds[scored] = group_by_scale(levels, counts[scored, :-1])
+            kinds[~scored] = kinds[scored][0]
+    return groups + [(None, left & (kinds == kind)) for kind in np.unique(kinds[left])]
+
+
+def _matching(sheet: Sheet, items: Ids, patterns: Any) -> np.ndarray:
+    """Which items these patterns name, as they would name the columns of a wide table."""
+    try:
+        found = matching(Sheet(source="", names=items.index.tolist(), columns=[]), patterns)
+    except InputError:
+        raise InputError(
+            f"{sheet.source} has no item like {shown(patterns)}, which was given a scale. Its items"
+            f" are {listed(items.index)}."
+        ) from None
+    return np.isin(np.arange(len(items)), found)
 
 
 def item_counts(items: np.ndarray, codes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
