@@ -53,7 +53,7 @@ class _Match(NamedTuple):
     positions: np.ndarray  # in the model's items, or -1
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return int(np.count_nonzero(self.positions >= 0))
 
 
@@ -92,7 +92,7 @@ def _read(
     is_named = np.array([label is not None for label in match.labels])
     if (nameless := (codes >= 0) & ~is_named).any() and len(sheet.names) <= len(roles):
         read_ids(sheet, match.column, needed=nameless)  # refuses, naming the row
-    strays = np.flatnonzero((codes >= 0) & (match.positions < 0))
+    strays = np.flatnonzero((codes >= 0) & (match.positions < 0)).tolist()
     unknown = list(
         dict.fromkeys(str(match.labels[r]) if is_named[r] else sheet.row_name(r) for r in strays)
     )
@@ -137,12 +137,12 @@ def _best_match(
     if len(candidates) < 2:
         return None
     matches = [_match(sheet, column, items, catalogue) for column in candidates]
-    best, *others = sorted(matches, key=lambda one: (one.count, fits[one.column]), reverse=True)
+    best, *others = sorted(matches, key=lambda one: (one.size, fits[one.column]), reverse=True)
     name = sheet.names[best.column]
     sheet.notes.append(f"items by {shown(name)}")
     for other in others:
         both = (best.positions >= 0) & (other.positions >= 0)
-        if 2 * np.count_nonzero((best.positions != other.positions) & both) > best.count:
+        if 2 * np.count_nonzero((best.positions != other.positions) & both) > best.size:
             evidence = f"none matches more, although {shown(sheet.names[other.column])} differs"
             what = f"the item is column {shown(name)}"
             sheet.guesses.append(Guess(what, evidence, [], "`item=` says which.", is_weak=True))
@@ -152,7 +152,7 @@ def _best_match(
 def _match(sheet: Sheet, column: int, items: Ids, catalogue: Catalogue | None) -> _Match:
     own, which = read_ids(sheet, column, needed=False)
     cells = [_unwrapped(cell) for cell in own.index.tolist()]
-    labels = [cells[position] if position >= 0 else None for position in which]
+    labels: list = [cells[position] if position >= 0 else None for position in which]
     positions = np.append(items.locate(cells), -1).astype(np.int32)[which]
     if catalogue is not None:
         # A column of titles may hold 1917 or 300, which are no ids.
