@@ -52,7 +52,11 @@ def compare(
     for each in variants.values():
         each.check()
     data = reading.ratings(ratings)
-    estimators = {name: each.on(data.scale).estimator() for name, each in variants.items()}
+    usual = {name: each.on(data.scale) for name, each in variants.items()}
+    # Mixed scales change the default model, but must not change what the variants differ in.
+    if "bayes" not in grid and all(each.bayes for each in usual.values()):
+        variants = usual
+    estimators = {name: each.estimator() for name, each in variants.items()}
     table = mmmf.compare(estimators, data, **testing.keywords(modelling, reading, data.scale))
     for sentence in table.attrs["notes"]:
         note(sentence)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -83,7 +83,7 @@ class Biases:
         age = ages(train)
         past, latest = train.take(age > 0.1), train.take(age <= 0.1)
 
-        def faded(ratings: Ratings, age: np.ndarray, half_life: float) -> Self:
+        def faded(ratings: Ratings, age: np.ndarray, half_life: float) -> Any:
             weights = np.exp2(-age / half_life) * (
                 1 if ratings.weights is None else ratings.weights
             )

@@ -1,5 +1,6 @@
 """Several estimators on the same split, with a paired test of their differences."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,9 @@ from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.protocols import cross_evaluate
 from mmmf.evaluation.wording import findings
 from mmmf.io import as_ratings
+
+# Fits of fewer seconds are timed again if they imported their solver, which takes about as long.
+QUICK = 2
 
 
 def compare(estimators: Mapping[str, Factorization], ratings: Any, **options: Any) -> pd.DataFrame:
@@ -29,7 +33,10 @@ def compare(estimators: Mapping[str, Factorization], ratings: Any, **options: An
     rows, losses, notes = {}, {}, {}
     for number, (name, estimator) in enumerate(estimators.items(), 1):
         with progress.task(f"Model {number} of {len(estimators)}: {name}"):
+            n_modules = len(sys.modules)
             result = cross_evaluate(estimator, ratings, **options)
+            if len(sys.modules) > n_modules and (result.fit_seconds or 0) * result.n_fits < QUICK:
+                result = cross_evaluate(estimator, ratings, **options)
         rows[name] = {**result.to_frame().loc["model"], "fit_seconds": result.fit_seconds}
         losses[name], notes[name] = result._losses(by), findings(result, whose="that model's")
         if not len(losses[name]):

@@ -24,7 +24,7 @@ MOST_USERS = 500  # in a window that helps to choose among those
 
 def recommended(estimator: Factorization, users: pd.Index, high: Any, later: bool) -> np.ndarray:
     """The model's default lists if the test is `later` than training, or else its timeless ones."""
-    by = {} if later else {"by": "picks"}
+    by: dict[str, Any] = {} if later else {"by": "picks"}
     with warnings.catch_warnings(action="ignore", category=MMMFWarning):  # of new users
         table = estimator.recommend(users, n=TOP, high=high, **by)
     lists = np.full((len(users), TOP), -1)

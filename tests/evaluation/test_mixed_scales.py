@@ -86,6 +86,8 @@ def test_the_commands_take_a_long_test_for_a_wide_table(survey, tmp_path, monkey
     expected = mmmf.cross_evaluate(quick(levels=LEVELS), survey[0], test=survey[1]).mae
     assert table("evaluate", *given, "--rank", 2)["mae"][0] == pytest.approx(expected, abs=1e-6)
     assert table("compare", *given, "--vary", "rank=2,1")["mae"][0] == pytest.approx(expected)
+    both = table("compare", *given, "--rank", 2, "--vary", "bayes=no,yes")["mae"]
+    assert both[0] != both[1] == pytest.approx(expected)
     run("report", *given, "--rank", 2, "-o", "report.html")
     assert "its question's own scale" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "drop --top-10" in refusal("evaluate", *given, "--top-10")
