@@ -5,6 +5,7 @@ from .errors import FitError as FitError
 from .errors import InputError as InputError
 from .errors import MMMFWarning as MMMFWarning
 from .estimators.bayesian import BayesianMMMF as BayesianMMMF
+from .estimators.imputer import OrdinalImputer as OrdinalImputer
 from .estimators.loading import load as load
 from .estimators.mmmf import MMMF as MMMF
 from .estimators.regression import OrdinalRegression as OrdinalRegression
@@ -13,6 +14,7 @@ from .evaluation import Evaluation as Evaluation
 from .evaluation import compare as compare
 from .evaluation import cross_evaluate as cross_evaluate
 from .evaluation import evaluate as evaluate
+from .evaluation.pooling import pool as pool
 from .io import read_ratings as read_ratings
 
 __version__: str

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from math import prod
+from typing import Annotated, Any
 
 import typer
 
@@ -10,15 +11,14 @@ from mmmf.cli.predict import Rule
 from mmmf.cli.reading_options import RatingsFile, ReadingOptions
 from mmmf.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from mmmf.data import Ratings
-    from mmmf.estimators.factorization import Factorization
-    from mmmf.model.prediction import PairFunction
-
 MAX_DRAWS = 1000
-SPARSE = 1 / 3
+SPARSE = 1 / 3  # of the cells: below this, people have most likely chosen what to rate
+_TYPED = (".parquet", ".pq", ".xlsx", ".sav", ".zsav", ".dta")
+_ASSUMPTION = (
+    "Only {share} of the cells are rated. The filled ones assume that people would rate the rest as"
+    " they rated those. If they chose what to rate, they mostly chose what they like, and these"
+    " numbers are too high: --random-sample corrects that, from some ratings asked for at random."
+)
 
 
 def fill(
@@ -37,77 +37,83 @@ def fill(
             " filled-2.csv and so on.",
         ),
     ] = None,
+    stacked: Annotated[
+        bool,
+        typer.Option(
+            "--stacked",
+            help="Write the draws as one table, under the original, as R's mice::as.mids reads it.",
+        ),
+    ] = False,
 ) -> None:
     """Fill in every missing rating, and leave the given ones.
 
     A wide table comes back in its own shape and words. A long one comes back as user, item, rating
     and observed, with a row for every user and item.
     """
-    from mmmf.model.filling import check_size
+    from mmmf.model.filling import check_size, drawn_wide, filled_wide, long_blocks, stacked_long
     from mmmf.model.prediction import level_rule
 
     if draws and rule != "median":
         raise InputError("--rule means nothing with --draws, which draws levels at random.")
-    if draws and not modelling.bayes:
+    if stacked and not draws:
+        raise InputError("--stacked puts draws in one table: ask for them, as in --draws 20.")
+    if draws and not modelling.bayes and modelling.thresholds != "item":
         note("Draws come from the Bayesian model, so this is as with --bayes.")
-    outputs = _numbered(output, draws) if draws else [output]
+    modelling = replace(modelling, bayes=modelling.bayes or bool(draws))
+    outputs = _numbered(output, draws) if draws and not stacked else [output]
     for each in outputs:
         each.check(ratings, *modelling.files)
-    modelling = replace(modelling, bayes=modelling.bayes or bool(draws))
     modelling.check()
-    table = reading.table(ratings)
-    estimator: Any = modelling.on(table.ratings.scale).estimator()
-    if table.wide is None:
-        check_size(*table.ratings.shape, len(outputs))
-    estimator.fit(table.ratings, **modelling.fit_options(reading, table.ratings.scale))
 
-    if not modelling.random_sample:
-        _note_if_sparse(table.ratings)
-    fillings = estimator._draws(draws) if draws else [level_rule(estimator._model, rule)]
-    for each, levels in zip(outputs, fillings, strict=True):
-        if table.wide is None:
-            each.write(_long_blocks(estimator, levels))
-        else:
-            codes = estimator._cells(table.wide.blanks).map(levels, estimator.n_jobs)
-            each.write(table.wide.filled(estimator.levels_[codes]))
+    table = reading.table(ratings)
+    given, wide = table.ratings, table.wide
+    if wide is None:
+        check_size(*given.shape, draws or 1)
+    else:
+        wide = wide.with_ordered_covariates()
+        wide.warn_of_gaps_left()
+        given = given if wide is table.wide else wide.ratings()[0]
+        if draws and not wide.is_turned:
+            given = replace(given, covariates=wide.features)
+    if rule == "mean" and given.scale.in_words:
+        raise InputError("Levels that are words have no mean: use --rule median or --rule mode.")
+    options = modelling.fit_options(reading, given.scale)
+    if not modelling.random_sample and (share := len(given) / prod(given.shape)) < SPARSE:
+        note(_ASSUMPTION.format(share=f"{100 * share:.2g}%"))
+    estimator: Any = modelling.on(given.scale).estimator()
+    estimator.fit(given, **options)
+
+    model, threads = estimator._model, estimator.n_jobs
+    rules = estimator._draws(draws) if draws else [level_rule(model, rule)]
+    tables: Iterator
+    if wide is None:
+        tables = (long_blocks(model, levels, threads) for levels in rules)
+        tables = iter([stacked_long(model, tables, _missing_mark(output))]) if stacked else tables
+    elif draws:
+        tables = drawn_wide(wide, model, rules, modelling.seed, threads)
+        tables = iter([wide.stacked(tables, _missing_mark(output))]) if stacked else tables
+    else:
+        tables = (filled_wide(wide, model, levels, threads) for levels in rules)
+    for each, filled in zip(outputs, tables, strict=True):
+        each.write(filled)
     if output.path:
         names = dict.fromkeys([str(outputs[0].path), str(outputs[-1].path)])
         note(f"Wrote {' to '.join(names)}.")
 
 
-def _note_if_sparse(ratings: "Ratings") -> None:
-    n_users, n_items = ratings.shape
-    if (share := len(ratings) / (n_users * n_items)) < SPARSE:
-        note(
-            f"{100 * share:.2g}% of the cells are rated. The others are filled as if each user had"
-            " chosen to rate them, which is too high where people choose what they like."
-            " --random-sample corrects that."
-        )
+def _missing_mark(output: Output) -> str | None:
+    """In a text file, R takes an empty cell among words for a word."""
+    is_typed = output.path and output.path.suffix.lower() in _TYPED
+    return None if is_typed else "NA"
 
 
 def _numbered(output: Output, count: int) -> list[Output]:
     if output.path is None:
-        raise InputError("--draws writes several tables: name them with -o, as in -o filled.csv.")
+        raise InputError(
+            "--draws writes several tables: name them with -o, as in -o filled.csv,"
+            " or add --stacked."
+        )
     ending = "".join(output.path.suffixes[-2 if output.path.suffix == ".gz" else -1 :])
     stem = output.path.name.removesuffix(ending)
     names = [f"{stem}-{number}{ending}" for number in range(1, count + 1)]
     return [replace(output, path=output.path.parent / name) for name in names]
-
-
-def _long_blocks(estimator: "Factorization", levels: "PairFunction") -> Iterator["pd.DataFrame"]:
-    import numpy as np
-    import pandas as pd
-
-    from mmmf.model.filling import filled_blocks
-
-    model = estimator._model
-    for block in filled_blocks(model, levels, estimator.n_jobs):
-        rows, columns = np.indices(block.codes.shape).reshape(2, -1)
-        yield pd.DataFrame(
-            {
-                "user": model.users.index[block.users][rows],
-                "item": model.items.index[columns],
-                "rating": model.scale.labels[block.codes.ravel()],
-                "observed": block.observed.ravel(),
-            }
-        )

@@ -29,6 +29,7 @@ class Ratings:
     codes: np.ndarray  # uint8 positions in `scale`
     times: np.ndarray | None = None  # float64 seconds since 1970; NaN where unknown
     weights: np.ndarray | None = None  # float32, above 0: how many times each rating counts
+    covariates: pd.DataFrame | None = None  # a wide table's background columns, indexed by user
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -27,12 +27,19 @@ from mmmf.estimators.distributing import (
 )
 from mmmf.estimators.estimator import Estimator
 from mmmf.estimators.fitted_state import Fitted, WithFolded
-from mmmf.estimators.inputs import held_out_ratings, new_users_ratings, true_values
+from mmmf.estimators.inputs import (
+    WideFrame,
+    held_out_ratings,
+    new_users_ratings,
+    true_values,
+    with_covariates,
+)
 from mmmf.estimators.monitor import Callback, Monitor, Step
 from mmmf.estimators.recommending import recommendations
 from mmmf.io import as_ratings, read_features, read_pairs
 from mmmf.model import file, tables
 from mmmf.model.explain import effects
+from mmmf.model.filling import filled_wide
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join, with_earlier_ratings
 from mmmf.model.forgetting import without
@@ -121,6 +128,8 @@ class Factorization(Estimator, ABC):
                 f"Every rating is {ratings.scale.names[0]}, so there is no order to learn. "
                 "Declare the whole scale with `levels=`."
             )
+        if isinstance(ratings, Ratings) and ratings.covariates is not None:
+            user_features = with_covariates(user_features, ratings.covariates)
         held_out = None if validation is None else held_out_ratings(validation, ratings.scale)
         sample = read_random_sample(random_sample, ratings)
         features = [None if f is None else read_features(f) for f in (user_features, item_features)]
@@ -140,7 +149,8 @@ class Factorization(Estimator, ABC):
         if not isinstance(ratings, Ratings):
             model = model.without_ratings(ratings.user_counts)
         model = corrected(model, sample, ratings)
-        return self._keep(model, monitor.history)._note_parameters()
+        self._keep(model, monitor.history, WideFrame.of(X, y, self.levels, sample_weight))
+        return self._note_parameters()
 
     def update(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Add ratings, users and items to this model, far faster than fitting again.
@@ -244,7 +254,10 @@ class Factorization(Estimator, ABC):
         return -mean_absolute_error(model, cells, truth, weights, self.n_jobs)
 
     def fill(self, *, rule: str = "median") -> pd.DataFrame:
-        """The users × items table of levels: the given ratings, and predictions for the rest."""
+        """The users × items table of levels: the given ratings, and predictions for the rest.
+
+        After a fit to a wide frame, it is that frame: its own rows, columns, order and types.
+        """
         return self._filled(level_rule(self._model, rule))
 
     def recommend(
@@ -372,6 +385,7 @@ class Factorization(Estimator, ABC):
         if self._state is not None:
             file.dump(self._saved(self._model), contents := BytesIO())
             state["model file"] = contents.getvalue()
+            state["frame"] = self._state.frame and tuple(self._state.frame)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -379,7 +393,8 @@ class Factorization(Estimator, ABC):
         vars(self).update(type(self)().get_params() | state)
         if contents := vars(self).pop("model file", None):
             saved = file.load(BytesIO(contents), "in this pickle")
-            self._keep(saved.model, saved.history)
+            frame = vars(self).pop("frame", None)
+            self._keep(saved.model, saved.history, frame and WideFrame(*frame))
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -405,9 +420,10 @@ class Factorization(Estimator, ABC):
         """The whole model, with any folded-in users."""
         return self._fitted.model
 
-    def _keep(self, model: Model, history: list[Step]) -> Self:
+    def _keep(self, model: Model, history: list[Step], frame: WideFrame | None = None) -> Self:
         """Become fitted. All that a fit learns is in the model, so that the model file has it."""
         self._state, self._history = Fitted(model), history
+        self._state.frame = frame
         return self
 
     def _note_parameters(self) -> Self:
@@ -445,6 +461,8 @@ class Factorization(Estimator, ABC):
         return Cells.of_pairs(read_pairs(X), self._model, self.n_jobs)
 
     def _filled(self, levels: PairFunction) -> pd.DataFrame:
+        if frame := self._fitted.frame:
+            return filled_wide(frame.read(), self._model, levels, self.n_jobs)
         return tables.filled_table(self._model, levels, self.n_jobs)
 
     def _recommendations(self, *request: Any) -> Iterator[pd.DataFrame]:

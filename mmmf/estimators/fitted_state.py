@@ -9,6 +9,7 @@ from functools import cached_property
 from threading import Lock
 from typing import Any
 
+from mmmf.estimators.inputs import WideFrame
 from mmmf.model.arrays import overlay
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join
@@ -16,6 +17,8 @@ from mmmf.model.implicit import ImplicitFactors
 
 
 class Fitted:
+    frame: WideFrame | None = None  # the one that the model was fitted to, for `fill`
+
     def __init__(self, model: Model, earlier: ImplicitFactors | None = None) -> None:
         """`earlier` is the recommender from before an update, for the next one to start from."""
         self.model, self._earlier, self._lock = model, earlier, Lock()

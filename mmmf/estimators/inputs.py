@@ -1,20 +1,53 @@
 """The ratings that a fitted model's methods are given, read onto its own scale and items."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
 from mmmf.data import Ids, Ratings, Scale
-from mmmf.errors import InputError, warn_about
+from mmmf.errors import InputError, MMMFWarning, warn_about
 from mmmf.estimators.checks import check_weights
-from mmmf.io import as_ratings, read_person
+from mmmf.io import Wide, as_ratings, read, read_features, read_person
+from mmmf.io.formats import open_sheet
+from mmmf.io.infer.layout import is_wide
+from mmmf.io.options import Options
 from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS, over_known_items
 from mmmf.model.prediction import Cells
+
+
+class WideFrame(NamedTuple):
+    """A frame with a row for each user, and the keywords that it was read with."""
+
+    frame: pd.DataFrame
+    keywords: dict[str, Any]
+
+    @classmethod
+    def of(cls, X: Any, y: Any, levels: Any, weight: Any = None) -> "WideFrame | None":
+        if y is not None or not isinstance(X, pd.DataFrame | np.ndarray):
+            return None
+        options = Options(levels=levels, weight=weight)
+        if not is_wide(open_sheet(X, options), options):
+            return None
+        return cls(pd.DataFrame(X, copy=True), {"levels": levels, "weight": weight})
+
+    def read(self) -> Wide:
+        with warnings.catch_warnings(action="ignore", category=MMMFWarning):  # the fit gave them
+            wide = read(self.frame, **self.keywords).wide
+        assert wide is not None
+        wide.warn_of_gaps_left()
+        return wide
+
+
+def with_covariates(user_features: Any, covariates: pd.DataFrame) -> pd.DataFrame:
+    if user_features is None:
+        return covariates
+    return read_features(user_features).join(covariates, how="outer", rsuffix=" (covariate)")
 
 
 def held_out_ratings(validation: Any, scale: Scale) -> Ratings:
@@ -33,9 +66,17 @@ def new_users_ratings(
         raise InputError("These look like one person's ratings: name them with user=.")
     for name in (name for name, value in person.items() if value is not None):
         raise InputError(f"{name}= is for one person at a time: pass user= too.")
-    return over_known_items(
-        model, as_ratings(X, y, levels=model.scale, sample_weight=sample_weight)
-    )
+    if y is not None or isinstance(X, Ratings):
+        ratings = as_ratings(X, y, levels=model.scale, sample_weight=sample_weight)
+        return over_known_items(model, ratings)
+    table = read(X, levels=model.scale, weight=sample_weight)
+    is_numbered = table.wide and "user" not in table.interpretation.columns
+    if is_numbered and (model.users.locate(table.ratings.users.index) >= 0).any():
+        raise InputError(
+            "This table has no ids, so its row 0 would be taken for the model's user 0. Give it a"
+            " column `user` or an index with the people's ids, or use `OrdinalImputer`."
+        )
+    return over_known_items(model, table.ratings)
 
 
 def _one_person(

@@ -53,7 +53,8 @@ class Evaluation:
     n_train: int | None  # for that fit; None if the model does not carry its ratings
     fit_seconds: float | None  # for one fit; None if the model came fitted
     _rows: pd.DataFrame  # one for each test rating: see `scoring.score`
-    _items: pd.Index  # the ids that the rows' `item` counts
+    _users: pd.Index  # the ids that the rows' `user` counts
+    _items: pd.Index  # and their `item`
     _listed: pd.DataFrame | None = None  # the `group` and `item` of each entry in the lists
     baselines: dict[str, "Evaluation"] = field(default_factory=dict)
     n_fits: int = 1

@@ -107,7 +107,7 @@ def score(
 
     high = None if cut is None else model.scale.labels.tolist()[cut]
     n_train = None if counts is None else int(counts.sum())
-    blank = Evaluation(estimator, high, n_train, None, facts, test.items.index)
+    blank = Evaluation(estimator, high, n_train, None, facts, test.users.index, test.items.index)
     results = {name: replace(blank, _rows=own) for name, own in rows.items()}
     if top_10:
         liked = facts["is_high"].to_numpy()

@@ -9,11 +9,11 @@ from mmmf.io.formats.folder import data_files
 from mmmf.io.infer.interpretation import Interpretation
 from mmmf.io.infer.levels import infer_scale
 from mmmf.io.infer.long import latest
-from mmmf.io.infer.wide import Wide
 from mmmf.io.pairs import Pairs, open_pairs, read_pairs
 from mmmf.io.person import Person, read_person
 from mmmf.io.reading import Reading, as_ratings, read, read_columns, read_ratings
 from mmmf.io.titles import read_titles
+from mmmf.io.wide_table import Wide
 from mmmf.io.writing import check_table_path, write_table
 
 __all__ = [

@@ -23,9 +23,10 @@ from mmmf.io.infer.long import read_long
 from mmmf.io.infer.rating_column import distinct_ratings
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import check_weights, read_weights
-from mmmf.io.infer.wide import Wide, read_wide
+from mmmf.io.infer.wide import read_wide
 from mmmf.io.options import Options
 from mmmf.io.pairs import read_id_pairs, read_pairs
+from mmmf.io.wide_table import Wide
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
-"""The whole users × items table, a block of users at a time."""
+"""Filling gaps: those of the whole users × items table, or of a wide table as it came."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mmmf import progress
 from mmmf.errors import InputError
+from mmmf.io.wide_table import Wide, numbered
 from mmmf.model.fitted import Model
-from mmmf.model.prediction import Cells, PairFunction
+from mmmf.model.prediction import Cells, PairFunction, labelled
 
 MAX_CELLS = 250_000_000
 BLOCK_CELLS = 1 << 20
@@ -61,3 +64,64 @@ def _block(model: Model, users: slice, levels: PairFunction, n_jobs: int | None)
     if codes.dtype.kind == "f":  # means, which are ratings and not their positions
         codes[given] = model.scale.values[rated.codes[entries]]
     return FilledBlock(users, codes, observed)
+
+
+def long_blocks(model: Model, levels: PairFunction, n_jobs: int | None) -> Iterator[pd.DataFrame]:
+    """Every cell as a row of user, item, rating and observed."""
+    for block in filled_blocks(model, levels, n_jobs):
+        rows, columns = np.indices(block.codes.shape).reshape(2, -1)
+        yield pd.DataFrame(
+            {
+                "user": model.users.index[block.users][rows],
+                "item": model.items.index[columns],
+                "rating": labelled(model, block.codes.ravel()),
+                "observed": block.observed.ravel(),
+            }
+        )
+
+
+def stacked_long(
+    model: Model, tables: Iterable[Iterable[pd.DataFrame]], mark: str | None
+) -> Iterator[pd.DataFrame]:
+    """`long_blocks` of the given ratings alone and then of each draw, in the long form of mice."""
+
+    def given(block: pd.DataFrame) -> pd.DataFrame:
+        ratings = block["rating"].convert_dtypes(convert_integer=block["rating"].dtype.kind != "f")
+        return block.assign(rating=ratings.where(block["observed"], mark if in_words else None))
+
+    in_words = model.scale.in_words
+    for number, blocks in enumerate(chain([map(given, long_blocks(model, _lowest, 1))], tables)):
+        done = 0
+        for block in blocks:
+            yield numbered(block, number, done)
+            done += len(block)
+
+
+def _lowest(rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None) -> np.ndarray:
+    return np.zeros(len(rows), np.uint8)
+
+
+def holes_of(wide: Wide, model: Model) -> Cells:
+    """Where `model` keeps the cells of `wide` that are to be filled."""
+    columns, rows = np.nonzero(wide.holes)
+    by_row, by_column = (model.items, model.users) if wide.is_turned else (model.users, model.items)
+    rows = by_row.locate(wide.users.index)[wide.row_users[rows]]
+    columns = by_column.locate(wide.items.index)[columns]
+    return Cells(columns, rows) if wide.is_turned else Cells(rows, columns)
+
+
+def filled_wide(wide: Wide, model: Model, levels: PairFunction, n_jobs: int | None) -> Any:
+    """The table itself, with what `levels` says in its holes."""
+    predicted = holes_of(wide, model).map(levels, n_jobs)
+    if predicted.dtype.kind == "f":
+        return wide.filled_with_means(predicted)
+    return wide.filled(labelled(model, predicted))
+
+
+def drawn_wide(
+    wide: Wide, model: Model, draws: Iterable[PairFunction], seed: int, n_jobs: int | None
+) -> Iterator[Any]:
+    """The table, once for each of `draws`."""
+    cells, random = holes_of(wide, model), np.random.default_rng(seed)
+    for levels in draws:
+        yield wide.filled(labelled(model, cells.map(levels, n_jobs)), random)

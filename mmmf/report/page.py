@@ -18,7 +18,7 @@ from mmmf.evaluation.wording import contest, is_flattered, subsets_table
 from mmmf.io import read_titles
 from mmmf.io.atomic import atomic
 from mmmf.model.fitted import Model
-from mmmf.report import accuracy, learned
+from mmmf.report import accuracy, learned, questionnaire
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("mmmf", "report"), autoescape=True, undefined=jinja2.StrictUndefined
@@ -41,6 +41,8 @@ def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
         plots["errors_over_time"] = accuracy.over_time(evaluation, "mae")
         if has_lists:
             plots["lists_over_time"] = accuracy.over_time(evaluation, "ndcg_at_10")
+    if questionnaire.is_questionnaire(model):
+        plots |= questionnaire.plots(evaluation)
     if model.scale.is_mixed:
         return plots | {"errors_by_item": accuracy.errors_by_item(evaluation)}
     return plots | {
@@ -76,6 +78,7 @@ def save(
         else [],
         nearly_right=np.mean(evaluation._errors < 1.001 * np.diff(model.scale.values).min()),
         tenths="calibration" in plots and accuracy.calibration_table(evaluation),
+        questionnaire="gaps" in plots and questionnaire.facts(evaluation),
         ratings=model.ratings,
         table=evaluation._labelled().rename(columns=accuracy.NAMES),
         subsets=subsets_table(evaluation),

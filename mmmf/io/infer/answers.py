@@ -1,57 +1,67 @@
-"""The cells of a wide table's questions, each on its question's scale."""
+"""One column of a wide table: which of its cells are answers, and what it says of its scale."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import counted, listed, numbers, shown, word
-from mmmf.data.coding import recode, tally
-from mmmf.data.ids import Ids
-from mmmf.data.scale import DECIMALS, MAX_LEVELS, MixedScale, Scale
+from mmmf.data.bands import Bands
+from mmmf.data.cells import as_list, listed, numbers, shown, word
+from mmmf.data.coding import factorize, tally
+from mmmf.data.scale import DECIMALS, Scale
 from mmmf.errors import InputError
+from mmmf.io.formats.codebook import Variable
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
-from mmmf.io.infer.grouping import group_by_scale
-from mmmf.io.infer.levels import MAX_INFERRED, absences, infer_scale, ordered_categories
+from mmmf.io.infer.levels import BLANK, MAX_INFERRED, MISSING, absences, ordered_categories
 from mmmf.io.options import Options
 
 _NO_YES = (["no", "yes"], ["false", "true"], ["n", "y"])
-_SOME = 10  # answers, from which the words of a question can be told
-_DECLARE = 'Declare the scales of items as in `levels={"Q1*": "1..5"}`.'
+_NOT_ASKED = re.compile(
+    r"\b(not (asked|applicable|in universe)|inapplicable|does(n.t| not) apply|n/a|iap"
+    r"|(valid|legitimate) skip|nicht gefragt)\b"
+)
+_NOT_ANSWERED = re.compile(
+    r"\b(refus(ed|al)|do(n.?t| not) know|dk|no (answer|response)|not (answered|stated)|skipped"
+    r"|prefer not|declined?( to.*)?$|^missing|can.?t (choose|say)|keine angabe|weiss nicht)\b"
+)
 
 
 @dataclass(frozen=True)
 class Answers:
-    """One column: its distinct cells, and which of them each row has."""
+    """A column's distinct cells, and which of them each row has."""
 
     sheet: Sheet
     column: int
     options: Options
-    declared: Scale | None
     which: np.ndarray
     cells: pd.Index
     counts: np.ndarray
+    absences: np.ndarray  # for each cell, BLANK or MISSING, or 0 if it is an answer
+    declared: Scale | None  # by the options, the codebook or the column's type
+    bands: Bands | None = None  # for a quantity, whose `cells` are then its bands
 
     @classmethod
-    def of(cls, sheet: Sheet, column: int, options: Options, declared: Scale | None) -> "Answers":
-        """`declared` is the scale that the options give. The column's type may give one too."""
-        which, cells = sheet.distinct(column)
+    def of(cls, sheet: Sheet, column: int, options: Options, declared: Scale | None) -> Self:
+        """`declared` is the scale that the options give."""
+        variable = sheet.codebook.get(sheet.names[column])
+        if variable:
+            which, cells = factorize(sheet.as_written(column), is_text=False)
+        else:
+            which, cells = sheet.distinct(column)
         if declared is None and (levels := ordered_categories(sheet, column, options)) is not None:
-            declared = Scale.of(levels)
+            declared = Scale.of(_trimmed(dict(zip(levels, levels, strict=True))) or levels)
         narrow = which.astype(np.min_scalar_type(-len(cells) - 1))
-        return cls(sheet, column, options, declared, narrow, cells, tally(which, len(cells)))
+        absent = absences(cells, declared, options.missing, options.impute)
+        own = cls(sheet, column, options, narrow, cells, tally(which, len(cells)), absent, declared)
+        return own._by_codebook(variable) if variable else own
 
     @property
-    def name(self) -> object:
+    def name(self) -> Any:
         return self.sheet.names[self.column]
-
-    @cached_property
-    def absences(self) -> np.ndarray:
-        """For each distinct cell, BLANK or MISSING, or 0 if it is an answer."""
-        return absences(self.cells, self.declared, self.options.missing, self.options.impute)
 
     @cached_property
     def size(self) -> int:
@@ -85,129 +95,77 @@ class Answers:
             return Scale.of([self.words[key] for key in sorted(self.words)])
         return self.declared
 
+    def in_bands(self, bands: Bands | None = None) -> Self:
+        """A quantity as answers on a scale of bands: its own, or those of another table."""
+        self.require_numbers()
+        values, given = numbers(self.cells), self.absences == 0
+        bands = bands or Bands.of(self.cells[given], values[given], self.counts[given])
+        return replace(self, cells=pd.Index(bands.label(values)), declared=bands.scale, bands=bands)
 
-def read_answers(
-    questions: list[Answers], items: Ids, may_differ: bool
-) -> tuple[Scale, np.ndarray]:
-    """The table's scale, and items × rows of codes on it, or BLANK, or MISSING."""
-    sheet, options = questions[0].sheet, questions[0].options
-    groups = _groups(questions, may_differ and options.bins is None)
-    scales: dict[int, Scale] = {}
-    codes: dict[int, np.ndarray] = {}
-    for group in groups:
-        scale, found = _on_one_scale(group, is_alone=len(groups) == 1)
-        for question, own in zip(group, found, strict=True):
-            scales[question.column], codes[question.column] = scale, own
-    if options.scale:
-        whole = options.scale
-    else:
-        whole = MixedScale.of_items(items, [scales[question.column] for question in questions])
-    if whole.is_mixed and any(question.declared is None for question in questions):
-        sheet.guesses.extend(_guesses(questions, scales))
+    def require_numbers(self) -> None:
+        if self.words:
+            first = np.flatnonzero(np.isnan(self.scores) & (self.absences == 0))[0]
+            raise InputError(
+                f"{self.sheet.where(int(np.argmax(self.which == first)), self.column)}:"
+                f" {shown(self.cells[first])} is not a number, as the rest are. If it means no"
+                " answer, pass it to `impute=` to have it filled, or to `missing=` to leave it."
+            )
 
-    places = {scale: whole.encode(scale.labels) for scale in set(scales.values())}
-    cells = np.empty((len(questions), len(sheet)), np.int16)
-    for item, question in enumerate(questions):
-        own = codes[question.column]
-        own[own >= 0] = places[scales[question.column]][own[own >= 0]]
-        cells[item] = recode(question.which, own, np.int16)
-    return whole, cells
+    def _by_codebook(self, variable: Variable) -> Self:
+        """Codes count as their labels do, and the labelled answers make the scale."""
+        labels = variable.value_labels
+        named = {
+            word(name): code
+            for code, names in ((MISSING, self.options.missing), (BLANK, self.options.impute))
+            for name in as_list(names)
+        }
+        candidates = {
+            code: labels[code]
+            for code in variable.levels
+            if word(labels[code]) not in named and not _is_named(code, self.options)
+        }
+        levels, absent, undeclared = _trimmed(candidates), self.absences.copy(), []
+        for position, code in enumerate(self.cells.tolist()):
+            label = word(labels.get(code, ""))
+            is_undeclared = code in candidates and code not in levels and not self.declared
+            if label and label in named:
+                absent[position] = named[label]
+            elif not absent[position] and (variable.is_missing(code) or is_undeclared):
+                absent[position] = MISSING if _NOT_ASKED.search(label) else BLANK
+                undeclared += [labels[code]] * is_undeclared
+        if undeclared:
+            what = f"{listed(undeclared)} in {shown(self.name)} is no answer"
+            remedy = (
+                "`impute=` has such cells filled, `missing=` leaves them, `levels=` keeps them."
+            )
+            self.sheet.guesses.append(Guess(what, "its label says so", [], remedy))
 
-
-def _groups(questions: list[Answers], may_differ: bool) -> list[list[Answers]]:
-    """The questions that share a scale."""
-    groups: dict[object, list[Answers]] = defaultdict(list)
-    scored = [q for q in questions if q.scale is None and len(q.scored[0])]
-    kinds = _kinds(scored) if may_differ and len(scored) > 1 else np.zeros(len(scored), int)
-    kind_of = {question.column: kind for question, kind in zip(scored, kinds, strict=True)}
-    for question in questions:
-        if question.scale or question.size:
-            groups[question.scale or kind_of.get(question.column, "words")].append(question)
-    if words := [question for question in groups.get("words", []) if question.size >= _SOME]:
-        _check_same_words(words, len(groups) > 1)
-    found = sorted(groups.values(), key=len, reverse=True) or [[]]
-    found[0].extend(q for q in questions if not (q.scale or q.size))
-    return found
-
-
-def _kinds(questions: list[Answers]) -> np.ndarray:
-    fine = [question.name for question in questions if len(question.scored[0]) > MAX_INFERRED]
-    if 0 < len(fine) < len(questions) / 2:
-        raise InputError(
-            f"{questions[0].sheet.source}: {listed(fine)} cannot be on a scale, with over"
-            f" {MAX_INFERRED} different values. Name background columns in `covariates=`, and only"
-            " the items in `items=`."
-        )
-    levels = np.unique(np.concatenate([question.scored[0] for question in questions]))
-    if len(levels) > MAX_LEVELS:
-        return np.zeros(len(questions), int)
-    tallies = (question.scored for question in questions)
-    counts = [np.bincount(levels.searchsorted(s), count, len(levels)) for s, count in tallies]
-    return group_by_scale(levels, np.array(counts))
+        scale, codes = self.declared, {word(text): code for code, text in labels.items()}
+        if scale is None:
+            scale = _labelled_scale(levels, numbers(self.cells[absent == 0]))
+        elif scale.in_words and all(word(name) in codes for name in scale.names):
+            scale = Scale.of([codes[word(name)] for name in scale.names])
+        return replace(self, absences=absent, declared=scale)
 
 
-def _check_same_words(questions: list[Answers], are_others: bool) -> None:
-    """Where one list of levels cannot serve the table, say which questions have which words."""
-    families: list[tuple[list, dict[str, str]]] = []
-    for question in questions:
-        sharing = (
-            f for f in families if 2 * len(f[1].keys() & question.words) >= len(question.words)
-        )
-        if (family := next(sharing, None)) is None:
-            families.append(family := ([], {}))
-        family[0].append(question.name)
-        family[1].update(question.words)
-    if are_others or len(families) > 1:
-        found = [f"{listed(own, 3)}: {listed(words.values(), 12)}" for own, words in families[:10]]
-        raise InputError(
-            f"{questions[0].sheet.source}: words have no order of their own. The words found are,"
-            f" in {'; in '.join(found)}. List each scale from lowest to highest, as in"
-            f' `levels={{"Q1*": "Bad,Fair,Good"}}`. Words that mean no rating go in `missing=`, or'
-            " in `impute=` if they are to be filled."
-        )
+def _is_named(code: object, options: Options) -> bool:
+    return bool(absences(pd.Index([code]), None, options.non_answers)[0] == MISSING)
 
 
-def _on_one_scale(group: list[Answers], is_alone: bool) -> tuple[Scale, list[np.ndarray]]:
-    """The scale of these questions, and for each the codes of its distinct cells."""
-    sheet, options = group[0].sheet, group[0].options
-    starts = np.cumsum([0, *(len(question.cells) for question in group)])
-
-    def where(cell: int) -> str:
-        item = int(np.searchsorted(starts, cell, side="right")) - 1
-        row = int(np.argmax(group[item].which == cell - starts[item]))
-        return sheet.where(row, group[item].column)
-
-    cells = [cell for question in group for cell in question.cells.tolist()]
-    scale, codes = infer_scale(
-        pd.Index(cells, dtype=object, tupleize_cols=False),
-        np.concatenate([question.counts for question in group]),
-        levels=group[0].scale,
-        missing=options.missing,
-        impute=options.impute,
-        bins=options.bins,
-        where=where,
-        guesses=sheet.guesses if is_alone else None,
-    )
-    used = np.unique(codes[codes >= 0])
-    is_ample = sum(question.size for question in group) >= 10 * len(used)
-    if not is_alone and not group[0].scale and is_ample and len(used) < len(scale) - 1:
-        # Many answers and none between: the question offers just these, as in 0, 1, 2, 5, 10.
-        scale, codes[codes >= 0] = Scale(scale.labels[used]), used.searchsorted(codes[codes >= 0])
-    return scale, np.split(codes, starts[1:-1])
+def _trimmed(labels: dict) -> list:
+    """The levels, less those at either end that are labelled like `Refused` or `Not asked`."""
+    texts = map(word, labels.values())
+    answers = np.flatnonzero([not (_NOT_ASKED.search(t) or _NOT_ANSWERED.search(t)) for t in texts])
+    return list(labels)[answers[0] : answers[-1] + 1] if len(answers) else []
 
 
-def _guesses(questions: list[Answers], scales: dict[int, Scale]) -> list[Guess]:
-    """One for each scale that was not declared. It is weak if its last level may be a code."""
-    found: dict[Scale, list] = defaultdict(list)
-    for question in questions:
-        if question.declared is None:
-            found[scales[question.column]].append(question.name)
-    guesses = []
-    for scale, names in found.items():
-        what = f"the scale is {scale} for {counted(len(names), 'item')}"
-        evidence, remedy = "the answers span those levels and not the other items'", _DECLARE
-        steps = np.diff(scale.values)
-        if is_apart := bool(2 <= len(steps) <= 10 and steps[-1] > 3 * steps[:-1].max()):
-            remedy = f"If {shown(scale.names[-1])} means no rating, pass it to `missing=`. {remedy}"
-        guesses.append(Guess(what, evidence, names, remedy, is_apart))
-    return guesses
+def _labelled_scale(levels: list, given: np.ndarray) -> Scale | None:
+    """The labelled levels or, where just the ends have labels, the whole numbers between."""
+    if not 2 <= len(levels) <= MAX_INFERRED or isinstance(levels[0], str):
+        return None
+    if np.isin(given, levels).all():
+        return Scale.of(levels)
+    if levels[-1] - levels[0] < MAX_INFERRED:
+        between = np.arange(levels[0], levels[-1] + 1)
+        return Scale.of(between) if np.isin(given, between).all() else None
+    return None

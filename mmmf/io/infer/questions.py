@@ -7,9 +7,10 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mmmf.data.cells import as_list, counted, is_blank, listed, number, shown, word
-from mmmf.data.ids import Ids
+from mmmf.data.ids import Ids, as_integers, spelling
 from mmmf.data.scale import MixedScale, Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
@@ -72,7 +73,7 @@ def doubt_user(sheet: Sheet, options: Options, user: int | None) -> None:
 
 def find_questions(sheet: Sheet, options: Options, taken: Iterable[int | None]) -> list[Answers]:
     """The columns that `items` names; or else all that hold answers, if nothing is in doubt."""
-    declared, taken = _declared(sheet, options), set(taken)
+    declared, taken = declared_scales(sheet, options), set(taken)
     unlabelled = [c for c, name in enumerate(sheet.names) if not names.is_row_label(name)]
     candidates = [
         Answers.of(sheet, column, options, declared.get(column))
@@ -85,8 +86,7 @@ def find_questions(sheet: Sheet, options: Options, taken: Iterable[int | None]) 
         return candidates
 
     # A column whose scale was declared by its name is a question, whatever it holds.
-    patterns = [pattern for pattern in options.item_scales if pattern != "*"]
-    named = {column for pattern in patterns for column in matching(sheet, pattern, "levels")}
+    named = declared_by_name(sheet, options)
     columns = named | _with_answers([own for own in candidates if own.column not in named])
     questions = [own for own in candidates if own.column in columns]
     if aside := [own.name for own in candidates if own.column not in columns]:
@@ -99,6 +99,20 @@ def find_questions(sheet: Sheet, options: Options, taken: Iterable[int | None]) 
     if scored := [own for own in questions if len(own.scored[0]) and own.column not in named]:
         _check_no_background(scored)
     return questions
+
+
+def item_ids(questions: list[Answers]) -> Ids:
+    sheet, labels = questions[0].sheet, [question.name for question in questions]
+    if sheet.is_text:
+        labels = [str(label).strip() for label in labels]
+    spellings = pd.Index([spelling(label) for label in labels])
+    if spellings.has_duplicates:
+        raise InputError(
+            f"{sheet.source}: more than one column is named"
+            f" {listed(spellings[spellings.duplicated()].unique())}. Give each item its own name."
+        )
+    integers = as_integers(labels) if sheet.is_text else None
+    return Ids(labels if integers is None else integers)
 
 
 def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[int]:
@@ -126,7 +140,13 @@ def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[in
     return sorted(chosen)
 
 
-def _declared(sheet: Sheet, options: Options) -> dict[int, Scale]:
+def declared_by_name(sheet: Sheet, options: Options) -> set[int]:
+    """The columns whose scale the options give, other than as that of all the rest."""
+    patterns = [pattern for pattern in options.item_scales if pattern != "*"]
+    return {column for pattern in patterns for column in matching(sheet, pattern, "levels")}
+
+
+def declared_scales(sheet: Sheet, options: Options) -> dict[int, Scale]:
     """The scale of each column for which the options give one."""
     if scale := options.scale:
         if not scale.is_mixed:

@@ -92,6 +92,7 @@ def test_filling_changes_nothing_but_the_blanks(file):
 
 def test_filling_keeps_subheadings_codes_and_unanswered_rows(file):
     top = "StartDate,ResponseId,Q1,Q2,zip\nStart Date,Response ID,Tea,Jam,Zip\n"
+    top += "2024-01-02,d,1,1,\n"
     text = top + "2024-01-02,a,{0},2.0,01234\n2024-01-02,b,-9,1,\n2024-01-03,c,{0},{0},1e3\n"
     assert filled_text(file(text.format("")), 2, items="Q*", missing=-9) == text.format(2)
 

@@ -89,6 +89,6 @@ def test_fill_says_what_it_assumes_unless_it_has_a_sample(tmp_path):
     means = []
     for options in [], ["--random-sample", sample]:
         result = run("fill", ratings, "-o", output, *options)
-        assert ("had chosen to rate them" in result.stderr) == (not options)
+        assert ("they chose what to rate" in result.stderr) == (not options)
         means.append(pd.read_csv(output).rating.mean())
     assert means[1] < means[0] - 0.5

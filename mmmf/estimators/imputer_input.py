@@ -1,0 +1,135 @@
+"""The frames that an imputer is given, as wide tables whose people are known by their answers."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data import Ids, Scale
+from mmmf.data.bands import MOST_BANDS, Bands
+from mmmf.errors import InputError, warn_about
+from mmmf.io import Wide
+from mmmf.io.formats import open_sheet
+from mmmf.io.guesses import disclosing
+from mmmf.io.infer import names
+from mmmf.io.infer.answers import Answers
+from mmmf.io.infer.covariates import Covariate, has_order, read_covariates
+from mmmf.io.infer.item_scales import read_answers
+from mmmf.io.infer.levels import BLANK
+from mmmf.io.infer.questions import declared_by_name, declared_scales, item_ids, matching
+from mmmf.io.options import Options
+
+
+class Questionnaire(NamedTuple):
+    """How the columns of the frame in `fit` were understood, by their positions."""
+
+    options: Options
+    scales: dict[int, Scale]
+    bands: dict[int, Bands]
+    found: set[int]  # the columns whose scale was not declared
+    background: set[int]  # those named in `covariates`
+    unordered: list[int]
+    learned: np.ndarray  # which of `scales` had answers
+
+    def read(self, frame: pd.DataFrame) -> Wide:
+        """Other people's answers to the same questions."""
+        sheet, questions = open_sheet(frame.reset_index(drop=True), self.options), []
+        for column, scale in self.scales.items():
+            if bands := self.bands.get(column):
+                questions.append(Answers.of(sheet, column, self.options, None).in_bands(bands))
+            else:
+                own = Answers.of(sheet, column, self.options, scale)
+                questions.append(_nearest(own, scale) if column in self.found else own)
+        others = [Answers.of(sheet, column, self.options, None) for column in self.unordered]
+        return replace(_wide(questions, others), learned=self.learned)
+
+
+def learn_questionnaire(frame: pd.DataFrame, options: Options) -> tuple[Questionnaire, Wide]:
+    """Without `items`, every column with an order is to be filled, and the rest help to predict."""
+    sheet = open_sheet(frame.reset_index(drop=True), options)
+    declared, background = declared_scales(sheet, options), matching(sheet, options.covariates)
+    named = {*matching(sheet, options.items, "items"), *declared_by_name(sheet, options)}
+    questions, covariates = [], read_covariates(sheet, options, background)
+    for column in matching(sheet, options.items, "items") or range(len(sheet.names)):
+        if column in background or (column not in named and names.is_id(sheet.names[column])):
+            continue
+        own = Answers.of(sheet, column, options, declared.get(column))
+        if column in named or _is_question(own):
+            questions.append(own)
+        else:
+            covariates += read_covariates(sheet, options, [column])
+    questions += [own.as_question() for own in covariates if own.is_ordered]
+    if not any(own.size for own in questions):
+        raise InputError(
+            "No column holds numbers or ordered categories. If the answers are words, list them"
+            ' from lowest to highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
+        )
+    questions.sort(key=lambda own: own.column)
+    with disclosing(sheet.source, sheet.guesses):
+        wide = _wide(questions, [own.answers for own in covariates if not own.is_ordered])
+    questionnaire = Questionnaire(
+        options,
+        {own.column: scale for own, scale in zip(questions, wide.scales, strict=True)},
+        {own.column: own.bands for own in questions if own.bands},
+        {own.column for own in questions if own.scale is None},
+        set(background),
+        [own.answers.column for own in wide.covariates],
+        (wide.cells >= 0).any(axis=1),
+    )
+    return questionnaire, wide
+
+
+def alike(wide: Wide) -> Wide:
+    """The table in which people who gave the same answers are one, so that they get the same."""
+    which, patterns = pd.factorize(_patterns(wide.cells, wide.covariates))
+    return replace(wide, users=Ids(patterns), row_users=which.astype(np.int32))
+
+
+def _is_question(own: Answers) -> bool:
+    """Whether the column holds answers on a scale, and not a quantity, names or their codes."""
+    scores, counts = own.scored
+    if not own.size:
+        return True
+    if own.declared:
+        is_on_it = own.declared.locate(own.cells[own.absences == 0]) >= 0
+        return bool(own.counts[own.absences == 0][is_on_it].sum() > own.size / 2)
+    if own.scale or not has_order(own):
+        return own.scale is not None
+    if names.is_description(own.name) or len(scores) > MOST_BANDS + 1:
+        return False
+    are_plain = (scores % 0.5 == 0).all() and np.ptp(scores) <= MOST_BANDS
+    return bool(are_plain or counts.sum() >= 5 * len(scores))
+
+
+def _nearest(own: Answers, scale: Scale) -> Answers:
+    """A fold may lack a rare level. Someone who gives it counts as giving the nearest."""
+    own.require_numbers()
+    levels = scale.values
+    nearest = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, own.scores)]
+    far = own.scores[abs(own.scores - nearest) > max(2, np.ptp(levels) / 2)]
+    warn_about(far, f"Taken for the nearest level of {own.name}, which are {scale}")
+    return replace(own, cells=pd.Index(nearest))
+
+
+def _wide(questions: list[Answers], unordered: list[Answers]) -> Wide:
+    items, covariates = item_ids(questions), [Covariate(own, False) for own in unordered]
+    scale, cells = read_answers(questions, items, may_differ=True)
+    patterns = pd.Series(_patterns(cells, covariates))
+    return Wide(
+        sheet=questions[0].sheet,
+        questions=questions,
+        covariates=covariates,
+        users=Ids((patterns + patterns.groupby(patterns).cumcount()).to_numpy()),
+        items=items,
+        scale=scale,
+        row_users=np.arange(len(patterns), dtype=np.int32),
+        cells=cells,
+    )
+
+
+def _patterns(cells: np.ndarray, covariates: list[Covariate]) -> np.ndarray:
+    """A hash of all that the model sees of each person. A frame's index may mean nothing."""
+    columns = [*np.maximum(cells, BLANK), *(own.values.fillna("") for own in covariates)]
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(columns))), index=False)
+    return (hashes.to_numpy() >> np.uint64(2)).astype(np.int64)

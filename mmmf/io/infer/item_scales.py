@@ -1,0 +1,146 @@
+"""The scale of each question of a wide table, and its cells' codes."""
+
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import counted, listed, shown
+from mmmf.data.coding import recode
+from mmmf.data.ids import Ids
+from mmmf.data.scale import MAX_LEVELS, MixedScale, Scale
+from mmmf.errors import InputError
+from mmmf.io.guesses import Guess
+from mmmf.io.infer.answers import Answers
+from mmmf.io.infer.grouping import group_by_scale
+from mmmf.io.infer.levels import MAX_INFERRED, infer_scale
+
+_SOME = 10  # answers, from which the words of a question can be told
+_DECLARE = 'Declare the scales of items as in `levels={"Q1*": "1..5"}`.'
+
+
+def read_answers(
+    questions: list[Answers], items: Ids, may_differ: bool
+) -> tuple[Scale, np.ndarray]:
+    """The table's scale, and items × rows of codes on it, or BLANK, or MISSING."""
+    sheet, options = questions[0].sheet, questions[0].options
+    groups = _groups(questions, may_differ and options.bins is None)
+    scales: dict[int, Scale] = {}
+    codes: dict[int, np.ndarray] = {}
+    for group in groups:
+        scale, found = _on_one_scale(group, is_alone=len(groups) == 1)
+        for question, own in zip(group, found, strict=True):
+            scales[question.column], codes[question.column] = scale, own
+    if options.scale and options.scale.is_mixed and not any(own.bands for own in questions):
+        whole = options.scale
+    else:
+        whole = MixedScale.of_items(items, [scales[question.column] for question in questions])
+    if whole.is_mixed and any(question.declared is None for question in questions):
+        sheet.guesses.extend(_guesses(questions, scales))
+
+    places = {scale: whole.encode(scale.labels) for scale in set(scales.values())}
+    cells = np.empty((len(questions), len(sheet)), np.int16)
+    for item, question in enumerate(questions):
+        own = question.absences.copy()
+        own[own == 0] = places[scales[question.column]][codes[question.column]]
+        cells[item] = recode(question.which, own, np.int16)
+    return whole, cells
+
+
+def _groups(questions: list[Answers], may_differ: bool) -> list[list[Answers]]:
+    """The questions that share a scale."""
+    groups: dict[object, list[Answers]] = defaultdict(list)
+    scored = [q for q in questions if q.scale is None and len(q.scored[0])]
+    kinds = _kinds(scored) if may_differ and len(scored) > 1 else np.zeros(len(scored), int)
+    kind_of = {question.column: kind for question, kind in zip(scored, kinds, strict=True)}
+    for question in questions:
+        if question.scale or question.size:
+            groups[question.scale or kind_of.get(question.column, "words")].append(question)
+    if words := [question for question in groups.get("words", []) if question.size >= _SOME]:
+        _check_same_words(words, len(groups) > 1)
+    found = sorted(groups.values(), key=len, reverse=True) or [[]]
+    found[0].extend(q for q in questions if not (q.scale or q.size))
+    return found
+
+
+def _kinds(questions: list[Answers]) -> np.ndarray:
+    fine = [question.name for question in questions if len(question.scored[0]) > MAX_INFERRED]
+    if 0 < len(fine) < len(questions) / 2:
+        raise InputError(
+            f"{questions[0].sheet.source}: {listed(fine)} cannot be on a scale, with over"
+            f" {MAX_INFERRED} different values. Name background columns in `covariates=`, and only"
+            " the items in `items=`."
+        )
+    levels = np.unique(np.concatenate([question.scored[0] for question in questions]))
+    if len(levels) > MAX_LEVELS:
+        return np.zeros(len(questions), int)
+    tallies = (question.scored for question in questions)
+    counts = [np.bincount(levels.searchsorted(s), count, len(levels)) for s, count in tallies]
+    return group_by_scale(levels, np.array(counts))
+
+
+def _check_same_words(questions: list[Answers], are_others: bool) -> None:
+    """Where one list of levels cannot serve the table, say which questions have which words."""
+    families: list[tuple[list, dict[str, str]]] = []
+    for question in questions:
+        sharing = (
+            f for f in families if 2 * len(f[1].keys() & question.words) >= len(question.words)
+        )
+        if (family := next(sharing, None)) is None:
+            families.append(family := ([], {}))
+        family[0].append(question.name)
+        family[1].update(question.words)
+    if are_others or len(families) > 1:
+        found = [f"{listed(own, 3)}: {listed(words.values(), 12)}" for own, words in families[:10]]
+        raise InputError(
+            f"{questions[0].sheet.source}: words have no order of their own. The words found are,"
+            f" in {'; in '.join(found)}. List each scale from lowest to highest, as in"
+            f' `levels={{"Q1*": "Bad,Fair,Good"}}`. Words that mean no rating go in `missing=`, or'
+            " in `impute=` if they are to be filled."
+        )
+
+
+def _on_one_scale(group: list[Answers], is_alone: bool) -> tuple[Scale, list[np.ndarray]]:
+    """The scale of these questions, and for each the codes of its distinct answers."""
+    sheet, options = group[0].sheet, group[0].options
+    given = [np.flatnonzero(question.absences == 0) for question in group]
+    starts = np.cumsum([0, *map(len, given)])
+
+    def where(cell: int) -> str:
+        item = int(np.searchsorted(starts, cell, side="right")) - 1
+        row = int(np.argmax(group[item].which == given[item][cell - starts[item]]))
+        return sheet.where(row, group[item].column)
+
+    both = list(zip(group, given, strict=True))
+    cells = [cell for question, own in both for cell in question.cells[own].tolist()]
+    scale, codes = infer_scale(
+        pd.Index(cells, dtype=object, tupleize_cols=False),
+        np.concatenate([question.counts[own] for question, own in both]),
+        levels=group[0].scale,
+        bins=options.bins,
+        where=where,
+        guesses=sheet.guesses if is_alone else None,
+    )
+    used = np.unique(codes)
+    is_ample = sum(question.size for question in group) >= 10 * len(used)
+    if not is_alone and not group[0].scale and is_ample and len(used) < len(scale) - 1:
+        # Many answers and none between: the question offers just these, as in 0, 1, 2, 5, 10.
+        scale, codes = Scale(scale.labels[used]), used.searchsorted(codes)
+    return scale, np.split(codes, starts[1:-1])
+
+
+def _guesses(questions: list[Answers], scales: dict[int, Scale]) -> list[Guess]:
+    """One for each scale that was not declared. It is weak if its last level may be a code."""
+    found: dict[Scale, list] = defaultdict(list)
+    for question in questions:
+        if question.declared is None:
+            found[scales[question.column]].append(question.name)
+    guesses = []
+    for scale, names in found.items():
+        what = f"the scale is {scale} for {counted(len(names), 'item')}"
+        evidence, remedy = "the answers span those levels and not the other items'", _DECLARE
+        steps = np.diff(scale.values)
+        if is_apart := bool(2 <= len(steps) <= 10 and steps[-1] > 3 * steps[:-1].max()):
+            remedy = f"If {shown(scale.names[-1])} means no rating, pass it to `missing=`. {remedy}"
+        guesses.append(Guess(what, evidence, names, remedy, is_apart))
+    return guesses

@@ -1,0 +1,121 @@
+"""`mmmf fill` on questionnaires."""
+
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from command_line import refusal, run, table
+
+import mmmf
+
+QUICK = "--max-iter", 24
+OPTIONS = *QUICK, "--covariates", "age,region", "--item-levels", "mood=Low,Mid,High"
+OPTIONS += "--impute", "Refused"
+
+
+@pytest.fixture
+def survey(tmp_path, monkeypatch):
+    """The frame that survey.csv holds, with its one `Refused` blank."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    trait = rng.normal(size=(150, 1)) + rng.normal(0, 0.6, (150, 5))
+    frame = pd.DataFrame(
+        {
+            "happy": np.digitize(trait[:, 0], np.linspace(-1.5, 1.5, 10)),
+            "trust": np.digitize(trait[:, 1], [-1, -0.3, 0.3, 1]) + 1,
+            "smokes": np.where(trait[:, 2] > 0.5, "Yes", "No"),
+            "mood": np.array(["Low", "Mid", "High"])[np.digitize(trait[:, 3], [-0.5, 0.5])],
+            "age": (45 + 12 * trait[:, 4]).round().astype(int),
+            "region": rng.choice(["north", "south", "west"], 150),
+        }
+    ).convert_dtypes()
+    frame = frame.mask(rng.random(frame.shape) < 0.2)
+    frame.insert(0, "id", [f"p{150 - number}" for number in range(150)])
+    frame.loc[3, "mood"] = "Refused"
+    frame.to_csv("survey.csv", index=False)
+    return pd.read_csv("survey.csv", na_values="Refused")
+
+
+def check_filled(filled, survey):
+    pd.testing.assert_frame_equal(filled.where(survey.notna()), survey, check_dtype=False)
+    assert filled["region"].isna().equals(survey["region"].isna())
+    for name in survey.columns[:-1]:
+        assert filled[name].isin(survey[name].dropna()).all()
+
+
+def test_each_gap_gets_an_answer_of_its_own_column(survey):
+    said = run("fill", "survey.csv", *OPTIONS, "-o", "filled.csv").stderr
+    check_filled(pd.read_csv("filled.csv"), survey)
+    assert re.search(r"no order.*--item-levels.*: region", said)
+    assert "--random-sample" not in said
+
+
+@pytest.mark.parametrize("name", ["all.csv", "all.parquet"])
+def test_stacked_draws_come_under_the_table_with_its_gaps(survey, name):
+    run("fill", "survey.csv", *OPTIONS, "--draws", 2, "--stacked", "-o", name)
+    stacked = (pd.read_csv if name == "all.csv" else pd.read_parquet)(name).replace("", None)
+    first, *draws = (rows.drop(columns=[".imp", ".id"]) for _, rows in stacked.groupby(".imp"))
+    assert first.isna().equals(survey.isna())
+    assert stacked[".id"].tolist() == [*range(1, 151)] * 3
+    assert not np.array_equal(draws[0]["age"], draws[1]["age"])
+    check_filled(draws[1].reset_index(drop=True).fillna(np.nan), survey)
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with mice")
+def test_mice_reads_the_stacked_draws_and_pools_them_as_we_do(survey):
+    run("fill", "survey.csv", *OPTIONS, "--draws", 4, "--stacked", "-o", "all.csv")
+    script = """library(mice); options(digits = 15)
+        fits <- with(as.mids(read.csv("all.csv", stringsAsFactors = TRUE)), lm(age * (smokes == "Yes") ~ 1))
+        cat(unlist(pool(fits)$pooled[c("estimate", "t", "df", "fmi")]))"""
+    printed = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True)
+    drawn = pd.read_csv("all.csv").query("`.imp` > 0")
+    values = (drawn["age"] * (drawn["smokes"] == "Yes")).groupby(drawn[".imp"])
+    pooled = mmmf.pool(values.mean(), values.sem() ** 2, df=149)
+    theirs = [float(number) for number in printed.stdout.split()]
+    assert pooled[["estimate", "total", "df", "fmi"]].tolist() == pytest.approx(theirs)
+
+
+def test_a_long_table_is_stacked_too(survey):
+    long = survey.melt("id", ["happy", "trust"], "item", "rating").dropna()
+    long.rename(columns={"id": "user"}).to_csv("long.csv", index=False)
+    stacked = table("fill", "long.csv", *QUICK, "--draws", 2, "--stacked")
+    size = 2 * long["id"].nunique()
+    assert stacked.groupby(".imp")["rating"].count().tolist() == [len(long), size, size]
+    assert "--draws" in refusal("fill", "long.csv", "--stacked")
+
+
+def test_means_lie_within_each_questions_scale(survey):
+    options = "survey.csv", *QUICK, "--rule", "mean"
+    filled = table("fill", *options, "--items", "happy,trust", "--covariates", "age")
+    means = filled["trust"][survey["trust"].isna()]
+    assert means.between(1, 5).all()
+    assert (means % 1 > 0).all()
+    assert filled["age"].isin(survey["age"].dropna()).all()
+    assert "no mean" in refusal("fill", *options, "--items", "happy,smokes")
+
+
+def test_a_table_with_a_row_for_each_item_comes_back_so(survey):
+    pd.DataFrame({"film": [*"abc"], "ann": [5, None, 1], "bo": [4, None, None]}).to_csv(
+        "films.csv", index=False
+    )
+    result = run("fill", "films.csv", "--users", "ann,bo", "--levels", "1..5", *QUICK)
+    assert result.stdout.splitlines()[:3] == ["film,ann,bo", "a,5.0,4.0", "b,,"]
+    assert result.stdout.splitlines()[3][-1] in "12345"
+    assert "nobody answered them (1): b" in result.stderr
+
+
+@pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
+@pytest.mark.parametrize("kind", ["MMMF", "BayesianMMMF"])
+def test_in_python_a_wide_frame_comes_back_whole(kind):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (30, 4)), columns=[*"dcba"])
+    frame = frame.astype({"c": "Int8"}).mask(frame == 3).assign(empty=np.nan, note="x")
+    frame.loc[7, [*"dcba"]] = np.nan
+    model = getattr(mmmf, kind)(max_iter=24).fit(frame)
+    filled = model.fill()
+    pd.testing.assert_frame_equal(filled.where(frame.notna()), frame)
+    assert filled.columns[filled.isna().any()].tolist() == ["empty"]
+    with pytest.raises(mmmf.InputError, match="row 0 would be taken for the model's user 0"):
+        model.fold_in(frame[[*"dcba"]][:3])
