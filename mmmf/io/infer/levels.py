@@ -13,7 +13,7 @@ from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.options import Options
 
-BLANK, MISSING = -1, -2  # codes of a cell that is empty, and of one that --missing names
+BLANK, MISSING = -1, -2  # codes of a cell that is empty, and of one that `missing=` names
 MAX_INFERRED = 101  # 0 to 100; a finer grid is taken for a continuous score
 _ORDINARY = 21  # up to 0 to 10 by halves, a scale is believed although most levels are unused
 _REMEDY = "If it means no rating, pass it to `missing=`; if it is a level, list them in `levels=`."
