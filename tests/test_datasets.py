@@ -97,7 +97,7 @@ def test_reference_splits_read_row_for_row(real_data):
     paths = sorted(real_data.glob("*/t*.tsv"))
     assert paths
     for path in paths:
-        assert np.array_equal(read_ratings(path).values, np.loadtxt(path, usecols=2)), path
+        assert np.array_equal(read_ratings(path, user=1).values, np.loadtxt(path, usecols=2)), path
 
 
 def test_a_real_survey(real_data):

@@ -187,7 +187,8 @@ def test_google_addresses_go_to_their_own_file_system(monkeypatch):
 
 @pytest.mark.parametrize("form", ["http://ann:hunter2@{}/r.csv", "http://{}/r.csv?" + SIGNATURE])
 def test_the_web_gets_credentials_and_messages_do_not(form, host):
-    assert same(url := form.format(host))
+    url = form.format(host)
+    assert same(url)
     assert read(url).interpretation.source == f"http://{host}/r.csv"
     wrong, cut = url.replace("hunter2", "hunter22"), url.replace("/r.csv", "/cut.csv")
     said = [
@@ -215,7 +216,8 @@ def test_https_checks_the_certificate(tmp_path, monkeypatch):
     context.load_cert_chain(tmp_path / "own", tmp_path / "key")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with serving(context) as host:
-        assert "certificate" in failure(url := f"https://{host}/r.csv?{SIGNATURE}")
+        url = f"https://{host}/r.csv?{SIGNATURE}"
+        assert "certificate" in failure(url)
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own"))  # read once, at the import
         program = [sys.executable, "-c", "from mmmf.cli import main; main()", "info", url]
         printed = subprocess.run(program, check=True, capture_output=True, text=True).stdout

@@ -6,7 +6,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -200,12 +200,13 @@ def _write_workbook(blocks: Iterator[pd.DataFrame], path: Path) -> None:
         written.data_type, written.number_format = "s", "@"  # or "=1+1" would be a formula
         return written
 
-    for number, frame in enumerate(frames):
-        for row in _top(frame) if number == 0 else ():
-            sheet.append([cell(value, True) for value in row])
-        are_ids = [str(name) in _IDS or names.is_id(name) for name in frame.columns]
-        for row in frame.astype(object).where(frame.notna(), None).itertuples(False, None):
-            sheet.append([cell(*pair) for pair in zip(row, are_ids, strict=True)])
+    with closing(sheet):
+        for number, frame in enumerate(frames):
+            for row in _top(frame) if number == 0 else ():
+                sheet.append([cell(value, True) for value in row])
+            are_ids = [str(name) in _IDS or names.is_id(name) for name in frame.columns]
+            for row in frame.astype(object).where(frame.notna(), None).itertuples(False, None):
+                sheet.append([cell(*pair) for pair in zip(row, are_ids, strict=True)])
     book.save(path)
 
 

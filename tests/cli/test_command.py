@@ -1,15 +1,18 @@
 """What holds for every command: help, exit codes, streams and the care taken of files."""
 
+import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import typer.core
 from command_line import refusal, run
 
 import mmmf
-from mmmf.cli import COMMANDS
+from mmmf.cli import COMMANDS, main
 from mmmf.cli.output import TERMINAL_ROWS, Output
 from mmmf.synthetic import generate
 
@@ -113,6 +116,24 @@ def test_a_closed_pipe_ends_quietly(ratings):
     with subprocess.Popen([*PROGRAM, "info", ratings], stdout=pipe, stderr=pipe) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_pipe_gets_utf8_whatever_the_code_page(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    (path := tmp_path / "Été 映画.csv").write_text("user,item,rating\n1,1,1\n1,2,2\n2,1,2\n")
+    done = subprocess.run([*PROGRAM, "info", path], capture_output=True, check=True)
+    assert path.name in done.stdout.decode()
+
+
+def test_a_pattern_is_not_expanded_on_windows(tmp_path, monkeypatch, capsys):
+    (tmp_path / "Quiz.csv").write_text("id,Q1,Q2\nann,1,2\nbo,2,3\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(typer.core, "os", SimpleNamespace(**{**vars(os), "name": "nt"}))
+    monkeypatch.setattr(sys, "argv", ["mmmf", "info", "Quiz.csv", "--items", "Q*"])
+    monkeypatch.setattr("gc.set_threshold", lambda *_: None)
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert "Q1, Q2" in capsys.readouterr().out
 
 
 def test_a_terminal_gets_aligned_harmless_text(monkeypatch, capsys):

@@ -37,7 +37,7 @@ READERS: list[tuple[Callable[[File, Options], Sheet], bytes, tuple[str, ...]]] =
     (labelled.read_stata, rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01\0", (".dta",)),
     (records.read_json, _BOM + rb'\s*(\[\s*)?\{\s*"', (".jsonl", ".ndjson", ".json")),
     (records.read_matrix_market, rb"%%MatrixMarket", (".mtx",)),
-    (netflix.read, _BOM + rb"\d+:[\r\n]", ()),
+    (netflix.read, _BOM + rb"\d+: *[\r\n]", ()),
 ]
 
 

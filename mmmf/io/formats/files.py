@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import re
 import sys
 import zipfile
@@ -87,7 +88,14 @@ def _encoding_of(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # Ids are no language, so it is shown one byte to judge by: what decodes the text decides.
-    match = from_bytes(data, 1, 1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    match = from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
     return match.encoding if match else "utf_8"
 
 

@@ -20,7 +20,7 @@ _FORMATS: list[tuple[str, bytes | None, str, str]] = [
         "an old Excel workbook (.xls), or one with a password",
         rb"\xd0\xcf\x11\xe0",
         ".xls",
-        "Open it, and save other kinds as .xlsx or CSV, without a password.",
+        "Open it, and save it as .xlsx or CSV, without a password.",
     ),
     ("a binary Excel workbook (.xlsb)", None, ".xlsb", _SAVE_AS),
     ("an OpenDocument file", rb"PK.{28}mimetype.{0,40}vnd\.oasis", ".ods", _SAVE_AS),

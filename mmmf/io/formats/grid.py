@@ -15,6 +15,7 @@ from mmmf.io.options import Options
 
 Row = list[str]
 _SAMPLE = 60
+_NO_PART = ("Response", "Open-Ended Response")  # SurveyMonkey's, under a question that has none
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,10 @@ def _find_top(rows: list[Row], options: Options) -> tuple[int, _Verdict]:
     )
     if options.header is False:
         return first, _Verdict(False, "")
+    # Two cells over a pivot table are more often its title than questions.
+    is_title = sizes[fullest - 1] < 3 and not _names_ids(rows[fullest - 1][0])
+    if fullest > first and not is_title and _names_parts(*rows[fullest - 1 :]):
+        return fullest - 1, _Verdict(True, "the row under it names the parts of its questions")
     given = {word(name) for name in options.named.values() if not is_number(name)}
     for top, row in enumerate(rows[: fullest + 2]):
         is_known = names.count_roles(row) >= 2 or (given and given <= set(map(word, row)))
@@ -110,7 +115,7 @@ def _judge(row: Row, body: list[Row], options: Options) -> _Verdict:
     if any(word(cell) in answers for cell, _ in used):
         return _Verdict(False, "it holds an answer")
     corner, ids = used[0]
-    if names.count_roles([corner]) or names.is_id(corner):
+    if _names_ids(corner):
         return alike if corner in ids else _Verdict(True, "its first cell names a column of ids")
     labels = [cell for cell, _ in used[1:]]
     if is_number(corner) or any(map(is_number, labels)):
@@ -175,10 +180,17 @@ def _count_subheadings(header: Row, body: list[Row]) -> int:
 
 def _names_parts(header: Row, row: Row, *body: Row) -> bool:
     """Whether questions span several columns, and `row` names their parts, as in SurveyMonkey."""
-    if row[0] or not header[0] or any(map(is_number, row)):
+    recurs = [any(cell == below[c] for below in body) for c, cell in enumerate(row)]
+    if any(c in _NO_PART and not again for c, again in zip(row, recurs, strict=True)):
+        return bool(header[0]) and sum(map(bool, header)) > 1 and not is_number(header[0])
+    if row[0] or not header[0]:
         return False
-    recurs = any(cell and cell == below[c] for below in body for c, cell in enumerate(row))
-    return not recurs and any(cell and not name for name, cell in zip(header, row, strict=True))
+    # A box that was ticked holds its own heading, and parts may be numbered.
+    unnamed = sum(bool(cell) and not name for name, cell in zip(header, row, strict=True))
+    is_new = not any(
+        cell and (again or is_number(cell)) for cell, again in zip(row, recurs, strict=True)
+    )
+    return unnamed > 0 and (is_new or (_names_ids(header[0]) and unnamed > 1))
 
 
 def _with_parts(header: Row, parts: Row) -> Row:
@@ -186,7 +198,7 @@ def _with_parts(header: Row, parts: Row) -> Row:
     questions: Iterable[str] = accumulate(header, lambda last, name: name or last)
     stands_alone = map(all, pairwise([*header, "end"]))
     return [
-        f"{question} - {part}" if part and not alone else name
+        f"{question} - {part}" if part and not alone and part not in _NO_PART else name
         for name, question, part, alone in zip(header, questions, parts, stands_alone, strict=True)
     ]
 
@@ -195,6 +207,10 @@ def _echoes(header: Row, row: Row) -> bool:
     """Whether `row` repeats two of the header's names: `Start Date` under `StartDate`."""
     same = [a for a, b in zip(header, row, strict=True) if a and names.plain(a) == names.plain(b)]
     return sum(not is_number(name) and bool(names.plain(name)) for name in same) >= 2
+
+
+def _names_ids(cell: str) -> bool:
+    return bool(names.count_roles([cell])) or names.is_id(cell)
 
 
 def _are_numbers(cells: list[str]) -> bool:

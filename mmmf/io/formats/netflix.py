@@ -20,7 +20,7 @@ _COLUMNS = {1: ["user"], 2: ["user", "time"], 3: ["user", "rating", "time"]}
 def read(file: File, options: Options) -> Sheet:
     data, guesses = file.utf8(options.encoding)
     with failing_as(f"Cannot read {file.name} in the Netflix Prize's layout"):
-        lines = read_cells(data, 1, "\0", None).column(0)
+        lines = pc.utf8_trim_whitespace(read_cells(data, 1, "\x1f", None).column(0))
     is_item = pc.ends_with(lines, ":").to_numpy()
     items = pc.utf8_rtrim(lines.filter(is_item), ":").take(is_item.cumsum()[~is_item] - 1)
     rows = pc.split_pattern(lines.filter(~is_item), ",")
@@ -34,7 +34,7 @@ def read(file: File, options: Options) -> Sheet:
     for row in np.flatnonzero(widths != width)[:1]:
         raise InputError(
             f"{file.name}, {row_name(row)}: {shown(','.join(rows[row].as_py()))} is neither an item"
-            f" such as `1:` nor {', '.join(_COLUMNS[width])}."
+            f" such as '1:' nor {', '.join(_COLUMNS[width])}."
         )
     cells = [pc.list_element(rows, column) for column in range(width)]
     names = _COLUMNS[width]

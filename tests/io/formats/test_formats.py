@@ -215,7 +215,6 @@ def test_the_largest_sheet_is_read_unless_one_is_named(tmp_path):
         ("r.parquet", PLAIN, "as Parquet"),
         ("r.parquet", BAD_TEXT, "as Parquet"),
         ("r.xlsx", PLAIN, "workbook"),
-        ("r.xls", b"\xd0\xcf\x11\xe0 old", r"save other kinds as \.xlsx"),
         ("r.jsonl", b'{"user": 1}\n{"user": \n', "line 2"),
         ("r.jsonl", b'{"user": 1}\n[1]\n', "line 2"),
         ("r.jsonl", b"", "no rows"),
