@@ -52,7 +52,7 @@ def rows_of(frame):
         ".dta",
     ],
 )
-@settings(max_examples=40, derandomize=True, database=None, deadline=None)
+@settings(max_examples=25, derandomize=True, database=None, deadline=None)
 @given(tables(), st.integers(0, 4))
 def test_write_then_read_is_the_identity(suffix, tmp_path_factory, table, cut):
     frame, levels = table

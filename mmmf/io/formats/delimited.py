@@ -29,7 +29,7 @@ from mmmf.io.options import Options
 
 _COLONS = "\x1f"  # stands for MovieLens's "::", since parsers split on one character
 _SEPARATORS = ",;\t| " + _COLONS
-_SAMPLE_LINES, _SAMPLE_SIZE = 60, 100_000
+_SAMPLE_LINES, _SAMPLE_SIZE = 60, 20_000
 _LONGEST_CELL = 2**31 - 1
 _BATCH = 1 << 16
 
@@ -102,8 +102,9 @@ def _lines(data: bytes) -> io.TextIOWrapper:
 
 def _separator(data: bytes) -> str:
     sample = "".join(islice(_lines(data), _SAMPLE_LINES))[:_SAMPLE_SIZE].replace("::", _COLONS)
-    if set(_SEPARATORS).intersection(sample) <= {","}:
-        return ","  # sparing an import that takes half as long as pandas's
+    present = set(_SEPARATORS).intersection(sample) or {","}
+    if len(present) == 1 and " " not in present:
+        return present.pop()  # sparing an import that takes half as long as pandas's
     import clevercsv
 
     dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)

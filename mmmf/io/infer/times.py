@@ -132,7 +132,9 @@ def _plain_numbers(part: pd.Series) -> np.ndarray | None:
     if part.dtype.kind in "iuf":
         return numbers(pd.Index(part))
     try:
-        return pa.array(part).cast(pa.int64()).to_numpy(zero_copy_only=False)
+        cells = pa.array(part)
+        is_dates = pa.types.is_temporal(cells.type)  # a workbook's, which are objects
+        return None if is_dates else cells.cast(pa.int64()).to_numpy(zero_copy_only=False)
     except (pa.ArrowException, OverflowError):
         return None
 
