@@ -32,6 +32,9 @@ def recommend(
             metavar="FILE", help="One new person's ratings, by item or by title and year."
         ),
     ] = None,
+    user_features: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="That person's row of the table of users.")
+    ] = None,
     n: Length = 10,
     by: Annotated[
         Literal["picks", "rating"],
@@ -62,12 +65,14 @@ def recommend(
         raise InputError("Say who the lists are for, with one of --for, --all and --new-user.")
     if cluster is not None and not everyone:
         raise InputError("--cluster goes with --all. A few lists are quicker on one machine.")
-    output.check(model, new_user, candidates, exclude, titles, ratings)
+    if user_features and not new_user:
+        raise InputError("--user-features goes with --new-user. `mmmf update` takes a whole table.")
+    output.check(model, new_user, user_features, candidates, exclude, titles, ratings)
     users = None if everyone else [*(users or []), *(more_users or [])]
     estimator = load_model(model, threads, ratings if cluster is None else None, reading, users)
     names = read_titles(titles, reading.encoding) if titles else None
     if new_user:
-        estimator, users = _with_newcomer(estimator, new_user, names, reading)
+        estimator, users = _with_newcomer(estimator, new_user, user_features, names, reading)
     options: dict[str, Any] = {"n": n, "by": by, "high": high, "include_rated": include_rated}
     for name, path in ("candidates", candidates), ("exclude", exclude):
         options[name] = path and read_ids(path, reading.encoding)
@@ -79,12 +84,17 @@ def recommend(
 
 
 def _with_newcomer(
-    estimator: "Factorization", path: Path, titles: "pd.Series | None", reading: ReadingOptions
+    estimator: "Factorization",
+    path: Path,
+    features: Path | None,
+    titles: "pd.Series | None",
+    reading: ReadingOptions,
 ) -> tuple["Factorization", list[str]]:
     from dataclasses import replace
 
     from mmmf.data import Ids
     from mmmf.io import read_person
+    from mmmf.io.features import read_one_row
 
     model = estimator._model
     person = read_person(path, model.items, model.scale, titles, **reading.keywords)
@@ -92,4 +102,6 @@ def _with_newcomer(
     name = "new"
     while model.users.locate([name])[0] >= 0:
         name += "_"
-    return estimator.fold_in(replace(person.ratings, users=Ids([name]))), [name]
+    row = None if features is None else read_one_row(features, name, reading.encoding)
+    ratings = replace(person.ratings, users=Ids([name]))
+    return estimator.fold_in(ratings, user_features=row), [name]

@@ -5,43 +5,57 @@ import typer
 
 from mmmf.cli.model_options import Threads
 from mmmf.cli.output import check_output, note
-from mmmf.cli.reading_options import ModelFile, RatingsFile, ReadingOptions
+from mmmf.cli.reading_options import ModelFile, ReadingOptions
 from mmmf.cli.saved_model import Training, load_model
 
 
 def update(
     model: ModelFile,
-    ratings: RatingsFile,
     output: Annotated[
         Path,
         typer.Option("--output", "-o", metavar="MODEL", help="Where to save; may be MODEL itself."),
     ],
     reading: ReadingOptions,
+    ratings: Annotated[
+        Path | None,
+        typer.Argument(metavar="RATINGS", help="A file of new ratings, or - for standard input."),
+    ] = None,
+    user_features: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="More rows of the fit's table of users.")
+    ] = None,
+    item_features: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="More rows of the fit's table of items.")
+    ] = None,
     training: Training = None,
     threads: Threads = None,
 ) -> None:
     """Add new ratings, users and items to a saved model.
 
-    The old ratings still count, and a new rating of a pair replaces the old one.
+    The old ratings still count, and a new rating of a pair replaces the old one. A user or an
+    item with features needs no ratings.
     """
-    from mmmf.io import read
+    from mmmf.io import read, read_features
 
-    check_output(output, ratings, training)
+    check_output(output, ratings, training, user_features, item_features)
     estimator = load_model(model, threads, training, reading)
-    before, recommends = (
-        estimator._model.training("update"),
-        estimator._model.recommender is not None,
+    before, added = estimator._model, None
+    if ratings is not None:
+        before.training("update")
+        table = read(ratings, **{"levels": before.scale, **reading.keywords})
+        note(table.interpretation.summary())
+        added = table.ratings
+    users, items = (
+        None if path is None else read_features(path, role, encoding=reading.encoding)
+        for role, path in (("user", user_features), ("item", item_features))
     )
-    added = read(ratings, **{"levels": before.scale, **reading.keywords})
-    note(added.interpretation.summary())
-    after = estimator.update(added.ratings)._model.training("update")
+    after = estimator.update(added, user_features=users, item_features=items)._model
     # A model that left its ratings out, or has not learned who picks what, stays that way.
-    estimator.save(output, ratings=training is None, recommender=recommends)
-    new = len(after) - len(before)
-    users, items = (now - then for now, then in zip(after.shape, before.shape, strict=True))
+    estimator.save(output, ratings=training is None, recommender=before.recommender is not None)
+    new = int(after.user_counts.sum() - before.user_counts.sum())
     note(
-        f"Saved {output}. Ratings: {new:,} added, {len(added.ratings) - new:,} replaced; "
-        f"new users: {users:,}; new items: {items:,}"
+        f"Saved {output}. Ratings: {new:,} added, {len(added or ()) - new:,} replaced; "
+        f"new users: {len(after.users) - len(before.users):,}; "
+        f"new items: {len(after.items) - len(before.items):,}"
     )
-    if training:
+    if training and ratings:
         note(f"It carries no ratings: from now on, --ratings must hold those of {ratings} too.")

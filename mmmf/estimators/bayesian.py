@@ -18,6 +18,7 @@ from mmmf.estimators.monitor import Monitor
 from mmmf.io import read_pairs
 from mmmf.losses import check_choice
 from mmmf.model.filling import check_size
+from mmmf.model.fitted import quantile
 from mmmf.model.posterior import Posterior
 from mmmf.model.prediction import PairFunction
 from mmmf.solvers.correcting.selection import selection_for
@@ -179,5 +180,7 @@ def _simulated(
 ) -> np.ndarray:
     # A block of cells has a stream of its own, whichever thread takes it.
     key = pd.util.hash_array(rows.astype(np.int64) << 32 ^ columns).sum()
-    normals = np.random.default_rng([seed, int(key)]).standard_normal(len(rows))
-    return draw.simulate(rows, columns, times, normals)
+    random = np.random.default_rng([seed, int(key)])
+    if draw.selection is not None:
+        return quantile(draw.probabilities(rows, columns, times), random.random(len(rows)))
+    return draw.simulate(rows, columns, times, random.standard_normal(len(rows)))

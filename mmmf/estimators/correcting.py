@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mmmf.data import Ratings
+from mmmf.data.coding import tally
 from mmmf.errors import InputError
 from mmmf.io import as_ratings
+from mmmf.model.arrays import padded
 from mmmf.model.corrections import popularity_of
 from mmmf.model.fitted import Model
 from mmmf.model.point import PointModel
 from mmmf.solvers.correcting.drift import fit_drift
 from mmmf.solvers.correcting.selection import fit_selection
+from mmmf.solvers.features.cold_start import with_cold_start
 
 if TYPE_CHECKING:
     from mmmf.cluster.sharded import Sharded
@@ -40,27 +43,30 @@ def read_random_sample(source: Any, ratings: "Ratings | Sharded") -> Ratings | N
 
 def corrected(model: Model, sample: Ratings | None, ratings: "Ratings | Sharded") -> Model:
     """A model just fitted on `ratings`, corrected for later ones and by any random sample."""
-    model = _with_drift(model)
+    if isinstance(ratings, Ratings):
+        counts = _item_counts(model)
+    else:
+        counts = padded(ratings.item_levels.sum(axis=1), len(model.items))
+    model = _for_later(model, counts)
     if sample is None:
         return model
-    counts = (
-        _item_counts(model) if isinstance(ratings, Ratings) else ratings.item_levels.sum(axis=1)
-    )
     return replace(model, selection=fit_selection(model, sample, counts))
 
 
 def corrected_like(updated: Model, before: Model) -> Model:
-    """An updated model with its drift learned anew. What a random sample taught is kept."""
-    selection = before.selection and replace(
-        before.selection, popularity=popularity_of(_item_counts(updated))
-    )
-    return replace(_with_drift(updated), selection=selection)
+    """An updated model, corrected anew. What a random sample taught is kept."""
+    counts = _item_counts(updated)
+    selection = before.selection and replace(before.selection, popularity=popularity_of(counts))
+    return replace(_for_later(updated, counts), selection=selection)
 
 
-def _with_drift(model: Model) -> Model:
-    is_plain = isinstance(model, PointModel) and model.by_interval  # as published, and no more
-    return model if is_plain else replace(model, drift=fit_drift(model))
+def _for_later(model: Model, item_counts: np.ndarray) -> Model:
+    if isinstance(model, PointModel):
+        if model.by_interval:  # the plain model is as published, and no more
+            return model
+        model = with_cold_start(model, item_counts)
+    return replace(model, drift=fit_drift(model))
 
 
 def _item_counts(model: Model) -> np.ndarray:
-    return np.bincount(model.training("This").columns, minlength=len(model.items))
+    return tally(model.training("This").columns, len(model.items))

@@ -18,6 +18,13 @@ from mmmf.data import Ratings
 from mmmf.errors import InputError
 from mmmf.estimators.checks import check_integer, check_weights
 from mmmf.estimators.correcting import corrected, corrected_like, read_random_sample
+from mmmf.estimators.describing import (
+    described,
+    for_folding,
+    read_tables,
+    require_something,
+    warn_of_unused,
+)
 from mmmf.estimators.distributing import (
     ONE_MACHINE,
     distribute,
@@ -33,10 +40,11 @@ from mmmf.estimators.inputs import (
     new_users_ratings,
     true_values,
     with_covariates,
+    with_own_covariates,
 )
 from mmmf.estimators.monitor import Callback, Monitor, Step
 from mmmf.estimators.recommending import recommendations
-from mmmf.io import as_ratings, read_features, read_pairs
+from mmmf.io import as_ratings, read_pairs
 from mmmf.model import file, tables
 from mmmf.model.explain import effects
 from mmmf.model.filling import filled_wide
@@ -132,7 +140,7 @@ class Factorization(Estimator, ABC):
             user_features = with_covariates(user_features, ratings.covariates)
         held_out = None if validation is None else held_out_ratings(validation, ratings.scale)
         sample = read_random_sample(random_sample, ratings)
-        features = [None if f is None else read_features(f) for f in (user_features, item_features)]
+        features = read_tables(user_features, item_features)
 
         def validate(model: Model) -> float:
             assert held_out is not None
@@ -148,26 +156,41 @@ class Factorization(Estimator, ABC):
         model = monitor.best or model
         if not isinstance(ratings, Ratings):
             model = model.without_ratings(ratings.user_counts)
+        warn_of_unused(model, features)
         model = corrected(model, sample, ratings)
         self._keep(model, monitor.history, WideFrame.of(X, y, self.levels, sample_weight))
         return self._note_parameters()
 
-    def update(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
+    def update(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        user_features: Any = None,
+        item_features: Any = None,
+    ) -> Self:
         """Add ratings, users and items to this model, far faster than fitting again.
 
         The old ratings still count, and a new rating of a pair replaces the old one.
+
+        user_features, item_features: more rows of the fit's side tables. They need no ratings.
         """
-        model = self._model
-        merged = model.training("update").merge(self._read(X, y, sample_weight).compact())
-        with progress.shown(self.verbose):
-            updated = self._as_fitted()._update(model, merged)
-        updated = corrected_like(updated.with_ratings(merged), model)
+        require_something(X, user_features, item_features)
+        added = None if X is None else self._read(X, y, sample_weight)
+        user_features = with_own_covariates(user_features, added, self._model)
+        model = updated = described(self._model, user_features, item_features)
+        if added is not None:
+            merged = model.training("update").merge(added.compact())
+            with progress.shown(self.verbose):
+                updated = self._as_fitted()._update(model, merged)
+            updated = corrected_like(updated.with_ratings(merged), model)
         self._state = Fitted(updated, self._fitted.latest_recommender)
         return self
 
     def fold_in(
         self,
-        X: Any,
+        X: Any = None,
         y: Any = None,
         *,
         user: Any = None,
@@ -175,6 +198,8 @@ class Factorization(Estimator, ABC):
         levels: Any = None,
         missing: Any = None,
         sample_weight: Any = None,
+        user_features: Any = None,
+        item_features: Any = None,
     ) -> Self:
         """A model that knows these users too. The items stay fixed, and this model is unchanged.
 
@@ -185,15 +210,28 @@ class Factorization(Estimator, ABC):
 
         Items that the model lacks are left out, with a warning. For a user whom it knows already,
         the earlier ratings still count.
+
+        user_features, item_features: more rows of the fit's side tables. They need no ratings.
+            With `user`, that person's features may be a dict.
         """
-        base, folded = self._fitted.base, self._fitted.folded
+        require_something(X, user_features, item_features)
+        twin = (
+            copy(self) if item_features is None else copy(self).update(item_features=item_features)
+        )
+        base, folded = twin._fitted.base, twin._fitted.folded
         person = {"titles": titles, "levels": levels, "missing": missing}
         ratings = new_users_ratings(base.model, X, y, sample_weight, user, person)
+        user_features = with_own_covariates(user_features, ratings, base.model)
         if folded is not None:
             ratings = with_earlier_ratings(folded.model, ratings)
         ratings = with_earlier_ratings(base.model, ratings)
-        added = self._as_fitted()._fold_in(base.model, ratings).with_ratings(ratings)
-        twin = copy(self)
+        models = [base.model] if folded is None else [base.model, folded.model]
+        model, ratings = for_folding(models, ratings, user_features, user)
+        if not len(ratings.users):
+            return twin
+        added = self._as_fitted()._fold_in(model, ratings).with_ratings(ratings)
+        if len(unrated := np.flatnonzero(added.user_counts == 0)):
+            added = added.with_unrated(unrated, unrated[:0])
         twin._state = WithFolded(base, added if folded is None else join(folded.model, added))
         return twin
 

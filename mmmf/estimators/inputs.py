@@ -50,6 +50,13 @@ def with_covariates(user_features: Any, covariates: pd.DataFrame) -> pd.DataFram
     return read_features(user_features).join(covariates, how="outer", rsuffix=" (covariate)")
 
 
+def with_own_covariates(user_features: Any, ratings: Ratings | None, model: Model) -> Any:
+    """The same for ratings that come later, if the model has a use for their covariates."""
+    if ratings is None or ratings.covariates is None or model.sides[0].encoding is None:
+        return user_features
+    return with_covariates(user_features, ratings.covariates)
+
+
 def held_out_ratings(validation: Any, scale: Scale) -> Ratings:
     is_pair = isinstance(validation, tuple) and len(validation) == 2 and np.ndim(validation[0]) == 2
     X, y = validation if is_pair else (validation, None)
@@ -60,6 +67,9 @@ def new_users_ratings(
     model: Model, X: Any, y: Any, sample_weight: Any, user: Any, person: dict[str, Any]
 ) -> Ratings:
     """What `fold_in` was given, over the model's items. `person` has the options for one `user`."""
+    if X is None:
+        nowhere, users = np.zeros(0, np.int32), Ids([] if user is None else [user])
+        return Ratings(users, model.items, model.scale, nowhere, nowhere, np.zeros(0, np.uint8))
     if user is not None:
         return _one_person(model, X, y, sample_weight, user, person)
     if isinstance(X, Mapping) and not any(map(is_list_like, X.values())):

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data.cells import is_blank, listed, numbers, shown
+from mmmf.data.ids import Ids, as_array
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
@@ -19,29 +22,76 @@ from mmmf.io.options import Options
 _GROUPED = re.compile(r"\W?\d{1,3}([\s,.]\d{3})+([.,]\d+)?")  # $1,200.50
 
 
+@dataclass(frozen=True, slots=True)
+class SparseRow:
+    """A row of a sparse matrix, as one cell of a table."""
+
+    length: int
+    indices: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def split(cls, matrix: Any) -> list["SparseRow"]:
+        rows = matrix.tocsr()
+        if not np.isfinite(rows.data).all():
+            raise InputError("The sparse matrix of features holds a number that is not finite.")
+        parts = (np.split(array, rows.indptr[1:-1]) for array in (rows.indices, rows.data))
+        return [cls(rows.shape[1], *row) for row in zip(*parts, strict=True)][: rows.shape[0]]
+
+    @staticmethod
+    def stack(rows: list["SparseRow"]) -> Any:
+        from scipy.sparse import csr_array
+
+        values = np.concatenate([row.values for row in rows], dtype=float)
+        indices = np.concatenate([row.indices for row in rows])
+        starts = np.cumsum([0, *(len(row.values) for row in rows)])
+        return csr_array((values, indices, starts), (len(rows), rows[0].length))
+
+
 def read_features(
     source: Any, role: str | None = None, encoding: str | None = None
 ) -> pd.DataFrame:
     """A table of users or of items (`role`), indexed by id. Blanks are NaN.
 
     The id is the column named like one, or a frame's index, or else a file's first column.
-    A column of numbers is read as numbers, and any other stays text.
+    A column of numbers is read as numbers, and any other stays text. Row i of an array or a sparse
+    matrix is that of the id i, unless it comes as the pair `(ids, matrix)`.
     """
+    if isinstance(source, tuple) and len(source) == 2 and getattr(source[1], "ndim", 0) == 2:
+        ids, table = as_array(source[0]), read_features(source[1], role)
+        if len(ids) != len(table):
+            raise InputError(f"There are {len(ids):,} ids for {len(table):,} rows of features.")
+        source = table.set_axis(pd.Index(ids, name="id", tupleize_cols=False))
+    elif hasattr(source, "tocsr"):
+        source = pd.DataFrame({"matrix": SparseRow.split(source)})
     return features_of(open_sheet(source, Options(encoding=encoding)), role)
+
+
+def read_one_row(source: Any, own: Any, encoding: str | None = None) -> pd.DataFrame:
+    """The features of the id `own`: a dict or Series from column to cell, or a table of one row."""
+    if isinstance(source, Mapping | pd.Series):
+        source = pd.DataFrame([dict(source)])
+    elif getattr(source, "ndim", 2) == 1:
+        source = source[None]
+    if hasattr(source, "tocsr"):
+        source = read_features(source)
+    sheet = open_sheet(source, Options(encoding=encoding))
+    if len(sheet) > 1:
+        table = features_of(sheet, "user")
+        if (row := Ids(table.index).locate([own])[0]) < 0:
+            raise InputError(
+                f"{sheet.source} has {len(sheet):,} rows of features, and none is for"
+                f" {shown(own)}. Give just that person's row."
+            )
+        return table.iloc[[row]]
+    key = _id_column(sheet, "user", by_name=True)
+    return _columns(sheet, key, False).set_axis(pd.Index([own], tupleize_cols=False))
 
 
 def features_of(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.DataFrame:
     """The sheet's other columns, indexed by its column of ids."""
-    if not len(sheet):
-        raise InputError(f"{sheet.source} has no rows of data.")
-    key = _id_column(sheet, role)
-    columns: dict[str, pd.Series] = {}
-    for column, name in enumerate(sheet.names):
-        if column != key and not names.is_row_label(name):
-            if (label := str(name).strip()) in columns:
-                raise InputError(f"{sheet.source}: more than one column is named {shown(label)}.")
-            columns[label] = _typed(sheet, column, keep_text).reset_index(drop=True)
-    table = pd.DataFrame(columns, pd.RangeIndex(len(sheet)))
+    key = _id_column(sheet, role) if len(sheet) else None
+    table = _columns(sheet, key, keep_text)
     if key is None:
         return table
     ids, positions = read_ids(sheet, key, needed=table.notna().any(axis=1).to_numpy())
@@ -61,7 +111,19 @@ def features_of(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.D
     return table.set_axis(ids.index[positions])[~is_copy]
 
 
-def _id_column(sheet: Sheet, role: str | None) -> int | None:
+def _columns(sheet: Sheet, key: int | None, keep_text: bool) -> pd.DataFrame:
+    if not len(sheet):
+        raise InputError(f"{sheet.source} has no rows of data.")
+    columns: dict[str, pd.Series] = {}
+    for column, name in enumerate(sheet.names):
+        if column != key and not names.is_row_label(name):
+            if (label := str(name).strip()) in columns:
+                raise InputError(f"{sheet.source}: more than one column is named {shown(label)}.")
+            columns[label] = _typed(sheet, column, keep_text).reset_index(drop=True)
+    return pd.DataFrame(columns, pd.RangeIndex(len(sheet)))
+
+
+def _id_column(sheet: Sheet, role: str | None, by_name: bool = False) -> int | None:
     roles = [role] if role else ["user", "item"]
     fits = [max(names.fit(name, one) for one in roles) for name in sheet.names]
     if max(fits) >= names.NOUN:
@@ -69,7 +131,7 @@ def _id_column(sheet: Sheet, role: str | None) -> int | None:
     plain = [names.plain(name) for name in sheet.names]
     if "id" in plain:
         return plain.index("id")
-    if sheet.is_numbered and not names.is_id(sheet.names[0]):
+    if (by_name or sheet.is_numbered) and not names.is_id(sheet.names[0]):
         return None
     return plain.index("indexlevel0") if "indexlevel0" in plain else 0
 

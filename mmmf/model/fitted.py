@@ -85,6 +85,10 @@ class Model(ABC):
         `forgetting` sees to the fields of this class and to the sides.
         """
 
+    @abstractmethod
+    def with_unrated(self, rows: np.ndarray, columns: np.ndarray) -> Self:
+        """This model with these users and items, which have no ratings, at their prior means."""
+
     def probabilities(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:

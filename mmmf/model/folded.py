@@ -45,6 +45,7 @@ def with_earlier_ratings(model: Model, ratings: Ratings) -> Ratings:
 def join(model: Model, folded: Model) -> Model:
     """One model of both sets of users, without a recommender."""
     both, added = model.with_users(folded), folded.training("This")
+    both = both.with_sides(model.sides[0].joined(folded.sides[0]), model.sides[1])
     if model.ratings is not None:
         both = both.with_ratings(replace(model.ratings.merge(added), users=both.users))
     if model.left_out is None:

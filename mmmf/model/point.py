@@ -10,9 +10,8 @@ from mmmf.compute.alignment import aligned_zeros
 from mmmf.compute.kernels import FEW, formula, kernel
 from mmmf.compute.simd import Vector, load, total
 from mmmf.data import Ids
-from mmmf.data.csr import Sparsity
 from mmmf.losses import Loss
-from mmmf.model.arrays import overlay_seen, require_array
+from mmmf.model.arrays import overlay, overlay_seen, require_array
 from mmmf.model.fitted import Factors, Model
 from mmmf.model.side_features import SideFeatures
 
@@ -36,20 +35,33 @@ class PriorMean:
     factor_weights: np.ndarray  # features × width; the first feature is the constant
     offset_weights: np.ndarray
     mean_count: float
+    # For one with features alone: from a constant and those to the factors, then the offset.
+    cold_start: np.ndarray | None = None
+
+    def unrated(self, ids: Ids, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The factors and offsets of rows without ratings, the first of which are `ids`."""
+        design = self.side.unrated(ids, n_rows)
+        factors, offsets = design @ self.factor_weights, design @ self.offset_weights
+        if self.cold_start is not None:
+            rows = np.flatnonzero(self.side.described.locate(ids.index) >= 0)
+            placed = design[rows, : len(self.cold_start)] @ self.cold_start
+            factors[rows], offsets[rows] = placed[:, :-1], placed[:, -1]
+        return factors, offsets
 
     def extend(
         self, factors: np.ndarray, offsets: np.ndarray, ids: Ids
     ) -> tuple[np.ndarray, np.ndarray]:
         """These rows, then those of `ids`, which have no ratings, and last that of an unseen id."""
-        empty = Sparsity(np.zeros(len(ids) + 2, np.int64), np.empty(0, np.int32))
-        design = self.side.design(ids, empty)
-        extended = aligned_zeros((len(factors) + len(design), factors.shape[1]))
-        np.concatenate([factors, design @ self.factor_weights], out=extended)
-        return extended, np.concatenate([offsets, design @ self.offset_weights])
+        added_factors, added_offsets = self.unrated(ids, len(ids) + 1)
+        extended = aligned_zeros((len(factors) + len(added_factors), factors.shape[1]))
+        np.concatenate([factors, added_factors], out=extended)
+        return extended, np.concatenate([offsets, added_offsets])
 
     def check(self, width: int) -> None:
         require_array(self.factor_weights, (self.side.n_features, width))
         require_array(self.offset_weights, (self.side.n_features,))
+        if self.cold_start is not None:
+            require_array(self.cold_start, (len(self.side.guess), width + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +147,17 @@ class PointModel(Model):
             user_factors=overlay_seen(self.user_factors, other.user_factors, positions),
             user_offsets=overlay_seen(self.user_offsets, other.user_offsets, positions),
             cuts=overlay_seen(self.cuts, other.cuts, positions),
+        )
+
+    def with_unrated(self, rows: np.ndarray, columns: np.ndarray) -> Self:
+        U, user_offsets = self.user_prior_mean.unrated(self.users.take(rows), len(rows))
+        V, item_offsets = self.item_prior_mean.unrated(self.items.take(columns), len(columns))
+        return replace(
+            self,
+            user_factors=overlay(self.user_factors, U, rows),
+            user_offsets=overlay(self.user_offsets, user_offsets, rows),
+            item_factors=overlay(self.item_factors, V, columns),
+            item_offsets=overlay(self.item_offsets, item_offsets, columns),
         )
 
     def take(self, users: np.ndarray, items: np.ndarray) -> Self:

@@ -11,7 +11,8 @@ import numpy as np
 
 from mmmf.compute.kernels import FEW, formula, kernel
 from mmmf.compute.simd import LANES, Vector, full, load, log, sqrt, store, where
-from mmmf.model.arrays import overlay_seen, require_array
+from mmmf.data import Ids
+from mmmf.model.arrays import overlay, overlay_seen, require_array
 from mmmf.model.fitted import Factors, Model
 from mmmf.model.normal import cdf
 from mmmf.model.posterior_thresholds import ItemThresholds, Thresholds
@@ -48,6 +49,10 @@ class Marginals:
     def typical(self) -> tuple[np.ndarray, np.ndarray, np.floating]:
         """The medians of each coordinate's squared mean and variance, and of the noise."""
         return np.median(self.means**2, 0), np.median(self.variances, 0), np.median(self.noise)
+
+    def with_unrated(self, ids: Ids, rows: np.ndarray) -> Self:
+        means = self.side.unrated(ids.take(rows), len(rows)) @ self.weights
+        return replace(self, means=overlay(self.means, means, rows))
 
     def take(self, kept: np.ndarray) -> Self:
         return replace(
@@ -177,6 +182,10 @@ class Posterior(Model):
         return replace(
             self, users=users, user=user, thresholds=thresholds, temporal_bias=temporal_bias
         )
+
+    def with_unrated(self, rows: np.ndarray, columns: np.ndarray) -> Self:
+        user = self.user.with_unrated(self.users, rows)
+        return replace(self, user=user, item=self.item.with_unrated(self.items, columns))
 
     def take(self, users: np.ndarray, items: np.ndarray) -> Self:
         return replace(

@@ -14,8 +14,9 @@ import numpy as np
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids
-from mmmf.data.csr import STRIP, Incidence
-from mmmf.model.arrays import require_array
+from mmmf.data.csr import STRIP, Incidence, Sparsity
+from mmmf.model.arrays import overlay, require_array
+from mmmf.model.table_encoding import TableEncoding
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,22 +29,48 @@ class SideFeatures:
     centre: np.ndarray  # of the log count and the pattern
     guess: np.ndarray  # from the constant and the table's features to those two, if unrated
     doubt: np.ndarray  # for each feature, the variance of that guess's error
+    encoding: TableEncoding | None = None  # what made `table`; version 1 did not keep it
 
     @property
     def n_features(self) -> int:
         return len(self.doubt)
 
-    def design(self, ids: Ids, rated: Incidence, pool: Pool | None = None) -> np.ndarray:
-        """A row of features for each row of `rated`, which may have more rows than `ids`."""
-        stated = np.zeros((len(rated), self.table.shape[1]), np.float32)
+    def stated(self, ids: Ids) -> np.ndarray:
+        """Each id's features from the table. One that the table lacks has the average ones, 0."""
+        stated = np.zeros((len(ids), self.table.shape[1]), np.float32)
         if len(self.described):
             found = self.described.locate(ids.index)
-            stated[np.flatnonzero(found >= 0)] = self.table[found[found >= 0]]
-        stated = np.hstack([np.ones((len(rated), 1), np.float32), stated])
+            stated[found >= 0] = self.table[found[found >= 0]]
+        return stated
+
+    def design(self, ids: Ids, rated: Incidence, pool: Pool | None = None) -> np.ndarray:
+        """A row of features for each row of `rated`, which may have more rows than `ids`."""
+        stated = np.zeros((len(rated), 1 + self.table.shape[1]), np.float32)
+        stated[:, 0], stated[: len(ids), 1:] = 1, self.stated(ids)
         observed = behaviour(rated, self.projection, pool) - self.centre
         unrated = rated.counts == 0
         observed[unrated] = stated[unrated] @ self.guess
         return np.hstack([stated, observed])
+
+    def unrated(self, ids: Ids, n_rows: int) -> np.ndarray:
+        """The design of rows without ratings, the first of which are `ids`."""
+        return self.design(ids, Sparsity(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32)))
+
+    def of(self, ids: Ids) -> Self:
+        """With the table's rows for just these ids, in time that does not grow with the others."""
+        if not len(self.described):
+            return self
+        found = self.described.locate(ids.index)
+        found = found[found >= 0]
+        return replace(self, described=self.described.take(found), table=self.table[found])
+
+    def joined(self, other: Self) -> Self:
+        """With the rows of `other`'s table too: new ones appended, known ones replaced."""
+        if not len(self.described) or not len(other.described):
+            return self if len(self.described) else other
+        described = self.described.extend(other.described)
+        positions = described.locate(other.described.index)
+        return replace(self, described=described, table=overlay(self.table, other.table, positions))
 
     def take(self, own: Ids, others: np.ndarray) -> Self:
         """The recipe for just the ids `own`, and these positions of the other side."""
@@ -62,6 +89,8 @@ class SideFeatures:
         require_array(self.centre, (1 + self.projection.shape[1],))
         require_array(self.guess, (stated, len(self.centre)))
         require_array(self.doubt, (stated + observed,))
+        if self.encoding is not None:
+            self.encoding.check(stated - 1)
 
 
 def behaviour(rated: Incidence, projection: np.ndarray, pool: Pool | None) -> np.ndarray:

@@ -16,6 +16,12 @@ from mmmf.model.point import Link, PointModel, PriorMean, Regularization
 from mmmf.model.posterior import Marginals, Posterior
 from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
 from mmmf.model.side_features import SideFeatures
+from mmmf.model.table_encoding import (
+    CategoryEncoding,
+    NumberEncoding,
+    TableEncoding,
+    VectorEncoding,
+)
 from mmmf.model.temporal_bias import TemporalBias
 
 FORMAT = "mmmf model"
@@ -54,7 +60,11 @@ _POSTERIOR = """
 
 RECORDS = {
     "MixedScale": Record(MixedScale, "labels items kinds own_scales"),
-    "SideFeatures": Record(SideFeatures, "described table projection centre guess doubt"),
+    "SideFeatures": Record(SideFeatures, "described table projection centre guess doubt encoding"),
+    "TableEncoding": Record(TableEncoding, "columns kept centre"),
+    "NumberEncoding": Record(NumberEncoding, "names knots ranks edges"),
+    "CategoryEncoding": Record(CategoryEncoding, "names categories"),
+    "VectorEncoding": Record(VectorEncoding, "names length used axes mean"),
     # What MMMF fits.
     "PointModel": Record(PointModel, _MODEL + _POINT_MODEL),
     "AllThreshold": Record(AllThreshold, "penalty"),
@@ -63,7 +73,7 @@ RECORDS = {
     "Squared": Record(Squared, ""),
     "Link": Record(Link, "sharpness floor"),
     "Regularization": Record(Regularization, "factors count_power offsets pull prior_means"),
-    "PriorMean": Record(PriorMean, "side factor_weights offset_weights mean_count"),
+    "PriorMean": Record(PriorMean, "side factor_weights offset_weights mean_count cold_start"),
     # What BayesianMMMF fits.
     "Posterior": Record(Posterior, _MODEL + _POSTERIOR),
     "Marginals": Record(Marginals, "means variances noise side weights precisions shrinkage"),

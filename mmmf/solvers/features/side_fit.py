@@ -10,7 +10,7 @@ from mmmf.data import Ids, Ratings
 from mmmf.data.csr import STRIP, Incidence
 from mmmf.errors import InputError
 from mmmf.model.side_features import SideFeatures, behaviour
-from mmmf.solvers.features.side_tables import encode
+from mmmf.solvers.features.side_tables import fit_encoding
 
 _POWER_STEPS = 2
 # A guess from the table is shrunk as if by this many more rows, at which it is 0.
@@ -31,7 +31,8 @@ def with_described(
             raise InputError(
                 f"No id in the table of {name[:-1]} features is among the {name} that have "
                 f"ratings: it starts with {table.index[:3].tolist()}, and they with "
-                f"{ids.index[:3].tolist()}. The ids are its first column, or a DataFrame's index."
+                f"{ids.index[:3].tolist()}. The ids are its first column, or a DataFrame's index;"
+                " give a matrix as (ids, matrix)."
             )
         ratings = replace(ratings, **{name: ids.extend(Ids(table.index))})  # type: ignore[arg-type]
     return ratings
@@ -56,14 +57,15 @@ def fit_side(
     centre = observed.mean(axis=0)
     observed -= centre
 
-    features = pd.DataFrame() if features is None else features
-    described = Ids(features.index)
+    described = Ids([] if features is None else features.index)
     found = described.locate(ids.index[seen[: len(ids)]])
-    table = encode(features, found[found >= 0])
+    table, encoding = np.zeros((0, 0), np.float32), None
+    if features is not None:
+        encoding = fit_encoding(features, found[found >= 0])
+        table = encoding(features)
     stated = np.pad(table, [(0, 1), (0, 0)])[found]
-    return SideFeatures(
-        described, table, projection, centre, *_guess(stated, observed, rated.counts[seen])
-    )
+    guess, doubt = _guess(stated, observed, rated.counts[seen])
+    return SideFeatures(described, table, projection, centre, guess, doubt, encoding)
 
 
 def _guess(

@@ -1,65 +1,135 @@
-"""Turn a side table of numbers, categories, lists, titles and blanks into numeric features."""
+"""Learn how to encode a side table of numbers, categories, lists, titles, vectors and blanks."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-# A category needs this many rated rows for a weight of its own, and a column keeps its commonest.
+from mmmf.io.features import SparseRow
+from mmmf.model.table_encoding import (
+    CategoryEncoding,
+    ColumnEncoding,
+    NumberEncoding,
+    TableEncoding,
+    VectorEncoding,
+    as_members,
+    as_numbers,
+    as_vector,
+    as_vectors,
+)
+
+# A feature needs this many rated rows for a weight of its own.
 _FEWEST_ROWS = 3
-_MOST_CATEGORIES = 64
+# The commonest categories of a column, or the leading components of its vectors.
+_MOST_FEATURES = 64
 _BANDS = 8
-_YEAR_IN_TITLE = r"\((\d{4})\)\s*$"
+_MOST_CODES = 24
+_KNOTS = 256
+# More columns of fractions than this are one vector, written out.
+_MOST_SEPARATE = 16
+_POWER_STEPS = 3
+_MOST_DECOMPOSED = 50_000
 
 
-def encode(table: pd.DataFrame, rated: np.ndarray) -> np.ndarray:
-    """A float32 row for each of the table's, centred on the rows at the positions `rated`."""
-    parts = [np.zeros((len(table), 0), np.float32)]
-    for _, column in table.reset_index(drop=True).items():
-        numbers = _as_numbers(column)
-        parts += [_categories(column, rated)] if numbers is None else _numbers(numbers, rated)
+def fit_encoding(table: pd.DataFrame, rated: np.ndarray) -> TableEncoding:
+    """The encoding that suits the rows at the positions `rated`, of the columns that it can use."""
+    table = table.iloc[rated]
+    columns, parts = [], [np.zeros((len(table), 0))]
+    for column in _candidates(table) if len(table) else ():
+        if column is not None and np.ptp(part := column(table), axis=0).any():
+            columns.append(column)
+            parts.append(part)
     features = np.hstack(parts, dtype=np.float32)
-    if not features.size:
-        return features
-    features = features[:, np.ptp(features[rated], axis=0) > 0]
-    return features - features[rated].mean(axis=0)
+    kept = np.flatnonzero((features != features[:1]).any(axis=0)).astype(np.int64)
+    centre = features[:, kept].sum(axis=0, dtype=float) / max(len(table), 1)
+    return TableEncoding(columns, kept, centre.astype(np.float32))
 
 
-def _as_numbers(column: pd.Series) -> pd.Series | None:
-    """The column as floats, if most of it is numbers, dates, or titles that end in a year."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+def _candidates(table: pd.DataFrame) -> Iterator[ColumnEncoding | None]:
+    fractions = [name for name, cells in table.items() if _holds_fractions(cells)]
+    if len(fractions) > _MOST_SEPARATE:
+        yield _vectors(table[fractions])
+        table = table.drop(columns=fractions)
+    for name, cells in table.items():
+        given = cells.dropna()
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            yield _categories(name, given)
+        elif _holds_vectors(given):
+            yield _vectors(table[[name]])
+        elif len(numbers := as_numbers(given).dropna()) > 0.8 * _count_filled(given):
+            yield _numbers(name, numbers)
+        elif not _is_prose(given):
+            yield _categories(name, given)
+
+
+def _count_filled(cells: pd.Series) -> int:
+    return sum(not isinstance(cell, str) or bool(cell.strip()) for cell in cells.tolist())
+
+
+def _holds_fractions(cells: pd.Series) -> bool:
+    """Whether they could be one coordinate of an embedding, which is given for nearly all."""
+    if not pd.api.types.is_float_dtype(cells):
+        return False
+    return bool((cells.dropna() % 1 > 0).sum() > 0.8 * len(cells))
+
+
+def _holds_vectors(cells: pd.Series) -> bool:
+    """Lists of whole numbers are categories, unless they are equally long and repeat a number."""
+    sample = cells.iloc[:: 1 + len(cells) // 100].tolist()
+    if sample and isinstance(sample[0], SparseRow):
+        return True
+    vectors = [v for cell in sample if (v := as_vector(cell)) is not None and len(v) > 1]
+    if len(vectors) <= 0.5 * len(sample):
+        return False
+    are_counts = len(set(map(len, vectors))) == 1 and any(len(set(v)) < len(v) for v in vectors)
+    return are_counts or any((v[np.isfinite(v)] % 1).any() for v in vectors)
+
+
+def _is_prose(cells: pd.Series) -> bool:
+    """Mostly distinct, and long. The few that repeat are placeholders."""
+    members = as_members(cells)
+    return members.nunique() > 0.5 * len(members) and members.str.count(" ").mean() > 4
+
+
+def _numbers(name: str, numbers: pd.Series) -> NumberEncoding:
+    values, counts = np.unique(numbers, return_counts=True)
+    ranks = (counts.cumsum() - counts / 2) / len(numbers)
+    if len(values) <= 2:
+        edges = values[:0]
+    elif len(values) <= _MOST_CODES:  # perhaps codes, such as of occupations: a band for each
+        edges = values[:-1] / 2 + values[1:] / 2
+    else:
+        edges = np.unique(np.quantile(numbers, np.arange(1, _BANDS) / _BANDS, method="lower"))
+    knots = np.unique(np.linspace(0, len(values) - 1, _KNOTS).round().astype(int))
+    return NumberEncoding([name], values[knots], ranks[knots], edges)
+
+
+def _categories(name: str, cells: pd.Series) -> CategoryEncoding:
+    counts = as_members(cells).value_counts().sort_index()
+    common = counts[counts >= _FEWEST_ROWS].nlargest(_MOST_FEATURES)
+    return CategoryEncoding([name], common.index.tolist())
+
+
+def _vectors(table: pd.DataFrame) -> VectorEncoding | None:
+    """The leading principal components, by subspace iteration, which keeps a matrix sparse."""
+    matrix = as_vectors(table)[1]
+    matrix, length = matrix[:: 1 + matrix.shape[0] // _MOST_DECOMPOSED], matrix.shape[1]
+    used = np.flatnonzero((matrix != 0).sum(axis=0) >= _FEWEST_ROWS).astype(np.int64)
+    if not len(used):
         return None
-    if pd.api.types.is_datetime64_any_dtype(column):
-        return (column - column.min()).dt.total_seconds()
-    if pd.api.types.is_numeric_dtype(column):
-        return column.astype(float)
-    text = column.dropna().astype(str).str.strip()
-    text = text[text != ""]
-    for candidate in (text, text.str.extract(_YEAR_IN_TITLE)[0]):
-        numbers = pd.to_numeric(candidate, errors="coerce").astype(float)
-        if numbers.notna().mean() > 0.8:
-            return numbers.reindex(column.index)
-    return None
-
-
-def _numbers(numbers: pd.Series, rated: np.ndarray) -> list[np.ndarray]:
-    """The rank, which no outlier or unit disturbs; bands of it, for bends; a mark for blanks."""
-    numbers = numbers.where(np.isfinite(numbers))
-    ranks = numbers.rank(pct=True)
-    blank = numbers.isna().to_numpy()[:, None]
-    parts = [((ranks - ranks.mean()) / ranks.std()).fillna(0).to_numpy()[:, None], blank]
-    if (distinct := numbers.nunique()) > 2:
-        # Few distinct numbers may well be codes, such as of occupations: each is its own band.
-        bands = numbers if distinct <= 3 * _BANDS else np.ceil(ranks * _BANDS)
-        parts.append(_categories(bands, rated))
-    return parts
-
-
-def _categories(column: pd.Series, rated: np.ndarray) -> np.ndarray:
-    """An indicator for each common category. A cell may hold several, in a list or as `a|b`."""
-    cells = column.astype(object).explode().dropna().astype(str)
-    cells = cells.str.split("|").explode().str.strip()
-    counts = cells[cells.index.isin(rated) & (cells != "")].value_counts().sort_index()
-    common = counts[counts >= _FEWEST_ROWS].nlargest(_MOST_CATEGORIES).index
-    which = common.get_indexer(cells)
-    indicators = np.zeros((len(column), len(common)), np.float32)
-    indicators[cells.index[which >= 0], which[which >= 0]] = 1
-    return indicators
+    matrix = matrix[:, used]
+    mean, units = matrix.mean(axis=0), np.ones((len(used), 1))
+    if table.shape[1] > 1:  # separate columns may each have their own unit
+        units = np.maximum(matrix.std(axis=0), 1e-30)[:, None]
+    axes = np.random.default_rng(0).normal(size=(len(used), min(len(used), _MOST_FEATURES + 16)))
+    for _ in range(_POWER_STEPS):
+        scores = matrix @ (axes / units) - mean @ (axes / units)
+        axes = np.linalg.qr((matrix.T @ scores - np.outer(mean, scores.sum(axis=0))) / units)[0]
+    axes /= units
+    _, sizes, rotation = np.linalg.svd(matrix @ axes - mean @ axes, full_matrices=False)
+    if not (rank := min(np.count_nonzero(sizes > 1e-4 * sizes[0]), _MOST_FEATURES)):
+        return None
+    # The first component gets a variance of 1, as a column of numbers has.
+    axes = axes @ rotation[:rank].T * (matrix.shape[0] ** 0.5 / sizes[0])
+    names = table.columns.tolist()
+    return VectorEncoding(names, length, used, np.float32(axes), np.float32(mean @ axes))

@@ -9,7 +9,7 @@ import mmmf
 from mmmf.data import Ids
 from mmmf.data.csr import group
 from mmmf.solvers.features.side_fit import fit_side
-from mmmf.solvers.features.side_tables import encode
+from mmmf.solvers.features.side_tables import fit_encoding
 
 
 def explains(features, target):
@@ -19,7 +19,8 @@ def explains(features, target):
 
 
 def encoded(column):
-    return encode(pd.DataFrame({"x": column}), np.arange(len(column)))
+    table = pd.DataFrame({"x": column})
+    return fit_encoding(table, np.arange(len(table)))(table)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,8 @@ def test_each_member_of_a_list_is_a_feature(cells):
 def test_years_are_the_same_as_numbers_text_dates_or_the_end_of_a_title():
     years = np.random.default_rng(0).integers(1930, 2000, 100)
     titles = [f"Film (part {number}) ({year})" for number, year in enumerate(years)]
-    for column in (years.astype(str), pd.to_datetime(years.astype(str)), titles):
+    dates = pd.to_datetime(years.astype(str))
+    for column in (years.astype(str), dates, dates.astype(str), titles):
         assert_allclose(encoded(column), encoded(years), atol=1e-6)
 
 
