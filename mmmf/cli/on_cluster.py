@@ -122,7 +122,7 @@ def recommend_on(
         return
     with _sharded(address, estimator.n_jobs, training, reading, estimator._model) as ratings:
         warn_of_lacking(estimator._model, ratings.user_counts)
-        if options["by"] == "picks":
+        if options["by"] != "rating":
             add_implicit(estimator, ratings)
         yield from recommendations(ratings.cluster, estimator, ratings, options)
 

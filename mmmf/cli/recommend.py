@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -37,18 +38,27 @@ def recommend(
     ] = None,
     n: Length = 10,
     by: Annotated[
-        Literal["picks", "rating"],
-        typer.Option(help="Weigh how likely the user is to pick an item, or rank by rating alone."),
-    ] = "picks",
+        Literal["next", "picks", "rating"] | None,
+        typer.Option(
+            help="Weigh how likely the user is to pick an item, now or at any time; or rank by"
+            " rating alone. Default: next where the ratings have times, else picks."
+        ),
+    ] = None,
     high: Annotated[
         str | None,
         typer.Option(metavar="LEVEL", help="The lowest high rating. Default: 4, on 1 to 5."),
     ] = None,
     candidates: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Choose only these items: an id a line.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Choose only these: an id a line, or a table of users and items."
+        ),
     ] = None,
     exclude: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Never choose these items: an id a line.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Never choose these: an id a line, or a table of users and items."
+        ),
     ] = None,
     include_rated: Annotated[
         bool, typer.Option("--include-rated", help="Let a user's rated items be chosen too.")
@@ -75,7 +85,7 @@ def recommend(
         estimator, users = _with_newcomer(estimator, new_user, user_features, names, reading)
     options: dict[str, Any] = {"n": n, "by": by, "high": high, "include_rated": include_rated}
     for name, path in ("candidates", candidates), ("exclude", exclude):
-        options[name] = path and read_ids(path, reading.encoding)
+        options[name] = path and _read_filter(path, estimator, reading.encoding)
     if cluster is None:
         tables = estimator._recommendations(users, **options)
     else:
@@ -105,3 +115,20 @@ def _with_newcomer(
     row = None if features is None else read_one_row(features, name, reading.encoding)
     ratings = replace(person.ratings, users=Ids([name]))
     return estimator.fold_in(ratings, user_features=row), [name]
+
+
+def _read_filter(path: Path, estimator: "Factorization", encoding: str | None) -> Any:
+    """The items in a file of one column, or the pairs in a table.
+
+    A line that is an item's id is one cell, whatever commas or spaces it holds.
+    """
+    from mmmf.io import read_pairs
+    from mmmf.io.formats import open_sheet
+    from mmmf.io.options import Options
+
+    with suppress(InputError):  # not text
+        lines = read_ids(path, encoding)
+        if not lines or (estimator._fitted.base.model.items.locate(lines[:1000]) >= 0).any():
+            return lines
+    sheet = open_sheet(path, Options(encoding=encoding))
+    return sheet.whole(0) if len(sheet.columns) == 1 else read_pairs(path, encoding=encoding)

@@ -61,6 +61,13 @@ class Sparsity:
         cuts = np.searchsorted(work, (1 - left) * work[-1])
         return list(pairwise(np.unique(cuts).tolist()))
 
+    def entries(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """These rows' entries, as positions in `rows` and others. Row -1 has none."""
+        stops = self.starts[rows + 1]
+        counts = (stops - self.starts[rows]) * (rows >= 0)
+        owners = np.arange(len(rows)).repeat(counts)
+        return owners, self.others[np.arange(len(owners)) + (stops - counts.cumsum())[owners]]
+
     def sums(self, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
         result = np.empty((len(self), vectors.shape[1]), np.float32)
 

@@ -184,7 +184,7 @@ class Factorization(Estimator, ABC):
             merged = model.training("update").merge(added.compact())
             with progress.shown(self.verbose):
                 updated = self._as_fitted()._update(model, merged)
-            updated = corrected_like(updated.with_ratings(merged), model)
+            updated = replace(corrected_like(updated.with_ratings(merged), model), timeless=False)
         self._state = Fitted(updated, self._fitted.latest_recommender)
         return self
 
@@ -305,23 +305,26 @@ class Factorization(Estimator, ABC):
         *,
         candidates: Any = None,
         exclude: Any = None,
-        by: str = "picks",
+        by: str | None = None,
         high: Any = None,
         include_rated: bool = False,
     ) -> pd.DataFrame:
         """The best `n` unrated items for one user, a list of users or, by default, everyone.
 
         The columns are user, item, rank, score, rating (the predicted level), p_high (the chance
-        of a high rating) and known. A user whom the model has not seen gets the average user's
-        list, with `known` false.
+        of a high rating) and known. A user whom the model has not seen gets a newcomer's list,
+        with `known` false.
 
-        candidates, exclude: choose only among these items; never choose these.
-        by: "picks" scores an item by how likely the user is to pick it, times the root of the
-            chance of a high rating; "rating" scores it by the expected rating alone.
+        candidates, exclude: choose only among these items; never choose these. Each is a list for
+            everyone, or each user's own: a dict from users to lists, or a table of pairs.
+        by: "next" and "picks" score an item by how likely the user is to pick it, now or at any
+            time, times the root of the chance of a high rating; "rating" scores it by the expected
+            rating alone. The default is "next" where the ratings have times, and else "picks".
         high: the lowest level that counts as high. By default 4 on a scale of 1 to 5.
         include_rated: let the user's own rated items be chosen too.
         """
-        parts = list(self._recommendations(users, n, candidates, exclude, by, high, include_rated))
+        filters = {"candidates": candidates, "exclude": exclude, "include_rated": include_rated}
+        parts = list(self._recommendations(users, n=n, by=by, high=high, **filters))
         return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
     # What the model has learned.
@@ -503,8 +506,9 @@ class Factorization(Estimator, ABC):
             return filled_wide(frame.read(), self._model, levels, self.n_jobs)
         return tables.filled_table(self._model, levels, self.n_jobs)
 
-    def _recommendations(self, *request: Any) -> Iterator[pd.DataFrame]:
-        return recommendations(self._fitted, *request, n_jobs=self.n_jobs, verbose=self.verbose)
+    def _recommendations(self, users: Any, **request: Any) -> Iterator[pd.DataFrame]:
+        running = {"n_jobs": self.n_jobs, "verbose": self.verbose}
+        return recommendations(self._fitted, users, **request, **running)
 
     def _by_user(self, array: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
         return tables.indexed("user", self._model.users, array, columns)

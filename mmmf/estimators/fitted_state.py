@@ -10,10 +10,10 @@ from threading import Lock
 from typing import Any
 
 from mmmf.estimators.inputs import WideFrame
-from mmmf.model.arrays import overlay
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join
 from mmmf.model.implicit import ImplicitFactors
+from mmmf.model.recommendation import default_order
 
 
 class Fitted:
@@ -42,17 +42,19 @@ class Fitted:
         folded = self.folded
         return folded if folded and (folded.model.users.locate(users) >= 0).all() else self
 
-    def recommending(self, n_jobs: int | None) -> Model:
-        """The model, with its recommender."""
+    def recommending(self, n_jobs: int | None, by: str | None = None) -> Model:
+        """The model, with what it needs to make lists `by` this order, or by its default one."""
+        for_now = (by or default_order(self.base.model)) == "next"
         with self._lock:
-            if self.model.recommender is None:
-                self.model = replace(self.model, recommender=self._learn(n_jobs))
+            known = self.model.recommender
+            if known is None or (for_now and known.next_items is None):
+                self.model = replace(self.model, recommender=self._learn(n_jobs, for_now))
         return self.model
 
-    def _learn(self, n_jobs: int | None) -> ImplicitFactors:
-        from mmmf.solvers.implicit_als import fit_implicit
+    def _learn(self, n_jobs: int | None, for_now: bool) -> ImplicitFactors:
+        from mmmf.solvers.recommender import fit_recommender
 
-        return fit_implicit(self.model.training("Learning who picks what"), n_jobs, self._earlier)
+        return fit_recommender(self.model, for_now, n_jobs, self._earlier)
 
 
 class _Folded(Fitted):
@@ -62,12 +64,16 @@ class _Folded(Fitted):
         super().__init__(model)
         self._base = base
 
-    def _learn(self, n_jobs: int | None) -> ImplicitFactors:
-        from mmmf.solvers.implicit_als import fold_in_implicit
+    @property
+    def base(self) -> Fitted:
+        return self._base
 
-        recommender = self._base.recommending(n_jobs).recommender
+    def _learn(self, n_jobs: int | None, for_now: bool) -> ImplicitFactors:
+        from mmmf.solvers.recommender import fold_into_recommender
+
+        recommender = self._base.recommending(n_jobs, "next" if for_now else "picks").recommender
         assert recommender is not None
-        return fold_in_implicit(recommender, self.model.by_user, n_jobs)
+        return fold_into_recommender(recommender, self.model, n_jobs)
 
 
 class WithFolded(Fitted):
@@ -89,9 +95,9 @@ class WithFolded(Fitted):
     def folded(self) -> Fitted:
         return self._folded
 
-    def _learn(self, n_jobs: int | None) -> ImplicitFactors:
-        base, folded = self._base.recommending(n_jobs), self._folded.recommending(n_jobs)
+    def _learn(self, n_jobs: int | None, for_now: bool) -> ImplicitFactors:
+        by = "next" if for_now else "picks"
+        base, folded = (part.recommending(n_jobs, by) for part in (self._base, self._folded))
         assert base.recommender is not None and folded.recommender is not None
         rows = self.model.users.locate(folded.users.index)
-        everyone = overlay(base.recommender.user_factors, folded.recommender.user_factors, rows)
-        return replace(base.recommender, user_factors=everyone)
+        return base.recommender.with_users(folded.recommender, rows)

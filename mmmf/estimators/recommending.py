@@ -1,101 +1,108 @@
 """A request for lists: its arguments checked, and its users dealt out to threads."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
 from mmmf import progress
 from mmmf.compute.threads import Pool
-from mmmf.data import Ids
-from mmmf.data.ids import as_array
 from mmmf.errors import InputError, warn_about
 from mmmf.estimators.checks import check_integer
 from mmmf.estimators.fitted_state import Fitted
-from mmmf.model.recommendation import Ranker, high_code
+from mmmf.estimators.list_filters import listed, read_filter
+from mmmf.model.fitted import Model
+from mmmf.model.recommendation import ORDERS, Ranker, default_order, high_code
 
-# A task for one thread makes about this many rows, and a table is made of this many tasks.
-_TASK_ROWS, _TABLE_TASKS = 4096, 32
+# A task for one thread makes about this many rows, from at most this many of users' own candidates.
+_TASK_ROWS, _TASK_PAIRS = 4096, 1 << 14
+# A table is made of this many tasks.
+_TABLE_TASKS = 32
 
 
 def recommendations(
     fitted: Fitted,
     users: Any,
-    n: int,
-    candidates: Any,
-    exclude: Any,
-    by: str,
-    high: Any,
-    include_rated: bool,
     *,
+    n: int,
+    by: str | None,
+    high: Any,
+    candidates: Any = None,
+    exclude: Any = None,
+    include_rated: bool = False,
+    warn: bool = True,
     n_jobs: int | None,
     verbose: bool,
 ) -> Iterator[pd.DataFrame]:
-    """`recommend`'s table in parts, for a caller that writes each and lets it go."""
-    n = check_integer("The length of a list", n, 1)
-    if by not in ("picks", "rating"):
-        raise InputError(f"Items are ranked by 'picks' or by 'rating', not by {by!r}.")
-    if users is None:
-        ids = fitted.model.users.index.to_numpy()
-        rows = np.arange(len(ids), dtype=np.int32)
-    else:
-        ids = np.asarray(_listed(users))
-        fitted = fitted.serving(ids)
-        rows = fitted.model.users.locate(ids)
-        warn_about(ids[rows < 0], "These users are new, and get the average user's list")
+    """`recommend`'s table in parts, for a caller that writes each and lets it go.
+
+    warn: of users whom the model has not seen.
+    """
+    n, by = check_integer("The length of a list", n, 1), _order(fitted, by)
+    fitted, ids, rows = _located(fitted, users)
+    if warn:
+        warn_about(ids[rows < 0], "These users are new, and get a newcomer's list")
     model = fitted.model
+    high = high_code(model.scale, high)
+    only = read_filter("candidates", candidates, model.items, ids, users is None)
+    never = read_filter("exclude", exclude, model.items, ids, users is None)
     include_rated = include_rated or not (rows >= 0).any()  # strangers have rated nothing
-    barred = _barred(model.items, candidates, exclude)
-    ranker = Ranker(model, n, by == "picks", high_code(model.scale, high), barred, include_rated)
     if not include_rated:
         model.training("Leaving rated items out of the lists")
-    if ranker.by_implicit:
-        with progress.shown(verbose):
-            ranker = replace(ranker, model=fitted.recommending(n_jobs))
+    models = _ready(fitted, by, n_jobs, verbose)
+    ranker = Ranker(*models, rows, n, by, high, only, never, include_rated)
 
-    task = max(1, _TASK_ROWS // min(n, len(model.items)))
-    starts = range(0, max(1, len(rows)), task)
-    with Pool(n_jobs) as pool, progress.task("Recommending", len(starts)) as advance:
-        for first in range(0, len(starts), _TABLE_TASKS):
-            tasks = [slice(at, at + task) for at in starts[first : first + _TABLE_TASKS]]
-            parts = pool.map(lambda who: _columns(ranker, ids[who], rows[who]), tasks)
+    who, size = np.arange(len(rows)), _TASK_ROWS // min(n, len(model.items))
+    if only.own is not None and only.lines is not None:
+        who = who[only.lines >= 0]
+        size = min(size, _TASK_PAIRS * len(only.own) // max(1, len(only.own.others)))
+    size = max(1, size)
+    if len(who) <= size:
+        yield pd.DataFrame(_columns(ranker, ids, who), copy=False)
+        return
+    tasks = [who[start : start + size] for start in range(0, len(who), size)]
+    with Pool(n_jobs) as pool, progress.task("Recommending", len(tasks)) as advance:
+        for first in range(0, len(tasks), _TABLE_TASKS):
+            parts = pool.map(partial(_columns, ranker, ids), tasks[first : first + _TABLE_TASKS])
             columns = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
             yield pd.DataFrame(columns, copy=False)
-            advance(len(tasks))
+            advance(len(parts))
 
 
-def _listed(ids: Any) -> Any:
-    if getattr(ids, "ndim", 1) > 1:
-        raise InputError("Give the ids as a list or a single column, not as a table.")
-    return as_array(ids if is_list_like(ids) else [ids])
+def _order(fitted: Fitted, by: str | None) -> str:
+    if by is None:
+        return default_order(fitted.base.model)
+    if by not in ORDERS:
+        raise InputError(f"Items are ranked by 'next', 'picks' or 'rating', not by {by!r}.")
+    return by
 
 
-def _barred(items: Ids, candidates: Any, exclude: Any) -> np.ndarray | None:
-    if candidates is None and exclude is None:
-        return None
-    barred = np.full(len(items) + 1, candidates is not None)  # the extra place takes unknown ids
-    if candidates is not None:
-        candidates = _listed(candidates)
-        columns = items.locate(candidates)
-        warn_about(candidates[columns < 0], "Left out, as the model does not know these candidates")
-        barred[columns] = False
-    if exclude is not None:
-        exclude = _listed(exclude)
-        columns = items.locate(exclude)
-        if (columns < 0).all():  # a few unknown ones are no news, and could not be chosen anyway
-            warn_about(exclude, "Nothing is excluded, as the model knows none of these items")
-        barred[columns] = True
-    return barred[:-1]
+def _located(fitted: Fitted, users: Any) -> tuple[Fitted, np.ndarray, np.ndarray]:
+    """The smallest part that serves these users, their ids, and their rows in its model."""
+    if users is None:
+        ids = fitted.model.users.index.to_numpy()
+        return fitted, ids, np.arange(len(ids), dtype=np.int32)
+    ids = np.asarray(listed(users))
+    fitted = fitted.serving(ids)
+    return fitted, ids, fitted.model.users.locate(ids)
 
 
-def _columns(ranker: Ranker, ids: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
-    model, lists = ranker.model, ranker.lists(rows)
-    pairs = rows[lists.owners], lists.columns
+def _ready(fitted: Fitted, by: str, n_jobs: int | None, verbose: bool) -> tuple[Model, Model]:
+    """The model and its base, with what this order needs."""
+    if by == "rating":
+        return fitted.model, fitted.base.model
+    with progress.shown(verbose):
+        return fitted.recommending(n_jobs, by), fitted.base.recommending(n_jobs, by)
+
+
+def _columns(ranker: Ranker, ids: np.ndarray, who: np.ndarray) -> dict[str, np.ndarray]:
+    model, lists = ranker.model, ranker.lists(who)
+    owners = who[lists.owners]
+    pairs = ranker.rows[owners], lists.columns
     return {
-        "user": ids[lists.owners],
+        "user": ids[owners],
         "item": np.asarray(model.items.index.array.take(lists.columns)),
         "rank": lists.ranks,
         "score": lists.scores,

@@ -5,7 +5,6 @@ training, best first, and then -1 if too few are left.
 """
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ import pandas as pd
 
 from mmmf import metrics
 from mmmf.data import Ratings
-from mmmf.errors import MMMFWarning
 from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.baselines import ages
 
@@ -24,9 +22,8 @@ MOST_USERS = 500  # in a window that helps to choose among those
 
 def recommended(estimator: Factorization, users: pd.Index, high: Any, later: bool) -> np.ndarray:
     """The model's default lists if the test is `later` than training, or else its timeless ones."""
-    by: dict[str, Any] = {} if later else {"by": "picks"}
-    with warnings.catch_warnings(action="ignore", category=MMMFWarning):  # of new users
-        table = estimator.recommend(users, n=TOP, high=high, **by)
+    by = None if later else "picks"
+    table = pd.concat(estimator._recommendations(users, n=TOP, by=by, high=high, warn=False))
     lists = np.full((len(users), TOP), -1)
     places = users.get_indexer(table["user"]), table["rank"].to_numpy(int) - 1
     lists[places] = estimator._model.items.locate(table["item"])

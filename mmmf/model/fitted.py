@@ -21,6 +21,7 @@ from mmmf.model.arrays import require_array
 from mmmf.model.corrections import Drift, Selection
 from mmmf.model.implicit import ImplicitFactors
 from mmmf.model.side_features import SideFeatures
+from mmmf.model.top_n import ItemIndex
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,10 @@ class Factors:
     item_offsets: np.ndarray
     thresholds: np.ndarray  # users × (K − 1), on the scores' scale
     rank: int
+
+    @cached_property
+    def index(self) -> ItemIndex:
+        return ItemIndex(self.item_factors, self.item_offsets, self.user_factors)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,6 +52,7 @@ class Model(ABC):
     left_out: np.ndarray | None = None  # once `ratings` are left out, how many each user had
     drift: Drift | None = None
     selection: Selection | None = None
+    timeless: bool = False  # lists are by picks, even with times: so they were in version 1
 
     @property
     @abstractmethod
@@ -88,6 +94,11 @@ class Model(ABC):
     @abstractmethod
     def with_unrated(self, rows: np.ndarray, columns: np.ndarray) -> Self:
         """This model with these users and items, which have no ratings, at their prior means."""
+
+    @property
+    def rises_with_score(self) -> bool:
+        """Whether a user's expected rating of an item follows from `factors`' score alone."""
+        return False
 
     def probabilities(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None

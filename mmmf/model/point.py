@@ -98,6 +98,10 @@ class PointModel(Model):
         return Factors(U, V, user_offsets, item_offsets, thresholds, self.rank)
 
     @property
+    def rises_with_score(self) -> bool:
+        return not (self.scale.is_mixed or self.selection)
+
+    @property
     def shared_cuts(self) -> np.ndarray:
         return self.cuts[-1]
 

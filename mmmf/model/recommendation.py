@@ -6,20 +6,30 @@ score is (how likely the user is to pick it) × √(the chance that they rate it
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from mmmf.compute.kernels import FEW
 from mmmf.data import Scale
+from mmmf.data.csr import Sparsity
 from mmmf.errors import InputError
 from mmmf.losses.odds import logit
 from mmmf.model.fitted import Model
-from mmmf.model.top_n import NOTHING, keep_best, strike_rated
+from mmmf.model.top_n import Entries, Index, ItemIndex, Lists, Route, products, ranked, search
 
-# A block's users × items scores stay in the cache, unless that leaves BLAS too few rows.
-_BLOCK_CELLS = 1 << 18
-_FEWEST_USERS = 16
+ORDERS = "next", "picks", "rating"
+_LONGEST_LOG_ODDS = 30
+_MANY_USERS = 64
+
+
+def default_order(model: Model) -> str:
+    """Lists are for now where the ratings have times."""
+    learned = model.recommender is not None and model.recommender.next_items is not None
+    dated = model.ratings is not None and model.ratings.times is not None
+    return "next" if (learned or dated) and not model.timeless else "picks"
 
 
 def high_code(scale: Scale, high: Any = None) -> int:
@@ -29,88 +39,172 @@ def high_code(scale: Scale, high: Any = None) -> int:
     code = int(scale.locate(pd.Index([high], dtype=object))[0])
     if code < 1:
         raise InputError(
-            f"A high rating (--high) starts at one of {', '.join(scale.names[1:])}, not at {high}."
+            f"A high rating (`high=`) starts at one of {', '.join(scale.names[1:])}, not at {high}."
         )
     return code
 
 
-class Lists(NamedTuple):
-    """The users' lists one after another, each best first."""
+class Filter(NamedTuple):
+    """Items to choose among, or to leave out: the same for everyone, or each user's own."""
 
-    owners: np.ndarray  # positions among the users that were asked for
-    columns: np.ndarray
-    ranks: np.ndarray
-    scores: np.ndarray
+    common: np.ndarray | None = None  # distinct columns
+    own: Sparsity | None = None
+    lines: np.ndarray | None = None  # for each user of the request, their row in `own`, or -1
+
+    def entries(self, who: np.ndarray) -> Entries | None:
+        if self.own is None or self.lines is None:
+            return None
+        return Entries(*self.own.entries(self.lines[who]))
 
 
 @dataclass(frozen=True)
 class Ranker:
-    """One request for lists. A user at row -1 gets those of the average user."""
+    """One request for lists. A user at row -1 is new."""
 
     model: Model
+    host: Model  # has the same items, and keeps their indexes from one request to the next
+    rows: np.ndarray
     n: int
-    by_implicit: bool
+    by: str
     high: int
-    barred: np.ndarray | None  # for each item, whether it is left out of every list
+    candidates: Filter
+    exclude: Filter
     include_rated: bool
 
-    @property
-    def block_size(self) -> int:
-        return max(_FEWEST_USERS, _BLOCK_CELLS // len(self.model.items))
+    def lists(self, who: np.ndarray) -> Lists:
+        """For these positions in `rows`. Serial, and memory does not grow with users × items."""
+        is_new = self.rows[who] < 0
+        if self.by != "next" or is_new.all() or not is_new.any():
+            return self._lists(who)
+        groups = np.flatnonzero(is_new), np.flatnonzero(~is_new)
+        parts = [(one := self._lists(who[g]))._replace(owners=g[one.owners]) for g in groups]
+        owners, columns, _, scores = map(np.concatenate, zip(*parts, strict=True))
+        return ranked(owners, columns, scores, self.n)
 
-    def lists(self, rows: np.ndarray) -> Lists:
-        """Serial. Memory grows with `len(rows)` × n, and not with the number of items."""
-        factors = self.model.factors
-        U, offsets = _of_users(factors.user_factors, rows), _of_users(factors.user_offsets, rows)
-        n = min(self.n, len(self.model.items))
-        columns = np.full((len(rows), n), -1, np.int32)
-        scores = np.full((len(rows), n), NOTHING, np.float32)
-        first = (
-            self.model.recommender if self.by_implicit else factors
-        )  # what is scored for every item
-        assert first is not None
-        P, odds = _of_users(first.user_factors, rows), self._log_odds_of_high(rows, offsets)
-        for start in range(0, len(rows), self.block_size):
-            block = slice(start, start + self.block_size)
-            bounds = P[block] @ first.item_factors.T
-            bounds += first.item_offsets
-            self._strike_out(bounds, rows[block])
-            rating_model = U[block], factors.item_factors, factors.item_offsets, odds[block]
-            keep_best(bounds, self.by_implicit, *rating_model, columns[block], scores[block])
+    def _lists(self, who: np.ndarray) -> Lists:
+        rows, n = self.rows[who], min(self.n, len(self.model.items))
+        index: Index
+        index, P = retrieval(self.model, self.host, self.by, rows)
+        weights = None if self.by == "rating" else _RootChance.of(self.model, rows, self.high)
+        barred, pairs = self._barred(who), self.candidates.entries(who)
+        if self.by == "rating" and (pairs is not None or not self.model.rises_with_score):
+            index, P = _ExpectedRatings(self.model, rows), P[:, :0]
+        if pairs is not None:
+            owners, columns = self._allowed(pairs, barred)
+            scores = index.affinities(P, owners, columns)
+            if weights is not None:
+                scores *= weights(owners, columns)
+            return ranked(owners, columns, scores, n)
+        common = self.candidates.common
+        route = index.whole_route if common is None else index.route(common)
+        lists = search(index, route, P, weights, n, barred, self._closed)
+        if self.by == "rating":  # say it in the scale's units
+            expected = self.model.expected(rows[lists.owners], lists.columns)
+            return ranked(lists.owners, lists.columns, expected, n)
+        return lists
 
-        order = np.lexsort((columns, -scores))
-        columns = np.take_along_axis(columns, order, axis=1)
-        scores = np.take_along_axis(scores, order, axis=1)
-        owners, places = np.nonzero(columns >= 0)
-        columns, scores = columns[owners, places], scores[owners, places]
-        if not self.by_implicit:  # say it in the scale's units
-            chances = self.model.probabilities_at(rows[owners], scores + offsets[owners])
-            scores = chances @ self.model.scale.values
-        return Lists(owners, columns, places + 1, scores)
+    def _barred(self, who: np.ndarray) -> Entries:
+        excluded = self.exclude.entries(who)
+        if self.include_rated:
+            return excluded or Entries(np.empty(0, np.intp), np.empty(0, np.int32))
+        rated = Entries(*self.model.by_user.entries(self.rows[who]))
+        if excluded is None:
+            return rated
+        return Entries(*map(np.concatenate, zip(rated, excluded, strict=True)))
 
-    def _log_odds_of_high(self, rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """For each user, the slope and intercept of those log-odds in u·v + the item's offset.
+    def _allowed(self, pairs: Entries, barred: Entries) -> Entries:
+        """The distinct pairs that nothing rules out."""
+        n_items = len(self.model.items)
+        keys, struck = (np.sort(one.owners * n_items + one.columns) for one in (pairs, barred))
+        is_free = np.searchsorted(struck, keys) == np.searchsorted(struck, keys, side="right")
+        owners, columns = np.divmod(keys[is_free & (np.diff(keys, prepend=-1) > 0)], n_items)
+        is_open = slice(None) if self._closed is None else ~self._closed[columns]
+        return Entries(owners[is_open], columns[is_open].astype(np.int32))
 
-        The line runs through the model's own log-odds on either side of the user's threshold. It
-        is exact for the default loss, and lets one kernel serve every other.
-        """
-        threshold = _of_users(self.model.factors.thresholds[:, self.high - 1], rows)
+    @cached_property
+    def _closed(self) -> np.ndarray | None:
+        if self.exclude.common is None:
+            return None
+        closed = np.zeros(len(self.model.items), bool)
+        closed[self.exclude.common] = True
+        return closed
+
+
+def retrieval(model: Model, host: Model, by: str, rows: np.ndarray) -> tuple[ItemIndex, np.ndarray]:
+    """The items' index and these users' vectors. By "next", the users are all known or all new."""
+    if by == "rating":
+        return host.factors.index, _of_users(model.factors.user_factors, rows)
+    assert model.recommender is not None and host.recommender is not None
+    if by == "picks":
+        return host.recommender.index, _of_users(model.recommender.user_factors, rows)
+    if len(rows) and rows[0] < 0:
+        return host.recommender.next_indexes[1], np.empty((len(rows), 0), np.float32)
+    assert model.recommender.next_items is not None
+    return host.recommender.next_indexes[0], model.recommender.next_items.tastes[rows]
+
+
+class _RootChance(NamedTuple):
+    """The root of the chance of a high rating, whose log-odds are a line in the score.
+
+    The line runs through the model's own log-odds on either side of the user's threshold. It is
+    exact for the default loss, and lets one formula serve every other.
+    """
+
+    U: np.ndarray
+    V: np.ndarray
+    item_offsets: np.ndarray
+    slopes: np.ndarray
+    intercepts: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, rows: np.ndarray, high: int) -> "_RootChance":
+        factors = model.factors
+        threshold = _of_users(factors.thresholds[:, high - 1], rows)
         scores = np.concatenate([threshold - 1, threshold + 1])
-        chances = self.model.probabilities_at(np.tile(rows, 2), scores)[:, self.high :].sum(axis=1)
-        below, above = logit(chances.clip(1e-6, 1 - 1e-6)).reshape(2, -1)
-        slope = (above - below) / 2
-        intercept = (above + below) / 2 + slope * (offsets - threshold)
-        return np.stack([slope, intercept], axis=1, dtype=np.float32)
+        chances = model.probabilities_at(np.concatenate([rows, rows]), scores)[:, high:].sum(axis=1)
+        below, above = logit(chances.clip(1e-6, 1 - 1e-6)).astype(np.float32).reshape(2, -1)
+        slopes = (above - below) / 2
+        offsets = _of_users(factors.user_offsets, rows)
+        intercepts = (above + below) / 2 + slopes * (offsets - threshold)
+        U = _of_users(factors.user_factors, rows)
+        return cls(U, factors.item_factors, factors.item_offsets, slopes, intercepts)
 
-    def _strike_out(self, bounds: np.ndarray, rows: np.ndarray) -> None:
-        if self.barred is not None:
-            np.copyto(bounds, NOTHING, where=self.barred)
-        if not self.include_rated:
-            strike_rated(bounds, rows, self.model.by_user.starts, self.model.by_user.others)
+    def __call__(self, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        z = products(self.U, self.V, owners, columns)
+        z += self.item_offsets[columns]
+        z *= -self.slopes[owners]
+        z -= self.intercepts[owners]
+        np.exp(np.minimum(z, _LONGEST_LOG_ODDS, out=z), out=z)
+        z += 1
+        return np.reciprocal(np.sqrt(z, out=z), out=z)
+
+
+class _ExpectedRatings(Index):
+    """An index whose affinity is the expected rating. It has no bound, so every item is scored."""
+
+    def __init__(self, model: Model, rows: np.ndarray) -> None:
+        self._model, self._rows = model, rows
+
+    def __len__(self) -> int:
+        return len(self._model.items)
+
+    def affinities(self, P: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        rows, columns = np.broadcast_arrays(self._rows[owners], columns)
+        shape, rows, columns = rows.shape, rows.ravel(), columns.ravel()
+        # Only many users are worth a kernel's loading.
+        step = FEW if len(self._rows) < _MANY_USERS else 4 * FEW
+        blocks = [slice(start, start + step) for start in range(0, max(1, len(rows)), step)]
+        expected = [self._model.expected(rows[block], columns[block]) for block in blocks]
+        return np.concatenate(expected, dtype=np.float32).reshape(shape)
+
+    def route(self, columns: np.ndarray) -> Route:
+        unbounded = np.full(len(columns), np.inf, np.float32)
+        return Route.of(columns, len(self), np.zeros_like(unbounded), unbounded)
 
 
 def _of_users(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A new user gets the average of the others."""
     taken = array[rows]
-    if (rows < 0).any():
+    if rows.min(initial=0) < 0:
         taken[rows < 0] = array.mean(axis=0)
     return taken

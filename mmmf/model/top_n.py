@@ -1,88 +1,226 @@
-"""Kernels that choose each user's best items from a block of users × items scores."""
+"""Each user's best items, found exactly without scoring most of them.
 
-import math
+    score = affinity × weight,   affinity = max(scale · p·q + offset, floor),   weight ≤ 1
+
+Items are visited a block at a time, the most promising first. An item whose affinity is below the
+worst score in a user's list cannot enter it, so few need their weight. And p·q ≤ ‖p‖‖q‖, so a user
+leaves the search once no item to come could enter, as in LEMP (Teflioudi et al., 2015).
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mmmf.compute.kernels import formula, kernel
-from mmmf.compute.simd import LANES, Vector, load, maximum, total
-
-# Estimated picks can be zero or negative. At this floor, the rating alone orders such items.
-_LEAST_PICK = np.float32(1e-6)
-_ONE, _LONGEST_LOG_ODDS = np.float32(1), np.float32(30)
-# Stands for −∞, which fastmath assumes that it never meets.
-NOTHING = -1e30
+# A block of users × items scores stays in the cache. Its items are a multiple of `_STRIDE`.
+_BLOCK_CELLS, _STRIDE = 1 << 18, 256
+# A pair on its own costs about as much as this many cells of a block.
+_PAIR_COST = 16
+_LOWEST = np.finfo(np.float32).min
 
 
-@kernel
-def strike_rated(
-    bounds: np.ndarray, rows: np.ndarray, starts: np.ndarray, others: np.ndarray
-) -> None:
-    for user, row in enumerate(rows):
-        if row >= 0:
-            for entry in range(starts[row], starts[row + 1]):
-                bounds[user, others[entry]] = NOTHING
+class Entries(NamedTuple):
+    """Pairs of an owner, which is a position among the users of a search, and an item."""
+
+    owners: np.ndarray
+    columns: np.ndarray
 
 
-@kernel
-def keep_best(
-    bounds: np.ndarray,
-    by_implicit: bool,
-    U: np.ndarray,
-    V: np.ndarray,
-    item_offsets: np.ndarray,
-    odds: np.ndarray,
-    columns: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """Leave each user's best items in their row of `columns` and `scores`, as a heap.
+class Lists(NamedTuple):
+    """The users' lists one after another, each best first."""
 
-    A chance is at most 1, so an item whose pick is below the worst score in the list cannot enter.
-    Few items get past that test, and only they have their rating predicted.
-    """
-    n_items = bounds.shape[1]
-    for user in range(len(bounds)):
-        to_beat = scores[user, 0]
-        for start in range(0, n_items, LANES):
-            stop = min(start + LANES, n_items)
-            if stop - start == LANES and _all_below(load(bounds, (user, start), LANES), to_beat):
-                continue
-            for item in range(start, stop):
-                score = bounds[user, item]
-                if score <= to_beat:
-                    continue
-                if by_implicit:
-                    chance = _chance(U[user], V[item], item_offsets[item], odds[user])
-                    score = max(score, _LEAST_PICK) * math.sqrt(chance)
-                if score > scores[user, 0]:
-                    _replace_worst(columns[user], scores[user], item, score)
-                    if not by_implicit or scores[user, 0] > _LEAST_PICK:
-                        to_beat = scores[user, 0]
+    owners: np.ndarray
+    columns: np.ndarray
+    ranks: np.ndarray
+    scores: np.ndarray
 
 
-@formula
-def _all_below(bounds: Vector, limit: float) -> bool:
-    return total(maximum(bounds - limit, 0.0)) == 0
+class Weights(Protocol):
+    def __call__(self, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The weight of each pair. Given `owners` as a column, that of each with every item."""
 
 
-@formula
-def _chance(u: np.ndarray, v: np.ndarray, item_offset: float, odds: np.ndarray) -> np.floating:
-    z = item_offset
-    for k in range(len(u)):
-        z += u[k] * v[k]
-    return _ONE / (_ONE + math.exp(min(-odds[0] * z - odds[1], _LONGEST_LOG_ODDS)))
+class Route(NamedTuple):
+    """Items in the order of a search, and the most that is still to come at each stride."""
+
+    columns: np.ndarray
+    places: np.ndarray  # each item's position in `columns`, or -1
+    lengths: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(
+        cls, columns: np.ndarray, n_items: int, lengths: np.ndarray, offsets: np.ndarray
+    ) -> "Route":
+        """The affinity of each of `columns` is at most ‖p‖ × its length + its offset."""
+        places = np.full(n_items, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        to_come = (np.maximum.accumulate(array[::-1])[::-1] for array in (lengths, offsets))
+        return cls(columns, places, *(most[::_STRIDE].copy() for most in to_come))
 
 
-@formula
-def _replace_worst(columns: np.ndarray, scores: np.ndarray, column: int, score: float) -> None:
-    """Put an item in place of the heap's root, and let it sink to where it belongs."""
-    place = 0
-    while 2 * place + 1 < len(scores):
-        child = 2 * place + 1
-        if child + 1 < len(scores) and scores[child + 1] < scores[child]:
-            child += 1
-        if score <= scores[child]:
+class Index(ABC):
+    """The items' side of the affinity."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def affinities(self, P: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """That of each pair. Given `owners` as a column, that of each with every item."""
+
+    @abstractmethod
+    def route(self, columns: np.ndarray) -> Route: ...
+
+    @cached_property
+    def whole_route(self) -> Route:
+        return self.route(np.arange(len(self), dtype=np.int32))
+
+
+@dataclass(frozen=True, eq=False)
+class ItemIndex(Index):
+    factors: np.ndarray
+    offsets: np.ndarray
+    typical: np.ndarray  # some users' vectors, which say how far the factors outweigh the offsets
+    floors: np.ndarray | float = -np.inf
+    scales: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def affinities(self, P: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        result = products(P, self.factors, owners, columns)
+        if self.scales is not None:
+            result *= self.scales[columns]
+        result += self.offsets[columns]
+        return np.maximum(result, self._floors[columns], out=result)
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """What (p, 1) is multiplied by, to give the affinity but for its floor."""
+        scaled = self.factors if self.scales is None else self.factors * self.scales[:, None]
+        return np.column_stack([scaled, self.offsets])
+
+    def route(self, columns: np.ndarray) -> Route:
+        lengths = self._lengths[columns]
+        offsets = np.maximum(self.offsets[columns], self._floors[columns])
+        order = np.argsort(-(self._typical_length * lengths + offsets), kind="stable")
+        return Route.of(columns[order], len(self), lengths[order], offsets[order])
+
+    @cached_property
+    def _floors(self) -> np.ndarray:
+        return np.broadcast_to(np.asarray(self.floors, np.float32), self.offsets.shape)
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        """A little too long, to allow for rounding."""
+        return 1.001 * lengths_of(self.factors) * (1 if self.scales is None else self.scales)
+
+    @cached_property
+    def _typical_length(self) -> float:
+        return float(lengths_of(self.typical[:: 1 + len(self.typical) // 1000]).mean())
+
+
+def lengths_of(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def products(P: np.ndarray, Q: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """p·q of each pair. Given `owners` as a column, that of each with every item."""
+    if owners.ndim == 1:
+        return np.einsum("ij,ij->i", P.take(owners, axis=0), Q.take(columns, axis=0))
+    if len(owners) < 4 and len(columns) > len(Q) // 4:  # reading in order beats picking rows out
+        return (P[owners[:, 0]] @ Q.T).take(columns, axis=1)
+    return P[owners[:, 0]] @ Q.take(columns, axis=0).T
+
+
+def search(
+    index: Index,
+    route: Route,
+    P: np.ndarray,
+    weights: Weights | None,
+    n: int,
+    barred: Entries,
+    closed: np.ndarray | None,
+) -> Lists:
+    """The `n` best of the route for each row of P, but for `barred` pairs and `closed` items."""
+    best = np.full((len(P), n), _LOWEST)  # each user's best scores so far, the worst first
+    lengths, barred_places = lengths_of(P)[:, None], route.places[barred.columns]
+    found = [(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0, np.float32))]
+    active, start = np.arange(len(P)), 0
+    while len(active) and start < len(route.columns):
+        # Blocks start small, since the scores of the first ones rule out most of the rest.
+        cells = min(max(7 * start, 4 * n), _BLOCK_CELLS // len(active))
+        ahead = slice(start // _STRIDE, (start + cells) // _STRIDE + 1)
+        bounds = lengths[active] * route.lengths[ahead] + route.offsets[ahead]
+        strides = (bounds >= best[active, :1]).sum(axis=1)
+        active = active[strides > 0]
+        if not len(active):
             break
-        columns[place], scores[place] = columns[child], scores[child]
-        place = child
-    columns[place], scores[place] = column, score
+        stop = start + _STRIDE * int(strides.max())
+        columns = route.columns[start:stop]
+        block = index.affinities(P, active[:, None], columns)
+
+        if closed is not None:
+            block[:, closed[columns]] = -np.inf
+        lines = np.full(len(P), -1)
+        lines[active] = np.arange(len(active))
+        here = np.flatnonzero((barred_places >= start) & (barred_places < stop))
+        here = here[lines[barred.owners[here]] >= 0]
+        block[lines[barred.owners[here]], barred_places[here] - start] = -np.inf
+
+        found.append(_admit(block, active, columns, weights, best))
+        start = stop
+    owners, columns, scores = map(np.concatenate, zip(*found, strict=True))
+    kept = scores >= best[owners, 0]
+    return ranked(owners[kept], columns[kept], scores[kept], n)
+
+
+def _admit(
+    block: np.ndarray,
+    active: np.ndarray,
+    columns: np.ndarray,
+    weights: Weights | None,
+    best: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pairs that may enter the lists, from a block of affinities. Brings `best` up to date."""
+
+    def improve(scores: np.ndarray) -> None:
+        both, n = np.concatenate([best[active], scores], axis=1), best.shape[1]
+        both.partition(-n, axis=1)
+        best[active] = both[:, -n:]
+
+    hopeful = block >= best[active, :1]
+    if _PAIR_COST * np.count_nonzero(hopeful) > block.size:
+        if weights is not None:
+            block *= weights(active[:, None], columns)
+        improve(block)
+        lines, places = np.divmod(np.flatnonzero(block >= best[active, :1]), len(columns))
+        return active[lines], columns[places], block[lines, places]
+
+    lines, places = np.divmod(np.flatnonzero(hopeful), len(columns))
+    owners, columns, scores = active[lines], columns[places], block[lines, places]
+    if len(scores):
+        if weights is not None:
+            scores *= weights(owners, columns)
+        turns = _turns(lines)
+        packed = np.full((len(active), turns.max() + 1), _LOWEST)
+        packed[lines, turns] = scores
+        improve(packed)
+    return owners, columns, scores
+
+
+def ranked(owners: np.ndarray, columns: np.ndarray, scores: np.ndarray, n: int) -> Lists:
+    """Each owner's `n` best of these pairs. Of equal scores, the earlier item's comes first."""
+    order = np.lexsort((columns, -scores, owners))
+    turns = _turns(owners[order])
+    order = order[turns < n]
+    return Lists(owners[order], columns[order], turns[turns < n] + 1, scores[order])
+
+
+def _turns(owners: np.ndarray) -> np.ndarray:
+    """For sorted owners, how many entries of the same owner come before each."""
+    counts = np.bincount(owners)
+    return np.arange(len(owners)) - (counts.cumsum() - counts)[owners]

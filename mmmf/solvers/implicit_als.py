@@ -31,7 +31,7 @@ _STEPS, _STEPS_FROM_ZERO = 3, 24
 
 
 def fit_implicit(
-    ratings: Ratings, n_jobs: int | None, start: ImplicitFactors | None = None
+    ratings: Ratings, n_jobs: int | None, start: ImplicitFactors | None = None, sweeps: int = 0
 ) -> ImplicitFactors:
     """`start` is a fit of most of the same ratings, whose users and items come first."""
     n_users, n_items = ratings.shape
@@ -42,7 +42,7 @@ def fit_implicit(
         def solve(by_user: bool, *system: Any) -> None:
             solve_rows(pool, users if by_user else items, *system)
 
-        return alternate_implicit(n_users, items.counts, solve, start)
+        return alternate_implicit(n_users, items.counts, solve, start, sweeps)
 
 
 def alternate_implicit(
@@ -50,6 +50,7 @@ def alternate_implicit(
     item_counts: np.ndarray,
     solve: Callable[..., None],
     start: ImplicitFactors | None = None,
+    sweeps: int = 0,
 ) -> ImplicitFactors:
     """The sweeps, wherever the ratings are kept.
 
@@ -62,7 +63,7 @@ def alternate_implicit(
         P[: len(start.user_factors)] = start.user_factors
         Q[: len(start.item_factors)] = start.item_factors
     regularization = _regularization(n_users, item_counts)
-    sweeps = _SWEEPS if start is None else _SWEEPS_FROM_A_START
+    sweeps = sweeps or (_SWEEPS if start is None else _SWEEPS_FROM_A_START)
     with progress.task("Learning who picks what", sweeps) as advance:
         for _ in range(sweeps):
             solve(True, P, Q, Q.T @ Q, regularization, _STEPS)

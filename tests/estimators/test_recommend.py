@@ -11,7 +11,7 @@ from serving import fit, make, pairs_of, test, train
 import mmmf
 from mmmf.data import Scale
 from mmmf.estimators import recommending
-from mmmf.model import recommendation
+from mmmf.model import recommendation, top_n
 from mmmf.synthetic import generate
 
 RATED = set(pairs_of(train).itertuples(index=False, name=None))
@@ -53,11 +53,14 @@ def test_the_score_is_the_pick_times_the_root_of_the_chance_of_a_high_rating():
     assert_allclose(lists.score, pick.clip(1e-6) * lists.p_high**0.5, rtol=2e-3, atol=1e-6)
 
 
-def test_ranking_by_rating_follows_the_factors(fitted):
-    scores = fitted.item_factors_ @ fitted.user_factors_.loc[5] + fitted.item_offsets_.offset
-    lists = fitted.recommend(5, by="rating", include_rated=True)
-    assert list(lists.item) == list(scores.nlargest(10).index)
-    assert_allclose(lists.score, fitted.predict_frame(lists[["user", "item"]]).expected, atol=0.2)
+def test_ranking_by_rating_follows_the_expected_rating(fitted):
+    pairs = pd.MultiIndex.from_product([train.users.index, ITEMS], names=["user", "item"])
+    expected = fitted.predict_frame(pairs.to_frame()).set_index(pairs).expected
+    best = expected.groupby("user").nlargest(10)
+    for candidates in None, ITEMS, pairs.to_frame():
+        lists = fitted.recommend(by="rating", include_rated=True, candidates=candidates)
+        assert_allclose(lists.score, best, atol=1e-4)
+        assert_allclose(expected[pd.MultiIndex.from_frame(lists.iloc[:, :2])], best, atol=1e-4)
 
 
 def test_weighing_picks_finds_more_of_what_users_went_on_to_like(fitted):
@@ -89,7 +92,7 @@ def test_a_stranger_gets_a_marked_list(fitted, by):
 
 def test_blocks_do_not_change_the_lists(fitted, monkeypatch):
     whole = fitted.recommend(n=3)
-    monkeypatch.setattr(recommendation, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(top_n, "_BLOCK_CELLS", 1)
     monkeypatch.setattr(recommending, "_TASK_ROWS", 60)
     monkeypatch.setattr(recommending, "_TABLE_TASKS", 4)
     pd.testing.assert_frame_equal(fitted.recommend(n=3), whole, rtol=1e-4)

@@ -12,6 +12,7 @@ from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
 from mmmf.model.corrections import Drift, Selection, Tilt
 from mmmf.model.implicit import ImplicitFactors
+from mmmf.model.next_items import NextItems, NextWeights
 from mmmf.model.point import Link, PointModel, PriorMean, Regularization
 from mmmf.model.posterior import Marginals, Posterior
 from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
@@ -46,7 +47,7 @@ RATINGS_KEYS = ("rows", "columns", "codes", "times", "weights")
 
 _MODEL = """
     users items scale ratings left_out
-    recommender
+    recommender timeless
     drift selection
 """
 _POINT_MODEL = """
@@ -91,6 +92,8 @@ RECORDS = {
     "Tilt": Record(Tilt, "positions levels slopes"),
     # What ranks items.
     "ImplicitFactors": Record(
-        ImplicitFactors, "user_factors item_factors item_offsets regularization"
+        ImplicitFactors, "user_factors item_factors item_offsets regularization next_items"
     ),
+    "NextItems": Record(NextItems, "weights tastes popularity popularity_if_new scales"),
+    "NextWeights": Record(NextWeights, "known new taste n_ratings"),
 }

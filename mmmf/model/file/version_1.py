@@ -31,6 +31,7 @@ def upgrade(model: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     """The model's new JSON. Its arrays are changed in `arrays`."""
     model = _renamed(model)
     [(tag, body)] = model.items()
+    body["timeless"] = True
     for role, other in ("user", "item"), ("item", "user"):
         prior = _body(body[f"{role}_prior_mean" if tag == "PointModel" else role])
         side = _body(prior["side"])
