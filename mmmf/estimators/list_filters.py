@@ -43,7 +43,8 @@ def read_filter(name: str, given: Any, items: Ids, users: np.ndarray, everyone: 
     owners, rows = _distinct(pairs.users)
     lines = owners.locate(users)
     if len(owners) and len(users) and (lines < 0).all():
-        warn_about(owners.index, f"None of the lists is for any of these users of `{name}=`")
+        result = "There are no lists" if name == "candidates" else "Nothing is excluded"
+        warn_about(owners.index, f"{result}, as `{name}=` names only other users")
     elif name == "candidates" and not everyone:
         warn_about(users[lines < 0], "These users have no candidates, and so no list")
     order = np.argsort(rows[known], kind="stable")

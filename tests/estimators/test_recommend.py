@@ -55,9 +55,9 @@ def test_the_score_is_the_pick_times_the_root_of_the_chance_of_a_high_rating():
 
 def test_ranking_by_rating_follows_the_expected_rating(fitted):
     pairs = pd.MultiIndex.from_product([train.users.index, ITEMS], names=["user", "item"])
-    expected = fitted.predict_frame(pairs.to_frame()).set_index(pairs).expected
+    expected = fitted.predict_frame(pairs.to_frame(index=False)).set_index(pairs).expected
     best = expected.groupby("user").nlargest(10)
-    for candidates in None, ITEMS, pairs.to_frame():
+    for candidates in None, ITEMS, pairs.to_frame(index=False):
         lists = fitted.recommend(by="rating", include_rated=True, candidates=candidates)
         assert_allclose(lists.score, best, atol=1e-4)
         assert_allclose(expected[pd.MultiIndex.from_frame(lists.iloc[:, :2])], best, atol=1e-4)
