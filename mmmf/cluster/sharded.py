@@ -69,19 +69,25 @@ class Sharded:
         return shuffle(self.cluster, dealt, shards.item_shard, self.item_bounds, self.user_bounds)
 
     def split(self, test_size: float, seed: int) -> tuple["Sharded", Ratings]:
-        """As `Ratings.split` divides these ratings in order of user. The test part comes here."""
+        """As `Ratings.split` divides these ratings in order of user and item."""
         drawn = np.sort(draw(len(self), test_size, seed))
         firsts = np.r_[0, np.cumsum(self.user_counts)][self.user_bounds]
-        rest, held_out = [], []
-        for at, (start, stop) in enumerate(pairwise(np.searchsorted(drawn, firsts))):
-            shard = self.user_shards[at]
-            positions = self.cluster.share(drawn[start:stop] - firsts[at], at)
-            rest.append(self.cluster.submit(at, shards.without, shard, positions, self.item_bounds))
-            held_out.append(self.cluster.submit(at, shards.entries_at, shard, positions))
-        test = Ratings(
-            self.users, self.items, self.scale, *shards.join(self.cluster.gather(held_out))
+        runs = enumerate(pairwise(np.searchsorted(drawn, firsts)))
+        return self._apart([self.cluster.share(drawn[a:b] - firsts[at], at) for at, (a, b) in runs])
+
+    def hold_out(self, share: float, seed: int) -> tuple["Sharded", Ratings]:
+        return self._apart(self._each(shards.held_out, share, seed))
+
+    def _apart(self, positions: list[Future]) -> tuple["Sharded", Ratings]:
+        """The shards without the ratings at these positions, and those ratings, which come here."""
+        rest, taken = [], []
+        for at, (shard, own) in enumerate(zip(self.user_shards, positions, strict=True)):
+            rest.append(self.cluster.submit(at, shards.without, shard, own, self.item_bounds))
+            taken.append(self.cluster.submit(at, shards.entries_at, shard, own))
+        entries = shards.join(self.cluster.gather(taken))
+        return replace(self, user_shards=rest), Ratings(
+            self.users, self.items, self.scale, *entries
         )
-        return replace(self, user_shards=rest), test
 
     def compact(self) -> "Sharded":
         """The same ratings without the users and items that have none."""

@@ -53,8 +53,8 @@ class ClusterPasses:
         counts = self.ratings.user_counts if by_user else self.ratings.item_levels.sum(axis=1)
         return ShardedIncidence(self._exchange, by_user, counts)
 
-    def hold_out(self, count: int, seed: int) -> tuple["ClusterPasses", Ratings]:
-        rest, held_out = self.ratings.split(count, seed)
+    def hold_out(self, share: float, seed: int) -> tuple["ClusterPasses", Ratings]:
+        rest, held_out = self.ratings.hold_out(share, seed)
         return ClusterPasses(rest), held_out
 
     def power_step(self, targets: np.ndarray, half: Half) -> None:

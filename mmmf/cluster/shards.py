@@ -13,6 +13,7 @@ from mmmf.data.coding import BLOCK
 from mmmf.data.csr import CSR, group
 from mmmf.data.shares import histograms
 from mmmf.io import latest
+from mmmf.solvers.cg.hold_out import is_held_out
 from mmmf.solvers.cg.passes import weight_sums
 
 
@@ -89,6 +90,8 @@ def make_shard(entries: Entries, span: tuple[int, int], other_bounds: np.ndarray
     needed[entries.others] = True
     others = (np.cumsum(needed, dtype=np.int32) - 1)[entries.others]
     grouped = group(rows, others, entries.codes, stop - first, entries.weights)
+    if not grouped.is_in_order:
+        grouped = grouped.transposed(np.count_nonzero(needed)).transposed(len(grouped))
     needs = np.flatnonzero(needed).astype(np.int32)
     return Shard(
         first, grouped.starts, grouped.others, grouped.codes, grouped.weights, needs, routes
@@ -139,6 +142,10 @@ def checksum(shard: Shard) -> int:
 
 def add(*tables: np.ndarray) -> np.ndarray:
     return sum(tables[1:], tables[0])
+
+
+def held_out(shard: Shard, share: float, seed: int) -> np.ndarray:
+    return np.flatnonzero(is_held_out(*shard.entries[:2], share, seed))
 
 
 def entries_at(shard: Shard, positions: np.ndarray) -> Entries:

@@ -86,6 +86,22 @@ class CSR(Sparsity):
     codes: np.ndarray
     weights: np.ndarray | None = None
 
+    def transposed(self, n_columns: int) -> "CSR":
+        """The columns as rows, each of which is in order."""
+        starts = np.zeros(n_columns + 1, np.int64)
+        _count(self.others, starts)
+        given = self.others, self.codes, self.weights
+        made: Any = [None if array is None else np.empty_like(array) for array in given]
+        _transpose(self.starts, *given, starts[:-1].copy(), *made)
+        return CSR(starts, *made)
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether each row's others ascend. Transposing twice makes them."""
+        falls = self.others[1:] < self.others[:-1]
+        falls[self.starts[(self.starts > 0) & (self.starts < len(self.others))] - 1] = False
+        return not falls.any()
+
 
 @dataclass(frozen=True)
 class Transposed(Sparsity):
@@ -148,6 +164,27 @@ def _scatter(
         row = np.uint32(rows[entry])
         result[np.uint64(next_free[row])] = array[entry]
         next_free[row] += 1
+
+
+@kernel
+def _transpose(
+    starts: np.ndarray,
+    others: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray | None,
+    next_free: np.ndarray,
+    new_others: np.ndarray,
+    new_codes: np.ndarray,
+    new_weights: np.ndarray,
+) -> None:
+    for row in range(len(starts) - 1):
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            other = np.uint32(others[entry])
+            place = np.uint64(next_free[other])
+            next_free[other] += 1
+            new_others[place], new_codes[place] = row, codes[entry]
+            if weights is not None:
+                new_weights[place] = weights[entry]
 
 
 @kernel

@@ -32,8 +32,9 @@ def client(address):
 
 @pytest.fixture(scope="session")
 def frame():
-    """In order of user, which is when a cluster's sums are in one machine's order."""
-    return generate(300, 120, 6000, rank=3).to_frame()
+    """In order of pair, which is when a cluster makes one machine's test split."""
+    frame = generate(300, 120, 6000, rank=3).to_frame()
+    return frame.sort_values(["user", "item"], ignore_index=True)
 
 
 @pytest.fixture(scope="session")

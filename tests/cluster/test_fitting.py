@@ -9,6 +9,7 @@ from command_line import refusal, run
 
 import mmmf
 from mmmf import MMMF, InputError, MMMFWarning
+from mmmf.synthetic import generate
 
 dd = pytest.importorskip("dask.dataframe")
 
@@ -30,7 +31,9 @@ FLAGS = "--rank", 4, "--regularization", 3, "--max-iter", 3
     ids=lambda options: "-".join(map(str, options.values())),
 )
 def test_a_dask_frame_gives_the_same_bits(client, frame, assert_same_model, options):
-    fitted = MMMF(**QUICK | options).fit(dd.from_pandas(frame, npartitions=3))
+    fitted = MMMF(**QUICK | options).fit(
+        dd.from_pandas(frame.sample(frac=1, random_state=0, ignore_index=True), npartitions=3)
+    )
     assert fitted._model.ratings is None
     assert_same_model(fitted, MMMF(**QUICK | options).fit(frame))
 
@@ -125,11 +128,11 @@ def test_evaluate_agrees(address, frame, write_parts, tmp_path, with_test_file):
     assert there["baselines"]["item median"]["mae"] == here["baselines"]["item median"]["mae"]
 
 
-def test_shuffled_movielens_is_as_accurate(client, real_data):
-    train = mmmf.read_ratings(real_data / "ml-1m" / "train.tsv").to_frame()
-    train, test = train.sample(frac=1, random_state=0), real_data / "ml-1m" / "test.tsv"
-    here, there = (MMMF(8).fit(one) for one in (train, dd.from_pandas(train, npartitions=4)))
-    assert there.score(test) == pytest.approx(here.score(test), abs=0.002)
+def test_quick_sweeps_give_the_same_bits(client, assert_same_model):
+    large = generate(1500, 60, 40_000).to_frame()
+    assert_same_model(
+        MMMF(**QUICK).fit(dd.from_pandas(large, npartitions=2)), MMMF(**QUICK).fit(large)
+    )
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from mmmf.solvers.cg.row_kernels import Effort
 _CAREFUL = Effort(newton_steps=1, cg_steps=2)
 _QUICK = _CAREFUL._replace(relaxation=1.3, trust=0.04)
 _MEASURE_ONLY = Effort(newton_steps=0, cg_steps=0, sample=1)
-_SAMPLE_A_FACTOR = 4
+_SAMPLE_A_FACTOR = 2
 _SLIGHT_GAIN = 3e-5
 # With fewer ratings, a careful sweep takes a millisecond or two.
 _FEWEST_FOR_QUICK = 1 << 15
@@ -40,9 +40,10 @@ def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
         slight = _SLIGHT_GAIN * value if is_quick else 0.0
         worthwhile = 0.05 * max(before - value, slight) if objective.personal else -1.0
         if loss.learns_cuts and _shared_step(users, measures)[1] > worthwhile:
+            shorter = min(users, items, key=lambda half: len(half.own.offsets))  # so the quicker
             if is_quick:
-                measures = passes.improve(loss, users, _MEASURE_ONLY)
-            value = measures.losses.sum() + penalty - _shift_cuts(objective, x, users, measures)
+                measures = passes.improve(loss, shorter, _MEASURE_ONLY)
+            value = measures.losses.sum() + penalty - _shift_cuts(objective, x, shorter, measures)
             users = users._replace(pull=objective.pull(x.cuts)[0])
         went_wrong = is_quick and value > before
         is_quick &= before - value > slight
@@ -50,25 +51,25 @@ def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
             yield value
 
 
-def _shared_step(users: Half, measures: Measures) -> tuple[np.ndarray, float, np.ndarray]:
+def _shared_step(half: Half, measures: Measures) -> tuple[np.ndarray, float, np.ndarray]:
     """The Newton step in everyone's cuts at once, the gain that it promises, and its curvatures."""
     slopes, curvatures = np.einsum("ijk->jk", measures.cut_terms, dtype=float)
-    curvatures += users.pull.floor
+    curvatures += half.pull.floor
     return -slopes / curvatures, float(slopes @ (slopes / curvatures)) / 2, curvatures
 
 
-def _shift_cuts(objective: Objective, x: Parameters, users: Half, measures: Measures) -> float:
+def _shift_cuts(objective: Objective, x: Parameters, half: Half, measures: Measures) -> float:
     """Move everyone's cuts together, and give what that gained.
 
     Users who are held by the pull could make this move only a little at a time.
     """
-    step, _, curvatures = _shared_step(users, measures)
+    step, _, curvatures = _shared_step(half, measures)
     old, weights = x.cuts.copy(), np.tile(curvatures.astype(np.float32), (len(x.cuts), 1))
     before = measures.losses.sum() + objective.pull(old)[1]
     for size in 1.0, 0.3:
         x.cuts[:] = old + size * step
-        put_rows_in_order(x.cuts, weights, users.pull.limits)
-        losses = objective.passes.improve(objective.loss, users, _MEASURE_ONLY).losses
+        put_rows_in_order(x.cuts, weights, half.pull.limits)
+        losses = objective.passes.improve(objective.loss, half, _MEASURE_ONLY).losses
         if (gain := before - (losses.sum() + objective.pull(x.cuts)[1])) > 0:
             return gain
     x.cuts[:] = old

@@ -78,7 +78,7 @@ def _tune_on_part(
     start: Start,
 ) -> tuple[Regularization, np.ndarray, Link]:
     """Tune on a part of the ratings, whose copy is freed on return."""
-    part, held_out = passes.hold_out(n_held_out, settings.seed)
+    part, held_out = passes.hold_out(n_held_out / passes.level_counts.sum(), settings.seed)
     fit = start(settings, part, sides(part), regularization).start_from_svd()
     tune(fit, held_out)
     return fit.objective.regularization, fit.x.flat, fit.link

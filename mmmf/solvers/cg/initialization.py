@@ -14,8 +14,8 @@ from mmmf.solvers.cg.passes import Passes, mean_weight
 _OFFSET_RATINGS = 3.0
 _PULL_RATINGS = 6.0
 _COUNT_POWER = 0.3
-# Passes of subspace iteration, by item and by user. They cost a third of a sweep, and save two.
-_POWER_STEPS = 5
+# Passes of subspace iteration, by item and by user. They cost a sweep, and save three.
+_POWER_STEPS = 7
 # Between passes, factors are scaled to this share of the targets' variance.
 _START_SIZE = 0.1
 

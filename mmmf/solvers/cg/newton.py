@@ -12,7 +12,7 @@ from mmmf.compute.kernels import formula
 from mmmf.compute.simd import Vector, full, load_like, total
 from mmmf.losses.order import put_in_order
 from mmmf.solvers.cg.parameters import Half, Measures
-from mmmf.solvers.cg.row_formulas import Scratch, combine, curve
+from mmmf.solvers.cg.row_formulas import Scratch, scatter
 
 _START, _STEP, _CURVATURE = range(3)  # the rows of `Scratch.cut_step`
 
@@ -70,6 +70,7 @@ def newton_step(
     measures: Measures,
     gradient: Vector,
     offset_slope: float,
+    coupling: Vector,
     cg_steps: int,
 ) -> tuple[Vector, float, float]:
     """The steps in the factors and the offset, and the decrement: twice the gain to be expected.
@@ -77,23 +78,20 @@ def newton_step(
     The step in the cuts is left in the scratch.
     """
     factors, prior, cut_step = half.other.factors, half.prior, scratch.cut_step
-    others, curvatures = scratch.sampled[:n_sampled], scratch.sampled_curvatures[:n_sampled]
-    curvature, sampled_curvature = measures.curvatures[row], np.float32(1e-30)
-    for each in curvatures:
-        sampled_curvature += each
-    centre = combine(factors, others, curvatures, gradient) * (1 / sampled_curvature)
+    curvature = measures.curvatures[row]
+    centre = coupling * (1 / (curvature + 1e-30))  # of the others' factors, weighted by curvature
 
     # Thresholds follow a shift of all the row's scores, which changes its slope and curvature.
     decrement = aim_cuts(half, row, measures, cut_step) if n_own_cuts(half) else 0.0
     n_following = n_own_cuts(half) if half.pull.are_thresholds else 0
     relief, stiffness = 0.0, np.float64(curvature)
     for cut in range(n_following):
-        coupling = measures.cut_terms[row, 1, cut]
-        relief += coupling * cut_step[_STEP, cut]
-        stiffness -= coupling * coupling / cut_step[_CURVATURE, cut]
+        share = measures.cut_terms[row, 1, cut]
+        relief += share * cut_step[_STEP, cut]
+        stiffness -= share * share / cut_step[_CURVATURE, cut]
     stiffness, offset_slope = max(stiffness, 0.0), offset_slope - relief
     give = 1 / (stiffness + prior.offset_precision) if prior.offset_precision else 0.0
-    absorbed = curvature - stiffness + give * stiffness * stiffness
+    left = stiffness * (1 - give * stiffness)  # of the curvature, once the offset has followed too
     descent = (relief + give * stiffness * offset_slope) * centre - gradient
 
     precision = prior.precisions[row]
@@ -104,8 +102,8 @@ def newton_step(
         if remaining < 1e-9 * half.pull.floor:
             break
         direction = residual * preconditioner + remaining / previous * direction
-        image = curvature / sampled_curvature * curve(factors, others, curvatures, direction)
-        image += precision * direction - absorbed * total(centre * direction) * centre
+        image = curvature * scatter(factors, scratch, n_sampled, centre, direction)
+        image += precision * direction + left * total(centre * direction) * centre
         size = remaining / total(direction * image)
         step += size * direction
         residual -= size * image

@@ -49,9 +49,9 @@ class Objective:
 
     def pull(self, cuts: np.ndarray) -> tuple[Pull, float]:
         """The pull on these cuts, and what it costs."""
-        shared = (np.ones(len(cuts)) @ cuts / len(cuts)).astype(np.float32)
-        strength = self.regularization.pull
-        cost = strength / 2 * float(np.square(cuts.T - shared[:, None], order="C").sum(dtype=float))
+        shared = (np.einsum("ij->j", cuts, dtype=float) / len(cuts)).astype(np.float32)
+        strength, apart = self.regularization.pull, (cuts - shared).ravel()
+        cost = strength / 2 * float(np.einsum("i,i", apart, apart, dtype=float))
         return Pull.of(self.loss, shared, strength, self.personal, mean_weight(self.passes)), cost
 
 

@@ -13,7 +13,9 @@ from mmmf.compute.threads import Pool
 from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.coding import tally
 from mmmf.data.csr import CSR, Incidence, group
+from mmmf.data.ratings import pair_keys
 from mmmf.losses import Loss
+from mmmf.solvers.cg.hold_out import is_held_out
 from mmmf.solvers.cg.parameters import Embedding, Half, Measures
 from mmmf.solvers.cg.row_formulas import CSRArrays, Scratch
 from mmmf.solvers.cg.row_kernels import Effort, make_differentiate, make_improve, make_power_step
@@ -50,8 +52,8 @@ class Passes(Protocol):
 
     def rows(self, by_user: bool) -> Incidence: ...
 
-    def hold_out(self, count: int, seed: int) -> tuple["Passes", Ratings]:
-        """Passes over all but `count` random ratings, and those ratings, over the same ids."""
+    def hold_out(self, share: float, seed: int) -> tuple["Passes", Ratings]:
+        """Passes over all but a random `share` of the ratings, and those, in order of pair."""
 
     def power_step(self, targets: np.ndarray, half: Half) -> None:
         """Overwrite `half.own` with a rough fit to a target for each level."""
@@ -67,21 +69,25 @@ class Passes(Protocol):
 class LocalPasses:
     ratings: Ratings
     pool: Pool
+    kept: np.ndarray | None = None  # a mask, if some of the ratings are held out
 
     @cached_property
     def level_counts(self) -> np.ndarray:
-        return self.ratings.level_counts
+        return tally(self._levels.codes, len(self.ratings.scale))
 
     @cached_property
     def weight_sums(self) -> np.ndarray:
-        return weight_sums(self.ratings.codes, self.ratings.weights, len(self.ratings.scale))
+        return weight_sums(self._levels.codes, self._levels.weights, len(self.ratings.scale))
 
     def rows(self, by_user: bool) -> CSR:
         return self._grouped[by_user]
 
-    def hold_out(self, count: int, seed: int) -> tuple["LocalPasses", Ratings]:
-        rest, held_out = replace(self.ratings, times=None).split(count, seed)
-        return LocalPasses(rest, self.pool), held_out
+    def hold_out(self, share: float, seed: int) -> tuple["LocalPasses", Ratings]:
+        ratings = replace(self.ratings, times=None)
+        mask = is_held_out(ratings.rows, ratings.columns, share, seed)
+        held_out = ratings.take(np.flatnonzero(mask))
+        order = np.argsort(pair_keys(held_out.rows, held_out.columns, ratings.shape), kind="stable")
+        return LocalPasses(ratings, self.pool, ~mask), held_out.take(order)
 
     def power_step(self, targets: np.ndarray, half: Half) -> None:
         power_step(targets, half, self.rows(half.by_user), self.pool)
@@ -92,15 +98,25 @@ class LocalPasses:
     def differentiate(self, loss: Loss, half: Half, gradient: Embedding) -> Measures:
         return differentiate(loss, half, self.rows(half.by_user), self.pool, gradient)
 
+    @property
+    def _levels(self) -> Ratings | CSR:
+        return self.ratings if self.kept is None else self.rows(by_user=True)
+
     @cached_property
-    def _grouped(self) -> list[CSR]:
-        """By item, then by user. Made on first use, so as not to coexist with a hold-out's."""
-        r = self.ratings
-        sides = (
-            (r.columns, r.rows, r.codes, len(r.items), r.weights),
-            (r.rows, r.columns, r.codes, len(r.users), r.weights),
-        )
-        return self.pool.map(lambda side: group(*side), sides)
+    def _grouped(self) -> tuple[CSR, CSR]:
+        """By item, then by user. Made on first use, so as not to coexist with a hold-out's.
+
+        Each row is in order, so that no sum or sample depends on the order of a file's lines.
+        """
+        n_users, n_items = self.ratings.shape
+        r = self.ratings if self.kept is None else self.ratings.take(self.kept)
+        by_user = group(r.rows, r.columns, r.codes, n_users, r.weights)
+        del r
+        by_item = by_user.transposed(n_items)
+        if not by_user.is_in_order:
+            del by_user
+            by_user = by_item.transposed(n_users)
+        return by_item, by_user
 
 
 def weight_sums(codes: np.ndarray, weights: np.ndarray | None, n_levels: int) -> np.ndarray:

@@ -80,22 +80,33 @@ def gather_cuts(cuts: np.ndarray, users: np.ndarray, tiles: np.ndarray) -> None:
 
 
 @formula
-def combine(factors: np.ndarray, others: np.ndarray, amounts: np.ndarray, like: Vector) -> Vector:
-    """Σ amount · v, over the others' factors v."""
-    result = full(like, 0)
+def combine(
+    factors: np.ndarray, others: np.ndarray, scratch: Scratch, like: Vector
+) -> tuple[Vector, Vector]:
+    """Σ slope · v and Σ curvature · v, over the others' factors v."""
+    by_slope = by_curvature = full(like, 0)
     for entry in range(len(others)):
-        result += amounts[entry] * load_like(factors, others[entry], like)
-    return result
+        v = load_like(factors, np.uint32(others[entry]), like)
+        by_slope += scratch.slopes[entry] * v
+        by_curvature += scratch.curvatures[entry] * v
+    return by_slope, by_curvature
 
 
 @formula
-def curve(factors: np.ndarray, others: np.ndarray, curvatures: np.ndarray, p: Vector) -> Vector:
-    """Σ curvature · v (v · p): the loss's Hessian times p."""
-    product = full(p, 0)
-    for entry in range(len(others)):
-        v = load_like(factors, others[entry], p)
-        product += curvatures[entry] * total(v * p) * v
-    return product
+def scatter(factors: np.ndarray, scratch: Scratch, n: int, centre: Vector, p: Vector) -> Vector:
+    """The mean of (v - centre) (v - centre)·p over a sample of n, weighted by curvature."""
+    product, at_centre = full(p, 0), total(centre * p)
+    amounts, mass = np.float32(0), np.float32(1e-30)
+    for entry in range(n):
+        v, curvature = (
+            load_like(factors, scratch.sampled[entry], p),
+            scratch.sampled_curvatures[entry],
+        )
+        amount = curvature * (total(v * p) - at_centre)
+        product += amount * v
+        amounts += amount
+        mass += curvature
+    return (product - amounts * centre) * (1 / mass)
 
 
 @cache
@@ -110,9 +121,9 @@ def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
         turn: int,
         scratch: Scratch,
         measures: Measures,
-    ) -> tuple[Vector, float, int]:
+    ) -> tuple[Vector, float, Vector, int]:
         """Fill in the row's `measures` and its sample. Gives the loss's slopes in the factors and
-        in the offset, and the size of the sample."""
+        in the offset, its mixed derivative in both, and the size of the sample."""
         start, stop, n_cuts = rows.starts[row], rows.starts[row + 1], half.cuts.shape[1]
         zero, cuts_differ = full(load(scratch.levels, 0, LANES), 0), len(half.cuts) > 1
         for cut in range(n_cuts):
@@ -122,7 +133,8 @@ def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
             store(scratch.cuts, (0, cut), full(zero, own_cut))
         has_tiles = cuts_differ and not half.by_user
         stride, n_sampled = 1 + max(stop - start - 1, 0) // len(scratch.sampled), 0
-        loss, gradient, slopes, curvatures = 0.0, full(factors, 0), zero, zero
+        loss, slopes, curvatures = 0.0, zero, zero
+        gradient = coupling = full(factors, 0)
         for first in range(start, stop, _CHUNK):
             n, values = min(_CHUNK, stop - first), zero
             others = rows.others[first : first + n]
@@ -140,7 +152,8 @@ def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
                 slopes += weight * slope
                 curvatures += weight * curvature
             loss += total(values)
-            gradient += combine(half.other.factors, others, scratch.slopes, factors)
+            by_slope, by_curvature = combine(half.other.factors, others, scratch, factors)
+            gradient, coupling = gradient + by_slope, coupling + by_curvature
             for at in range(start + turn % stride + n_sampled * stride - first, n, stride):
                 scratch.sampled[np.uint64(n_sampled)] = others[np.uint64(at)]
                 scratch.sampled_curvatures[np.uint64(n_sampled)] = scratch.curvatures[np.uint64(at)]
@@ -149,6 +162,6 @@ def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
         for cut in range(n_cuts):
             measures.cut_terms[row, 0, cut] = total(load(scratch.cut_sums, (0, cut), LANES))
             measures.cut_terms[row, 1, cut] = total(load(scratch.cut_sums, (1, cut), LANES))
-        return gradient, total(slopes), n_sampled
+        return gradient, total(slopes), coupling, n_sampled
 
     return measure

@@ -63,7 +63,7 @@ def make_improve(terms: Callable[..., Any], width: int) -> Callable[..., None]:
                 if is_trusted:
                     measures.losses[row] = lowest - cost
                     break
-                slopes, slope, n = measure(
+                slopes, slope, coupling, n = measure(
                     half, rows, row, moved, shifted, effort.turn, scratch, measures
                 )
                 value = measures.losses[row] + cost
@@ -75,7 +75,7 @@ def make_improve(terms: Callable[..., Any], width: int) -> Callable[..., None]:
                 factors, offset, lowest, steps_taken = moved, shifted, value, steps_taken + 1
                 step, offset_step, decrement = newton_step(
                     half, row, scratch, n, measures, slopes + prior_slopes, slope + prior_slope,
-                    effort.cg_steps,
+                    coupling, effort.cg_steps,
                 )  # fmt: skip
                 is_trusted = decrement < effort.trust * measures.curvatures[row]
                 size = effort.relaxation if is_trusted else 1.0
@@ -102,7 +102,7 @@ def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., N
     ) -> None:
         for row in range(block[0], block[1]):
             factors, offset = load(half.own.factors, row, width), half.own.offsets[row]
-            slopes, slope, _ = measure(half, rows, row, factors, offset, 0, scratch, measures)
+            slopes, slope, _, _ = measure(half, rows, row, factors, offset, 0, scratch, measures)
             _, prior_slopes, prior_slope = prior_terms(half, row, factors, offset)
             store(gradient.factors, row, slopes + prior_slopes)
             gradient.offsets[row] = slope + prior_slope

@@ -14,7 +14,8 @@ from mmmf.solvers.cg.fit_state import Fit
 _RATIO = 1.3
 _MOST_STEPS = 10
 # Neighbours on the path differ by far more than a loosely converged fit does from an exact one.
-_TOLERANCE = 3e-4
+# Many ratings make a sweep dear, and settle the errors sooner.
+_TOLERANCE, _LOOSE_TOLERANCE, _MANY_RATINGS = 3e-4, 3e-3, 1 << 18
 _MOST_SWEEPS = 12
 _CALIBRATION_RATINGS = 10_000
 
@@ -22,11 +23,13 @@ _CALIBRATION_RATINGS = 10_000
 def tune(fit: Fit, held_out: Ratings) -> None:
     """Leave `fit` warm, at the best regularization unless that is given, with its link set."""
     choosing = fit.settings.regularization is None
+    is_large = fit.objective.passes.level_counts.sum() >= _MANY_RATINGS
+    tolerance = _LOOSE_TOLERANCE if is_large else _TOLERANCE
     with progress.task("Choosing the regularization" if choosing else "Calibrating") as advance:
 
         def converge() -> None:
             most = _MOST_SWEEPS * fit.settings.steps_per_sweep
-            fit.run(most, _TOLERANCE, lambda iteration, value: bool(advance()))
+            fit.run(most, tolerance, lambda iteration, value: bool(advance()))
             fit.link = _calibrate(fit, held_out)
 
         converge()
