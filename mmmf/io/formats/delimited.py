@@ -6,6 +6,7 @@ lines, reads any other, and says where one is damaged.
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,6 +31,7 @@ from mmmf.io.options import Options
 _COLONS = "\x1f"  # stands for MovieLens's "::", since parsers split on one character
 _SEPARATORS = ",;\t| " + _COLONS
 _SAMPLE_LINES, _SAMPLE_SIZE = 60, 20_000
+_QUOTED = re.compile(rf'(?<![^{_SEPARATORS}\r\n])("(\\"|[^"])*+"?)+')
 _LONGEST_CELL = 2**31 - 1
 _BATCH = 1 << 16
 
@@ -102,6 +104,7 @@ def _lines(data: bytes) -> io.TextIOWrapper:
 
 def _separator(data: bytes) -> str:
     sample = "".join(islice(_lines(data), _SAMPLE_LINES))[:_SAMPLE_SIZE].replace("::", _COLONS)
+    sample = _QUOTED.sub("text", sample)  # or the spaces of long reviews would outvote the commas
     present = set(_SEPARATORS).intersection(sample) or {","}
     if len(present) == 1 and " " not in present:
         return present.pop()  # sparing an import that takes half as long as pandas's
@@ -186,7 +189,8 @@ def _row_names(text: _Text, rows: list[Record]) -> Guess | None:
     # Without R's quotes, it may be a decimal comma, a damaged row or a last name left out.
     is_likely = text.separator != "," and not any(map(is_number, header))
     is_likely &= are_counted or not names.count_roles(header)
-    if not ((is_quoted or is_likely) and any(cells[-1].strip() for _, cells in body)):
+    named = max(column for column, name in enumerate(header, 1) if name.strip())
+    if not ((is_quoted or is_likely) and any(cells[named].strip() for _, cells in body)):
         return None
     return Guess(
         "the first column holds row names",

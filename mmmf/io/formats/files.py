@@ -8,6 +8,7 @@ import math
 import re
 import sys
 import zipfile
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -58,36 +59,42 @@ class File:
         with self.open() as stream:
             return stream.read(512)
 
+    @property
+    def is_binary(self) -> bool:
+        return self.start.count(0) > 1 and not self.start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+
     def utf8(self, encoding: str | None) -> tuple[bytes, list[Guess]]:
         """The text in UTF-8, and the guess at its encoding if that was in doubt."""
         with self.open() as stream:
             data = stream.read()
         named = self.encoding or encoding
-        encoding = named or _encoding_of(data)
+        if not (encoding := named or _encoding_of(data)):
+            raise self._unreadable("name its encoding with `encoding=`")
         try:
-            text = data.decode(encoding).removeprefix("\ufeff")
+            if named or encoding != "utf_8":
+                data = data.decode(encoding).encode()
         except (LookupError, UnicodeError) as error:
-            raise self._unreadable(named and error) from error
-        if "\0" in text:
-            raise self._unreadable(None)
-        return text.encode(), [_windows_guess(text)] if not named and encoding == "cp1252" else []
+            raise self._unreadable(f"`encoding=` must name another ({error})") from error
+        if (at := data.find(b"\0")) >= 0:
+            line = data.count(b"\n", 0, at) + 1
+            raise self._unreadable(f"it is damaged: line {line} has a NUL byte")
+        is_guess = not named and encoding == "cp1252"
+        return data.removeprefix(BOM_UTF8), [_windows_guess(data)] if is_guess else []
 
-    def _unreadable(self, error: Any) -> InputError:
+    def _unreadable(self, if_text: str) -> InputError:
         if wide := re.match(rb"([^\0]\0){6}|(\0[^\0]){6}", self.start):
             advice = f'It looks like UTF-16: pass `encoding="utf-16-{"le" if wide[1] else "be"}"`.'
-        elif b"\0" in self.start and not self.start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        elif self.is_binary:
             advice = "It is a binary file: export its table as CSV."
-        elif error:
-            return InputError(f"Cannot read {self.name} with `encoding=`: {error}.")
         else:
-            advice = "If it is an undamaged text file, name its encoding with `encoding=`."
+            advice = f"If it is text, {if_text}."
         return InputError(f"{self.name} is in no format that mmmf reads. {advice}")
 
 
-def _encoding_of(data: bytes) -> str:
+def _encoding_of(data: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    # Ids are no language, so it is shown one byte to judge by: what decodes the text decides.
+    # Ids are no language, so it may not judge by their looks: what decodes the text decides.
     match = from_bytes(
         data,
         steps=1,
@@ -96,11 +103,12 @@ def _encoding_of(data: bytes) -> str:
         cp_isolation=_ENCODINGS,
         preemptive_behaviour=False,
     ).best()
-    return match.encoding if match else "utf_8"
+    return match.encoding if match else None
 
 
-def _windows_guess(text: str) -> Guess:
-    words = re.findall(r"\w*[^\0-\x7f]+\w*", text[:100_000])
+def _windows_guess(data: bytes) -> Guess:
+    cells = re.split(r"[\s,;|\"]+", data[:100_000].decode(errors="ignore"))
+    words = [word for word in cells if not word.isascii()]
     return Guess(
         "the text is in Windows-1252",
         "it is not UTF-8",

@@ -51,9 +51,8 @@ _FORMATS: list[tuple[str, bytes | None, str, str]] = [
 
 def refuse_foreign(file: File) -> None:
     """A suffix counts only for a binary file: many an .xls export is delimited text."""
-    is_binary = b"\0" in file.start and not file.start.startswith((b"\xff\xfe", b"\xfe\xff"))
     is_misnamed = file.suffix == ".xls" and file.start.startswith(b"PK")  # an .xlsx
     for what, start, suffixes, advice in _FORMATS:
-        by_suffix = is_binary and not is_misnamed and file.suffix in suffixes.split()
+        by_suffix = file.is_binary and not is_misnamed and file.suffix in suffixes.split()
         if by_suffix or (start and re.match(start, file.start, re.DOTALL)):
             raise InputError(f"{file.name} is {what}, which mmmf does not read. {advice}")

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 import pandas as pd
 
-from mmmf.data.cells import counted, is_blank, is_number, word
+from mmmf.data.cells import counted, is_blank, is_number, number, word
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
@@ -140,11 +140,12 @@ def _judge_numbers(used: list[tuple[str, Row]]) -> _Verdict | None:
         return None
     if not corner:
         return _Verdict(True, "its first cell is blank, as in a pivot table")
-    is_counting = labels in ([str(n + start) for n in range(len(labels))] for start in (0, 1))
+    values = list(map(number, labels))
+    is_counting = values in (list(range(start, start + len(labels))) for start in (0, 1))
     if is_counting and any(below and not _are_numbers(below) for _, below in items):
         return _Verdict(True, "it has a count over columns of words")
-    elsewhere = {cell for _, below in items for cell in below}
-    are_new = sum(cell not in elsewhere for cell in labels) > len(labels) / 2
+    elsewhere = {_value(cell) for _, below in items for cell in below}
+    are_new = sum(_value(cell) not in elsewhere for cell in labels) > len(labels) / 2
     # A long table's ids and times are new as well, but differ from row to row.
     are_answers = len(elsewhere) <= max(11, sum(len(below) for _, below in items) / 4)
     if len(labels) > 4 and are_new and (are_answers or not is_number(corner)):
@@ -152,9 +153,9 @@ def _judge_numbers(used: list[tuple[str, Row]]) -> _Verdict | None:
     if is_counting and not is_number(corner) and _are_numbers(ids) and len(labels) > 2:
         return _Verdict(True, "it has a word over a column of numbers")
     if is_counting and len(labels) > 3:
-        could_be_data = set(labels) <= elsewhere and len(labels) <= 7
+        could_be_data = set(values) <= elsewhere and len(labels) <= 7
         return _Verdict(True, "it numbers the columns", is_weak=could_be_data or len(labels) == 4)
-    if labels == ["0", "1", "2"] or (is_counting and len(labels) == 3 and not is_number(corner)):
+    if values == [0, 1, 2] or (is_counting and len(labels) == 3 and not is_number(corner)):
         return _Verdict(False, "it is too short to be sure that it numbers the columns", True)
     if len(labels) > 2 and are_new and len(elsewhere) <= 11 and len(ids) >= 10:
         return _Verdict(True, "most of its numbers are found nowhere below it", is_weak=True)
@@ -182,7 +183,7 @@ def _names_parts(header: Row, row: Row, *body: Row) -> bool:
     """Whether questions span several columns, and `row` names their parts, as in SurveyMonkey."""
     recurs = [any(cell == below[c] for below in body) for c, cell in enumerate(row)]
     if any(c in _NO_PART and not again for c, again in zip(row, recurs, strict=True)):
-        return bool(header[0]) and sum(map(bool, header)) > 1 and not is_number(header[0])
+        return sum(map(bool, header)) > 1 and not is_number(header[0])
     if row[0] or not header[0]:
         return False
     # A box that was ticked holds its own heading, and parts may be numbered.
@@ -207,6 +208,10 @@ def _echoes(header: Row, row: Row) -> bool:
     """Whether `row` repeats two of the header's names: `Start Date` under `StartDate`."""
     same = [a for a, b in zip(header, row, strict=True) if a and names.plain(a) == names.plain(b)]
     return sum(not is_number(name) and bool(names.plain(name)) for name in same) >= 2
+
+
+def _value(cell: str) -> float | str:
+    return number(cell) if is_number(cell) else cell
 
 
 def _names_ids(cell: str) -> bool:

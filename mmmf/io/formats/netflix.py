@@ -21,12 +21,13 @@ def read(file: File, options: Options) -> Sheet:
     data, guesses = file.utf8(options.encoding)
     with failing_as(f"Cannot read {file.name} in the Netflix Prize's layout"):
         lines = pc.utf8_trim_whitespace(read_cells(data, 1, "\x1f", None).column(0))
+    lines = lines.filter(pc.not_equal(lines, ""))
     is_item = pc.ends_with(lines, ":").to_numpy()
     items = pc.utf8_rtrim(lines.filter(is_item), ":").take(is_item.cumsum()[~is_item] - 1)
     rows = pc.split_pattern(lines.filter(~is_item), ",")
 
     def row_name(row: int) -> str:
-        numbers = (number for number, line in enumerate(data.splitlines(), 1) if line)
+        numbers = (number for number, line in enumerate(data.splitlines(), 1) if line.strip())
         return f"line {next(islice(numbers, int(np.flatnonzero(~is_item)[row]), None))}"
 
     widths = pc.list_value_length(rows).to_numpy()

@@ -76,6 +76,11 @@ def test_quotes_anywhere_in_the_file(written, meant, filler, file):
     assert rows(path)[-2:] == [["ann", "jam", "3", meant], ["bo", "jam", "1", "\\N"]]
 
 
+def test_long_reviews_do_not_hide_the_separator(file, cells):
+    review = 'A "fine" cup, on the whole.\nI would have it again' + " and again" * 900
+    assert cells(read_ratings(file(FRAME.assign(review=review).to_csv(index=False)))) == RIGHT
+
+
 def test_stray_quotes_in_the_last_column_swallow_no_rows(file):
     text = f'user,item,rating,review\n{FILLER}a,x,1,"so\nb,x,2,fine\nc,x,3,"good\n'
     with pytest.raises(InputError, match="line 202: a quote"):
@@ -234,6 +239,11 @@ def test_other_formats_are_refused_by_name(name, write, message, encoding, tmp_p
     write(path := tmp_path / name)
     with pytest.raises(InputError, match=message):
         read_ratings(path, encoding=encoding)
+
+
+def test_a_nul_byte_is_found_by_its_line(file):
+    with pytest.raises(InputError, match="line 3 has a NUL"):
+        read_ratings(file(CSV.replace("ann,jam", "ann,j\0am")))
 
 
 def test_text_under_the_name_of_a_workbook(file, cells):
