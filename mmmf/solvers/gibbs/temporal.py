@@ -1,4 +1,4 @@
-"""Draw the users' moods: forward filtering and backward sampling along each user's ratings.
+"""Draw the temporal bias: forward filtering and backward sampling along each user's ratings.
 
 The processes have variance 1 and are multiplied by amplitudes. An amplitude is then a regression
 weight, which mixes far faster than a variance would.
@@ -25,56 +25,52 @@ class TemporalBiasState:
         self.processes = np.zeros_like(self.correlations)
         self.amplitudes = amplitudes.astype(np.float32)
         self.temporal_bias = np.zeros(len(times), np.float32)
-        self._sums, self._kept = np.zeros_like(self.processes), 0
+        self._sums, self._kept, self._turn = np.zeros_like(self.processes), 0, 0
 
     def draw(
         self,
         latents: np.ndarray,
-        item_noise: np.ndarray,
+        item_precisions: np.ndarray,
         deviation: float,
         random: np.random.Generator,
         pool: Pool,
     ) -> None:
-        """Draw the processes and then their amplitudes, and bring the residuals up to date."""
-        rated = self._by_user
+        """Draw one process and then its amplitude, and bring the residuals up to date.
 
-        def draw_block(job: tuple[tuple[int, int], np.random.Generator]) -> np.ndarray:
+        The processes take turns: drawing all in every sweep costs more than it adds.
+        """
+        rated, which = self._by_user, self._turn
+        self._turn = (which + 1) % len(MEMORIES)
+        process, amplitude = self.processes[which], self.amplitudes[which]
+        before = amplitude * process
+
+        def draw_block(job: tuple[tuple[int, int], np.random.Generator]) -> tuple[float, float]:
             (start, stop), stream = job
             part = slice(rated.starts[start], rated.starts[stop])
-            residuals = latents[part, 0].copy()
-            weights = latents[part, 1] * item_noise[rated.others[part]]
-            processes = self.processes[:, part]
-            for values, correlations, amplitude in zip(
-                processes, self.correlations[:, part], self.amplitudes, strict=True
-            ):
-                normals = standard_normals(stream, values.shape)
-                filtered = np.empty((len(values), 2), np.float32)
-                _draw_process(
-                    values, correlations, amplitude, residuals, weights, normals, filtered
-                )
-            return (processes * weights) @ np.vstack([processes, residuals]).T
+            values, targets = process[part], latents[part, 0] + before[part]
+            weights = latents[part, 1] * item_precisions.take(rated.others[part])
+            normals = standard_normals(stream, values.shape)
+            filtered = np.empty((len(values), 2), np.float32)
+            ties = self.correlations[which, part]
+            return _draw_process(values, ties, amplitude, targets, weights, normals, filtered)
 
         jobs = zip(rated.blocks, random.spawn(len(rated.blocks)), strict=True)
-        sums = np.array(pool.map(draw_block, jobs), np.float64).sum(axis=0)
-        gram, slopes = sums[:, :-1], sums[:, -1]
-        precision = gram + np.eye(len(gram)) / deviation**2
-        noise = np.linalg.cholesky(precision) @ random.standard_normal(len(gram))
-        amplitudes = np.linalg.solve(precision, slopes + gram @ self.amplitudes + noise)
-        self.amplitudes = amplitudes.astype(np.float32)
-        temporal_bias = self.amplitudes @ self.processes
-        latents[:, 0] += self.temporal_bias - temporal_bias
-        self.temporal_bias = temporal_bias
+        squares, products = np.sum(pool.map(draw_block, jobs), axis=0)
+        precision = squares + deviation**-2
+        self.amplitudes[which] = random.normal(products / precision, precision**-0.5)
+        latents[:, 0] += before - self.amplitudes[which] * process
+        self.temporal_bias = self.amplitudes @ self.processes
 
     def keep(self) -> None:
         self._sums += self.amplitudes[:, None] * self.processes
         self._kept += 1
 
     def unusual(self) -> np.ndarray:
-        """How far each user's average mood now lies from its mean over the kept draws."""
+        """How far each user's average bias now lies from its mean over the kept draws."""
         return self._usual(self.temporal_bias - self._sums.sum(axis=0) / self._kept)
 
     def _usual(self, temporal_bias: np.ndarray) -> np.ndarray:
-        """Each user's average of `moods`."""
+        """Each user's average of a value at each rating."""
         totals = np.bincount(self._rows, temporal_bias, len(self._by_user))
         return (totals / np.maximum(self._by_user.counts, 1)).astype(np.float32)
 
@@ -104,25 +100,30 @@ def _draw_process(
     values: np.ndarray,
     correlations: np.ndarray,
     amplitude: float,
-    residuals: np.ndarray,
+    targets: np.ndarray,
     weights: np.ndarray,
     normals: np.ndarray,
     filtered: np.ndarray,
-) -> None:
-    """`correlations[i]` ties value i to the one before it, and is 0 at a user's first rating."""
+) -> tuple[float, float]:
+    """Draw `values`, given targets that are amplitude × value + noise of precision `weights`.
+
+    `correlations[i]` ties value i to the one before it, and is 0 at a user's first rating.
+    Returns the weighted sums of value² and of value × target.
+    """
     mean = variance = 0.0
     for i in range(len(values)):
-        residuals[i] += amplitude * values[i]
         tie = np.float64(correlations[i])
         mean, variance = tie * mean, tie * tie * variance + (1 - tie * tie)
-        variance /= 1 + variance * weights[i] * amplitude**2
-        mean += variance * weights[i] * amplitude * (residuals[i] - amplitude * mean)
+        variance /= 1 + variance * (weights[i] * amplitude**2)
+        mean += variance * weights[i] * amplitude * (targets[i] - amplitude * mean)
         filtered[i, 0], filtered[i, 1] = mean, variance
-    tie, value = np.float64(0), 0.0
+    tie, value, squares, products = np.float64(0), 0.0, 0.0, 0.0
     for i in range(len(values) - 1, -1, -1):
         mean, variance = filtered[i, 0], filtered[i, 1]
         share = variance / (tie * tie * variance + (1 - tie * tie))
         value = mean + share * tie * (value - tie * mean)
         value += np.sqrt(share * (1 - tie * tie)) * normals[i]
         values[i], tie = value, np.float64(correlations[i])
-        residuals[i] -= amplitude * value
+        squares += weights[i] * value * value
+        products += weights[i] * value * targets[i]
+    return squares, products
