@@ -44,7 +44,7 @@ def test_a_fitted_model_is_less_sure_far_from_a_users_ratings():
     latents = random.normal(size=(40, 3))[users, sittings] + random.normal(0, 0.4, len(users))
     table = {"user": users, "item": items, "rating": np.digitize(latents, [-1, 0, 1])}
     ratings = pd.DataFrame(table).assign(time=1e9 + 86400 * sittings)
-    model = mmmf.BayesianMMMF(rank=2, max_iter=48).fit(ratings)._model
+    model = mmmf.BayesianMMMF(rank=2, max_iter=240).fit(ratings)._model
     near, far = (model.temporal_bias.at(users, np.full(len(users), t))[1] for t in (1e9, 2e9))
     assert_allclose(far, np.square(model.temporal_bias.amplitudes).sum(), rtol=1e-5)
     assert (far > 3 * near).all()

@@ -53,7 +53,8 @@ def fresh(
     def begin(which: int, side: SideFeatures, features: np.ndarray) -> SideState:
         weights = np.zeros((side.n_features, rank + 1))
         precisions = np.full(rank + 1, 1 / first_variance(rank))
-        shrinkage = np.append(1, np.full(side.n_features - 1, _SHRINKAGE))
+        # The constant and the table's features start free: one that starts shrunk long stays so.
+        shrinkage = np.where(np.arange(side.n_features) < len(side.guess), 1.0, _SHRINKAGE)
         n_rows = len(rated[which])
         vectors = 0.1 * streams[which].standard_normal((n_rows, rank + 1), np.float32)
         state = vectors, np.ones(n_rows, np.float32), weights, precisions, shrinkage
