@@ -5,8 +5,8 @@ driver only if the driver has changed it since the workers last saw it. The rows
 of the other side go from worker to worker, as parcels. So the driver's traffic grows with the
 model, and not with the number of workers.
 
-Pieces cannot be recomputed. If one is lost with its worker, the pass starts again from the driver's
-arrays, which it changes only once every result is in.
+Pieces cannot be recomputed. If one is lost with its worker, or a worker stays paused, the pass
+starts again from the driver's arrays, which it changes only once every result is in.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from distributed import Future
 
 from mmmf.cluster.sharded import Sharded, spans
 from mmmf.cluster.shards import Shard
-from mmmf.cluster.workers import worker_threads
+from mmmf.cluster.workers import Stalled, worker_threads
 from mmmf.compute.alignment import aligned_zeros
 from mmmf.compute.threads import Pool
 from mmmf.data.csr import CSR
@@ -71,14 +71,13 @@ class Exchange:
                 futures = self._submit(by_user, work, given)
                 pieces = self._cluster.gather(futures)
                 break
-            except (CancelledError, OSError) as error:
+            except (CancelledError, OSError, Stalled) as error:
                 self._held.clear()
                 failure = error
         else:
             raise FitError(
                 f"A pass over the ratings failed {_ATTEMPTS} times ({failure!r}). Check that the"
-                " workers are alive and not paused for want of memory, and that this machine can"
-                " reach each of them."
+                " workers are alive and have enough memory, and that this machine can reach them."
             ) from failure
         for at, (rows, piece) in enumerate(zip(self._slices(by_user), pieces, strict=True)):
             if piece.arrays:

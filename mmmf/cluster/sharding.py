@@ -52,7 +52,7 @@ def read_shards(
     if options.item_scales:
         raise InputError("A scale for each item works on one machine only, not on a cluster.")
     with progress.task("Reading on the workers"):
-        parts = _start_reading(cluster, sources, keywords)
+        parts = _read_parts(cluster, sources, keywords)
         taken = [
             cluster.submit(at, counts_of, *own.values()) for at, own in enumerate(parts) if own
         ]
@@ -87,23 +87,28 @@ def read_shards(
     return ratings
 
 
-def _start_reading(
+def _read_parts(
     cluster: Cluster, sources: Sequence[Any], keywords: dict
 ) -> list[dict[str, Future]]:
     """For each worker, a run of the sources by name. Their order settles repeated pairs."""
-    runs = [run.tolist() for run in np.array_split(np.arange(len(sources)), len(cluster))]
     if isinstance(sources[0], Path | Address):
         names = list(map(str, sources))
         parts = [
             cluster.submit(at, read_part, sources[n], names[n], keywords)
-            for at, run in enumerate(runs)
+            for at, run in enumerate(_runs(len(sources), cluster))
             for n in run
         ]
     else:  # a frame's own graph may join or shuffle, so Dask chooses where it runs
         names = [f"partition {n}" for n in range(len(sources))]
         named = zip(sources, names, strict=True)
         parts = cluster.client.compute([delayed(read_part)(*one, keywords) for one in named])
-    return [{names[n]: parts[n] for n in run} for run in runs]
+    cluster.gather(cluster.client.map(bool, parts))
+    cluster.recruit()  # an adaptive cluster has grown to suit the reading
+    return [{names[n]: parts[n] for n in run} for run in _runs(len(sources), cluster)]
+
+
+def _runs(n_sources: int, cluster: Cluster) -> list[list[int]]:
+    return [run.tolist() for run in np.array_split(np.arange(n_sources), len(cluster))]
 
 
 def _scale_of(counts: Counts, options: Options, model: Model | None) -> tuple[Scale, pd.Series]:

@@ -32,10 +32,12 @@ from distributed.utils import silence_logging_cmgr
 import mmmf
 from mmmf import progress
 from mmmf.compute.threads import Pool
+from mmmf.data.cells import counted, listed
 from mmmf.errors import FitError, InputError, MMMFWarning
 
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS, _POLL_SECONDS = 5, 2
 _WORKER_SECONDS = 60  # to wait for a first worker, or for one to replace the last
+_PAUSE_SECONDS = 15  # to wait for a worker that Dask has paused, which may be spilling to disk
 _FAN_IN = 8
 _NETWORK_ERRORS = CommClosedError, TimeoutError
 _LOCAL_SETTINGS = {
@@ -47,12 +49,16 @@ _LOCAL_SETTINGS = {
 _one_task = Lock()
 
 
+class Stalled(FitError):
+    """Tasks are waiting on workers that Dask has paused."""
+
+
 class Cluster:
-    """There is a shard for each worker that was there at the start, and a worker is its home."""
+    """There is a shard for each worker that was there once the ratings were read: its home."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
-        self.homes = self._workers()
+        self.recruit()
         versions: Any = client.get_versions(packages=["mmmf"])
         for name, found in {"scheduler": versions["scheduler"], **versions["workers"]}.items():
             if (version := found["packages"]["mmmf"]) != mmmf.__version__:
@@ -63,6 +69,10 @@ class Cluster:
 
     def __len__(self) -> int:
         return len(self.homes)
+
+    def recruit(self) -> None:
+        """Make a home of each worker that is running now. There must be no shards yet."""
+        self.homes = self._workers()
 
     def submit(self, shard: int, function: Callable[..., Any], *arguments: Any) -> Future:
         """Run `function` at a shard's home or, should that worker die, anywhere."""
@@ -86,18 +96,25 @@ class Cluster:
 
     def scatter(self, shard: int, value: Any) -> Future:
         """Send `value` straight to a shard's home. It is lost if that worker dies."""
-        return self.client.scatter([value], [self.homes[shard]], direct=True, hash=False)[0]
+        home = [self.homes[shard]]
+        return self.client.scatter([value], home, direct=True, hash=False, timeout=1)[0]
 
     def gather(self, futures: list[Future]) -> list[Any]:
-        """The results. Dask recomputes what a dead worker held, but would wait for ever for one."""
+        """The results. Dask recomputes what a dead worker held, but would wait for ever for a
+        worker to come, or for a paused one to go on."""
+        moving = time.monotonic()
         while True:
             try:
                 with self.client.as_current():
-                    wait(futures, timeout=_CONNECT_SECONDS)
+                    wait(futures, timeout=_POLL_SECONDS)
             except TimeoutError:
-                self._workers()
+                stalled = self._stalled()
             else:
                 return self.client.gather(futures, direct=True)
+            if not stalled:
+                moving = time.monotonic()
+            elif time.monotonic() > moving + _PAUSE_SECONDS:
+                raise Stalled(_paused(stalled))
 
     def stream(self, tasks: Iterable[tuple]) -> Iterator[Any]:
         """The result of each (shard, function, arguments...) in order, with few in memory."""
@@ -110,7 +127,7 @@ class Cluster:
             yield result
 
     def settle(self) -> None:
-        """Move shards away from dead workers, and from crowded ones to those that have joined."""
+        """Move shards away from dead or paused workers, and from crowded ones to those that have joined."""
         load = Counter(dict.fromkeys(self._workers(), 0))
         most, moving = -(-len(self) // len(load)), []
         for shard, home in enumerate(self.homes):
@@ -125,16 +142,46 @@ class Cluster:
     def _at(self, shard: int) -> dict[str, Any]:
         return {"workers": [self.homes[shard]], "allow_other_workers": True, "pure": False}
 
+    def _running(self) -> list[str]:
+        return sorted(self.client.sync(self.client.scheduler.ncores_running))
+
     def _workers(self) -> list[str]:
-        if workers := self.client.nthreads():
-            return sorted(workers)
+        """Those that take tasks. If there is none, one is waited for."""
+        if running := self._running():
+            return running
+        demand = self.client.submit(_same, None, pure=False)  # an adaptive cluster starts a worker
         with progress.task("Waiting for a worker"):
-            deadline = time.monotonic() + _WORKER_SECONDS
-            while not (workers := self.client.nthreads()):
-                if time.monotonic() > deadline:
+            start = time.monotonic()
+            while not (running := self._running()):
+                paused, waited = list(self.client.nthreads()), time.monotonic() - start
+                if paused and waited > _PAUSE_SECONDS:
+                    raise FitError(_paused(paused))
+                if waited > _WORKER_SECONDS:
                     raise FitError(f"The cluster has had no workers for {_WORKER_SECONDS} seconds.")
                 time.sleep(0.2)
-        return sorted(workers)
+        demand.release()
+        return running
+
+    def _stalled(self) -> list[str]:
+        """The paused workers that tasks are waiting for, unless one is still busy with its last."""
+        tasks, running = self.client.processing(), self._running()
+        if not tasks:
+            self._workers()
+        paused = [w for w in tasks if w not in running and (tasks[w] or not running)]
+        busy = self.client.run(_is_busy, workers=paused, on_error="ignore") if paused else {}
+        return [] if any(busy.values()) else paused
+
+
+def _is_busy(dask_worker: Any) -> bool:
+    return bool(dask_worker.state.executing_count)
+
+
+def _paused(workers: list[str]) -> str:
+    return (
+        f"Dask has paused {counted(len(workers), 'worker')} for want of memory ({listed(workers)}),"
+        f" and nothing has moved for {_PAUSE_SECONDS} seconds. Give the workers more memory, or add"
+        " workers."
+    )
 
 
 @contextmanager

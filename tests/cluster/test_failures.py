@@ -207,3 +207,65 @@ def test_without_dask_the_option_says_what_to_install(folder, monkeypatch):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "mmmf[cluster]" in refusal("evaluate", folder, "--cluster", "local")
+
+
+@pytest.fixture
+def pause(client, monkeypatch):
+    """Pauses workers as a lack of memory does: their memory monitor finds them over its limit."""
+    monkeypatch.setattr("mmmf.cluster.workers._PAUSE_SECONDS", 0.5)
+    monkeypatch.setattr("mmmf.cluster.workers._POLL_SECONDS", 0.2)
+
+    def set_limit(dask_worker, share):
+        dask_worker.memory_manager.memory_pause_fraction = share
+
+    def limit(share, workers=None):
+        client.run(set_limit, share=share, workers=workers)
+        expected = 2 if share > 0.5 else 2 - len(workers or "ab")
+        while len(client.sync(client.scheduler.ncores_running)) != expected:
+            time.sleep(0.05)
+
+    yield lambda workers: limit(1e-9, workers)
+    limit(0.8)
+
+
+def test_the_others_take_over_from_a_worker_paused_in_mid_pass(
+    client, folder, pause, assert_same_model, monkeypatch
+):
+    from mmmf.cluster.workers import Cluster
+
+    steps, paused, gather, settle = [], [], Cluster.gather, Cluster.settle
+
+    def note_homes(cluster):
+        settle(cluster)
+        paused.append(len(set(cluster.homes)) == 1)
+
+    def pause_then_gather(cluster, futures):
+        if len(steps) == 2 and not any(paused):
+            pause(cluster.homes[:1])
+            futures = [*futures, cluster.client.submit(len, "", workers=cluster.homes[:1])]
+        return gather(cluster, futures)
+
+    monkeypatch.setattr(Cluster, "settle", note_homes)
+    monkeypatch.setattr(Cluster, "gather", pause_then_gather)
+    fitted = MMMF(**OPTIONS).fit(dd.read_parquet(folder), callback=steps.append)
+    assert paused[-1]
+    assert_same_model(fitted, MMMF(**OPTIONS).fit(folder))
+
+
+def test_a_fit_whose_workers_are_all_paused_says_why(client, folder, pause):
+    with pytest.raises(mmmf.FitError, match="paused 2 workers for want of memory"):
+        MMMF(**OPTIONS).fit(dd.read_parquet(folder), callback=lambda _: pause(None))
+
+
+def test_an_adaptive_cluster_starts_from_nothing_and_may_shrink(folder, assert_same_model):
+    from distributed import Client, LocalCluster
+
+    settings = {"processes": False, "protocol": "tcp", "threads_per_worker": 1}
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, **settings, **where) as cluster, Client(cluster) as client:
+        cluster.adapt(maximum=2, interval="50ms", wait_count=1, target_duration="10ms")
+        lazy = dd.read_parquet(folder)
+        fitted = MMMF(**OPTIONS).fit(lazy, callback=lambda _: time.sleep(0.3))
+        events = [event["action"] for _, event in client.get_events("all")]
+    assert "add-worker" in events
+    assert_same_model(fitted, MMMF(**OPTIONS).fit(folder))
