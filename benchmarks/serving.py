@@ -20,7 +20,8 @@ import numpy as np
 
 import mmmf
 from benchmarks.harness import THREADS, median_seconds, print_table, run_peer, split
-from mmmf.metrics import top_n_ndcg
+from mmmf.evaluation.lists import places_in
+from mmmf.metrics import list_ndcgs
 from mmmf.model.prediction import Cells
 from mmmf.model.recommendation import high_code
 from mmmf.synthetic import generate
@@ -39,9 +40,7 @@ def ndcg(lists, model, test):
     liked = test.take(test.codes >= high_code(test.scale))
     cells = Cells.of(liked, model._model)
     rows, columns = (each[cells.rows >= 0] for each in (cells.rows, cells.columns))
-    hits = np.zeros(lists.shape, bool)
-    np.logical_or.at(hits, rows, lists[rows] == columns[:, None])
-    return f"{top_n_ndcg(hits, np.bincount(rows, minlength=len(lists))):.3f}"
+    return f"{list_ndcgs(rows, places_in(lists, rows, columns), 10).mean():.3f}"
 
 
 def most_liked(train, liked):

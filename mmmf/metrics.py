@@ -77,17 +77,6 @@ def list_ndcgs(users: np.ndarray, places: np.ndarray, length: int) -> np.ndarray
     return gains / np.cumsum(discounts)[np.minimum(counts[counts > 0], length) - 1]
 
 
-def top_n_ndcg(hits: np.ndarray, n_relevant: np.ndarray) -> float:
-    """NDCG of recommended lists, averaged over the users who have a relevant item.
-
-    `hits[u, r]` says whether user u's item at place r is one of their `n_relevant[u]`.
-    """
-    (users, places), length = np.nonzero(hits), hits.shape[1]
-    missed = np.repeat(np.arange(len(hits)), n_relevant - hits.sum(axis=1, dtype=int))
-    places = np.append(places, np.full(len(missed), length))
-    return mean(list_ndcgs(np.append(users, missed), places, length))
-
-
 def sign_test(errors: np.ndarray, other_errors: np.ndarray) -> tuple[int, int, float]:
     """The two-tailed sign test on paired errors. Ties are dropped.
 

@@ -49,10 +49,10 @@ def test_per_user_ndcg_is_scikit_learns_one_user_at_a_time():
     assert metrics.per_user_ndcg(users, gains, scores) == pytest.approx(np.mean(each))
 
 
-def test_top_n_ndcg_on_a_worked_example():
-    hits = np.array([[True, False, False], [False, False, True], [False] * 3, [True] * 3])
+def test_list_ndcgs_on_a_worked_example():
+    users, places = np.array([0, 1, 1, 3, 3, 3, 3]), np.array([0, 2, 3, 0, 1, 2, 3])
     second = (1 / 2) / (1 + 1 / math.log2(3))
-    assert metrics.top_n_ndcg(hits, np.array([1, 2, 0, 9])) == pytest.approx((2 + second) / 3)
+    assert metrics.list_ndcgs(users, places, 3) == pytest.approx([1, second, 1])
 
 
 def test_sign_test_is_two_tailed_and_drops_ties():
@@ -66,4 +66,4 @@ def test_undefined_measures_are_nan():
     assert math.isnan(metrics.standard_error(one))
     assert math.isnan(metrics.roc_auc(one, one))
     assert math.isnan(metrics.per_user_ndcg(np.zeros(3, dtype=int), np.ones(3), np.arange(3)))
-    assert math.isnan(metrics.top_n_ndcg(np.zeros((1, 10), dtype=bool), np.zeros(1, dtype=int)))
+    assert math.isnan(metrics.mean(one[:0]))

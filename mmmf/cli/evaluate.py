@@ -1,5 +1,6 @@
 from typing import TYPE_CHECKING
 
+from mmmf.cli.flags import with_flags
 from mmmf.cli.model_options import ModelOptions
 from mmmf.cli.on_cluster import Address, evaluate_on
 from mmmf.cli.output import Json, Output, note, print_json
@@ -24,6 +25,8 @@ def evaluate(
     The model's errors stand beside those of simple baselines. MAE and zero-one error score
     the predicted level, and RMSE the expected rating.
     """
+    from mmmf.evaluation.wording import as_text, subsets_table
+
     if cluster is None:
         result = testing.evaluation(ratings, modelling, reading)
     else:
@@ -32,13 +35,12 @@ def evaluate(
     if as_json:
         print_json(result.to_dict())
     elif Output().is_terminal:
-        for table in result._tables():
-            print("", *map(printable, table.split("\n")), sep="\n")
-        print()
+        print("", *map(printable, with_flags(repr(result)).split("\n")), sep="\n")
+        return
     else:
-        for subsets in result._tables()[1:]:
-            note(subsets)
         Output().write(result.to_frame().round(6).reset_index())
+        if subsets := as_text(subsets_table(result)):
+            note(subsets)
     for sentence in result.notes:
         note(sentence)
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from mmmf import metrics
 from mmmf.evaluation.lists import TOP
-from mmmf.evaluation.wording import findings, subsets_table
+from mmmf.evaluation.wording import as_text, findings, subsets_table
 
 if TYPE_CHECKING:
     from mmmf.data import Scale
@@ -181,11 +181,8 @@ class Evaluation:
         return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("predictor")
 
     def __repr__(self) -> str:
-        return "\n\n".join([*self._tables(), *self.notes])
-
-    def _tables(self) -> list[str]:
-        tables = self._labelled(), subsets_table(self)
-        return [t.to_string(float_format="{:.4f}".format, na_rep="") for t in tables if len(t)]
+        tables = as_text(self._labelled()), as_text(subsets_table(self))
+        return "\n\n".join(filter(None, [*tables, *self.notes]))
 
     def _labelled(self) -> pd.DataFrame:
         """The table as people read it: measures down, in words, and predictors across."""

@@ -79,3 +79,7 @@ def subsets_table(result: "Evaluation") -> pd.DataFrame:
                 row[label] = getattr(subset, name)
                 row[f"best baseline's {label}"] = match.theirs if match else np.nan
     return pd.DataFrame.from_dict(rows, orient="index").dropna(axis=1, how="all")
+
+
+def as_text(table: pd.DataFrame) -> str:
+    return table.to_string(float_format="{:.4f}".format, na_rep="") if len(table) else ""

@@ -20,7 +20,7 @@ def numbers(line):
 
 def test_quickstart(run):
     printed = run("quickstart.py")
-    model, overall, by_item = numbers(printed.splitlines()[1])
+    model, overall, by_item, _ = numbers(printed.splitlines()[1])
     assert model < by_item < overall
     assert "p_5" in printed
 
