@@ -68,7 +68,8 @@ def test_stacked_draws_come_under_the_table_with_its_gaps(survey, name):
 def test_mice_reads_the_stacked_draws_and_pools_them_as_we_do(survey):
     run("fill", "survey.csv", *OPTIONS, "--draws", 4, "--stacked", "-o", "all.csv")
     script = """library(mice); options(digits = 15)
-        fits <- with(as.mids(read.csv("all.csv", stringsAsFactors = TRUE)), lm(age * (smokes == "Yes") ~ 1))
+        imputed <- as.mids(read.csv("all.csv", stringsAsFactors = TRUE))
+        fits <- with(imputed, lm(age * (smokes == "Yes") ~ 1))
         cat(unlist(pool(fits)$pooled[c("estimate", "t", "df", "fmi")]))"""
     printed = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True)
     drawn = pd.read_csv("all.csv").query("`.imp` > 0")

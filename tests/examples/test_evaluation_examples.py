@@ -39,17 +39,9 @@ def test_generalization(run, ratings):
 
 
 def test_fill_survey(run, tmp_path):
-    lines = run("fill_survey.py", "--draws", 3, "-o", tmp_path).splitlines()
-    model, by_question = numbers(lines[0])
+    lines = run("fill_survey.py", "-o", tmp_path).splitlines()
+    model, by_question = numbers(lines[1])
     assert model < by_question
-    given, guesses, draws = pd.DataFrame(map(numbers, lines[-15:])).mean()[2:]
-    assert abs(draws - given) < abs(guesses - given)
-    assert pd.read_csv(tmp_path / "draw-3.csv", index_col=0).isin(range(1, 6)).all(axis=None)
-
-
-def test_fill_survey_on_a_file_in_words(run, tmp_path):
-    (tmp_path / "survey.csv").write_text(
-        "id,Q1,Q2,Q3\n" + "".join(f"a{n},yes,,yes\nb{n},,no,no\nc{n},no,yes,\n" for n in range(9))
-    )
-    run("fill_survey.py", tmp_path / "survey.csv", "--levels", "no,yes", "-o", tmp_path)
-    assert pd.read_csv(tmp_path / "filled.csv", index_col=0).isin(["no", "yes"]).all(axis=None)
+    truth, answered, _, pooled = (numbers(line)[0] for line in lines[-4:])
+    assert abs(pooled - truth) < abs(answered - truth) / 3
+    assert set(pd.read_csv(tmp_path / "filled.csv")["smokes"]) == {"No", "Yes"}
