@@ -8,7 +8,6 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mmmf.data import Ratings
 from mmmf.estimators.bayesian import BayesianMMMF
 from mmmf.estimators.checks import check_integer, seed_of
 from mmmf.estimators.imputer_input import alike, learn_questionnaire
@@ -161,10 +160,13 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _knowing(self, wide: Wide) -> BayesianMMMF:
         """The estimator, with those people folded in whom it was not fitted to."""
-        ratings: Ratings = wide.ratings()[0]
-        are_new = self._estimator._model.users.locate(ratings.users.index) < 0
+        are_new = self._estimator._model.users.locate(wide.users.index) < 0
+        if not are_new.any():
+            return self._estimator
+        ratings = replace(wide.ratings()[0], covariates=None)
         ratings = ratings.take(are_new[ratings.rows] & self._questionnaire.learned[ratings.columns])
-        return self._estimator.fold_in(ratings.compact()) if len(ratings) else self._estimator
+        answers = ratings.compact() if len(ratings) else None
+        return self._estimator.fold_in(answers, user_features=wide.features[are_new])
 
 
 _READING = ("items", "covariates", "levels", "missing", "impute")

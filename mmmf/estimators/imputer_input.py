@@ -52,7 +52,8 @@ def learn_questionnaire(frame: pd.DataFrame, options: Options) -> tuple[Question
     named = {*matching(sheet, options.items, "items"), *declared_by_name(sheet, options)}
     questions, covariates = [], read_covariates(sheet, options, background)
     for column in matching(sheet, options.items, "items") or range(len(sheet.names)):
-        if column in background or (column not in named and names.is_id(sheet.names[column])):
+        is_id = names.is_id(name := sheet.names[column]) or names.is_row_label(name)
+        if column in background or (is_id and column not in named):
             continue
         own = Answers.of(sheet, column, options, declared.get(column))
         if column in named or _is_question(own):

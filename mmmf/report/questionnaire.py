@@ -11,7 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from mmmf.data import Scale
+from mmmf.data import Ids, Scale
 from mmmf.evaluation import Evaluation
 from mmmf.model import psychometrics
 from mmmf.model.posterior import Posterior
@@ -65,11 +65,12 @@ def _gaps(evaluation: Evaluation) -> np.ndarray:
     """Questions × people: where there is no answer. One that was hidden for the test is no gap."""
     model, rows = evaluation.model._model, evaluation._rows
     given = model.training("A report")
-    gaps = np.ones((len(model.items) + 1, len(model.users) + 1), bool)
+    everyone = model.users.extend(Ids(evaluation._users))
+    gaps = np.ones((len(model.items) + 1, len(everyone)), bool)
     gaps[given.columns, given.rows] = False
-    questions, people = model.items.locate(evaluation._items), model.users.locate(evaluation._users)
+    questions, people = model.items.locate(evaluation._items), everyone.locate(evaluation._users)
     gaps[questions[rows["item"]], people[rows["user"]]] = False
-    return gaps[:-1, :-1]
+    return gaps[:-1]
 
 
 def _by_question(names: list[str], widths: list[float], margin: float = 0.8) -> tuple[Figure, Any]:
@@ -119,6 +120,7 @@ def _imputed(model: Posterior, gaps: np.ndarray, names: list[str], scales: list[
         codes, people = model.scale.encode(scale.labels), np.flatnonzero(gaps[item])
         counts = np.bincount(given.codes[given.columns == item], minlength=len(model.scale))[codes]
         some = people[:: math.ceil(len(people) / _MOST_GAPS)]
+        some = np.where(some < len(model.users), some, -1)  # all of whose answers were hidden
         drawn = model.probabilities(some, np.full(len(some), item), None).mean(axis=0)[codes]
         levels = np.arange(len(scale))
         axes.bar(levels - 0.2, counts / max(counts.sum(), 1), 0.4, color=MODEL, label="Given")
