@@ -102,6 +102,11 @@ def read(source: Any, **keywords: Any) -> Reading:
         sheet.guesses += about_layout(sheet, options, has_many_columns)
         if has_many_columns:
             ratings, wide, columns = read_wide(sheet, options)
+        elif options.covariates is not None:
+            raise InputError(
+                f"{sheet.source} has a row for each rating, and `covariates=` is for a table with a"
+                " row for each user. Put the users' columns in a table for `user_features=`."
+            )
         else:
             roles = long_columns(sheet, options)
             sheet.guesses += about_columns(sheet, options, roles)

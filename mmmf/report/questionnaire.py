@@ -98,7 +98,8 @@ def _pattern(gaps: np.ndarray, names: list[str]) -> Figure:
     ]
     colours = LinearSegmentedColormap.from_list("gaps", ["#e8ecf0", ACCENT])
     extent = 0, len(people), len(names) - 0.5, -0.5
-    cells.imshow(np.transpose(stripes), colours, vmin=0, vmax=1, aspect="auto", extent=extent)
+    image = cells.imshow(np.transpose(stripes), colours, aspect="auto", extent=extent)
+    image.set(clim=(0, 1), interpolation="nearest")
     cells.hlines(np.arange(len(names) - 1) + 0.5, 0, len(people), "white")
     cells.set_xlabel("People, from the fewest gaps to the most")
     shares.barh(range(len(names)), gaps.mean(axis=1), 0.7, color=ACCENT)

@@ -145,3 +145,24 @@ def test_a_last_category_that_is_no_answer_is_no_level():
         read(frame, items="*")
     filled = topped(read(frame, items="*", impute="Refused").wide)
     assert (filled["a"].tolist(), filled["a"].dtype) == (["lo", "hi", "hi"], column.dtype)
+
+
+def test_a_nominal_variable_is_no_question_in_silence_and_has_no_order(tmp_path):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    frame = pd.DataFrame(
+        {"id": [*"abcd"], "A": [1, 2, 3, 1], "B": [3, 2, 1, 1], "party": [1, 2, 3, None]}
+    )
+    pyreadstat.write_sav(
+        frame,
+        path := tmp_path / "survey.sav",
+        variable_value_labels={"party": {1: "Red", 2: "Green", 3: "Blue"}},
+        variable_measure={"A": "ordinal", "B": "ordinal", "party": "nominal"},
+    )
+    with pytest.warns(MMMFWarning, match="'party'.*nominal.*`covariates=`"):
+        read(path)
+    assert len(read(path, covariates="party").wide.with_ordered_covariates().items) == 2
+
+
+def test_covariates_are_refused_for_a_long_table(file):
+    with pytest.raises(InputError, match="`user_features=`"):
+        read(file("user,item,rating,age\na,x,1,30\nb,x,2,40\n"), covariates="age")

@@ -156,9 +156,10 @@ def _legal(names: Iterable, is_stata: bool) -> list[str]:
     """Distinct names that the program allows: `How was it?` becomes `How_was_it`."""
     odd, size = (r"[^\w]+", 32) if is_stata else (r"[^\w.@#$]+", 64)
     reserved = (_STATA_WORDS if is_stata else _SPSS_WORDS).split()
-    legal: dict[str, str] = {}
+    legal: dict[str, tuple[int, str]] = {}
     fold = str if is_stata else str.casefold
-    for name in map(str, names):
+    # Names that are legal already go first, so that `.id` does not displace `id`.
+    for place, name in sorted(enumerate(map(str, names)), key=lambda n: not n[1].isidentifier()):
         stem = name if name.isidentifier() else re.sub(odd, "_", name).strip("_.")
         if not (stem[:1].isalpha() or (is_stata and stem[:1] == "_")) or fold(stem) in reserved:
             stem = f"v{stem}"
@@ -166,8 +167,8 @@ def _legal(names: Iterable, is_stata: bool) -> list[str]:
         while fold(name) in legal:
             copies += 1
             name = f"{_cut(stem, size - 1 - len(str(copies)))}_{copies}"
-        legal[fold(name)] = name
-    return list(legal.values())
+        legal[fold(name)] = place, name
+    return [name for _, name in sorted(legal.values())]
 
 
 def _cut(text: str, size: int) -> str:

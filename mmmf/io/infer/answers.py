@@ -95,6 +95,17 @@ class Answers:
             return Scale.of([self.words[key] for key in sorted(self.words)])
         return self.declared
 
+    @property
+    def is_nominal(self) -> bool:
+        """Whether the codebook says that three or more labels have no order.
+
+        SPSS calls every labelled variable nominal, until someone says which are ordinal.
+        """
+        variable = self.sheet.codebook.get(self.name)
+        if variable is None or variable.measure != "nominal" or len(variable.levels) < 3:
+            return False
+        return any(other.measure == "ordinal" for other in self.sheet.codebook.values())
+
     def in_bands(self, bands: Bands | None = None) -> Self:
         """A quantity as answers on a scale of bands: its own, or those of another table."""
         self.require_numbers()

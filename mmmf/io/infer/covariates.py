@@ -13,9 +13,9 @@ from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.questions import declared_by_name, declared_scales
 from mmmf.io.options import Options
 
-_UNORDERED = frozenset(
-    "region country state province county city district zip zipcode postcode race ethnicity"  # noqa: SIM905
-    " religion occupation marital maritalstatus language nationality site clinic school".split()
+_UNORDERED = (
+    "region country state province county city district zip zipcode postcode race ethnicity"
+    " religion occupation marital maritalstatus language nationality site clinic school"
 )
 
 
@@ -51,7 +51,7 @@ def read_covariates(sheet: Sheet, options: Options, columns: list[int]) -> list[
 
 def has_order(own: Answers) -> bool:
     """Whether the column holds a quantity or ranked levels, and not just names or their codes."""
-    dtype, variable = own.sheet.columns[own.column].dtype, own.sheet.codebook.get(own.name)
+    dtype = own.sheet.columns[own.column].dtype
     if own.scale and own.scale.in_words:
         return True
     if dtype.kind in "mM" or own.scored[1].sum() < 0.8 * own.size:
@@ -61,9 +61,9 @@ def has_order(own: Answers) -> bool:
         return True
     if isinstance(dtype, pd.CategoricalDtype):
         return bool(dtype.ordered)
-    if names.plain(own.name) in _UNORDERED:
+    if names.plain(own.name) in _UNORDERED.split():
         evidence = "it is named so"
-    elif variable and variable.measure == "nominal" and own.declared and _tells_measures(own.sheet):
+    elif own.is_nominal:
         evidence = "the file calls it nominal"
     else:
         return True
@@ -71,8 +71,3 @@ def has_order(own: Answers) -> bool:
     remedy = 'If they have one, declare it as in `levels={"NAME": "1..4"}`.'
     own.sheet.guesses.append(Guess(what, evidence, own.cells[:3].tolist(), remedy))
     return False
-
-
-def _tells_measures(sheet: Sheet) -> bool:
-    """SPSS calls every labelled variable nominal, until someone says which are ordinal."""
-    return any(variable.measure == "ordinal" for variable in sheet.codebook.values())

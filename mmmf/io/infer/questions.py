@@ -90,7 +90,10 @@ def find_questions(sheet: Sheet, options: Options, taken: Iterable[int | None]) 
     columns = named | _with_answers([own for own in candidates if own.column not in named])
     questions = [own for own in candidates if own.column in columns]
     if aside := [own.name for own in candidates if own.column not in columns]:
-        sheet.notes.append(f"left aside {counted(len(aside), 'column')}: {listed(aside, 5)}")
+        what = f"left aside {counted(len(aside), 'column')}"
+        sheet.notes.append(f"{what}: {listed(aside, 5)}")
+        remedy = 'A question in words needs its order, as in `levels={"NAME": "Bad,Good"}`.'
+        sheet.guesses.append(Guess(what, "they hold text, dates or nothing", aside, remedy))
     if len(questions) < 2:
         raise InputError(
             f"{sheet.source}: cannot tell where the ratings are among {listed(sheet.names)}."
@@ -249,6 +252,9 @@ def doubt_odd_ones(questions: list[Answers], scale: Scale) -> None:
     few = 0 if scale.is_mixed else np.median([len(own.scored[0]) for own in scored]) / 2
     apart = {own.column for own in scored if not _SERIAL.fullmatch(word(own.name))}
     is_series = len(scored) - len(apart) > max(len(apart), 2)
+    if nominal := [own.name for own in scored if own.is_nominal]:
+        evidence = "they hold numbers, though the file calls them nominal"
+        sheet.guesses.append(Guess("these columns are items", evidence, nominal, _NAME_THEM, True))
     if odd := [
         own.name
         for own in scored
