@@ -118,7 +118,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         stacked: give one frame instead, in the long form that R's `mice::as.mids` reads.
         """
         frame, wide = self._read(X)
-        check_size(*frame.shape, check_integer("draws", draws, 1))
+        check_size(len(frame), self.n_features_in_, check_integer("draws", draws, 1))
         estimator, seed = self._knowing(wide), seed_of(self.random_state)
         tables = drawn_wide(wide, estimator._model, estimator._draws(draws), seed, self.n_jobs)
         if stacked:

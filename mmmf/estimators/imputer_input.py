@@ -76,7 +76,7 @@ def learn_questionnaire(frame: pd.DataFrame, options: Options) -> tuple[Question
         {own.column for own in questions if own.scale is None},
         set(background),
         [own.answers.column for own in wide.covariates],
-        (wide.cells >= 0).any(axis=1),
+        wide.cells.max(axis=1) >= 0,
     )
     return questionnaire, wide
 

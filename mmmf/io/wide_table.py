@@ -86,8 +86,8 @@ class Wide:
     def _is_rated(self) -> np.ndarray:
         """Nothing is known of a question that nobody answered, so it is not filled."""
         if self.is_turned:
-            return (self.cells >= 0).any(axis=0)
-        return ((self.cells >= 0).any(axis=1) if self.learned is None else self.learned)[:, None]
+            return self.cells.max(axis=0) >= 0
+        return (self.cells.max(axis=1) >= 0 if self.learned is None else self.learned)[:, None]
 
     @cached_property
     def holes(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from mmmf.data import Ids, Scale
 from mmmf.evaluation import Evaluation
 from mmmf.model import psychometrics
 from mmmf.model.posterior import Posterior
-from mmmf.report.style import ACCENT, BASELINE, INK, LOW_TO_HIGH, MODEL, as_label
+from mmmf.report.style import ACCENT, BASELINE, INK, LOW_TO_HIGH, MODEL, as_label, slant_labels
 from mmmf.solvers.gibbs.convergence import FEWEST_EFFECTIVE, WORST_R_HAT
 
 MOST_SHOWN = 120  # questions, from the first on
@@ -128,9 +128,10 @@ def _imputed(model: Posterior, gaps: np.ndarray, names: list[str], scales: list[
         axes.bar(levels + 0.2, drawn, 0.4, color=ACCENT, label="Imputed")
         axes.set_title(f"{names[item]} ({len(people):,})", fontsize=9, loc="left", pad=3)
         step = math.ceil(len(scale) / 7)
-        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if scale.in_words else {}
         labels = [as_label(name, 16) for name in scale.names[::step]]
-        axes.set_xticks(levels[::step], labels, fontsize=8, **slant)
+        axes.set_xticks(levels[::step], labels, fontsize=8)
+        if scale.in_words:
+            slant_labels(axes.xaxis)
         axes.set_yticks([])
         _bare(axes)
     figure.legend(
@@ -172,7 +173,7 @@ def _styles(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(7.2, 2.1), layout="constrained")
     for axes, (style, meaning) in zip(figure.subplots(1, 3), _STYLES.items(), strict=True):
         reach = max(table[style].abs().quantile(0.995), 0.05)
-        axes.hist(table[style].clip(-reach, reach), 25, (-reach, reach), color=MODEL)
+        axes.hist(table[style].clip(-reach, reach), 25, range=(-reach, reach), color=MODEL)
         axes.set_title(style.capitalize(), fontsize=10)
         axes.set_xlabel(meaning, fontsize=8.5)
         axes.set_yticks([])

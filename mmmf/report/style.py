@@ -36,5 +36,9 @@ def mark_levels(axis: Axis, scale: Scale) -> None:
     step = math.ceil(len(scale) / MOST_LABELS)
     axis.set_ticks(range(0, len(scale), step), [as_label(name) for name in scale.names[::step]])
     if scale.in_words and isinstance(axis, XAxis):
-        for label in axis.get_ticklabels():
-            label.set(rotation=25, horizontalalignment="right", rotation_mode="anchor")
+        slant_labels(axis)
+
+
+def slant_labels(axis: Axis) -> None:
+    for label in axis.get_ticklabels():
+        label.set(rotation=25, horizontalalignment="right", rotation_mode="anchor")

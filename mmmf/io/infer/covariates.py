@@ -34,8 +34,10 @@ class Covariate(NamedTuple):
             return pd.Series(np.append(scores, np.nan)[own.which])
         # A code is one category, whether the column holds it as 1 or as 1.0.
         codes = zip(own.cells.tolist(), numbers(own.cells), strict=True)
-        texts = np.array([word(cell) if np.isnan(n) else f"#{n:.15g}" for cell, n in codes], object)
-        return pd.Series(np.append(np.where(own.absences == 0, texts, None), None)[own.which])
+        texts = [word(cell) if np.isnan(n) else f"#{n:.15g}" for cell, n in codes]
+        categories = np.array([*texts, None], object)
+        categories[:-1][own.absences != 0] = None
+        return pd.Series(categories[own.which])
 
     def as_question(self) -> Answers:
         """An ordered column, on its scale of words or in bands."""

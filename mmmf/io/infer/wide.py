@@ -70,7 +70,7 @@ def _read_by_user(
     items = item_ids(questions)
     if user is not None and word(last := sheet.whole(user).iloc[-1]) in _SUMMARIES:
         raise InputError(
-            f"{sheet.where(len(sheet) - 1)}: {shown(last)} is no user. Remove the row."
+            f"{sheet.where(len(sheet) - 1)}: {shown(last)} heads a summary. Remove the row."
         )
     scale, cells = read_answers(questions, items, may_differ=not is_turned)
     if not is_turned:
