@@ -15,7 +15,7 @@ from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.grouping import group_by_scale
 from mmmf.io.infer.levels import MAX_INFERRED, infer_scale
 
-_SOME = 10  # answers, from which the words of a question can be told
+_SOME = 10  # answers, from which a question's words or range say something
 _DECLARE = 'Declare the scales of items as in `levels={"Q1*": "1..5"}`.'
 
 
@@ -37,6 +37,16 @@ def read_answers(
         whole = MixedScale.of_items(items, [scales[question.column] for question in questions])
     if whole.is_mixed and any(question.declared is None for question in questions):
         sheet.guesses.extend(_guesses(questions, scales))
+
+    if short := [
+        own.name
+        for own in questions
+        if own.scale is None
+        and own.size >= _SOME
+        and np.ptp(codes[own.column]) < len(scales[own.column]) - 1
+    ]:
+        what = f"the other items' scale holds for {counted(len(short), 'item')} short of an end"
+        sheet.guesses.append(Guess(what, "a rare level may well be lacking", short, _DECLARE))
 
     places = {scale: whole.encode(scale.labels) for scale in set(scales.values())}
     cells = np.empty((len(questions), len(sheet)), np.int16)

@@ -108,3 +108,8 @@ def test_a_row_for_each_item(file, cells):
     assert [*map(list, reading.wide.blanks[:2])] == [["ann"], [20]]
     with pytest.warns(MMMFWarning, match=r"'filmId' holds the users.*`users=`"):
         read(path, items="ann,bo")
+
+
+def test_a_level_that_was_lent_is_among_the_guesses():
+    reading = read(table(a=FIVE, b={1: 70, 2: 80, 3: 30, 4: 5}, c=FIVE, d=FIVE))
+    assert [g.samples for g in reading.interpretation.guesses if "short of" in g.what] == [["b"]]
