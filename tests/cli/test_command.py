@@ -118,6 +118,12 @@ def test_a_closed_pipe_ends_quietly(ratings):
         assert process.stderr.read() == b""
 
 
+def test_a_refusal_straight_after_parsing_exits_cleanly(ratings):
+    """The exit races with Arrow's threads, so one run shows little."""
+    program = [*PROGRAM, "info", ratings, "--rating", "absent"]
+    assert {subprocess.run(program, capture_output=True).returncode for _ in range(6)} == {2}
+
+
 def test_a_pipe_gets_utf8_whatever_the_code_page(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     (path := tmp_path / "Été 映画.csv").write_text("user,item,rating\n1,1,1\n1,2,2\n2,1,2\n")

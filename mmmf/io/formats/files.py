@@ -196,7 +196,7 @@ def check_cells(name: str, rows: int, columns: int) -> None:
         )
 
 
-def _check_unpacked(name: str, unpacked: int, packed: int) -> None:
+def check_unpacked(name: str, unpacked: int, packed: int) -> None:
     if unpacked > min(max(ANY_RATIO, MAX_RATIO * packed), MAX_UNPACKED):
         raise InputError(
             f"{name} unpacks to more than {MAX_RATIO} times its size, or to more than"
@@ -207,7 +207,7 @@ def _check_unpacked(name: str, unpacked: int, packed: int) -> None:
 def _unpack(name: str, stream: IO[bytes], packed: IO[bytes]) -> bytes:
     unpacked, start = io.BytesIO(), packed.tell()
     while piece := stream.read(1 << 24):
-        _check_unpacked(name, unpacked.tell() + len(piece), packed.tell() - start)
+        check_unpacked(name, unpacked.tell() + len(piece), packed.tell() - start)
         unpacked.write(piece)
     return unpacked.getvalue()
 
@@ -219,7 +219,7 @@ def _from_zip(file: File, archive: zipfile.ZipFile, packed: IO[bytes]) -> File:
         archive.namelist()
     ) or file.suffix in _NOT_ARCHIVES:
         sizes = sum(m.file_size for m in members), sum(m.compress_size for m in members)
-        _check_unpacked(file.name, *sizes)
+        check_unpacked(file.name, *sizes)
         return file
     paths = [PurePath(member.filename) for member in members if not member.is_dir()]
     paths = [path for path in paths if not is_litter(path)] or paths

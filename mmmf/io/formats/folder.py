@@ -88,7 +88,7 @@ def _refuse_versioned(folder: Path | Address, names: Iterable[PurePath]) -> None
     paths = [f"/{name.as_posix()}" for name in names]
     # The folder may be one of a table's partitions, and the log above it.
     whole = str(folder) if isinstance(folder, Address) else folder.resolve().as_posix()
-    root = re.sub(r"(/data)?(/[^/]*=[^/]*)*/?$", "", whole)
+    root = re.sub(r"(?<!/)(/data)?(/[^/]*=[^/]*)*/?$", "", whole)
     for log in ("_delta_log", "metadata", ".hoodie") if root != whole.rstrip("/") else ():
         with suppress(InputError, OSError):  # we may not be allowed to look there
             paths += [f"/{log}/{name}" for name in _sizes(locate(f"{root}/{log}"))]

@@ -141,7 +141,7 @@ def _judge_numbers(used: list[tuple[str, Row]]) -> _Verdict | None:
     if not corner:
         return _Verdict(True, "its first cell is blank, as in a pivot table")
     values = list(map(number, labels))
-    is_counting = values in (list(range(start, start + len(labels))) for start in (0, 1))
+    is_counting = values[:1] in ([0], [1]) and all(b - a == 1 for a, b in pairwise(values))
     if is_counting and any(below and not _are_numbers(below) for _, below in items):
         return _Verdict(True, "it has a count over columns of words")
     elsewhere = {_value(cell) for _, below in items for cell in below}

@@ -1,5 +1,6 @@
 """SPSS and Stata files, in and out, through pyreadstat."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import pandas as pd
 from mmmf.data.cells import shown
 from mmmf.errors import InputError
 from mmmf.io.formats.codebook import Codebook, Variable
-from mmmf.io.formats.files import MAX_CELLS, File, check_cells, failing_as, require
+from mmmf.io.formats.files import MAX_CELLS, File, check_cells, check_unpacked, failing_as, require
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.options import Options
 
@@ -63,6 +64,10 @@ def _read(file: File, options: Options, program: str, read: Any) -> Sheet:
 
     _, meta = parse(metadataonly=True)
     check_cells(file.name, meta.number_rows or 0, meta.number_columns)
+    if file.start.startswith(b"$FL3"):  # a .zsav, which holds its own compression
+        with file.open() as stream:
+            size = (meta.number_rows or 0) * sum(meta.variable_storage_width.values())
+            check_unpacked(file.name, size, stream.seek(0, os.SEEK_END))
     # Some programs do not count their rows.
     limit = 0 if meta.number_rows else MAX_CELLS // max(meta.number_columns, 1) + 1
     frame, meta = parse(row_limit=limit)

@@ -111,3 +111,32 @@ def test_damage_and_size_are_refused(program, request, monkeypatch, file):
     monkeypatch.setattr(files, "MAX_CELLS", 10)
     with pytest.raises(InputError, match="past the limit"):
         read_ratings(path)
+
+
+def test_a_zsav_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
+    write_table(pd.DataFrame({"text": ["x" * 200] * 20_000}), path := tmp_path / "big.zsav")
+    monkeypatch.setattr(files, "ANY_RATIO", 10_000)
+    monkeypatch.setattr(files, "MAX_RATIO", 20)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read_ratings(path)
+
+
+@pytest.mark.parametrize("version", [114, 117, 118])
+@pytest.mark.parametrize("suffix", [".sav", ".dta"])
+def test_statas_own_types_come_back(version, suffix, tmp_path):
+    frame = pd.DataFrame(
+        {
+            "small": np.array([1, 2], "int8"),
+            "single": np.array([0.5, np.nan], "float32"),
+            "answer": pd.Categorical(["No", None], ["No", "Yes"]),
+            "seen": pd.to_datetime(["2024-01-02 03:04:05", None]),
+            "text": ["a" * (200 if version == 114 else 3000), ""],
+        }
+    )
+    frame.to_stata(source := tmp_path / "old.dta", write_index=False, version=version)
+    before, after = (
+        open_sheet(path, Options()) for path in (source, copy(source, tmp_path / f"new{suffix}"))
+    )
+    assert after.codebook["answer"].value_labels == {0: "No", 1: "Yes"}
+    for old, new in zip(before.columns, after.columns, strict=True):
+        assert old.dropna().tolist() == new.dropna().tolist()
