@@ -45,16 +45,13 @@ def fit_on(
     reading: ReadingOptions,
     recommender: bool,
 ) -> None:
-    from mmmf.cluster.batch import add_implicit
     from mmmf.cluster.checkpoint import remove_checkpoint
 
     estimator, checkpoint = _estimator(modelling), Path(f"{output}.checkpoint")
     with _sharded(address, modelling.threads, path, reading) as ratings:
         options = modelling.fit_options(reading, ratings.scale)
         estimator.fit(ratings, checkpoint=checkpoint, **options)
-        if recommender:
-            add_implicit(estimator, ratings)
-        estimator.save(output)
+        estimator.save(output, recommender=recommender)
     remove_checkpoint(checkpoint)
     note(f"Saved the model to {output}, without the ratings: recommend and update take --ratings.")
 
@@ -111,8 +108,9 @@ def recommend_on(
     options: dict,
 ) -> Iterator["pd.DataFrame"]:
     """`options` are those of `estimator.recommend`, for everyone."""
-    from mmmf.cluster.batch import add_implicit, recommendations
+    from mmmf.cluster.batch import recommendations
     from mmmf.cluster.workers import connect
+    from mmmf.estimators.distributing import FittedOnCluster
     from mmmf.estimators.loading import warn_of_lacking
 
     if training is None:
@@ -122,18 +120,15 @@ def recommend_on(
         return
     with _sharded(address, estimator.n_jobs, training, reading, estimator._model) as ratings:
         warn_of_lacking(estimator._model, ratings.user_counts)
-        if options["by"] != "rating":
-            add_implicit(estimator, ratings)
+        estimator._state = FittedOnCluster(estimator._model, ratings)
+        estimator.recommend([], **options)
         yield from recommendations(ratings.cluster, estimator, ratings, options)
 
 
 def _estimator(modelling: ModelOptions) -> "Factorization":
     """Refuses what a cluster cannot do, before one is started."""
-    from mmmf.estimators.distributing import refuse_on_cluster
-
-    refuse_on_cluster(user_features=modelling.user_features, item_features=modelling.item_features)
     estimator = modelling.estimator()
-    estimator._cluster_settings()
+    estimator._check_for_cluster()
     return estimator
 
 

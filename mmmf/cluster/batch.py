@@ -16,7 +16,6 @@ import pandas as pd
 
 from mmmf import progress
 from mmmf.cluster.sharded import Sharded, spans
-from mmmf.cluster.sharded_passes import fit_implicit
 from mmmf.cluster.shards import Shard
 from mmmf.cluster.workers import Cluster, alone, repeat_warnings, worker_threads
 from mmmf.data import Ratings
@@ -61,14 +60,6 @@ def predictions(
         for table in cluster.stream(tasks):
             yield table
             advance()
-
-
-def add_implicit(estimator: Any, ratings: Sharded) -> None:
-    """Give a model that lacks it the model of who picks what. `ratings` are over its ids."""
-    if estimator._model.recommender is None:
-        estimator._keep(
-            replace(estimator._model, recommender=fit_implicit(ratings)), estimator._history
-        )
 
 
 def recommendations(

@@ -6,7 +6,6 @@ deterministic, so to resume is to start again and replay those runs instead of c
 For early stopping, the final run's file also has the parameters that validated best.
 """
 
-import hashlib
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+import joblib
 import numpy as np
 
 import mmmf
@@ -22,7 +22,7 @@ from mmmf.cluster.sharded import Sharded
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io.atomic import atomic
 from mmmf.model.point import PointModel
-from mmmf.solvers.cg.fit_state import Fit, Settings
+from mmmf.solvers.cg.fit_state import Fit
 
 # Between two saves, the fit works this many times as long as a save takes.
 _WORK_PER_SAVE = 20
@@ -30,12 +30,11 @@ _FILES = "*mmmf-*-run-*.npz"  # with the drafts that a kill leaves
 
 
 class Checkpoint:
-    def __init__(self, folder: Path, settings: Settings, ratings: Sharded) -> None:
+    def __init__(self, folder: Path, ratings: Sharded, options: Any) -> None:
+        """`options` are all else that the fit depends on."""
         sizes = len(ratings.users), len(ratings.items), ratings.scale.names
-        digest = hashlib.sha256(
-            repr((mmmf.__version__, settings, sizes, ratings.checksum)).encode()
-        )
-        self._folder, self._name = folder, f"mmmf-{digest.hexdigest()[:16]}-run"
+        digest = joblib.hash((repr((mmmf.__version__, sizes, ratings.checksum)), options))
+        self._folder, self._name = folder, f"mmmf-{digest[:16]}-run"
         self._run, self._saved, self._due = 0, 0, 0.0
         self._values: list[float] = []
         self._point = self._best = np.empty(0, np.float32)

@@ -16,6 +16,8 @@ from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.cells import counted
 from mmmf.data.ratings import draw
 
+_SAMPLE = 4_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Sharded:
@@ -45,28 +47,46 @@ class Sharded:
 
     @cached_property
     def user_counts(self) -> np.ndarray:
-        return np.concatenate(self.cluster.gather(self._each(shards.user_counts)))
+        return np.concatenate(self.cluster.gather(self.each(shards.user_counts)))
 
     @cached_property
     def item_levels(self) -> np.ndarray:
         """How often each item got each level."""
         shape = len(self.items), len(self.scale)
-        return self.cluster.reduce(shards.add, self._each(shards.item_levels, shape))
+        return self.cluster.reduce(shards.add, self.each(shards.item_levels, shape))
 
     @cached_property
     def weight_sums(self) -> np.ndarray:
-        return self.cluster.reduce(shards.add, self._each(shards.level_weights, len(self.scale)))
+        return self.cluster.reduce(shards.add, self.each(shards.level_weights, len(self.scale)))
 
     @property
     def checksum(self) -> int:
         """Of the ratings as positions, however many shards they are in."""
-        return sum(self.cluster.gather(self._each(shards.checksum))) % 2**64
+        return sum(self.cluster.gather(self.each(shards.checksum))) % 2**64
 
     @cached_property
     def item_shards(self) -> list[Future]:
         """Made on first use, so as not to coexist with a hold-out's."""
-        dealt = self._each(shards.deal_items, self.item_bounds)
+        dealt = self.each(shards.deal_items, self.item_bounds)
         return shuffle(self.cluster, dealt, shards.item_shard, self.item_bounds, self.user_bounds)
+
+    @cached_property
+    def is_dated(self) -> bool:
+        return any(self.cluster.gather(self.each(shards.is_dated)))
+
+    def of_users(self, rows: np.ndarray) -> Ratings:
+        """The ratings of the users at these positions, which ascend, brought here."""
+        runs = np.split(rows, np.searchsorted(rows, self.user_bounds[1:]))
+        taken = [
+            self.cluster.submit(at, shards.of_users, shard, self.cluster.share(runs[at], at))
+            for at, shard in enumerate(self.user_shards)
+        ]
+        return self._brought(taken)
+
+    def sample(self) -> Ratings:
+        """The ratings of as many random users as this process can easily hold."""
+        is_drawn = np.random.default_rng(0).random(len(self.users)) * len(self) < _SAMPLE
+        return self.of_users(np.flatnonzero(is_drawn))
 
     def split(self, test_size: float, seed: int) -> tuple["Sharded", Ratings]:
         """As `Ratings.split` divides these ratings in order of user and item."""
@@ -76,7 +96,7 @@ class Sharded:
         return self._apart([self.cluster.share(drawn[a:b] - firsts[at], at) for at, (a, b) in runs])
 
     def hold_out(self, share: float, seed: int) -> tuple["Sharded", Ratings]:
-        return self._apart(self._each(shards.held_out, share, seed))
+        return self._apart(self.each(shards.held_out, share, seed))
 
     def _apart(self, positions: list[Future]) -> tuple["Sharded", Ratings]:
         """The shards without the ratings at these positions, and those ratings, which come here."""
@@ -84,9 +104,11 @@ class Sharded:
         for at, (shard, own) in enumerate(zip(self.user_shards, positions, strict=True)):
             rest.append(self.cluster.submit(at, shards.without, shard, own, self.item_bounds))
             taken.append(self.cluster.submit(at, shards.entries_at, shard, own))
-        entries = shards.join(self.cluster.gather(taken))
-        return replace(self, user_shards=rest), Ratings(
-            self.users, self.items, self.scale, *entries
+        return replace(self, user_shards=rest), self._brought(taken)
+
+    def _brought(self, entries: list[Future]) -> Ratings:
+        return Ratings(
+            self.users, self.items, self.scale, *shards.join(self.cluster.gather(entries))
         )
 
     def compact(self) -> "Sharded":
@@ -108,7 +130,7 @@ class Sharded:
             self.cluster, *ids, self.scale, user_bounds, item_bounds, user_shards, self.layout
         )
 
-    def _each(self, function: Callable[..., Any], *arguments: Any) -> list[Future]:
+    def each(self, function: Callable[..., Any], *arguments: Any) -> list[Future]:
         submit = self.cluster.submit
         return [submit(at, function, one, *arguments) for at, one in enumerate(self.user_shards)]
 

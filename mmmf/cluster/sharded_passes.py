@@ -13,8 +13,6 @@ from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
 from mmmf.data.csr import CSR
 from mmmf.losses import Loss
-from mmmf.model.implicit import ImplicitFactors
-from mmmf.solvers import implicit_als
 from mmmf.solvers.cg import passes
 from mmmf.solvers.cg.parameters import Embedding, Half, Measures
 from mmmf.solvers.cg.row_kernels import Effort
@@ -106,20 +104,3 @@ def _differentiate(rest: Half, loss: Loss, rows: CSR, pool: Pool, given: Given) 
     gradient = Embedding(*map(np.empty_like, given.own[:2]))
     measures = passes.differentiate(loss, _whole(rest, given), rows, pool, gradient)
     return Piece([], [*gradient, *measures])
-
-
-def fit_implicit(ratings: Sharded) -> ImplicitFactors:
-    """The implicit factors, as `implicit_als.fit_implicit` finds them."""
-    exchange = Exchange(ratings)
-
-    def solve(by_user: bool, solved: np.ndarray, other: np.ndarray, *system: Any) -> None:
-        exchange.run(by_user, partial(_solve_implicit, system), Given([solved], [other], []))
-
-    return implicit_als.alternate_implicit(
-        len(ratings.users), ratings.item_levels.sum(axis=1), solve
-    )
-
-
-def _solve_implicit(system: tuple, rows: CSR, pool: Pool, given: Given) -> Piece:
-    implicit_als.solve_rows(pool, rows, given.own[0], given.other[0], *system)
-    return Piece(given.own, [])

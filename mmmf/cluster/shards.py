@@ -10,7 +10,8 @@ import numpy as np
 from pandas.util import hash_array
 
 from mmmf.data.coding import BLOCK
-from mmmf.data.csr import CSR, group
+from mmmf.data.csr import CSR, grouping
+from mmmf.data.ratings import pair_keys
 from mmmf.data.shares import histograms
 from mmmf.io import latest
 from mmmf.solvers.cg.hold_out import is_held_out
@@ -41,6 +42,7 @@ class Shard(NamedTuple):
     others: np.ndarray  # positions in `needs`
     codes: np.ndarray
     weights: np.ndarray | None
+    times: np.ndarray | None  # only shards of users have them, for the lists
     needs: np.ndarray  # the other side's rows that occur here, in order
     routes: list[np.ndarray]  # for each shard of the other side, which of these rows it needs
 
@@ -52,7 +54,7 @@ class Shard(NamedTuple):
     def entries(self) -> Entries:
         rows = np.arange(self.first, self.first + len(self.rows), dtype=np.int32)
         others = self.needs[self.others]
-        return Entries(rows.repeat(self.rows.counts), others, self.codes, weights=self.weights)
+        return Entries(rows.repeat(self.rows.counts), others, self.codes, self.times, self.weights)
 
 
 def homes_of(bounds: np.ndarray) -> np.ndarray:
@@ -89,13 +91,10 @@ def make_shard(entries: Entries, span: tuple[int, int], other_bounds: np.ndarray
     needed = np.zeros(other_bounds[-1], bool)
     needed[entries.others] = True
     others = (np.cumsum(needed, dtype=np.int32) - 1)[entries.others]
-    grouped = group(rows, others, entries.codes, stop - first, entries.weights)
-    if not grouped.is_in_order:
-        grouped = grouped.transposed(np.count_nonzero(needed)).transposed(len(grouped))
+    starts, grouped = grouping(rows, stop - first)
+    arrays = map(grouped, (others, entries.codes, entries.weights, entries.times))
     needs = np.flatnonzero(needed).astype(np.int32)
-    return Shard(
-        first, grouped.starts, grouped.others, grouped.codes, grouped.weights, needs, routes
-    )
+    return Shard._make([first, starts, *arrays, needs, routes])
 
 
 def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Entries]) -> Shard:
@@ -103,12 +102,16 @@ def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Entr
     entries = join(list(chain(*dealt)))
     shape = span[1] - span[0], int(item_bounds[-1])
     kept = latest(entries.rows - np.int32(span[0]), entries.others, entries.times, shape)
-    return make_shard(entries if kept is None else entries.take(kept), span, item_bounds)
+    entries = entries if kept is None else entries.take(kept)
+    keys = pair_keys(entries.rows - np.int32(span[0]), entries.others, shape)
+    if (keys[1:] < keys[:-1]).any():  # so that each user's items are in order, as on one machine
+        entries = Entries._make(map(grouping(entries.others, shape[1])[1], entries))
+    return make_shard(entries, span, item_bounds)
 
 
 def deal_items(shard: Shard, item_bounds: np.ndarray) -> list[Entries]:
     entries = shard.entries
-    return deal(entries._replace(rows=entries.others, others=entries.rows), item_bounds)
+    return deal(entries._replace(rows=entries.others, others=entries.rows, times=None), item_bounds)
 
 
 def item_shard(span: tuple[int, int], user_bounds: np.ndarray, *dealt: Entries) -> Shard:
@@ -144,6 +147,17 @@ def add(*tables: np.ndarray) -> np.ndarray:
     return sum(tables[1:], tables[0])
 
 
+def is_dated(shard: Shard) -> bool:
+    return shard.times is not None
+
+
+def of_users(shard: Shard, users: np.ndarray) -> Entries:
+    """The ratings of these users, who are all in the shard."""
+    starts, stops = shard.starts[users - shard.first], shard.starts[users - shard.first + 1]
+    counts = stops - starts
+    return entries_at(shard, np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts))
+
+
 def held_out(shard: Shard, share: float, seed: int) -> np.ndarray:
     return np.flatnonzero(is_held_out(*shard.entries[:2], share, seed))
 
@@ -151,15 +165,15 @@ def held_out(shard: Shard, share: float, seed: int) -> np.ndarray:
 def entries_at(shard: Shard, positions: np.ndarray) -> Entries:
     rows = shard.first + np.searchsorted(shard.starts, positions, side="right") - 1
     items = shard.needs[shard.others[positions]]
-    weights = None if shard.weights is None else shard.weights[positions]
-    return Entries(rows.astype(np.int32), items, shard.codes[positions], weights=weights)
+    rest = (None if a is None else a[positions] for a in (shard.times, shard.weights))
+    return Entries(rows.astype(np.int32), items, shard.codes[positions], *rest)
 
 
 def without(shard: Shard, positions: np.ndarray, item_bounds: np.ndarray) -> Shard:
     kept = np.ones(len(shard.codes), bool)
     kept[positions] = False
     span = shard.first, shard.first + len(shard.rows)
-    return make_shard(shard.entries.take(kept), span, item_bounds)
+    return make_shard(shard.entries._replace(times=None).take(kept), span, item_bounds)
 
 
 def compacted(

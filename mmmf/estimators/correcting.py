@@ -45,9 +45,12 @@ def corrected(model: Model, sample: Ratings | None, ratings: "Ratings | Sharded"
     """A model just fitted on `ratings`, corrected for later ones and by any random sample."""
     if isinstance(ratings, Ratings):
         counts = _item_counts(model)
+        model = _for_later(model, counts)
     else:
         counts = padded(ratings.item_levels.sum(axis=1), len(model.items))
-    model = _for_later(model, counts)
+        dated = ratings.sample() if ratings.is_dated else None  # all that the drift needs
+        dated = dated and replace(dated, users=model.users, items=model.items)
+        model = replace(_for_later(replace(model, ratings=dated), counts), ratings=None)
     if sample is None:
         return model
     return replace(model, selection=fit_selection(model, sample, counts))

@@ -27,10 +27,10 @@ from mmmf.estimators.describing import (
 )
 from mmmf.estimators.distributing import (
     ONE_MACHINE,
+    FittedOnCluster,
     distribute,
     fit_on_cluster,
     is_distributed,
-    refuse_on_cluster,
 )
 from mmmf.estimators.estimator import Estimator
 from mmmf.estimators.fitted_state import Fitted, WithFolded
@@ -46,6 +46,7 @@ from mmmf.estimators.monitor import Callback, Monitor, Step
 from mmmf.estimators.recommending import recommendations
 from mmmf.io import as_ratings, read_pairs
 from mmmf.model import file, tables
+from mmmf.model.arrays import padded
 from mmmf.model.explain import effects
 from mmmf.model.filling import filled_wide
 from mmmf.model.fitted import Model
@@ -91,8 +92,8 @@ class Factorization(Estimator, ABC):
     def _fold_in(self, model: Any, ratings: Ratings) -> Model:
         """A model of just the users of `ratings`, which shares `model`'s items and their arrays."""
 
-    def _cluster_settings(self) -> Any:
-        """The solver's settings for a fit on a cluster, or a refusal of what needs one machine."""
+    def _check_for_cluster(self) -> None:
+        """Refuse bad parameters, and what needs one machine, before the workers read anything."""
         raise InputError(f"`BayesianMMMF` {ONE_MACHINE}")
 
     # Fitting, and changing a fitted model.
@@ -124,8 +125,7 @@ class Factorization(Estimator, ABC):
             folder in which the fit keeps its progress, and from which the same call resumes.
         """
         if is_distributed(X):
-            refuse_on_cluster(user_features=user_features, item_features=item_features)
-            settings = self._cluster_settings()
+            self._check_for_cluster()
             ratings = distribute(X, y, self.levels, sample_weight)
         elif checkpoint is not None:
             raise InputError("A checkpoint is for a fit on a cluster, from a Dask DataFrame.")
@@ -152,13 +152,15 @@ class Factorization(Estimator, ABC):
             if isinstance(ratings, Ratings):
                 model = self._fit(ratings, monitor, *features)
             else:
-                model = fit_on_cluster(settings, ratings, monitor, checkpoint)
+                model = fit_on_cluster(self, ratings, monitor, features, checkpoint)
         model = monitor.best or model
         if not isinstance(ratings, Ratings):
-            model = model.without_ratings(ratings.user_counts)
+            model = model.without_ratings(padded(ratings.user_counts, len(model.users)))
         warn_of_unused(model, features)
         model = corrected(model, sample, ratings)
         self._keep(model, monitor.history, WideFrame.of(X, y, self.levels, sample_weight))
+        if not isinstance(ratings, Ratings):
+            self._state = FittedOnCluster(model, ratings)
         return self._note_parameters()
 
     def update(
@@ -416,7 +418,7 @@ class Factorization(Estimator, ABC):
         model, base = self._model, self._fitted.base.model
         if not recommender:
             model = replace(model, recommender=None)
-        elif model.ratings is not None or base.recommender is not None:
+        elif self._fitted.base.has_ratings or base.recommender is not None:
             with progress.shown(self.verbose):
                 model = self._fitted.recommending(self.n_jobs)
         file.write(path, self._saved(model if ratings else model.without_ratings()))

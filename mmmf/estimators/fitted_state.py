@@ -9,6 +9,8 @@ from functools import cached_property
 from threading import Lock
 from typing import Any
 
+import numpy as np
+
 from mmmf.estimators.inputs import WideFrame
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join
@@ -37,6 +39,20 @@ class Fitted:
     def latest_recommender(self) -> ImplicitFactors | None:
         return self.model.recommender or self._earlier
 
+    @property
+    def has_ratings(self) -> bool:
+        return self.model.ratings is not None
+
+    @property
+    def order(self) -> str:
+        """The default order of lists."""
+        return default_order(self.model) if self.base is self else self.base.order
+
+    def rated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What the users at these rows have rated, as positions in `rows` and columns."""
+        self.model.training("Leaving rated items out of the lists")
+        return self.model.by_user.entries(rows)
+
     def serving(self, users: Any) -> "Fitted":
         """The smallest part that knows all there is to know of these users."""
         folded = self.folded
@@ -44,7 +60,7 @@ class Fitted:
 
     def recommending(self, n_jobs: int | None, by: str | None = None) -> Model:
         """The model, with what it needs to make lists `by` this order, or by its default one."""
-        for_now = (by or default_order(self.base.model)) == "next"
+        for_now = (by or self.order) == "next"
         with self._lock:
             known = self.model.recommender
             if known is None or (for_now and known.next_items is None):

@@ -20,7 +20,9 @@ from mmmf.model.point import PointModel
 
 # Solvers are imported where they are used, so that a model that only predicts never loads them.
 if TYPE_CHECKING:
+    from mmmf.solvers.cg.factorize import Start
     from mmmf.solvers.cg.fit_state import Settings
+    from mmmf.solvers.cg.passes import Passes
 
 
 class MMMF(Factorization):
@@ -113,11 +115,8 @@ class MMMF(Factorization):
             seed=seed_of(self.random_state),
         )
 
-    def _cluster_settings(self) -> "Settings":
-        refuse_on_cluster(
-            who_rated=self.who_rated or None, ranking_weight=self.ranking_weight or None
-        )
-        return self._settings()
+    def _check_for_cluster(self) -> None:
+        refuse_on_cluster(ranking_weight=self._settings().ranking_weight or None)
 
     def _fit(
         self,
@@ -125,9 +124,11 @@ class MMMF(Factorization):
         monitor: Monitor,
         user_features: pd.DataFrame | None,
         item_features: pd.DataFrame | None,
+        on_cluster: "tuple[Passes, Start] | None" = None,
     ) -> PointModel:
         from mmmf.solvers.cg import extend
         from mmmf.solvers.cg.factorize import describe, factorize
+        from mmmf.solvers.cg.fit_state import Fit
         from mmmf.solvers.cg.passes import LocalPasses
         from mmmf.solvers.features.side_fit import with_described
 
@@ -139,7 +140,7 @@ class MMMF(Factorization):
 
         def complete(model: PointModel) -> PointModel:
             model = extend.with_ids(model, described.users, described.items)
-            return replace(model, ratings=described)
+            return model if on_cluster else replace(model, ratings=described)
 
         def watch(iteration: int, value: float, snapshot: Any) -> bool:
             return monitor(iteration, value, lambda: complete(snapshot()))
@@ -149,7 +150,8 @@ class MMMF(Factorization):
             sides = partial(
                 describe, pool=pool, seed=settings.seed, who_rated=self.who_rated, **features
             )
-            return complete(factorize(settings, LocalPasses(ratings, pool), sides, watch))
+            passes, start = on_cluster or (LocalPasses(ratings, pool), Fit.start)
+            return complete(factorize(settings, passes, sides, watch, start))
 
     def _remark_on(self, ratings: Ratings) -> None:
         remarks = [

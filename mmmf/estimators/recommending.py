@@ -14,7 +14,7 @@ from mmmf.estimators.checks import check_integer
 from mmmf.estimators.fitted_state import Fitted
 from mmmf.estimators.list_filters import listed, read_filter
 from mmmf.model.fitted import Model
-from mmmf.model.recommendation import ORDERS, Ranker, default_order, high_code
+from mmmf.model.recommendation import ORDERS, Ranker, high_code
 
 # A task for one thread makes about this many rows, from at most this many of users' own candidates.
 _TASK_ROWS, _TASK_PAIRS = 4096, 1 << 14
@@ -49,10 +49,12 @@ def recommendations(
     only = read_filter("candidates", candidates, model.items, ids, users is None)
     never = read_filter("exclude", exclude, model.items, ids, users is None)
     include_rated = include_rated or not (rows >= 0).any()  # strangers have rated nothing
-    if not include_rated:
-        model.training("Leaving rated items out of the lists")
+    if not (include_rated or fitted.has_ratings):
+        fitted.rated(rows)  # refuses
     models = _ready(fitted, by, n_jobs, verbose)
-    ranker = Ranker(*models, rows, n, by, high, only, never, include_rated)
+    ranker = Ranker(
+        *models, rows, n, by, high, only, never, None if include_rated else fitted.rated
+    )
 
     who, size = np.arange(len(rows)), _TASK_ROWS // min(n, len(model.items))
     if only.own is not None and only.lines is not None:
@@ -73,7 +75,7 @@ def recommendations(
 
 def _order(fitted: Fitted, by: str | None) -> str:
     if by is None:
-        return default_order(fitted.base.model)
+        return fitted.order
     if by not in ORDERS:
         raise InputError(f"Items are ranked by 'next', 'picks' or 'rating', not by {by!r}.")
     return by

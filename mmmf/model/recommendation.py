@@ -5,6 +5,7 @@ score is (how likely the user is to pick it) × √(the chance that they rate it
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -69,7 +70,7 @@ class Ranker:
     high: int
     candidates: Filter
     exclude: Filter
-    include_rated: bool
+    rated: Callable[[np.ndarray], tuple] | None  # what to leave out for the users at some rows
 
     def lists(self, who: np.ndarray) -> Lists:
         """For these positions in `rows`. Serial, and memory does not grow with users × items."""
@@ -105,9 +106,9 @@ class Ranker:
 
     def _barred(self, who: np.ndarray) -> Entries:
         excluded = self.exclude.entries(who)
-        if self.include_rated:
+        if self.rated is None:
             return excluded or Entries(np.empty(0, np.intp), np.empty(0, np.int32))
-        rated = Entries(*self.model.by_user.entries(self.rows[who]))
+        rated = Entries(*self.rated(self.rows[who]))
         if excluded is None:
             return rated
         return Entries(*map(np.concatenate, zip(rated, excluded, strict=True)))

@@ -14,13 +14,17 @@ def fit_recommender(
 ) -> ImplicitFactors:
     """The model's recommender, with what it lacked. `earlier` is that from before an update."""
     ratings = model.training("Learning what comes next" if for_now else "Learning who picks what")
-    if for_now and ratings.times is None:
-        raise InputError('`by="next"` needs ratings with times, and these have none.')
+    require_times(for_now, ratings.times is not None)
     implicit = model.recommender or fit_implicit(ratings, n_jobs, earlier)
     if not for_now:
         return implicit
     weights = earlier.next_items.weights if earlier and earlier.next_items else None
     return replace(implicit, next_items=fit_next(ratings, implicit, n_jobs, weights))
+
+
+def require_times(for_now: bool, is_dated: bool) -> None:
+    if for_now and not is_dated:
+        raise InputError('`by="next"` needs ratings with times, and these have none.')
 
 
 def fold_into_recommender(

@@ -24,6 +24,7 @@ FLAGS = "--rank", 4, "--regularization", 3, "--max-iter", 3
         {"solver": "joint"},
         {"thresholds": "shared"},
         {"plain": True},
+        {"who_rated": True, "regularization": "auto"},
         {"loss": "immediate-threshold", "penalty": "smooth-hinge"},
         {"loss": "ordistic"},
         {"loss": "squared"},
@@ -36,6 +37,20 @@ def test_a_dask_frame_gives_the_same_bits(client, frame, assert_same_model, opti
     )
     assert fitted._model.ratings is None
     assert_same_model(fitted, MMMF(**QUICK | options).fit(frame))
+
+
+def test_side_tables_with_unrated_ids(client, frame, assert_same_model, tmp_path):
+    kinds = np.random.default_rng(0).choice(list("abc"), 320)
+    tables = {
+        "user_features": pd.DataFrame({"kind": kinds}),
+        "item_features": pd.DataFrame({"kind": kinds[:130]}),
+    }
+    lazy, here = dd.from_pandas(frame, npartitions=3), MMMF(**QUICK).fit(frame, **tables)
+    there = MMMF(**QUICK).fit(lazy, checkpoint=tmp_path, **tables)
+    assert_same_model(there, here)
+    pd.testing.assert_frame_equal(there.recommend([3, 310]), here.recommend([3, 310]), atol=1e-4)
+    with pytest.warns(MMMFWarning, match="starting afresh"):
+        MMMF(**QUICK).fit(lazy, checkpoint=tmp_path, item_features=tables["item_features"])
 
 
 def test_pairs_and_levels_apart_with_validation(client, frame):
@@ -157,10 +172,7 @@ def test_bad_files_are_refused(address, tmp_path, files, message):
     "option",
     [
         ["--bayes"],
-        ["--who-rated"],
         ["--ranking-weight", 1],
-        ["--user-features", "users.csv"],
-        ["--item-features", "items.csv"],
         ["--split", "kfold"],
         ["--top-10"],
     ],
@@ -175,8 +187,6 @@ def test_refusals_in_python(frame, tmp_path):
     lazy = dd.from_pandas(frame, npartitions=1)
     with pytest.raises(InputError, match="BayesianMMMF"):
         mmmf.BayesianMMMF().fit(lazy)
-    with pytest.raises(InputError, match="item_features"):
-        MMMF().fit(lazy, item_features=frame)
     with pytest.raises(InputError, match="checkpoint"):
         MMMF().fit(frame, checkpoint=tmp_path)
 

@@ -1,8 +1,14 @@
 """A cluster predicts and recommends what one machine does."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from command_line import refusal, run, table
+from sklearn.base import clone
+
+import mmmf
+
+dd = pytest.importorskip("dask.dataframe")
 
 FLAGS = "--rank", 4, "--regularization", 3, "--max-iter", 3
 
@@ -79,3 +85,41 @@ def test_refusals(address, models, frame, tmp_path):
     frame.assign(item=frame["item"] + 1).to_csv(other := tmp_path / "other.csv", index=False)
     assert "not the model's training ratings" in refusal(*command, "--all", "--ratings", other)
     assert "a file or a folder" in refusal("predict", models / "there", "-", "--cluster", address)
+
+
+def test_a_python_fit_recommends_while_its_client_is_open(address, frame, tmp_path):
+    from distributed import Client
+
+    here, users = mmmf.MMMF(4, regularization=3).fit(frame), [299, 0, "new", 150, 0]
+    with Client(address), pytest.warns(mmmf.MMMFWarning, match="are new"):
+        there, idle = (clone(here).fit(dd.from_pandas(frame, npartitions=3)) for _ in range(2))
+        pd.testing.assert_frame_equal(there.recommend(users), here.recommend(users), atol=1e-4)
+        pd.testing.assert_frame_equal(there.recommend(), here.recommend(), atol=1e-4)
+    assert len(there.recommend([0], include_rated=True)) == 10
+    for model in there, idle:
+        with pytest.raises(mmmf.InputError, match="client is now closed"):
+            model.recommend([0])
+        model.save(tmp_path / "model")
+        loaded = mmmf.load(tmp_path / "model", ratings=frame)
+        pd.testing.assert_frame_equal(loaded.recommend([0]), here.recommend([0]), atol=1e-4)
+
+
+@pytest.mark.parametrize("sample", [10**6, 4000])
+def test_lists_are_for_now_where_ratings_have_times(
+    address, frame, write_parts, tmp_path, monkeypatch, sample
+):
+    monkeypatch.setattr("mmmf.cluster.sharded._SAMPLE", sample)
+    lateness = np.random.default_rng(0).random(len(frame)) + (frame["item"] % 10 == 0)
+    dated = frame.assign(timestamp=(1e9 + 1e8 * lateness).astype(int))
+    source = write_parts(dated, tmp_path / "ratings")
+    run("fit", source, "-o", tmp_path / "here", *FLAGS)
+    run("fit", source, "-o", tmp_path / "there", *FLAGS, "--cluster", address)
+    options = "--all", "--ratings", source, "--cluster", address
+    there, here = (
+        table("recommend", tmp_path / "there", *options),
+        table("recommend", tmp_path / "here", "--all"),
+    )
+    same = len(there.merge(here, on=["user", "item"])) / len(here)
+    assert same > (0.99 if sample > len(frame) else 0.7)
+    assert (there["item"] % 10 == 0).mean() > 0.5
+    assert mmmf.load(tmp_path / "there")._model.drift is not None
