@@ -188,9 +188,8 @@ def as_vectors(table: pd.DataFrame) -> tuple[np.ndarray, Any]:
         cells = table.iloc[:, 0].tolist()
         if all(isinstance(cell, SparseRow) for cell in cells):
             return np.arange(len(cells)), SparseRow.stack(cells)
-        vectors = [as_vector(cell) for cell in cells]
-        present = np.flatnonzero([vector is not None for vector in vectors])
-        lengths = np.array([np.size(vectors[row]) for row in present], int)  # type: ignore[arg-type]
+        vectors = {row: v for row, cell in enumerate(cells) if (v := as_vector(cell)) is not None}
+        present, lengths = np.fromiter(vectors, int), np.fromiter(map(len, vectors.values()), int)
         if len(odd := np.flatnonzero(lengths != lengths[:1])):
             first, other = table.index[present[[0, odd[0]]]]
             raise InputError(
@@ -198,6 +197,6 @@ def as_vectors(table: pd.DataFrame) -> tuple[np.ndarray, Any]:
                 f" {shown(first)} has {lengths[0]} numbers, and that of {shown(other)} has"
                 f" {lengths[odd[0]]}."
             )
-        matrix = np.array([vectors[row] for row in present], ndmin=2)[: len(present)]
+        matrix = np.array(list(vectors.values()), ndmin=2)[: len(present)]
     whole = np.isfinite(matrix).all(axis=1)
     return present[whole], matrix[whole]

@@ -33,15 +33,13 @@ def fit_drift(model: Model) -> Drift | None:
         return None
     (n_users, n_items), K = ratings.shape, len(model.scale)
     stride = max(1, min(len(ratings) // _ENOUGH, n_users // _FEWEST_USERS))
-    sample = ratings.take((np.arange(n_users) % stride == 0)[ratings.rows])
-    assert sample.times is not None
-    sample = sample.take(np.isfinite(sample.times))
-    assert sample.times is not None
-    history = np.sort(sample.times)
+    times = ratings.times
+    sampled = (np.arange(n_users) % stride == 0)[ratings.rows] & np.isfinite(times)
+    sample, history = ratings.take(sampled), np.sort(times[sampled])
     if len(history) < _FEWEST_RATINGS or history[0] == history[-1]:
         return None
-    end, positions = float(np.nanmax(ratings.times)), positions_of(model.scale)
-    moments = np.searchsorted(history, sample.times) / len(history)
+    end, positions = float(np.nanmax(times)), positions_of(model.scale)
+    moments = np.searchsorted(history, times[sampled]) / len(history)
     weights = 0.5 ** ((1 - moments) / _HALF_LIFE)
     if sample.weights is not None:
         weights *= sample.weights / sample.weights.mean()
@@ -49,7 +47,7 @@ def fit_drift(model: Model) -> Drift | None:
     def newcomers(everyone: np.ndarray, own: np.ndarray, size: int, since: float) -> np.ndarray:
         """Each rating's weight, times the chance that its user or item was new at a past cut."""
         firsts = np.full(size, np.inf)
-        np.fmin.at(firsts, everyone, ratings.times)
+        np.fmin.at(firsts, everyone, times)
         ages = moments - (np.searchsorted(history, firsts) / len(history))[own]
         return weights * np.maximum(1 - ages / _HORIZON, 0) * (moments >= since)
 

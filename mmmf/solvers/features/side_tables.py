@@ -131,5 +131,5 @@ def _vectors(table: pd.DataFrame) -> VectorEncoding | None:
         return None
     # The first component gets a variance of 1, as a column of numbers has.
     axes = axes @ rotation[:rank].T * (matrix.shape[0] ** 0.5 / sizes[0])
-    names = table.columns.tolist()
-    return VectorEncoding(names, length, used, np.float32(axes), np.float32(mean @ axes))
+    axes, mean = axes.astype(np.float32), (mean @ axes).astype(np.float32)
+    return VectorEncoding(table.columns.tolist(), length, used, axes, mean)
