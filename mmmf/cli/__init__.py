@@ -18,7 +18,7 @@ from mmmf.cli.command import SectionedCommand, command
 
 COMMANDS = (
     *("evaluate", "fit", "predict", "fill", "info"),
-    *("recommend", "similar", "update", "forget", "compare", "report"),
+    *("recommend", "similar", "export", "update", "forget", "compare", "report"),
 )
 
 app = typer.Typer(

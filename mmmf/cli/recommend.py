@@ -1,6 +1,6 @@
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -8,7 +8,7 @@ from mmmf.cli.model_options import Threads
 from mmmf.cli.on_cluster import Address, recommend_on
 from mmmf.cli.output import Output, note
 from mmmf.cli.reading_options import ModelFile, ReadingOptions
-from mmmf.cli.saved_model import Length, Titles, Training, load_model, read_ids, with_titles
+from mmmf.cli.saved_model import Length, Order, Titles, Training, load_model, read_ids, with_titles
 from mmmf.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,13 +37,7 @@ def recommend(
         Path | None, typer.Option(metavar="FILE", help="That person's row of the table of users.")
     ] = None,
     n: Length = 10,
-    by: Annotated[
-        Literal["next", "picks", "rating"] | None,
-        typer.Option(
-            help="Weigh how likely the user is to pick an item, now or at any time; or rank by"
-            " rating alone. Default: next where the ratings have times, else picks."
-        ),
-    ] = None,
+    by: Order = None,
     high: Annotated[
         str | None,
         typer.Option(metavar="LEVEL", help="The lowest high rating. Default: 4, on 1 to 5."),

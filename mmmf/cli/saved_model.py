@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 _QUOTED = re.compile(r'"([^"]|"")*"')
 
 Length = Annotated[int, typer.Option("-n", min=1, metavar="N", help="The length of a list.")]
+Order = Annotated[
+    Literal["next", "picks", "rating"] | None,
+    typer.Option(
+        help="Weigh how likely the user is to pick an item, now or at any time; or rank by"
+        " rating alone. Default: next where the ratings have times, else picks."
+    ),
+]
 Titles = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A table of item ids and their titles.")
 ]

@@ -13,6 +13,7 @@ from mmmf.io.features import read_features, read_one_row
 from mmmf.model.arrays import padded
 from mmmf.model.fitted import Model
 from mmmf.model.side_features import SideFeatures
+from mmmf.solvers.unrated_items import with_unrated_items
 
 _ROLES = "user", "item"
 
@@ -43,8 +44,6 @@ def described(model: Model, user_features: Any, item_features: Any) -> Model:
     """
     if user_features is None and item_features is None:
         return model
-    if model.recommender is not None:
-        model.training("Adding to a model that makes lists")
     ratings, (n_users, n_items) = model.ratings, (len(model.users), len(model.items))
     user_side, users, new_users = _added("user", model.sides[0], model.users, user_features)
     item_side, items, new_items = _added("item", model.sides[1], model.items, item_features)
@@ -60,9 +59,12 @@ def described(model: Model, user_features: Any, item_features: Any) -> Model:
         recommender=None,
         selection=model.selection and model.selection.take(columns),
     )
-    return grown.with_unrated(
+    grown = grown.with_unrated(
         new_users[grown.user_counts[new_users] == 0],
         new_items[~np.isin(new_items, rated_items, kind="table")],
+    )
+    return replace(
+        grown, recommender=model.recommender and with_unrated_items(model.recommender, grown)
     )
 
 

@@ -43,7 +43,7 @@ from mmmf.estimators.inputs import (
     with_own_covariates,
 )
 from mmmf.estimators.monitor import Callback, Monitor, Step
-from mmmf.estimators.recommending import recommendations
+from mmmf.estimators.recommending import recommendations, vectors
 from mmmf.io import as_ratings, read_pairs
 from mmmf.model import file, tables
 from mmmf.model.arrays import padded
@@ -328,6 +328,15 @@ class Factorization(Estimator, ABC):
         filters = {"candidates": candidates, "exclude": exclude, "include_rated": include_rated}
         parts = list(self._recommendations(users, n=n, by=by, high=high, **filters))
         return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+
+    def vectors(
+        self, users: Any = None, *, by: str | None = None
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The vectors of these users or of all, and of all items, for a search index.
+
+        A user's largest inner products are candidates for `recommend` with the same `by`.
+        """
+        return vectors(self._fitted, users, by, self.n_jobs, self.verbose)
 
     # What the model has learned.
 

@@ -25,6 +25,11 @@ class Fitted:
         """`earlier` is the recommender from before an update, for the next one to start from."""
         self.model, self._earlier, self._lock = model, earlier, Lock()
 
+    @cached_property
+    def item_vectors(self) -> dict[str, np.ndarray]:
+        """Those that have been asked for, by the order that they serve."""
+        return {}
+
     @property
     def base(self) -> "Fitted":
         """What there was before any users were folded in."""

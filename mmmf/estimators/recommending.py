@@ -1,4 +1,4 @@
-"""A request for lists: its arguments checked, and its users dealt out to threads."""
+"""A request for lists or vectors: its arguments checked, and its users dealt out to threads."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -14,7 +14,7 @@ from mmmf.estimators.checks import check_integer
 from mmmf.estimators.fitted_state import Fitted
 from mmmf.estimators.list_filters import listed, read_filter
 from mmmf.model.fitted import Model
-from mmmf.model.recommendation import ORDERS, Ranker, high_code
+from mmmf.model.recommendation import ORDERS, Ranker, high_code, item_vectors, user_vectors
 
 # A task for one thread makes about this many rows, from at most this many of users' own candidates.
 _TASK_ROWS, _TASK_PAIRS = 4096, 1 << 14
@@ -71,6 +71,27 @@ def recommendations(
             columns = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
             yield pd.DataFrame(columns, copy=False)
             advance(len(parts))
+
+
+def vectors(
+    fitted: Fitted, users: Any, by: str | None, n_jobs: int | None, verbose: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`Factorization.vectors`."""
+    by = _order(fitted, by)
+    fitted, ids, rows = _located(fitted, users)
+    warn_about(ids[rows < 0], "These users are new, and get a newcomer's vector")
+    model, host = _ready(fitted, by, n_jobs, verbose)
+    kept = fitted.base.item_vectors
+    if (items := kept.get(by)) is None:
+        items = item_vectors(host, by)
+        if users is not None:  # a server asks again for each visitor
+            items.flags.writeable = False
+            kept[by] = items
+    names = [f"v{k}" for k in range(items.shape[1])]
+    return (
+        pd.DataFrame(user_vectors(model, host, by, rows), pd.Index(ids, name="user"), names),
+        pd.DataFrame(items, model.items.index.rename("item"), names, copy=users is None),
+    )
 
 
 def _order(fitted: Fitted, by: str | None) -> str:

@@ -24,10 +24,14 @@ class ImplicitFactors:
     item_offsets: np.ndarray
     regularization: float
     next_items: NextItems | None = None  # where the ratings have times
+    guessed: np.ndarray | None = None  # for each item, whether it is here by its features alone
+    boost: float = 1.0  # of those items' picks
 
     @cached_property
     def index(self) -> ItemIndex:
-        return ItemIndex(self.item_factors, self.item_offsets, self.user_factors, _LEAST_PICK)
+        scales = None if self.guessed is None else np.where(self.guessed, np.float32(self.boost), 1)
+        offsets = self.item_offsets if scales is None else scales * self.item_offsets
+        return ItemIndex(self.item_factors, offsets, self.user_factors, _LEAST_PICK, scales)
 
     @cached_property
     def next_indexes(self) -> tuple[ItemIndex, ItemIndex]:
@@ -43,7 +47,8 @@ class ImplicitFactors:
     @cached_property
     def item_gram(self) -> np.ndarray:
         """Q'Q, which is all that folding in needs of the items that a user did not pick."""
-        return self.item_factors.T @ self.item_factors
+        Q = self.item_factors if self.guessed is None else self.item_factors[~self.guessed]
+        return Q.T @ Q
 
     @cached_property
     def inverse_gram(self) -> np.ndarray:
@@ -66,6 +71,7 @@ class ImplicitFactors:
             item_factors=self.item_factors[items[:-1]],
             item_offsets=self.item_offsets[items[:-1]],
             next_items=self.next_items and self.next_items.take(users[:-1], items[:-1]),
+            guessed=None if self.guessed is None else self.guessed[items[:-1]],
         )
 
     def check(self, n_users: int, n_items: int) -> None:
@@ -74,5 +80,7 @@ class ImplicitFactors:
         require_array(self.item_offsets, (n_items,))
         if self.next_items is not None:
             self.next_items.check(n_users, n_items, WIDTH)
+        if self.guessed is not None:
+            require_array(self.guessed, (n_items,), np.bool_)
         if not self.regularization > 0:
             raise ValueError("a regularization is not positive")

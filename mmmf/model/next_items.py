@@ -12,11 +12,13 @@ from typing import Self
 import numpy as np
 
 from mmmf.model.arrays import require_array
+from mmmf.model.top_n import lengths_of
 
 # Of an item's count, as shares of all the ratings; and of a user's history, in items.
 COUNT_HALF_LIVES = np.array([1 / 400, 1 / 100, 1 / 25, 1 / 6, 1e6])
 HISTORY_HALF_LIVES = (8.0, 1e6)
 N_WEIGHTS = 2 * len(COUNT_HALF_LIVES) + 4
+_POPULAR = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,3 +56,9 @@ class NextItems:
         for array in self.weights.known, self.weights.new:
             require_array(array, (N_WEIGHTS,), np.float64)
         require_array(self.weights.taste, (len(HISTORY_HALF_LIVES),), np.float64)
+
+
+def to_directions(Q: np.ndarray, rated: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """What brings each item's factors to the length of a popular one's, unless they are tiny."""
+    lengths = lengths_of(Q)
+    return 1 / (lengths / (np.sort(lengths[rated])[-_POPULAR:].mean() or 1) + 0.1)

@@ -144,6 +144,23 @@ def retrieval(model: Model, host: Model, by: str, rows: np.ndarray) -> tuple[Ite
     return host.recommender.next_indexes[0], model.recommender.next_items.tastes[rows]
 
 
+def user_vectors(model: Model, host: Model, by: str, rows: np.ndarray) -> np.ndarray:
+    """Their inner products with `item_vectors` are the affinities, but for the floors."""
+    is_new = (rows < 0) & (by == "next")
+    P = retrieval(model, host, by, rows[~is_new])[1]
+    vectors = np.zeros((len(rows), P.shape[1] + 1 + (by == "next")), np.float32)
+    vectors[~is_new, : P.shape[1] + 1] = np.pad(P, [(0, 0), (0, 1)], constant_values=1)
+    vectors[is_new, -1] = 1
+    return vectors
+
+
+def item_vectors(host: Model, by: str) -> np.ndarray:
+    """The factors, the offset and, by "next", the offset for new users."""
+    index, for_new = (retrieval(host, host, by, np.array([row]))[0] for row in (0, -1))
+    scaled = index.factors if index.scales is None else index.factors * index.scales[:, None]
+    return np.column_stack([scaled, index.offsets, *[for_new.offsets] * (by == "next")])
+
+
 class _RootChance(NamedTuple):
     """The root of the chance of a high rating, whose log-odds are a line in the score.
 

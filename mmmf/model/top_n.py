@@ -97,12 +97,6 @@ class ItemIndex(Index):
         result += self.offsets[columns]
         return np.maximum(result, self._floors[columns], out=result)
 
-    @property
-    def vectors(self) -> np.ndarray:
-        """What (p, 1) is multiplied by, to give the affinity but for its floor."""
-        scaled = self.factors if self.scales is None else self.factors * self.scales[:, None]
-        return np.column_stack([scaled, self.offsets])
-
     def route(self, columns: np.ndarray) -> Route:
         lengths = self._lengths[columns]
         offsets = np.maximum(self.offsets[columns], self._floors[columns])

@@ -62,6 +62,7 @@ def alternate_implicit(
     else:
         P[: len(start.user_factors)] = start.user_factors
         Q[: len(start.item_factors)] = start.item_factors
+        Q[item_counts == 0] = 0
     regularization = _regularization(n_users, item_counts)
     sweeps = sweeps or (_SWEEPS if start is None else _SWEEPS_FROM_A_START)
     with progress.task("Learning who picks what", sweeps) as advance:

@@ -23,9 +23,14 @@ from mmmf.compute.simd import full, load, store
 from mmmf.data import Ratings
 from mmmf.data.csr import Sparsity, grouping
 from mmmf.model.implicit import WIDTH, ImplicitFactors
-from mmmf.model.next_items import COUNT_HALF_LIVES, HISTORY_HALF_LIVES, NextItems, NextWeights
+from mmmf.model.next_items import (
+    COUNT_HALF_LIVES,
+    HISTORY_HALF_LIVES,
+    NextItems,
+    NextWeights,
+    to_directions,
+)
 from mmmf.model.recommendation import high_code
-from mmmf.model.top_n import lengths_of
 from mmmf.solvers.implicit_als import fit_implicit
 
 # The constants below were chosen by replaying the part of three data sets that precedes their test.
@@ -78,7 +83,7 @@ def fit_next(
     [features] = _features(in_order, times, [len(ratings)])
     known, new = (_item_logits(w, features)[0] for w in (weights.known, weights.new))
     known, new = (np.exp(np.maximum(z - z.max(), -50), dtype=np.float32) for z in (known, new))
-    scales = known * _to_directions(implicit.item_factors)
+    scales = known * to_directions(implicit.item_factors, features.shares[:, -2] > 0)
     return NextItems(weights, tastes(ratings, implicit, weights.taste), known, new, scales)
 
 
@@ -120,12 +125,6 @@ def _weighted_sums(
         for entry in range(starts[row], starts[row + 1]):
             result += weights[entry] * load(Q, columns[entry], WIDTH)
         store(sums, row, result)
-
-
-def _to_directions(Q: np.ndarray) -> np.ndarray:
-    """What brings each item's factors to the length of a popular one's, unless they are tiny."""
-    lengths = lengths_of(Q)
-    return 1 / (lengths / (np.sort(lengths)[-_ITEMS:].mean() or 1) + 0.1)
 
 
 def _features(ratings: Ratings, times: np.ndarray, stops: list[int]) -> Iterator[_Features]:
@@ -213,7 +212,7 @@ def _replay(
             rated = np.zeros(liked.shape, bool)
             rated[past.rows, places[past.columns]] = True
             Q = implicit.item_factors
-            directions = Q[top].T * _to_directions(Q)[top]
+            directions = Q[top].T * to_directions(Q)[top]
             each = np.eye(len(HISTORY_HALF_LIVES))
             lifts = np.array([tastes(past, implicit, one) @ directions for one in each])
             yield (

@@ -7,6 +7,7 @@ from mmmf.model.fitted import Model
 from mmmf.model.implicit import ImplicitFactors
 from mmmf.solvers.implicit_als import fit_implicit, fold_in_implicit
 from mmmf.solvers.next_fit import fit_next, tastes
+from mmmf.solvers.unrated_items import with_unrated_items
 
 
 def fit_recommender(
@@ -16,10 +17,12 @@ def fit_recommender(
     ratings = model.training("Learning what comes next" if for_now else "Learning who picks what")
     require_times(for_now, ratings.times is not None)
     implicit = model.recommender or fit_implicit(ratings, n_jobs, earlier)
-    if not for_now:
+    if for_now:
+        weights = earlier.next_items.weights if earlier and earlier.next_items else None
+        implicit = replace(implicit, next_items=fit_next(ratings, implicit, n_jobs, weights))
+    if model.timeless or not len(model.sides[1].described):
         return implicit
-    weights = earlier.next_items.weights if earlier and earlier.next_items else None
-    return replace(implicit, next_items=fit_next(ratings, implicit, n_jobs, weights))
+    return with_unrated_items(implicit, model)
 
 
 def require_times(for_now: bool, is_dated: bool) -> None:

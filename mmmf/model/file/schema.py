@@ -92,7 +92,8 @@ RECORDS = {
     "Tilt": Record(Tilt, "positions levels slopes"),
     # What ranks items.
     "ImplicitFactors": Record(
-        ImplicitFactors, "user_factors item_factors item_offsets regularization next_items"
+        ImplicitFactors,
+        "user_factors item_factors item_offsets regularization next_items guessed boost",
     ),
     "NextItems": Record(NextItems, "weights tastes popularity popularity_if_new scales"),
     "NextWeights": Record(NextWeights, "known new taste n_ratings"),
