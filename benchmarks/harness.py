@@ -42,9 +42,12 @@ def peer_python():
 def run_peer(name, **inputs):
     """Run peers/run_NAME.py on these arrays and numbers, and return those that it sends back."""
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder, "inputs.npz"), threads=THREADS, **inputs)
+        np.savez(Path(folder, "inputs.npz"), **{"threads": THREADS, **inputs})
         # Each peer runs its own threads, and a threaded BLAS beneath them would slow it.
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": str(THREADS)}
+        environment = os.environ | {
+            "OPENBLAS_NUM_THREADS": "1",
+            "OMP_NUM_THREADS": str(inputs.get("threads", THREADS)),
+        }
         command = [peer_python(), HERE / "peers" / f"run_{name}.py", folder]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         if done.returncode:

@@ -1,6 +1,10 @@
 """A fitted model at work: `python -m benchmarks.serving [--bayes] [PART ...]`.
 
 lists    NDCG@10 and the time for everyone's top 10, beside `implicit` ALS of the same width
+large    the time for everyone's top 10 and for reranking, with 100,000 items
+latency  one request at a time with 100,000 items, on one thread, beside `implicit`
+vectors  how much of the exact top 10 is among 200 items that FAISS retrieves
+unrated  lists of items that have features and no ratings, beside a profile of genres
 new      folding in a tenth of ml-1m's users, against having them in the fit
 update   adding 1% of ml-1m, against a full refit
 explain  how often the shortlist holds the ratings that matter most
@@ -15,18 +19,27 @@ import warnings
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from timeit import timeit
 
 import numpy as np
+import pandas as pd
 
 import mmmf
 from benchmarks.harness import THREADS, median_seconds, print_table, run_peer, split
+from mmmf.data import Ids
 from mmmf.evaluation.lists import places_in
+from mmmf.io import read_features
 from mmmf.metrics import list_ndcgs
 from mmmf.model.prediction import Cells
 from mmmf.model.recommendation import high_code
 from mmmf.synthetic import generate
 
 LIST_DATA = ["ml-1m", "ml-latest-small", "ml-100k", "filmtrust", "movietweetings-100k"]
+DESCRIBED = {
+    "ml-100k": ("u.data", "u.item"),
+    "ml-latest-small": ("ratings.csv", "movies.csv"),
+    "movietweetings-100k": ("ratings.dat", "movies.dat"),
+}
 
 
 @cache
@@ -66,6 +79,108 @@ def lists(make):
         rows.append([name, *quality, f"{seconds:.3f} s", f"{peer['seconds'] / seconds:.1f}×"])
     header = ["Data", "NDCG@10", "By rating alone", "implicit", "Most liked", "Top 10 for all"]
     print_table([*header, "Faster than implicit"], rows)
+
+
+@cache
+def catalogue(make):
+    """A model of 20,000 users and 103,000 items, as a server would load it; and the peer's inputs."""
+    ratings = generate(20_000, 105_000, 2_000_000).compact()
+    with TemporaryDirectory() as folder:
+        make(max_iter=20).fit(ratings).save(path := Path(folder, "model"))
+        model = mmmf.load(path)
+    liked = ratings.codes >= high_code(ratings.scale)
+    return model, {"rows": ratings.rows, "columns": ratings.columns, "liked": liked}
+
+
+def large(make):
+    model, inputs = catalogue(make)
+    users, items = model._model.users.index, model._model.items.index
+    peer = run_peer("implicit", **inputs, runs=1)["seconds"]
+    seconds = median_seconds(model.set_params(n_jobs=THREADS).recommend, 1)
+    chosen = np.random.default_rng(0).choice(items, 200 * len(users))
+    pairs = pd.DataFrame({"user": users.repeat(200), "item": chosen})
+    reranking = median_seconds(lambda: model.recommend(candidates=pairs), 1)
+    row = [f"{seconds:.2f} s", f"{peer / seconds:.1f}×", f"{reranking:.2f} s"]
+    print_table(["Top 10 for all", "Faster than implicit", "Reranking 200 for each"], [row])
+
+
+def latency(make, requests=1000, warming=50):
+    model, inputs = catalogue(make)
+    model, random = copy.copy(model).set_params(n_jobs=1), np.random.default_rng(0)
+    ids, items = model._model.users.index, model._model.items.index
+    users = random.integers(len(ids), size=warming + requests)
+    picks = (pd.unique(random.choice(inputs["columns"], 80))[:50] for _ in users)
+    visitors = np.sort(list(picks))
+    stars = [{item: int(random.integers(1, 6)) for item in items[row]} for row in visitors]
+    peer = run_peer("implicit", **inputs, users=users, visitors=visitors, threads=1)
+
+    def each_timed(work, requests):
+        return [timeit(partial(work, request), number=1) for request in requests]
+
+    def welcome(own):
+        return model.fold_in(own, user="me").recommend("me")
+
+    timings = {
+        "A known user": (each_timed(model.recommend, ids[users]), peer["known"]),
+        "A new one, with 50 ratings": (each_timed(welcome, stars), peer["new"]),
+    }
+    rows = [
+        [what, *(f"{1000 * np.percentile(s[warming:], q):.2f}" for s in both for q in (50, 99))]
+        for what, both in timings.items()
+    ]
+    print_table(["Top 10, ms", "Median", "99th", "implicit's median", "99th"], rows)
+
+
+def vectors(make):
+    import faiss
+
+    rows = []
+    for name in "ml-1m", "ml-100k":
+        model = fitted(make, name)[0]
+        users, items = model.vectors()
+        index = faiss.IndexFlatIP(items.shape[1])
+        index.add(items.to_numpy())
+        found = items.index.to_numpy()[index.search(users.to_numpy(), 200)[1]]
+        reranked = model.recommend(candidates=dict(zip(users.index, found, strict=True)))
+        exact = model.recommend()
+        rows.append([name, f"{len(exact.merge(reranked, on=['user', 'item'])) / len(exact):.1%}"])
+    print_table(["Data", "Share of the exact top 10"], rows)
+
+
+def unrated(make, repeats=3):
+    """A random fifth of the items lose all their ratings. The figures are means over the repeats."""
+    rows = []
+    for name, (file, side) in DESCRIBED.items():
+        folder = mmmf.datasets.folder(name)
+        ratings, table = mmmf.read_ratings(folder / file), read_features(folder / side, "item")
+        genres = table.iloc[:, -1]
+        genres = table.iloc[:, -19:] if name == "ml-100k" else genres.str.get_dummies("|")
+        genres = genres.to_numpy(float)[Ids(table.index).locate(ratings.items.index)]
+        figures = [_unrated(make, ratings, table, genres, seed) for seed in range(repeats)]
+        rows.append([name, *(f"{figure:.3f}" for figure in np.mean(figures, axis=0))])
+    header = ["NDCG@10 among unrated items", "By next", "By picks", "Genre profile"]
+    print_table([*header, "Their share of ordinary lists"], rows)
+
+
+def _unrated(make, ratings, table, genres, seed):
+    is_new = np.random.default_rng(seed).random(len(ratings.items)) < 0.2
+    new, hidden = ratings.items.index[is_new], is_new[ratings.columns]
+    is_high = ratings.codes >= high_code(ratings.scale)
+    liked, wanted = ratings.take(is_high & ~hidden), ratings.take(is_high & hidden)
+    wanted = wanted.take(np.isin(wanted.rows, liked.rows))
+    rows, owners = np.unique(wanted.rows, return_inverse=True)
+    model, users = make().fit(ratings.take(~hidden), item_features=table), ratings.users.index[rows]
+    lists = [
+        ratings.items.locate(model.recommend(users, candidates=new, by=by)["item"]).reshape(-1, 10)
+        for by in ("next", "picks")
+    ]
+    profiles = pd.DataFrame(genres[liked.columns]).groupby(liked.rows).mean().loc[rows].to_numpy()
+    cosines = profiles @ (genres / np.sqrt(genres.sum(axis=1, keepdims=True).clip(1)))[is_new].T
+    lists.append(np.flatnonzero(is_new)[np.argsort(-cosines, kind="stable")[:, :10]])
+    figures = [
+        list_ndcgs(owners, places_in(one, owners, wanted.columns), 10).mean() for one in lists
+    ]
+    return *figures, model.recommend()["item"].isin(new).mean()
 
 
 def new(make):
@@ -142,7 +257,10 @@ def memory(make):
 
 
 def main():
-    parts = {part.__name__: part for part in (lists, new, update, explain, memory)}
+    parts = {
+        part.__name__: part
+        for part in (lists, large, latency, vectors, unrated, new, update, explain, memory)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

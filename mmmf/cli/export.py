@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from mmmf.cli.model_options import Threads
-from mmmf.cli.output import check_output, note
+from mmmf.cli.output import check_output, local_or_none, note
 from mmmf.cli.reading_options import ModelFile, ReadingOptions
 from mmmf.cli.saved_model import Order, Training, load_model
 from mmmf.errors import InputError
@@ -26,6 +26,7 @@ def export(
     """Write vectors for a search index: a user's largest inner products are their candidates."""
     from mmmf.io import write_table
 
+    local_or_none(output)  # refuses an address
     if output.is_file():
         raise InputError(f"Cannot write into {output}: it is a file, not a folder.")
     tables = load_model(model, threads, ratings, reading).vectors(by=by)

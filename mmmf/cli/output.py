@@ -23,7 +23,7 @@ TERMINAL_ROWS = 1000
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def _local_or_none(path: Path | None) -> Path | None:
+def local_or_none(path: Path | None) -> Path | None:
     if isinstance(path, Address):
         raise typer.BadParameter("write to this machine, and copy the file there.")
     return None if str(path) == "-" else path
@@ -39,7 +39,7 @@ class Output:
             "--output",
             "-o",
             metavar="FILE",
-            callback=_local_or_none,
+            callback=local_or_none,
             help="Write the table to a .csv, .tsv, .parquet, .xlsx, .sav or .dta file.",
         ),
     ] = None

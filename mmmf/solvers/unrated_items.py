@@ -29,11 +29,8 @@ def with_unrated_items(recommender: ImplicitFactors, model: Model) -> ImplicitFa
     """The recommender over all the model's users and items, some of which may be new to it."""
     plain = _averaged(recommender, model)
     assert plain.guessed is not None
-    model, new, now = (
-        replace(model, recommender=plain),
-        np.flatnonzero(plain.guessed),
-        plain.next_items,
-    )
+    model = replace(model, recommender=plain)
+    new, now = np.flatnonzero(plain.guessed), plain.next_items
     if not len(new):
         return replace(plain, guessed=None)
     if now is not None:

@@ -1,5 +1,6 @@
 """The recommend, similar and update commands."""
 
+import pandas as pd
 import pytest
 from command_line import refusal, run, table
 from numpy.testing import assert_array_equal
@@ -116,3 +117,22 @@ def test_an_update_that_keeps_no_ratings_says_where_they_belong(model):
     test.to_frame().to_csv("test.csv", index=False)
     said = run("update", "bare", "test.csv", "-o", "bare", "--ratings", "train.csv").stderr
     assert "--ratings must hold those of test.csv too" in said
+
+
+@pytest.mark.parametrize("name", ["pairs.csv", "pairs.tsv", "pairs.parquet", "pairs.xlsx"])
+@pytest.mark.parametrize("flag", ["candidates", "exclude"])
+def test_a_filter_with_a_user_column(model, name, flag):
+    pairs = model.recommend([5, 3], n=6).query("rank > 1")[["user", "item"]]
+    mmmf.io.write_table(pairs, name)
+    lists = table("recommend", "model", "--for", 5, 3, f"--{flag}", name)
+    assert list(lists.item) == list(model.recommend([5, 3], **{flag: pairs}).item)
+    mmmf.io.write_table(pairs[["item"]], name)
+    lists = table("recommend", "model", "--for", 5, 3, f"--{flag}", name)
+    assert list(lists.item) == list(model.recommend([5, 3], **{flag: pairs.item}).item)
+
+
+def test_export_writes_the_vectors_with_their_ids(model):
+    run("export", "model", "-o", "index/today")
+    for role, vectors in zip(("user", "item"), model.vectors(), strict=True):
+        written = pd.read_parquet(f"index/today/{role}s.parquet").set_index(role)
+        pd.testing.assert_frame_equal(written, vectors, check_index_type=False)
