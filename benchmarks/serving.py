@@ -83,7 +83,7 @@ def lists(make):
 
 @cache
 def catalogue(make):
-    """A model of 20,000 users and 103,000 items, as a server would load it; and the peer's inputs."""
+    """A model of 20,000 users and 103,000 items, as a server loads it; and the peer's inputs."""
     ratings = generate(20_000, 105_000, 2_000_000).compact()
     with TemporaryDirectory() as folder:
         make(max_iter=20).fit(ratings).save(path := Path(folder, "model"))
@@ -148,7 +148,7 @@ def vectors(make):
 
 
 def unrated(make, repeats=3):
-    """A random fifth of the items lose all their ratings. The figures are means over the repeats."""
+    """A random fifth of the items lose all their ratings. The figures are the repeats' means."""
     rows = []
     for name, (file, side) in DESCRIBED.items():
         folder = mmmf.datasets.folder(name)

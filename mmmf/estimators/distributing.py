@@ -108,6 +108,7 @@ class FittedOnCluster(Fitted):
     def _learn(self, n_jobs: int | None, for_now: bool) -> ImplicitFactors:
         from mmmf.cluster.sharded_recommender import implicit_from_shards, next_from_shards
         from mmmf.solvers.recommender import require_times
+        from mmmf.solvers.unrated_items import with_unrated_items
 
         model = self.model
         require_times(for_now, self._is_dated)
@@ -115,7 +116,7 @@ class FittedOnCluster(Fitted):
             shape = len(model.users), len(model.items)
             implicit = model.recommender or implicit_from_shards(ratings, shape)
             now = next_from_shards(ratings, implicit, model.items, n_jobs) if for_now else None
-        return replace(implicit, next_items=now)
+        return with_unrated_items(replace(implicit, next_items=now), model, self.rated)
 
     @contextmanager
     def _shards(self, purpose: str) -> Iterator["Sharded"]:

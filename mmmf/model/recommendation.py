@@ -25,6 +25,9 @@ ORDERS = "next", "picks", "rating"
 _LONGEST_LOG_ODDS = 30
 _MANY_USERS = 64
 
+# What the users at some rows have rated, as positions among those rows and columns.
+Rated = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
 
 def default_order(model: Model) -> str:
     """Lists are for now where the ratings have times."""
@@ -70,7 +73,7 @@ class Ranker:
     high: int
     candidates: Filter
     exclude: Filter
-    rated: Callable[[np.ndarray], tuple] | None  # what to leave out for the users at some rows
+    rated: Rated | None  # None lets rated items into the lists
 
     def lists(self, who: np.ndarray) -> Lists:
         """For these positions in `rows`. Serial, and memory does not grow with users × items."""

@@ -20,8 +20,6 @@ def fit_recommender(
     if for_now:
         weights = earlier.next_items.weights if earlier and earlier.next_items else None
         implicit = replace(implicit, next_items=fit_next(ratings, implicit, n_jobs, weights))
-    if model.timeless or not len(model.sides[1].described):
-        return implicit
     return with_unrated_items(implicit, model)
 
 

@@ -15,7 +15,7 @@ from mmmf.model.arrays import padded
 from mmmf.model.fitted import Model
 from mmmf.model.implicit import ImplicitFactors
 from mmmf.model.next_items import to_directions
-from mmmf.model.recommendation import Filter, Ranker, high_code
+from mmmf.model.recommendation import Filter, Ranker, Rated, high_code
 from mmmf.model.top_n import lengths_of
 
 _SHARPNESS = 8
@@ -25,8 +25,17 @@ _MOST_PLACES, _MOST_BOOST = 0.01, 30
 _USERS, _TOP = 400, 10
 
 
-def with_unrated_items(recommender: ImplicitFactors, model: Model) -> ImplicitFactors:
-    """The recommender over all the model's users and items, some of which may be new to it."""
+def with_unrated_items(
+    recommender: ImplicitFactors, model: Model, rated: Rated | None = None
+) -> ImplicitFactors:
+    """The recommender over all the model's users and items, some of which may be new to it.
+
+    `rated` stands in for ratings that the model does not carry.
+    """
+    if model.timeless or not any(len(side.described) for side in model.sides):
+        return recommender
+    if model.ratings is not None:
+        rated = model.by_user.entries
     plain = _averaged(recommender, model)
     assert plain.guessed is not None
     model = replace(model, recommender=plain)
@@ -34,18 +43,20 @@ def with_unrated_items(recommender: ImplicitFactors, model: Model) -> ImplicitFa
     if not len(new):
         return replace(plain, guessed=None)
     if now is not None:
-        boosts = np.where(plain.guessed, np.float32(_boost(model, "next", new)), np.float32(1))
+        boosts = np.where(
+            plain.guessed, np.float32(_boost(model, "next", new, rated)), np.float32(1)
+        )
         now = replace(now, popularity=boosts * now.popularity, scales=boosts * now.scales)
-    return replace(plain, next_items=now, boost=_boost(model, "picks", new))
+    return replace(plain, next_items=now, boost=_boost(model, "picks", new, rated))
 
 
-def _boost(model: Model, by: str, new: np.ndarray) -> float:
+def _boost(model: Model, by: str, new: np.ndarray, rated: Rated | None) -> float:
     rows = np.arange(0, len(model.users), 1 + len(model.users) // _USERS, dtype=np.int32)
     request = model, model, rows, _TOP, by, high_code(model.scale)
     tables = np.zeros((2, len(rows), _TOP))
     filters = (Filter(), Filter(new)), (Filter(new), Filter())
     for table, (only, never) in zip(tables, filters, strict=True):
-        lists = Ranker(*request, only, never, model.ratings is None).lists(np.arange(len(rows)))
+        lists = Ranker(*request, only, never, rated).lists(np.arange(len(rows)))
         table[lists.owners, lists.ranks - 1] = lists.scores
     # A user's best new item would take the last place, their second best the last but one, ...
     needed = np.sort(tables[0, :, ::-1] / np.maximum(tables[1], 1e-30), axis=None)
