@@ -23,6 +23,8 @@ from mmmf.solvers.gibbs.temporal import TemporalBiasState
 from mmmf.solvers.gibbs.user_thresholds import UserThresholdState
 
 Rated = TypeVar("Rated", bound=Incidence)
+# On fewer ratings, setting up blocks would cost more than threads gain.
+_FEWEST_TO_SHARE = 1 << 16
 NO_TEMPORAL_BIAS = np.zeros(0, np.float32)
 
 
@@ -77,6 +79,8 @@ class SideState(Generic[Rated]):
             squares = counted @ np.square(vectors - block.prior_means)
             return features.T @ (counted[:, None] * vectors), squares
 
+        if len(self.rated.others) < _FEWEST_TO_SHARE:
+            return [draw_block(((0, len(self.rated)), random))]
         blocks = self.rated.blocks
         return pool.map(draw_block, zip(blocks, random.spawn(len(blocks)), strict=True))
 
@@ -99,9 +103,9 @@ class Chain:
 
     def __post_init__(self) -> None:
         # Each rating's residual and its user's precision, side by side for the items' kernel.
-        # Items' gaps need the latent's position along the scale too.
-        width = 3 if isinstance(self.thresholds, ItemThresholdState) else 2
-        self._latents = np.zeros((len(self.users.rated.others), width), np.float32)
+        self._latents = np.zeros((len(self.users.rated.others), 2), np.float32)
+        # A latent that is a share f of the way up level k, which is gap k − 1, is at k − 1 + f.
+        self.positions = self.users.rated.codes - np.float32(0.5)
 
     def sweep(self, pool: Pool, slack: float = 0.0) -> float:
         """Draw everything once, and return the log-loss of the ratings under the state before.
@@ -127,6 +131,7 @@ class Chain:
                 items.noise,
                 stream.random(block.starts[-1] - block.starts[0] + LANES, np.float32),
                 latents,
+                self.positions,
                 likelihoods[rows],
                 scratch,
             )
@@ -159,6 +164,6 @@ class Chain:
             rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator
         ) -> None:
             gaps = thresholds.block(rows, self.priors, stream)
-            draw_items_and_gaps(block, gaps, stretches, *given, scratch)
+            draw_items_and_gaps(block, gaps, stretches, self.positions, *given, scratch)
 
         return self.items.draw_rows(run, stretches.shape[1], self.random, pool)

@@ -11,13 +11,17 @@ import numpy as np
 
 from mmmf.compute.alignment import aligned_zeros
 from mmmf.compute.kernels import formula
-from mmmf.compute.simd import LANES, full, load, sqrt, store, total, where
-from mmmf.model.normal import interval, log_mass, truncated
+from mmmf.compute.simd import LANES, Vector, full, load, maximum, minimum, sqrt, store, total, where
+from mmmf.model.normal import cdf, interval, log_mass, truncated
 
 # Adler's over-relaxation: a coordinate lands on the far side of its conditional mean. That leaves
 # the same distribution, and successive draws cancel in an average rather than wander.
 _RELAXATION = 0.85
 _OVERSHOOT, _FRESH = np.float32(1 + _RELAXATION), np.float32((1 - _RELAXATION**2) ** 0.5)
+# Latents and items' gaps are over-relaxed by reflection, and drawn afresh this often.
+FRESH_SHARE = 0.15
+# A level that is wider than this has no end.
+_WIDEST = 100.0
 
 
 class RowBuffers(NamedTuple):
@@ -31,13 +35,14 @@ class RowBuffers(NamedTuple):
     residuals: np.ndarray
     scores: np.ndarray
     fractions: np.ndarray  # how far up its level's interval each latent is
+    uniforms: np.ndarray
     bounds: np.ndarray  # current | proposed, then low | high
     intervals: np.ndarray  # current | proposed, then below | mass | boost
 
     @classmethod
     def of(cls, most_ratings: int, width: int, n_gaps: int) -> "RowBuffers":
         length, both = padded(int(most_ratings) + 1), width + n_gaps + 6
-        room = aligned_zeros((both + 14, length))
+        room = aligned_zeros((both + 15, length))
         columns = room[: width + 3].ravel(), room[width + 3 : both].ravel()
         pairs = room[-10:-6].reshape(2, 2, -1), room[-6:].reshape(2, 3, -1)
         return cls(*np.empty((2, length), np.uint32), *columns, *room[both:-10], *pairs)
@@ -136,6 +141,28 @@ def likelihood(which: int, precision: float, length: int, scratch: RowBuffers) -
 
 
 @formula
+def _span(low: Vector, high: Vector, unit: Vector) -> tuple[Vector, Vector]:
+    """Where `fractions` count from, and in what. An end level counts as one unit wide."""
+    is_open = high - low > _WIDEST * unit
+    return where(is_open & (low + high < 0), high - unit, low), where(is_open, unit, high - low)
+
+
+@formula
+def relax_latents(precision: float, uniforms: np.ndarray, length: int, scratch: RowBuffers) -> None:
+    """Set `scratch.uniforms` so that most latents go from `fractions` to the opposite quantile."""
+    bounds, intervals = scratch.bounds, scratch.intervals
+    for i in range(0, length, LANES):
+        low, high = load(bounds, (0, 0, i), LANES), load(bounds, (0, 1, i), LANES)
+        start, width = _span(low, high, sqrt(precision * load(scratch.weights, i, LANES)))
+        old = start + width * load(scratch.fractions, i, LANES)
+        below = cdf(where(low + high > 0, -old, old), load(intervals, (0, 2, i), LANES))
+        share = (below - load(intervals, (0, 0, i), LANES)) / load(intervals, (0, 1, i), LANES)
+        uniform = load(uniforms, i, LANES)
+        opposite = minimum(maximum(1 - share, 0), 1)
+        store(scratch.uniforms, i, where(uniform < FRESH_SHARE, uniform / FRESH_SHARE, opposite))
+
+
+@formula
 def draw_latents(
     which: int, precision: float, uniforms: np.ndarray, length: int, scratch: RowBuffers
 ) -> None:
@@ -153,4 +180,5 @@ def draw_latents(
         )
         weight = precision * load(scratch.weights, i, LANES)
         store(scratch.residuals, i, where(weight > 0, draw / sqrt(weight), 0))
-        store(scratch.fractions, i, where(high > low, (draw - low) / (high - low), 0))
+        start, width = _span(low, high, sqrt(weight))
+        store(scratch.fractions, i, where(width > 0, (draw - start) / width, 0))

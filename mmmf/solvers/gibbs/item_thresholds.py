@@ -16,7 +16,7 @@ from mmmf.data import Ratings
 from mmmf.data.csr import CSR
 from mmmf.data.shares import histograms, smoothed
 from mmmf.model.posterior_thresholds import ItemThresholds, centres_of
-from mmmf.solvers.gibbs.conditionals import RowBuffers
+from mmmf.solvers.gibbs.conditionals import FRESH_SHARE, RowBuffers
 from mmmf.solvers.gibbs.gather import gather
 from mmmf.solvers.gibbs.log_gaps import LogGaps
 from mmmf.solvers.gibbs.priors import Priors
@@ -38,7 +38,7 @@ class ItemGapBlock(NamedTuple):
     styles: np.ndarray
     shapes: np.ndarray  # the prior's, plus the number of ratings in the gap
     rates: np.ndarray  # the prior's
-    gammas: np.ndarray
+    gammas: np.ndarray  # 0 where the gap is to be reflected
     bars: np.ndarray
 
 
@@ -64,15 +64,32 @@ def set_item_bounds(
 
 
 @formula
+def _propose_gap(
+    old: float, power: float, pull: float, curvature: float, gamma: float
+) -> tuple[float, float]:
+    """A new gap and its log Metropolis ratio, for the density g^power e^(pull g − curvature g² / 2).
+
+    The power is the Jacobian of the latents that stretch with the gap. The gap is over-relaxed by a
+    reflection about the mode, or else drawn from the gamma that touches the density there. That
+    has the heavier tails, so a gap that starts far off does not stick.
+    """
+    mode = 2 * power / (np.sqrt(pull * pull + 4 * power * curvature) - pull)
+    if gamma > 0:
+        new = gamma * mode / power
+        return np.float32(new), curvature * ((old - mode) ** 2 - (new - mode) ** 2) / 2
+    new = 2 * mode - old
+    if new <= 0:
+        return old, 0.0
+    return np.float32(new), power * (np.log(new / old) - (new - old) / mode)
+
+
+@formula
 def draw_gaps(
     block: ItemGapBlock, row: int, precision: float, length: int, scratch: RowBuffers
 ) -> None:
     """Draw an item's gaps in turn, from its users' stretches in `gap_columns`.
 
     `fractions` holds each latent's position: m + f for one that is a share f of the way up gap m.
-    A gap g has density g^(shape − 1) exp(pull g − curvature g² / 2), in which the power is the
-    Jacobian of the latents that stretch with it. The proposal is the gamma that touches it at its
-    mode, whose tails are no lighter, so that a gap that starts far off does not stick.
     """
     residuals, column = scratch.residuals, scratch.scores
     for gap in range(block.gaps.shape[1]):
@@ -90,9 +107,8 @@ def draw_gaps(
             slope += weighted * load(residuals, i, LANES)
         curvature = np.float64(precision * total(squares))
         pull = curvature * old - precision * total(slope) - block.rates[row]
-        mode = 2 * shape / (np.sqrt(pull * pull + 4 * shape * curvature) - pull)
-        new = np.float32(block.gammas[row, gap] * mode / shape)
-        if curvature * ((old - mode) ** 2 - (new - mode) ** 2) / 2 > block.bars[row, gap]:
+        new, gain = _propose_gap(old, shape - 1, pull, curvature, block.gammas[row, gap])
+        if gain > block.bars[row, gap]:
             block.gaps[row, gap] = new
             for i in range(0, length, LANES):
                 moved = load(residuals, i, LANES) + (new - old) * load(column, i, LANES)
@@ -123,7 +139,8 @@ class ItemThresholdState:
     def block(self, rows: slice, priors: Priors, random: np.random.Generator) -> ItemGapBlock:
         items, shapes = self.items, priors.item_gap_shape + self.level_counts[rows, 1:-1]
         rates = priors.item_gap_shape * ((items.styles[rows] >= 0).sum(axis=1) + 1) / _SPAN
-        numbers = random.standard_gamma(shapes), -random.exponential(size=shapes.shape)
+        gammas = random.standard_gamma(shapes) * (random.random(shapes.shape) < FRESH_SHARE)
+        numbers = gammas, -random.exponential(size=shapes.shape)
         return ItemGapBlock(
             items.gaps[rows], items.centres[rows], items.styles[rows], shapes, rates, *numbers
         )
@@ -151,7 +168,7 @@ def from_item_histograms(ratings: Ratings, by_user: CSR) -> tuple[ItemThresholds
         items, own = kinds == kind, slice(n_gaps[kind])
         seen = counts[items, : n_gaps[kind] + 2]
         shares = smoothed(seen, BORROWED * smoothed(seen.sum(axis=0), 1))
-        centres[items, own] = centres_of(shares)
+        centres[items, own] = centres_of(np.ones(n_gaps[kind] + 2))  # the middle of the scale
         gaps[items, own], offsets[items] = matching(shares, centres[items, own])
     styles = _styles(n_gaps, np.bincount(kinds[:-1], minlength=len(scales)))[kinds]
     used = np.bincount(styles.ravel() + 1, counts[:, 1:-1].ravel(), minlength=2)[1:]

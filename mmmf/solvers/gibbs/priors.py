@@ -48,10 +48,14 @@ class Priors(NamedTuple):
         return ((np.maximum(counts, 1) / 50) ** self.tightening).astype(np.float32)
 
 
-# With item thresholds. Spare factors can shrink further, and people's noise differs more. Nothing
-# is learned from which answers are missing: that would bias draws where they are missing at random.
+# With item thresholds. An item's noise is held at 1, since its gaps now set its scale. Nothing is
+# learned from which answers are missing: that would bias draws where they are missing at random.
 QUESTIONNAIRE = Priors(
-    user_noise=Gamma(6, 6), item_precision=Gamma(1, 0.05), by_count=False, tightening=0.0
+    user_noise=Gamma(8, 8),
+    item_noise=Gamma(1e9, 1e9),
+    item_precision=Gamma(1, 0.2),
+    by_count=False,
+    tightening=0.0,
 )
 
 

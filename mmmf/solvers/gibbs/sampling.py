@@ -42,7 +42,7 @@ class Plan(NamedTuple):
         ratings, which leave a wider posterior to average over."""
         per_row = len(ratings) / sum(ratings.shape)
         if by_item:
-            return cls(True, 12, 300, 2)
+            return cls(True, round(2 * min(len(ratings.items), 256) ** 0.5), 400, 2)
         rank = int(np.clip(16 * round(per_row / 16), 16, 96))
         return cls(False, rank, int(np.clip(140_000_000 // len(ratings), 160, 1000)), 1)
 

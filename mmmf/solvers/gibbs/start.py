@@ -8,6 +8,7 @@ import pandas as pd
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids, Ratings
 from mmmf.data.csr import CSR, Incidence, Transposed, group, transpose
+from mmmf.data.ratings import pair_keys
 from mmmf.data.shares import smoothed
 from mmmf.model.posterior import Marginals, Posterior
 from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
@@ -150,17 +151,21 @@ def _continued(n_old: int, ids: Ids) -> np.ndarray:
 def _arrange(ratings: Ratings) -> tuple[tuple[CSR, Transposed], np.ndarray | None]:
     """The ratings by user and by item, and any times that differ, in the former order.
 
-    The codes become places on each item's own scale.
+    Their order follows from the ratings alone, not from the file. The codes become places on each item's own scale.
     """
     n_users, n_items = ratings.shape
     times = ratings.times
-    if times is not None and len(np.unique(times[np.isfinite(times)])) > 1:
-        ratings = ratings.take(np.lexsort((times, ratings.rows)))
-        times = ratings.times
-    else:
-        times = None
+    is_timed = times is not None and np.nanmin(times, initial=np.inf) < np.nanmax(
+        times, initial=-np.inf
+    )
+    keys = pair_keys(ratings.rows, ratings.columns, ratings.shape)
+    if is_timed:
+        ratings = ratings.take(np.lexsort((keys, times, ratings.rows)))
+    elif (keys[1:] < keys[:-1]).any():
+        ratings = ratings.take(np.argsort(keys))
+    del keys
     codes, scale = ratings.codes, ratings.scale
     if scale.is_mixed:
         codes = scale.places.astype(np.uint8)[scale.kinds_of(ratings.items)[ratings.columns], codes]
     by_user = group(ratings.rows, ratings.columns, codes, n_users + 1)
-    return (by_user, transpose(by_user, n_items + 1)), times
+    return (by_user, transpose(by_user, n_items + 1)), ratings.times if is_timed else None

@@ -15,9 +15,10 @@ from mmmf.model.posterior import Marginals, Posterior, score_moments
 from mmmf.model.posterior_thresholds import Thresholds
 from mmmf.model.temporal_bias import TemporalBias
 from mmmf.solvers.gibbs.chain import Chain, SideState
+from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState
 
 _BATCH = 4
-_PROBES = 4096
+_PROBES, _FEWEST_PROBES = 4096, 50
 
 
 class _Average:
@@ -59,9 +60,8 @@ class Summary:
         self._users, self._items = _Average(chains[0].users), _Average(chains[0].items)
         self._thresholds = [np.zeros(part.shape) for part in chains[0].thresholds.state()]
         self.sweeps = self._batches = 0
-        probed = np.linspace(0, len(ratings) - 1, _PROBES).astype(int)
-        self._probes = ratings.rows[probed], ratings.columns[probed]
-        self.probe_scores: list[np.ndarray] = []  # of some rated pairs, after each batch
+        self._probes, self._are_rated = _probes(chains[0])
+        self.probe_scores: list[np.ndarray] = []  # after each batch
 
     def keep(self, pool: Pool) -> None:
         self.sweeps += 1
@@ -147,17 +147,36 @@ class Summary:
         """The share of the variances that is real.
 
         They ignore that a vector's errors cancel along the directions in which it was measured.
-        So they are scaled to match how much the scores of some rated pairs really varied, had
-        their own ratings been left out.
+        So they are scaled to match how much the scores of the probes really varied, or would have
+        with their own ratings left out.
         """
         rows, columns = self._probes
         if len(self.probe_scores) < 2:
             return 1.0
         varied = np.var(self.probe_scores, axis=0, ddof=1)
         # A level tells about this share of what its latent would.
-        information = 0.8 / (user.noise[rows] * item.noise[columns])
+        information = 0.8 * self._are_rated / (user.noise[rows] * item.noise[columns])
         left_out = varied / np.maximum(1 - varied * information, 0.25)
         return min(1.0, left_out.mean() / score_moments(user, item, rows, columns)[1].mean())
+
+
+def _probes(chain: Chain) -> tuple[tuple[np.ndarray, np.ndarray], bool]:
+    """Rows and columns of pairs like those that will be asked about, and whether they are rated.
+
+    In a questionnaire those are the gaps. Elsewhere most unrated pairs are of no one's interest.
+    """
+    rated, n_items = chain.users.rated, len(chain.items.rated) - 1
+    if (
+        isinstance(chain.thresholds, ItemThresholdState)
+        and len(rated) * n_items < 4 * rated.starts[-1]
+    ):
+        missing = np.ones((len(rated), n_items), bool)
+        missing[np.arange(len(rated)).repeat(rated.counts), rated.others] = False
+        missing[rated.counts == 0] = missing[:, chain.items.rated.counts[:-1] == 0] = False
+        if len(cells := np.flatnonzero(missing)) >= _FEWEST_PROBES:
+            return np.divmod(cells[:: 1 + len(cells) // _PROBES], n_items), False
+    entries = np.linspace(0, rated.starts[-1] - 1, _PROBES).astype(int)
+    return (np.searchsorted(rated.starts, entries, "right") - 1, rated.others[entries]), True
 
 
 def present_draw(chain: Chain, ratings: Ratings) -> Posterior:

@@ -14,6 +14,7 @@ from mmmf.solvers.gibbs.conditionals import (
     draw_row,
     likelihood,
     padded,
+    relax_latents,
 )
 from mmmf.solvers.gibbs.gather import gather
 from mmmf.solvers.gibbs.item_thresholds import ItemGapBlock, draw_gaps
@@ -54,6 +55,7 @@ def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
         item_noise: np.ndarray,
         uniforms: np.ndarray,
         latents: np.ndarray,
+        positions: np.ndarray,
         likelihoods: np.ndarray,
         scratch: RowBuffers,
     ) -> None:
@@ -75,14 +77,18 @@ def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
             gain = likelihood(1, precision, length, scratch) - likelihoods[row]
             accepted = int(gain > gaps.bars[row])
             move(gaps, row, accepted)
-            draw_latents(accepted, precision, uniforms[first - block.starts[0] :], length, scratch)
+            for i, position in enumerate(positions[first:stop]):
+                scratch.fractions[i] = position - np.float32(scratch.codes[i]) + np.float32(1)
+            relax_latents(precision, uniforms[first - block.starts[0] :], length, scratch)
+            draw_latents(accepted, precision, scratch.uniforms, length, scratch)
 
             draw_row(block, row, length, scratch)
             own, precision = latents[first:stop], np.float32(1) / block.noise[row]
             for i in range(count):
                 own[i, 0], own[i, 1] = scratch.residuals[i], precision
-                if latents.shape[1] > 2:
-                    own[i, 2] = np.float32(scratch.codes[i]) - np.float32(1) + scratch.fractions[i]
+                positions[np.uint64(first + i)] = (
+                    np.float32(scratch.codes[i]) - np.float32(1) + scratch.fractions[i]
+                )
 
     return draw_users
 
@@ -104,8 +110,6 @@ def _draw_item(
         entry = entries[np.uint64(first + i)]
         scratch.others[i] = others[np.uint64(first + i)]
         scratch.residuals[i], scratch.weights[i] = latents[entry, 0], latents[entry, 1]
-        if latents.shape[1] > 2:
-            scratch.fractions[i] = latents[entry, 2]
     for i in range(count, length):
         scratch.others[i] = scratch.weights[i] = scratch.residuals[i] = 0
     gather(users, scratch.others, length, scratch.columns)
@@ -132,6 +136,7 @@ def draw_items_and_gaps(
     block: RowBlock,
     gaps: ItemGapBlock,
     stretches: np.ndarray,
+    positions: np.ndarray,
     others: np.ndarray,
     entries: np.ndarray,
     latents: np.ndarray,
@@ -140,5 +145,7 @@ def draw_items_and_gaps(
 ) -> None:
     for row in range(len(block.vectors)):
         length = _draw_item(block, row, others, entries, latents, users, scratch)
+        for i, entry in enumerate(entries[block.starts[row] : block.starts[row + 1]]):
+            scratch.fractions[i] = positions[entry]
         gather(stretches, scratch.others, length, scratch.gap_columns)
         draw_gaps(gaps, row, np.float32(1) / block.noise[row], length, scratch)
