@@ -163,7 +163,8 @@ class BayesianMMMF(Factorization):
             given("rank", usual.rank, MOST_RANK),
             given("chains", usual.chains, _MOST_CHAINS),
         )
-        return Plan(by_item, rank, given("max_iter", usual.sweeps), chains)
+        most_sweeps = usual.most_sweeps if self.max_iter is None else 0
+        return Plan(by_item, rank, given("max_iter", usual.sweeps), chains, most_sweeps)
 
 
 def _unweighted(ratings: Ratings) -> Ratings:

@@ -76,7 +76,7 @@ class Posterior(Model):
     item: Marginals
     thresholds: Thresholds
     temporal_bias: TemporalBias | None
-    convergence: np.ndarray | None = None  # with item thresholds, items × (R-hat, effective size)
+    convergence: np.ndarray | None = None  # items × (R-hat, effective sample size); 0 is unknown
 
     @property
     def by_item(self) -> bool:
@@ -135,9 +135,10 @@ class Posterior(Model):
         means, variances = self.scores(rows, columns, times)
         noise = self.user.noise[rows] * self.item.noise[columns]
         latents = means + np.sqrt(variances + noise) * normals
-        places = (self.thresholds.at(rows, columns) < latents[:, None]).sum(axis=1)
-        found = self.scale.places[self.item_kinds[columns]] == places[:, None]
-        return found.argmax(axis=1).astype(np.uint8)
+        places = self.thresholds.place_of(latents, rows, columns)
+        offered = self.scale.places[self.item_kinds[columns]]
+        # The highest level that is offered and reached: a scale of one level has a threshold too.
+        return np.where(offered <= places[:, None], offered, -1).argmax(axis=1).astype(np.uint8)
 
     def spread(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None

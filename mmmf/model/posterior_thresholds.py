@@ -51,6 +51,11 @@ class Thresholds(ABC):
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Pairs × (K − 1) thresholds along each item's own scale. Any spare ones are far above."""
 
+    def place_of(self, latents: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """How many of its pair's thresholds each latent lies above."""
+        passed = self.at(rows, columns) < latents[:, None]
+        return np.einsum("pk->p", passed.view(np.uint8))
+
     def take(self, users: np.ndarray, items: np.ndarray) -> Self:
         return replace(self, values=self.values[users])
 
@@ -100,17 +105,12 @@ class ItemThresholds(Thresholds):
     usage: np.ndarray  # the share of ratings that fell in each style's gaps
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return np.einsum("pks,ps->pk", self.edges[columns, 1:-1], self.values[rows])
+        edges, stretches = self.edges.take(columns, 0), self.values.take(rows, 0)
+        return np.einsum("pks,ps->pk", edges[:, 1:-1], stretches)
 
     @cached_property
     def edges(self) -> np.ndarray:
-        """Items × (K + 1) × styles: the bounds of the levels, as weights on a user's stretches."""
-        styles = np.arange(len(self.gap_mean))[:, None]
-        by_style = self.gaps[:, None] * (self.styles[:, None] == styles)
-        edges = np.full((len(self.gaps), self.gaps.shape[1] + 3, len(styles)), -FAR, np.float32)
-        edges[:, 1:-1] = summed(by_style, self.centres[:, None]).swapaxes(1, 2)
-        edges[np.arange(edges.shape[1]) > (self.styles >= 0).sum(axis=1)[:, None] + 1] = FAR
-        return edges
+        return edges_of(self)
 
     @property
     def log_gaps(self) -> np.ndarray:
@@ -133,3 +133,13 @@ class ItemThresholds(Thresholds):
         require_array(self.usage, (n_styles,), np.float64)
         if not n_styles or self.values.min() <= 0:
             raise ValueError("there are no stretches, or one is not positive")
+
+
+def edges_of(items: ItemThresholds) -> np.ndarray:
+    """Items × (K + 1) × styles: the bounds of the levels, as weights on a user's stretches."""
+    styles = np.arange(len(items.gap_mean))[:, None]
+    by_style = items.gaps[:, None] * (items.styles[:, None] == styles)
+    edges = np.full((len(items.gaps), items.gaps.shape[1] + 3, len(styles)), -FAR, np.float32)
+    edges[:, 1:-1] = summed(by_style, items.centres[:, None]).swapaxes(1, 2)
+    edges[np.arange(edges.shape[1]) > (items.styles >= 0).sum(axis=1)[:, None] + 1] = FAR
+    return edges

@@ -37,7 +37,7 @@ def question_thresholds(model: Posterior) -> pd.DataFrame:
     thresholds, latents = _item_thresholds(model), _latents(model)
     gaps = thresholds.gaps * np.exp(thresholds.gap_mean)[thresholds.styles]
     values = summed(gaps, thresholds.centres)[:-1] - latents.means[:, None]
-    counts = (thresholds.styles[:-1] >= 0).sum(axis=1) + 1
+    counts = model.scale.places.max(axis=1)[model.item_kinds[:-1]]
     values[np.arange(values.shape[1]) >= counts[:, None]] = np.nan
     standard = values[:, : counts.max()] / latents.deviations[:, None]
     return _by_question(model, standard, list(range(1, counts.max() + 1)))
@@ -64,11 +64,13 @@ def response_styles(model: Posterior) -> pd.DataFrame:
 
 
 def diagnostics(model: Posterior) -> pd.DataFrame:
-    """For each question, the worst split R-hat and the least effective sample size among its
-    latent's mean, the span of its thresholds, and its correlation with the other questions."""
-    unknown = np.full((len(model.items) + 1, 2), np.nan)
-    found = unknown if model.convergence is None else model.convergence
-    return _by_question(model, found[:-1], ["r_hat", "ess"])
+    """For each question, the worst split R-hat and the least effective sample size among the mean
+    of its imputed answers, their spread, and their relation to the other answers.
+
+    Both are NaN for a question that has no gaps, or only one answer.
+    """
+    found = np.zeros((len(model.items), 2)) if model.convergence is None else model.convergence[:-1]
+    return _by_question(model, np.where(found > 0, found, np.nan), ["r_hat", "ess"])
 
 
 def _latents(model: Posterior) -> _Latents:

@@ -1,18 +1,21 @@
 """Whether chains have converged.
 
 Split R-hat and the effective sample size are those of Gelman et al., Bayesian Data Analysis (3rd
-edition, 11.4 and 11.5). They are taken of what the data can fix: factors may rotate, and a scale
-may pass between thresholds, loadings and noise, with no change to any prediction.
+edition, 11.4 and 11.5). They are taken of the imputed answers, which is what an analysis sees. The
+parameters would not serve: factors rotate, and trade with noise, with no change to any prediction.
 """
 
 import numpy as np
 
+from mmmf.data.csr import CSR
+from mmmf.model.normal import standard_normals
 from mmmf.solvers.gibbs.chain import Chain
-from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState
 
+# The book's limits, for two chains.
 WORST_R_HAT, FEWEST_EFFECTIVE = 1.1, 20
 _FEWEST_BATCHES = 6
-_FEWEST_DRAWS = 8
+_FEWEST_GAPS, _MOST_GAPS = 50, 1 << 18
+FEWEST_DRAWS = 8
 
 
 def settled(scores: np.ndarray) -> bool:
@@ -29,31 +32,53 @@ def settled(scores: np.ndarray) -> bool:
     return bool(np.square(early.mean(axis=0) - late.mean(axis=0)).mean() <= wobble.mean())
 
 
-def item_statistics(chain: Chain, thresholds: ItemThresholdState) -> np.ndarray:
-    """3 × items: of each item's latent, its standardised mean, the span of its thresholds, and its
-    root mean square correlation with the other items'."""
-    users, items = chain.users.vectors, chain.items.vectors
-    each = np.full(len(users), 1 / len(users), np.float32)
-    mean = each @ users
-    covariance = users.T @ users / len(users) - np.outer(mean, mean)
-    loadings = items.copy()
-    loadings[:, -1] = 1
-    shared = np.einsum("jd,jd->j", loadings @ covariance, loadings)
-    deviations = np.sqrt(shared + (each @ chain.users.noise) * chain.items.noise)
-    means = loadings @ mean + items[:, -1]
-    stretches = np.exp(each @ thresholds.log_gaps.values)
-    spans = (thresholds.items.gaps * stretches[thresholds.items.styles]).sum(axis=1)
-    loadings /= deviations[:, None]
-    weighted = loadings @ covariance
-    squares = np.einsum("jd,jd->j", weighted @ (loadings[:-1].T @ loadings[:-1]), weighted)
-    related = np.sqrt(np.maximum(squares - (shared / deviations**2) ** 2, 0) / len(items))
-    return np.array([means / deviations, spans / deviations, related], np.float32)
+class Gaps:
+    """A questionnaire's missing answers, of people and questions that have others."""
+
+    def __init__(self, answered: np.ndarray, places: np.ndarray) -> None:
+        """Both are people × questions."""
+        missing = ~answered & answered.any(axis=0) & answered.any(axis=1, keepdims=True)
+        cells = np.flatnonzero(missing)
+        if len(cells) > _MOST_GAPS:
+            cells = np.sort(np.random.default_rng(0).choice(cells, _MOST_GAPS, replace=False))
+        self.rows, self.columns = np.divmod(cells, missing.shape[1])
+        self._counts = np.bincount(self.columns, minlength=missing.shape[1])
+        counts = np.maximum(answered.sum(axis=0, dtype=np.float32), 1)
+        self._means = places.sum(axis=0) / counts
+        places = (places - self._means) * answered
+        places /= np.sqrt(np.einsum("ij,ij->j", places, places) / counts) + 1e-6
+        related = places.T @ places / counts
+        self._is_varied = related.diagonal() > 0
+        # What each person's other answers suggest, each weighted by its correlation.
+        self._suggested = (places @ related)[self.rows, self.columns]
+
+    @classmethod
+    def of(cls, by_user: CSR, n_items: int) -> "Gaps | None":
+        """None where there are next to no gaps, or where the table is little else."""
+        if len(by_user) * n_items > 16 * len(by_user.codes):
+            return None
+        places = np.full((len(by_user), n_items), -1, np.float32)
+        places[np.arange(len(by_user)).repeat(by_user.counts), by_user.others] = by_user.codes
+        gaps = cls(places >= 0, np.maximum(places, 0))
+        return gaps if len(gaps.rows) >= _FEWEST_GAPS else None
+
+    def statistics(self, chain: Chain) -> np.ndarray:
+        """Impute the gaps. 3 × questions: the mean of the imputed answers, their mean square, and
+        their covariance with what the other answers suggest."""
+        rows, columns = self.rows, self.columns
+        noise = np.sqrt(chain.users.noise[rows] * chain.items.noise[columns])
+        latents = chain.scores(rows, columns) + noise * standard_normals(chain.random, rows.shape)
+        thresholds = chain.thresholds.fitted(*chain.thresholds.state())
+        apart = thresholds.place_of(latents, rows, columns) - self._means[columns]
+        terms = apart, apart * apart, apart * self._suggested
+        sums = np.array([np.bincount(columns, each, len(self._counts)) for each in terms])
+        return sums / np.maximum(self._counts, 1) * self._is_varied
 
 
 def r_hat_and_ess(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of each quantity in chains × draws × quantities. NaN for a constant, or too few draws."""
     n = traces.shape[1] // 2
-    if 2 * n < _FEWEST_DRAWS:
+    if 2 * n < FEWEST_DRAWS:
         unknown = np.full(traces.shape[2:], np.nan)
         return unknown, unknown
     halves = np.concatenate([traces[:, :n], traces[:, -n:]], dtype=np.float64)
@@ -69,7 +94,17 @@ def r_hat_and_ess(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt(pooled / within), len(halves) * n / time.clip(1)
 
 
-def of_items(traces: np.ndarray) -> np.ndarray:
-    """Items × (the worst R-hat, the least effective size), from chains of `item_statistics`."""
+def of_questions(traces: np.ndarray) -> np.ndarray:
+    """Questions × (the worst R-hat, the least effective size), from chains of `Gaps.statistics`.
+
+    Both are 0 where they cannot be told: a question has no gaps, or its answers are all alike.
+    """
     r_hat, ess = r_hat_and_ess(traces)
-    return np.column_stack([np.fmax.reduce(r_hat), np.fmin.reduce(ess)]).astype(np.float32)
+    worst = np.column_stack([np.fmax.reduce(r_hat), np.fmin.reduce(ess)])
+    return np.nan_to_num(worst).astype(np.float32)
+
+
+def unsettled(convergence: np.ndarray) -> np.ndarray:
+    """For each row of `of_questions`, whether either figure is poor."""
+    r_hat, ess = convergence.T
+    return (r_hat > WORST_R_HAT) | ((ess > 0) & (ess < FEWEST_EFFECTIVE))

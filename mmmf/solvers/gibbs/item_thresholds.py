@@ -15,7 +15,7 @@ from mmmf.compute.simd import LANES, full, load, maximum, minimum, store, total
 from mmmf.data import Ratings
 from mmmf.data.csr import CSR
 from mmmf.data.shares import histograms, smoothed
-from mmmf.model.posterior_thresholds import ItemThresholds, centres_of
+from mmmf.model.posterior_thresholds import ItemThresholds, centres_of, edges_of
 from mmmf.solvers.gibbs.conditionals import FRESH_SHARE, RowBuffers
 from mmmf.solvers.gibbs.gather import gather
 from mmmf.solvers.gibbs.log_gaps import LogGaps
@@ -67,7 +67,7 @@ def set_item_bounds(
 def _propose_gap(
     old: float, power: float, pull: float, curvature: float, gamma: float
 ) -> tuple[float, float]:
-    """A new gap and its log Metropolis ratio, for the density g^power e^(pull g − curvature g² / 2).
+    """A new gap and its log Metropolis ratio, under g^power e^(pull g − curvature g² / 2).
 
     The power is the Jacobian of the latents that stretch with the gap. The gap is over-relaxed by a
     reflection about the mode, or else drawn from the gamma that touches the density there. That
@@ -127,7 +127,7 @@ class ItemThresholdState:
 
     def levels(self) -> np.ndarray:
         """What `set_bounds` needs beside a user's stretches."""
-        return replace(self.items).edges
+        return edges_of(self.items)
 
     def stretches(self) -> np.ndarray:
         """With spare rows, into which `gather` may read."""
@@ -159,11 +159,14 @@ class ItemThresholdState:
 
 
 def from_item_histograms(ratings: Ratings, by_user: CSR) -> tuple[ItemThresholds, np.ndarray]:
-    """Thresholds and offsets with which each item would get its levels as often as it did."""
+    """Thresholds and offsets with which each item would get its levels as often as it did.
+
+    A scale of one level is taken for the lower of two.
+    """
     scales, kinds = ratings.scale.scales, ratings.scale.kinds_of(ratings.items)
     counts = _level_counts(by_user, len(kinds), len(ratings.scale))
     gaps, centres = np.zeros((2, len(kinds), len(ratings.scale) - 2), np.float32)
-    offsets, n_gaps = np.zeros(len(kinds)), np.array([len(scale) - 2 for scale in scales])
+    offsets, n_gaps = np.zeros(len(kinds)), np.array([len(scale) for scale in scales]).clip(2) - 2
     for kind in np.unique(kinds):
         items, own = kinds == kind, slice(n_gaps[kind])
         seen = counts[items, : n_gaps[kind] + 2]

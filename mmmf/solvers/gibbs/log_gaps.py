@@ -23,6 +23,9 @@ class GapStep(NamedTuple):
     reach: np.ndarray  # on each axis, the variance of a step by a user with one rating
 
 
+_NO_STEP = GapStep(np.empty(0), np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
+
+
 class GapBlock(NamedTuple):
     """Some consecutive users' log gaps, their random numbers, and room for one proposal."""
 
@@ -37,7 +40,7 @@ class GapBlock(NamedTuple):
     def of(
         cls, step: GapStep, log_gaps: np.ndarray, normals: np.ndarray, bars: np.ndarray
     ) -> "GapBlock":
-        room = np.empty(len(step.mean)), np.empty((2, len(step.mean) + 3), np.float32)
+        room = np.empty(log_gaps.shape[1]), np.empty((2, log_gaps.shape[1] + 3), np.float32)
         return cls(step, log_gaps, normals, bars, *room)
 
 
@@ -60,8 +63,11 @@ class LogGaps:
     def step(self) -> GapStep:
         return gap_step(self.usage, self.mean, self.covariance)
 
-    def block(self, rows: slice, step: GapStep, random: np.random.Generator) -> GapBlock:
+    def block(self, rows: slice, step: GapStep | None, random: np.random.Generator) -> GapBlock:
+        """Without a `step`, the block has no `bars`, and its gaps stay as they are."""
         values = self.values[rows]
+        if step is None:
+            return GapBlock.of(_NO_STEP, values, np.empty((0, 0), np.float32), np.empty(0))
         normals, bars = (
             standard_normals(random, values.shape),
             -random.exponential(size=len(values)),
@@ -93,6 +99,10 @@ def propose(block: GapBlock, row: int, count: int) -> None:
     """
     step, current, proposed = block.step, block.log_gaps[row], block.proposed
     for gap in range(len(current)):
+        block.gaps[0, gap] = block.gaps[1, gap] = np.exp(np.float32(current[gap]))
+    if not len(step.mean):
+        return
+    for gap in range(len(current)):
         proposed[gap] = step.mean[gap]
     for axis in range(len(current)):
         standard = 0.0
@@ -103,7 +113,6 @@ def propose(block: GapBlock, row: int, count: int) -> None:
         for gap in range(len(current)):
             proposed[gap] += standard * step.from_standard[axis, gap]
     for gap in range(len(current)):
-        block.gaps[0, gap] = np.exp(np.float32(current[gap]))
         block.gaps[1, gap] = np.exp(np.float32(proposed[gap]))
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,14 +19,14 @@ from mmmf.model.posterior import Posterior
 from mmmf.solvers.features.side_fit import with_described
 from mmmf.solvers.gibbs import convergence, start
 from mmmf.solvers.gibbs.chain import Chain
-from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState
 from mmmf.solvers.gibbs.priors import QUESTIONNAIRE, Priors
 from mmmf.solvers.gibbs.summary import Summary, present_draw
 
 AfterSweep = Callable[[int, float, Callable[[], Posterior | None]], bool]
 
 _SLACK_SWEEPS = 3
-_SWEEPS_TO_A_DRAW, _SWEEPS_TO_A_QUESTIONNAIRE = 30, 10
+_TRACED_EVERY = 3
+_SWEEPS_TO_A_DRAW, _SWEEPS_TO_A_QUESTIONNAIRE = 30, 7
 
 
 class Plan(NamedTuple):
@@ -35,6 +36,7 @@ class Plan(NamedTuple):
     rank: int
     sweeps: int  # of each chain
     chains: int
+    most_sweeps: int = 0  # up to which the chains go on while R-hat is poor
 
     @classmethod
     def usual(cls, ratings: Ratings, by_item: bool) -> "Plan":
@@ -42,13 +44,15 @@ class Plan(NamedTuple):
         ratings, which leave a wider posterior to average over."""
         per_row = len(ratings) / sum(ratings.shape)
         if by_item:
-            return cls(True, round(2 * min(len(ratings.items), 256) ** 0.5), 400, 2)
+            rank = round(2 * min(len(ratings.items), 256) ** 0.5)
+            sweeps = int(np.clip(8_000_000 // len(ratings), 300, 600))
+            return cls(True, rank, sweeps, 2, min(1200, 100_000_000 // len(ratings)))
         rank = int(np.clip(16 * round(per_row / 16), 16, 96))
         return cls(False, rank, int(np.clip(140_000_000 // len(ratings), 160, 1000)), 1)
 
     @property
     def burn_in(self) -> int:
-        return self.sweeps // (4 if self.by_item else 8)
+        return self.sweeps // (6 if self.by_item else 8)
 
 
 def fit(
@@ -63,15 +67,18 @@ def fit(
     priors, width = (QUESTIONNAIRE, 0) if plan.by_item else (Priors(), _pattern_width(plan.rank))
     starts = start.fresh(ratings, tables, plan.rank, width, plan.by_item, priors, random, pool)
     chains = list(islice(starts, plan.chains))
-    model, summary = _run(chains, ratings, plan, start.first_variance(plan.rank), after_sweep, pool)
-    if summary.sweeps == plan.sweeps - plan.burn_in and (doubt := _doubt(model, summary)):
+    run = _Run(chains, ratings, plan, start.first_variance(plan.rank), pool)
+    finished = run.sample(plan.sweeps, after_sweep)
+    while finished and run.sweeps < plan.most_sweeps and run.doubt():
+        finished = run.sample(run.sweeps // 4, after_sweep)
+    if finished and (doubt := run.doubt()):
         warnings.warn(
-            f"The sampler had not settled after {plan.sweeps} sweeps: {doubt}. Run it for longer "
+            f"The sampler had not settled after {run.sweeps} sweeps: {doubt}. Run it for longer "
             "with `max_iter=`.",
             MMMFWarning,
             stacklevel=2,
         )
-    return model
+    return run.posterior()
 
 
 def update(
@@ -79,7 +86,9 @@ def update(
 ) -> Posterior:
     """The posterior given `merged`, from chains that start where `model` stands."""
     chains = [start.resumed(model, merged, stream, pool) for stream in random.spawn(plan.chains)]
-    return _run(chains, merged, plan, 0.0, lambda *_: False, pool)[0]
+    run = _Run(chains, merged, plan, 0.0, pool)
+    run.sample(plan.sweeps, lambda *_: False)
+    return run.posterior()
 
 
 def draws(model: Posterior, random: np.random.Generator, n_jobs: int | None) -> Iterator[Posterior]:
@@ -96,57 +105,63 @@ def draws(model: Posterior, random: np.random.Generator, n_jobs: int | None) -> 
         sweeps = _SWEEPS_TO_A_QUESTIONNAIRE if model.by_item else _SWEEPS_TO_A_DRAW
 
 
-def _run(
-    chains: list[Chain],
-    ratings: Ratings,
-    plan: Plan,
-    slack: float,
-    after_sweep: AfterSweep,
-    pool: Pool,
-) -> tuple[Posterior, Summary]:
-    """Sweep the chains in step. They divide the threads among them."""
-    summary, traces = Summary(chains, ratings), [[] for _ in chains]
+class _Run:
+    """Chains that are swept in step, and what is kept of them."""
 
-    def snapshot() -> Posterior | None:
-        return summary.posterior() if summary.sweeps else None
+    def __init__(
+        self, chains: list[Chain], ratings: Ratings, plan: Plan, slack: float, pool: Pool
+    ) -> None:
+        self._chains, self._ratings, self._burn_in = chains, ratings, plan.burn_in
+        self._slack, self._pool = slack, pool
+        rated, n_items = chains[0].users.rated, len(ratings.items) + 1
+        self._gaps = convergence.Gaps.of(rated, n_items) if plan.by_item else None
+        self._summary, self.sweeps = Summary(chains, ratings, self._gaps), 0
+        self._traces: list[list[np.ndarray]] = [[] for _ in chains]
 
-    def step(job: tuple[Chain, list[np.ndarray]]) -> float:
-        chain, trace = job
-        loss = _sweep(chain, shared, slack if sweep < _SLACK_SWEEPS else 0.0)
-        if sweep >= plan.burn_in and isinstance(chain.thresholds, ItemThresholdState):
-            trace.append(convergence.item_statistics(chain, chain.thresholds))
+    def sample(self, sweeps: int, after_sweep: AfterSweep) -> bool:
+        """Sweep this many more times. False if `after_sweep` called a stop."""
+        # Each chain has a thread of its own, and they share the rest.
+        rest = Pool(max(1, self._pool.threads - len(self._chains) + 1))
+        with rest, progress.task("Sampling", total=sweeps) as advance:
+            for _ in range(sweeps):
+                losses = self._pool.map(partial(self._step, rest), range(len(self._chains)))
+                self.sweeps += 1
+                if self.sweeps > self._burn_in:
+                    self._summary.keep(rest)
+                advance()
+                if after_sweep(self.sweeps, sum(losses) / len(losses), self._snapshot):
+                    return False
+        return True
+
+    def posterior(self) -> Posterior:
+        return replace(self._summary.posterior(), convergence=self._convergence())
+
+    def doubt(self) -> str | None:
+        """What suggests that the chains have not converged."""
+        if (found := self._convergence()) is None:
+            settled = convergence.settled(np.array(self._summary.probe_scores))
+            return None if settled else "its predictions may still be drifting"
+        if len(self._traces[0]) < convergence.FEWEST_DRAWS:
+            return "they are too few to tell R-hat"
+        if not (poor := convergence.unsettled(found)).any():
+            return None
+        return (
+            f"R-hat is up to {found[poor, 0].max():.2f}, and the effective sample size down to "
+            f"{found[poor, 1].min():.0f}, for {listed(self._ratings.items.index[poor[:-1]])}"
+        )
+
+    def _step(self, pool: Pool, which: int) -> float:
+        chain = self._chains[which]
+        loss = _sweep(chain, pool, self._slack if self.sweeps < _SLACK_SWEEPS else 0.0)
+        if self._gaps and self.sweeps >= self._burn_in and self.sweeps % _TRACED_EVERY == 0:
+            self._traces[which].append(self._gaps.statistics(chain))
         return loss
 
-    shared = Pool(max(1, pool.threads - len(chains) + 1))
-    with shared, progress.task("Sampling", total=plan.sweeps) as advance:
-        for sweep in range(plan.sweeps):
-            losses = pool.map(step, zip(chains, traces, strict=True))
-            if sweep >= plan.burn_in:
-                summary.keep(shared)
-            advance()
-            if after_sweep(sweep + 1, sum(losses) / len(losses), snapshot):
-                break
-    model = summary.posterior()
-    if traces[0]:
-        model = replace(model, convergence=convergence.of_items(np.array(traces)))
-    return model, summary
+    def _snapshot(self) -> Posterior | None:
+        return self._summary.posterior() if self._summary.sweeps else None
 
-
-def _doubt(model: Posterior, summary: Summary) -> str | None:
-    """What suggests that the chains have not converged."""
-    if model.convergence is None:
-        settled = convergence.settled(np.array(summary.probe_scores))
-        return None if settled else "its predictions may still be drifting"
-    r_hat, ess = model.convergence[:-1].T
-    if np.isnan(r_hat).all():
-        return "they are too few to tell R-hat"
-    poor = (r_hat > convergence.WORST_R_HAT) | (ess < convergence.FEWEST_EFFECTIVE)
-    if not poor.any():
-        return None
-    return (
-        f"R-hat is up to {np.nanmax(r_hat):.2f}, and the effective sample size down to "
-        f"{np.nanmin(ess):.0f}, for {listed(model.items.index[poor])}"
-    )
+    def _convergence(self) -> np.ndarray | None:
+        return convergence.of_questions(np.array(self._traces)) if self._traces[0] else None
 
 
 def _pattern_width(rank: int) -> int:

@@ -151,13 +151,10 @@ def _continued(n_old: int, ids: Ids) -> np.ndarray:
 def _arrange(ratings: Ratings) -> tuple[tuple[CSR, Transposed], np.ndarray | None]:
     """The ratings by user and by item, and any times that differ, in the former order.
 
-    Their order follows from the ratings alone, not from the file. The codes become places on each item's own scale.
+    The file's order plays no part. The codes become places on each item's own scale.
     """
-    n_users, n_items = ratings.shape
-    times = ratings.times
-    is_timed = times is not None and np.nanmin(times, initial=np.inf) < np.nanmax(
-        times, initial=-np.inf
-    )
+    (n_users, n_items), times = ratings.shape, ratings.times
+    is_timed = times is not None and np.fmin.reduce(times) < np.fmax.reduce(times)
     keys = pair_keys(ratings.rows, ratings.columns, ratings.shape)
     if is_timed:
         ratings = ratings.take(np.lexsort((keys, times, ratings.rows)))

@@ -10,15 +10,16 @@ import numpy as np
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
+from mmmf.data.csr import CSR
 from mmmf.model.arrays import padded
 from mmmf.model.posterior import Marginals, Posterior, score_moments
 from mmmf.model.posterior_thresholds import Thresholds
 from mmmf.model.temporal_bias import TemporalBias
 from mmmf.solvers.gibbs.chain import Chain, SideState
-from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState
+from mmmf.solvers.gibbs.convergence import Gaps
 
 _BATCH = 4
-_PROBES, _FEWEST_PROBES = 4096, 50
+_PROBES = 4096
 
 
 class _Average:
@@ -55,12 +56,12 @@ class _Average:
 class Summary:
     """Call `keep` after each sweep of the chains that counts; ask for `posterior` at any time."""
 
-    def __init__(self, chains: Sequence[Chain], ratings: Ratings) -> None:
+    def __init__(self, chains: Sequence[Chain], ratings: Ratings, gaps: Gaps | None) -> None:
         self._chains, self._ratings = chains, ratings
         self._users, self._items = _Average(chains[0].users), _Average(chains[0].items)
         self._thresholds = [np.zeros(part.shape) for part in chains[0].thresholds.state()]
         self.sweeps = self._batches = 0
-        self._probes, self._are_rated = _probes(chains[0])
+        self._probes, self._are_rated = _probes(chains[0].users.rated, gaps), gaps is None
         self.probe_scores: list[np.ndarray] = []  # after each batch
 
     def keep(self, pool: Pool) -> None:
@@ -109,12 +110,7 @@ class Summary:
         )
         pool.map(lambda job: _Average.add(*job, self._batches), jobs)
         chain.users.sums[:] = chain.items.sums[:] = 0
-        u, v = (
-            chain.users.vectors.take(self._probes[0], 0),
-            chain.items.vectors.take(self._probes[1], 0),
-        )
-        scores = np.einsum("ij,ij->i", u[:, :-1], v[:, :-1]) + u[:, -1] + v[:, -1]
-        self.probe_scores.append(scores + unusual[self._probes[0]])
+        self.probe_scores.append(chain.scores(*self._probes) + unusual[self._probes[0]])
 
     def _bases(self, chain: Chain, pool: Pool) -> list[np.ndarray]:
         """The maps of each side's vectors to the common basis. They leave every score as it is.
@@ -160,23 +156,13 @@ class Summary:
         return min(1.0, left_out.mean() / score_moments(user, item, rows, columns)[1].mean())
 
 
-def _probes(chain: Chain) -> tuple[tuple[np.ndarray, np.ndarray], bool]:
-    """Rows and columns of pairs like those that will be asked about, and whether they are rated.
-
-    In a questionnaire those are the gaps. Elsewhere most unrated pairs are of no one's interest.
-    """
-    rated, n_items = chain.users.rated, len(chain.items.rated) - 1
-    if (
-        isinstance(chain.thresholds, ItemThresholdState)
-        and len(rated) * n_items < 4 * rated.starts[-1]
-    ):
-        missing = np.ones((len(rated), n_items), bool)
-        missing[np.arange(len(rated)).repeat(rated.counts), rated.others] = False
-        missing[rated.counts == 0] = missing[:, chain.items.rated.counts[:-1] == 0] = False
-        if len(cells := np.flatnonzero(missing)) >= _FEWEST_PROBES:
-            return np.divmod(cells[:: 1 + len(cells) // _PROBES], n_items), False
+def _probes(rated: CSR, gaps: Gaps | None) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs like those that will be asked about: a questionnaire's gaps, or else rated ones."""
+    if gaps is not None:
+        step = 1 + len(gaps.rows) // _PROBES
+        return gaps.rows[::step], gaps.columns[::step]
     entries = np.linspace(0, rated.starts[-1] - 1, _PROBES).astype(int)
-    return (np.searchsorted(rated.starts, entries, "right") - 1, rated.others[entries]), True
+    return np.searchsorted(rated.starts, entries, "right") - 1, rated.others[entries]
 
 
 def present_draw(chain: Chain, ratings: Ratings) -> Posterior:

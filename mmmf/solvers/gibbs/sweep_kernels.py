@@ -74,9 +74,11 @@ def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
             set_bounds(levels, gaps.gaps, length, scratch)
             precision = np.float32(1) / block.noise[row]
             likelihoods[row] = likelihood(0, precision, length, scratch)
-            gain = likelihood(1, precision, length, scratch) - likelihoods[row]
-            accepted = int(gain > gaps.bars[row])
-            move(gaps, row, accepted)
+            accepted = 0
+            if len(gaps.bars):
+                gain = likelihood(1, precision, length, scratch) - likelihoods[row]
+                accepted = int(gain > gaps.bars[row])
+                move(gaps, row, accepted)
             for i, position in enumerate(positions[first:stop]):
                 scratch.fractions[i] = position - np.float32(scratch.codes[i]) + np.float32(1)
             relax_latents(precision, uniforms[first - block.starts[0] :], length, scratch)

@@ -98,11 +98,16 @@ def item_gaps_of(state, by_item):
 
 
 def ratings_from(state, by_item, centres, random):
+    """Levels, and where along the scale their latents lie."""
     gaps = np.exp(state.thresholds.log_gaps.values[ROWS]) * item_gaps_of(state, by_item)
     thresholds = np.column_stack([np.zeros(len(ROWS)), gaps.cumsum(axis=1)])
     thresholds -= (gaps * centres).sum(axis=1, keepdims=True)
     deviations = (state.users.noise[ROWS] * state.items.noise[COLUMNS]) ** 0.5
-    return (random.normal(scores_of(state), deviations)[:, None] > thresholds).sum(axis=1)
+    latents = random.normal(scores_of(state), deviations)
+    ends = np.column_stack([thresholds[:, 0] - 99, thresholds, thresholds[:, -1] + 99])
+    along = [-99, *range(N_LEVELS - 1), N_GAPS + 99]
+    positions = [np.interp(latent, own, along) for latent, own in zip(latents, ends, strict=True)]
+    return (latents[:, None] > thresholds).sum(axis=1), positions
 
 
 def statistics(state, by_item, codes):
@@ -151,7 +156,7 @@ def test_the_sampler_leaves_the_joint_distribution_invariant(by_item):
         codes, thresholds = chain.users.rated.codes, chain.thresholds
         centres = thresholds.items.centres[COLUMNS] if by_item else thresholds.levels()
         for _ in range(500 + SWEEPS):
-            codes[:] = ratings_from(chain, by_item, centres, random)
+            codes[:], chain.positions[:] = ratings_from(chain, by_item, centres, random)
             if by_item:
                 thresholds.level_counts[:] = 0
                 np.add.at(thresholds.level_counts, (COLUMNS, codes), 1)
@@ -159,7 +164,7 @@ def test_the_sampler_leaves_the_joint_distribution_invariant(by_item):
             sampled.append(statistics(chain, by_item, codes))
     for _ in range(SWEEPS // 3):
         state = from_the_prior(chain, random)
-        direct.append(statistics(state, by_item, ratings_from(state, by_item, centres, random)))
+        direct.append(statistics(state, by_item, ratings_from(state, by_item, centres, random)[0]))
 
     errors = {}
     for name in direct[0]:
