@@ -118,7 +118,7 @@ def _read_filter(path: Path, estimator: "Factorization", encoding: str | None) -
     """
     from mmmf.io import read_pairs
     from mmmf.io.formats import open_sheet
-    from mmmf.io.options import Options
+    from mmmf.io.keywords import Options
 
     with suppress(InputError):  # not text
         lines = read_ids(path, encoding)

@@ -15,7 +15,7 @@ from mmmf.data.ids import tidy
 from mmmf.errors import InputError
 from mmmf.io import read_columns
 from mmmf.io.infer.levels import absences
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 from mmmf.places import Address
 
 

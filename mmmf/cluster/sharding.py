@@ -20,7 +20,7 @@ from mmmf.data.cells import counted, listed
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import data_files, infer_scale
 from mmmf.io.guesses import Guess, disclosing
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 from mmmf.model.fitted import Model
 from mmmf.places import Address
 

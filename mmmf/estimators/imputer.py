@@ -12,7 +12,7 @@ from mmmf.estimators.bayesian import BayesianMMMF
 from mmmf.estimators.checks import check_integer, seed_of
 from mmmf.estimators.imputer_input import alike, learn_questionnaire
 from mmmf.io import Wide
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 from mmmf.model import psychometrics
 from mmmf.model.filling import check_size, drawn_wide, filled_wide
 from mmmf.model.prediction import Cells, level_rule

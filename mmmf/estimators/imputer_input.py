@@ -18,7 +18,7 @@ from mmmf.io.infer.covariates import Covariate, has_order, read_covariates
 from mmmf.io.infer.item_scales import read_answers
 from mmmf.io.infer.levels import BLANK
 from mmmf.io.infer.questions import declared_by_name, declared_scales, item_ids, matching
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 
 class Questionnaire(NamedTuple):

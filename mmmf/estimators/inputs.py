@@ -15,7 +15,7 @@ from mmmf.estimators.checks import check_weights
 from mmmf.io import Wide, as_ratings, read, read_features, read_person
 from mmmf.io.formats import open_sheet
 from mmmf.io.infer.layout import is_wide
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS, over_known_items
 from mmmf.model.prediction import Cells

@@ -17,7 +17,7 @@ from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer import names
 from mmmf.io.infer.long import read_ids
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _GROUPED = re.compile(r"\W?\d{1,3}([\s,.]\d{3})+([.,]\d+)?")  # $1,200.50
 

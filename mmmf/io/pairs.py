@@ -15,7 +15,7 @@ from mmmf.io.infer.interpretation import Interpretation
 from mmmf.io.infer.layout import long_columns
 from mmmf.io.infer.long import read_ids
 from mmmf.io.infer.times import read_times
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 
 class Pairs(NamedTuple):

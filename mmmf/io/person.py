@@ -21,7 +21,7 @@ from mmmf.io.infer.long import latest, read_ids
 from mmmf.io.infer.other_scale import read_onto
 from mmmf.io.infer.times import look_like_times, read_times
 from mmmf.io.infer.weights import read_weights
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 from mmmf.io.titles import Catalogue, read_titles, with_year
 
 _NEW = Ids(["new"])

@@ -24,7 +24,7 @@ from mmmf.io.infer.rating_column import distinct_ratings
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import check_weights, read_weights
 from mmmf.io.infer.wide import read_wide
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 from mmmf.io.pairs import read_id_pairs, read_pairs
 from mmmf.io.wide_table import Wide
 

@@ -15,7 +15,7 @@ from mmmf.errors import InputError
 from mmmf.io.features import features_of
 from mmmf.io.formats import open_sheet
 from mmmf.io.infer import names
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _ARTICLE = r"(?:the|a|an|la|le|les|l|el|los|las|il|der|die|das)"
 _YEAR = re.compile(r"\s*\((\d{4})(?:[-–]\d*)?\)\s*$")

@@ -23,7 +23,7 @@ from mmmf.io.formats import (
 from mmmf.io.formats.files import File, open_file
 from mmmf.io.formats.foreign import refuse_foreign
 from mmmf.io.formats.sheet import Sheet
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 from mmmf.places import locate
 
 _BOM = rb"(\xef\xbb\xbf)?"

@@ -26,7 +26,7 @@ from mmmf.io.formats.sheet import Sheet
 from mmmf.io.formulas import unguard
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _COLONS = "\x1f"  # stands for MovieLens's "::", since parsers split on one character
 _SEPARATORS = ",;\t| " + _COLONS

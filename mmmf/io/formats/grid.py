@@ -11,7 +11,7 @@ from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 Row = list[str]
 _SAMPLE = 60

@@ -16,7 +16,7 @@ from mmmf.errors import InputError
 from mmmf.io.formats.codebook import Codebook, Variable
 from mmmf.io.formats.files import MAX_CELLS, File, check_cells, check_unpacked, failing_as, require
 from mmmf.io.formats.sheet import Sheet
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 SUFFIXES = (".sav", ".zsav", ".dta")
 _TAGS = [f".{letter}" for letter in ascii_lowercase]  # Stata's missing values

@@ -11,7 +11,7 @@ from mmmf.errors import InputError
 from mmmf.io.formats.delimited import read_cells
 from mmmf.io.formats.files import File, failing_as
 from mmmf.io.formats.sheet import Sheet
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 # By their number: the prize's probe, qualifying and training files.
 _COLUMNS = {1: ["user"], 2: ["user", "time"], 3: ["user", "rating", "time"]}

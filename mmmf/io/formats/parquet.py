@@ -12,7 +12,7 @@ from mmmf.errors import InputError
 from mmmf.io.formats.files import File, failing_as
 from mmmf.io.formats.in_memory import from_arrow
 from mmmf.io.formats.sheet import MAX_ROWS, Sheet
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _UNNAMED_INDEX = "__index_level_0__"
 

@@ -13,7 +13,7 @@ from mmmf.errors import InputError
 from mmmf.io.formats.files import File, check_cells, failing_as
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer.names import count_roles
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _VALUE = re.compile(r"[^ \t\r\n,]")  # where the next one starts
 

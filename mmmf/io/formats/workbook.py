@@ -16,7 +16,7 @@ from mmmf.io.formats.files import File, check_cells, failing_as, require
 from mmmf.io.formats.grid import from_grid
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _STALE = re.compile(rb'fullCalcOnLoad="(1|true)"|</f></c>')
 

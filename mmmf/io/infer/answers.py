@@ -17,7 +17,7 @@ from mmmf.io.formats.codebook import Variable
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer.levels import BLANK, MAX_INFERRED, MISSING, absences, ordered_categories
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _NO_YES = (["no", "yes"], ["false", "true"], ["n", "y"])
 _NOT_ASKED = re.compile(

@@ -11,7 +11,7 @@ from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.questions import declared_by_name, declared_scales
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _UNORDERED = (
     "region country state province county city district zip zipcode postcode race ethnicity"

@@ -14,7 +14,7 @@ from mmmf.io.infer.grouping import group_by_scale
 from mmmf.io.infer.layout import TRIPLE, wide_advice
 from mmmf.io.infer.rating_column import MAX_QUESTIONS, item_counts
 from mmmf.io.infer.times import look_like_times
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _ENOUGH = 20  # ratings, among which some user and some item should come twice
 _IF_COUNTS = "mmmf is for opinions on a scale. If these are, say so with `rating=` or `levels=`."

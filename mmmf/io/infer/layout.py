@@ -13,7 +13,7 @@ from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer import names
 from mmmf.io.infer.times import look_like_times
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 TRIPLE = ("user", "item", "rating")
 

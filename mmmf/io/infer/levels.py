@@ -11,7 +11,7 @@ from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 BLANK, MISSING = -1, -2  # codes of a cell that is empty, and of one that `missing=` names
 MAX_INFERRED = 101  # 0 to 100; a finer grid is taken for a continuous score

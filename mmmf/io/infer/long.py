@@ -18,7 +18,7 @@ from mmmf.io.infer.levels import BLANK, MISSING
 from mmmf.io.infer.rating_column import WEIGHTLESS, read_codes
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import read_weights
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
 

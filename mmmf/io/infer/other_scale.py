@@ -12,7 +12,7 @@ from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
 from mmmf.io.infer.levels import absences, far_beyond
 from mmmf.io.infer.rating_column import distinct_ratings, read_codes
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _USUAL = ["1..5", "0.5..5:0.5", "1..10", "0..10", "0.5..10:0.5", "0..20", "0..100"]
 

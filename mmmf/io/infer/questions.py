@@ -19,7 +19,7 @@ from mmmf.io.infer import names
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.layout import named_columns
 from mmmf.io.infer.times import look_like_times
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _DRESSED_NUMBER = re.compile(r"\W\d\d?|\d\d?\b\D+")  # "4 stars", "4 - Agree"
 _SERIAL = re.compile(r"\w*[ .]?\d+[a-z]?|.*\[.+\]")  # "Q7b", "item 7", "Rate [Food]"

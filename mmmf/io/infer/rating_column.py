@@ -18,7 +18,7 @@ from mmmf.io.infer.grouping import group_by_scale
 from mmmf.io.infer.levels import BLANK, MISSING, absences, infer_scale, ordered_categories
 from mmmf.io.infer.questions import matching
 from mmmf.io.infer.weights import check_weights
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 WEIGHTLESS = MISSING - 1  # the code of a row whose weight is 0
 MAX_QUESTIONS = 1000  # more items than this are a catalogue, which has one scale

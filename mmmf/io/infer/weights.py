@@ -11,7 +11,7 @@ from mmmf.data.coding import factorize
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer.layout import find_column
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 _DECIMAL_COMMA = re.compile(r"0,\d+|[\d.]+,(\d\d?|\d{4,})")
 _THOUSANDS = re.compile(r"(?<!^0)[.\s](?=\d{3}\b)")

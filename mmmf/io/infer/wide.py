@@ -25,7 +25,7 @@ from mmmf.io.infer.questions import (
 )
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import check_weights, read_weights
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 from mmmf.io.wide_table import Wide
 
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")

@@ -7,7 +7,7 @@ import pytest
 from mmmf.errors import MMMFWarning
 from mmmf.io import read_ratings
 from mmmf.io.formats import open_sheet
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 ANSWERS = np.random.default_rng(0).integers(1, 6, (30, 12))
 

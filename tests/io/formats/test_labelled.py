@@ -10,7 +10,7 @@ import pytest
 from mmmf.errors import InputError
 from mmmf.io import read_ratings, write_table
 from mmmf.io.formats import files, open_sheet
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 pyreadstat = pytest.importorskip("pyreadstat")
 

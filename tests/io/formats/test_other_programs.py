@@ -22,7 +22,7 @@ import scipy.sparse
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import read_pairs, read_ratings
 from mmmf.io.formats import open_sheet
-from mmmf.io.options import Options
+from mmmf.io.keywords import Options
 
 RIGHT = {("ann", "tea"): 1, ("ann", "jam"): 3, ("bo", "tea"): 2, ("bo", "jam"): 3}
 FRAME = pd.DataFrame([(*pair, r) for pair, r in RIGHT.items()], columns=["user", "item", "rating"])
