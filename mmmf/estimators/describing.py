@@ -57,6 +57,7 @@ def described(model: Model, user_features: Any, item_features: Any) -> Model:
         ratings=ratings and replace(ratings, users=users, items=items),
         left_out=None if model.left_out is None else padded(model.left_out, len(users)),
         recommender=None,
+        drift=model.drift and model.drift.take(columns, None),
         selection=model.selection and model.selection.take(columns),
     )
     grown = grown.with_unrated(

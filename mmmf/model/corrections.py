@@ -37,37 +37,40 @@ class Drift:
     """How the ratings after the last training one differ from what the fit expects."""
 
     end: float  # the time of that rating
-    new_user: Tilt  # its feature is the expected position, as is the next one's
-    new_item: Tilt  # for a known user
+    new_user: Tilt  # its features are the expected position and the item's trend
+    new_item: Tilt  # for a known user, by the expected position
     known_item: Tilt  # its features are `return_features`
+    trends: np.ndarray  # how much higher each item was rated lately than a new user's chances say
 
     def covers(self, times: np.ndarray | None) -> bool:
         return times is not None and bool((times > self.end).any())
 
     def correct(
-        self, chances: np.ndarray, counts: np.ndarray, is_new_item: np.ndarray, times: np.ndarray
+        self, chances: np.ndarray, counts: np.ndarray, columns: np.ndarray, times: np.ndarray
     ) -> None:
         """In place. `counts` is how many ratings each pair's user has."""
-        later = times > self.end
-        for tilt, which in (
-            (self.new_user, counts == 0),
-            (self.new_item, is_new_item & (counts > 0)),
-        ):
-            part = chances[later & which]
-            chances[later & which] = tilt(part, part @ tilt.positions[:, None])
-        known = later & ~is_new_item
-        chances[known] = self.known_item(chances[known], return_features(counts[known]))
+        later, expected = times > self.end, chances @ self.new_user.positions
+        steps = (
+            (self.new_user, counts == 0, np.column_stack([expected, self.trends[columns]])),
+            (self.new_item, (columns < 0) & (counts > 0), expected[:, None]),
+            (self.known_item, columns >= 0, return_features(counts)),
+        )
+        for tilt, applies, features in steps:
+            which = later & applies
+            chances[which] = tilt(chances[which], features[which])
 
-    def take(self, ratings: Ratings | None) -> Self:
-        """For a model of which just these ratings remain: no other's time is kept."""
-        if ratings is None or ratings.times is None:
-            return self
-        return replace(self, end=float(np.nanmax(ratings.times, initial=0)))
+    def take(self, items: np.ndarray, ratings: Ratings | None) -> Self:
+        """For these items and, if the ratings that remain are known, with no other's time."""
+        end = self.end
+        if ratings is not None and ratings.times is not None:
+            end = float(np.nanmax(ratings.times, initial=0))
+        return replace(self, end=end, trends=self.trends[items])
 
-    def check(self, n_levels: int) -> None:
-        self.new_user.check(n_levels, 1)
+    def check(self, n_levels: int, n_items: int) -> None:
+        self.new_user.check(n_levels, 2)
         self.new_item.check(n_levels, 1)
         self.known_item.check(n_levels, 2)
+        require_array(self.trends, (n_items + 1,))
 
 
 def return_features(counts: np.ndarray) -> np.ndarray:

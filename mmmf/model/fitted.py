@@ -106,7 +106,7 @@ class Model(ABC):
         """The chance of each level, pairs × K. Serial: the caller cuts blocks and runs threads."""
         chances = self.likelihood(rows, columns, times)
         if self.drift is not None and times is not None and self.drift.covers(times):
-            self.drift.correct(chances, self._counts_by_row[rows], columns < 0, times)
+            self.drift.correct(chances, self._counts_by_row[rows], columns, times)
         if self.selection is not None:
             self.selection.correct(chances, columns)
         if self.scale.is_mixed:
@@ -173,7 +173,7 @@ class Model(ABC):
         if self.recommender is not None:
             self.recommender.check(len(self.users), len(self.items))
         if self.drift is not None:
-            self.drift.check(len(self.scale))
+            self.drift.check(len(self.scale), len(self.items))
         if self.selection is not None:
             self.selection.check(len(self.scale), len(self.items))
 

@@ -68,7 +68,7 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
         scale=scale,
         ratings=ratings,
         left_out=None if model.left_out is None else model.left_out[rows],
-        drift=model.drift and model.drift.take(ratings),
+        drift=model.drift and model.drift.take(with_unseen[1], ratings),
         selection=model.selection and model.selection.take(with_unseen[1]),
         recommender=model.recommender and model.recommender.take(*with_unseen),
     )

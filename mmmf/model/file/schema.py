@@ -87,7 +87,7 @@ RECORDS = {
         TemporalBias, "spans times means usual amplitudes variance variance_left forgets"
     ),
     # What corrects the chances.
-    "Drift": Record(Drift, "end new_user new_item known_item"),
+    "Drift": Record(Drift, "end new_user new_item known_item trends"),
     "Selection": Record(Selection, "tilt popularity"),
     "Tilt": Record(Tilt, "positions levels slopes"),
     # What ranks items.

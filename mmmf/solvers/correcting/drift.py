@@ -19,11 +19,12 @@ _CUTS = 0.6, 0.7, 0.8, 0.9
 # A rating of this age counts half.
 _HALF_LIFE = 1.0
 # More ratings than this add nothing, so larger data gives a share of its users.
-_ENOUGH = 300_000
+_ENOUGH = 100_000
 _FEWEST_USERS = 500
 _FEWEST_RATINGS = 1000
 # The replayed biases of users and of items are shrunk as if by so many more ratings.
 _SHRINKAGE = 3.0, 5.0
+_TREND_HALF_LIFE, _TREND_SHRINKAGE = 0.3, 60.0
 
 
 def fit_drift(model: Model) -> Drift | None:
@@ -51,27 +52,41 @@ def fit_drift(model: Model) -> Drift | None:
         ages = moments - (np.searchsorted(history, firsts) / len(history))[own]
         return weights * np.maximum(1 - ages / _HORIZON, 0) * (moments >= since)
 
-    def tilt(cells: Cells, cases: np.ndarray, shares: np.ndarray) -> Tilt:
+    def tilt(cells: Cells, cases: np.ndarray, shares: np.ndarray) -> tuple[Tilt, np.ndarray]:
+        """The tilt of these cells' chances, and the mean position that it gives to each."""
         keys = cases.astype(np.int64) * K + sample.codes
         counts = np.bincount(keys, shares, len(cells.rows) * K).reshape(-1, K)
         chances = cells.map(model.likelihood, 1).astype(float)
-        return fit_tilt(chances, counts, chances @ positions[:, None], positions)
+        features = chances @ positions[:, None]
+        fitted = fit_tilt(chances, counts, features, positions)
+        return fitted, fitted(chances, features) @ positions
 
     users, items = np.arange(0, n_users, stride), np.arange(n_items)
-    new_user = tilt(
-        Cells(np.full(n_items, -1), items, np.full(n_items, end)),
-        sample.columns,
-        newcomers(ratings.rows, sample.rows, n_users, 0),
-    )
+    by_new_users = newcomers(ratings.rows, sample.rows, n_users, 0)
     # At the start every item is new, although it is not new to the world.
-    new_item = tilt(
-        Cells(users, np.full(len(users), -1)),
-        sample.rows // stride,
-        newcomers(ratings.columns, sample.columns, n_items, _HORIZON),
+    of_new_items = newcomers(ratings.columns, sample.columns, n_items, _HORIZON)
+    sample, values = replace(sample, rows=sample.rows // stride), positions[sample.codes]
+    new_user, expected = tilt(
+        Cells(np.full(n_items, -1), items, np.full(n_items, end)), sample.columns, by_new_users
     )
-    sample = replace(sample, rows=sample.rows // stride)
-    slopes = _return_slopes(sample, positions[sample.codes], moments)
-    return Drift(end, new_user, new_item, Tilt(positions, np.zeros(K), slopes))
+    new_item, _ = tilt(Cells(users, np.full(len(users), -1)), sample.rows, of_new_items)
+    errors = values - expected[sample.columns]
+    return Drift(
+        end=end,
+        new_user=replace(new_user, slopes=np.append(new_user.slopes, 1 / (errors.var() + 1e-3))),
+        new_item=new_item,
+        known_item=Tilt(positions, np.zeros(K), _return_slopes(sample, values, moments)),
+        trends=_trends(sample, errors, moments),
+    )
+
+
+def _trends(ratings: Ratings, errors: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """Each item's mean error of late, apart from its raters' own, and 0 for an unseen item."""
+    rows, columns, size = ratings.rows, ratings.columns, len(ratings.items) + 1
+    errors = errors - (np.bincount(rows, errors) / (np.bincount(rows) + _SHRINKAGE[0]))[rows]
+    weights = 0.5 ** ((1 - moments) / _TREND_HALF_LIFE)
+    totals, counts = (np.bincount(columns, each, size) for each in (weights * errors, weights))
+    return (totals / (counts + _TREND_SHRINKAGE)).astype(np.float32)
 
 
 def _return_slopes(ratings: Ratings, values: np.ndarray, moments: np.ndarray) -> np.ndarray:

@@ -81,3 +81,13 @@ def test_coarse_or_missing_dates_give_sound_chances(dates):
     chances = model.probabilities(np.array([0, -1, 0]), np.array([0, 0, -1]), np.full(3, 2e9))
     assert (chances > 0).all()
     assert chances.sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_new_user_is_told_of_an_item_that_has_fallen_from_favour():
+    earlier = history()[0]
+    fallen = (earlier.columns == 0) & (earlier.times > np.quantile(earlier.times, 0.6))
+    model = mmmf.MMMF(rank=2).fit(replace(earlier, codes=np.where(fallen, 0, earlier.codes)))
+    assert model._model.drift.trends.argmin() == 0
+    pairs = pd.DataFrame({"user": "new", "item": [0, 5, 59], "time": 2e9})
+    before = model.predict_proba(pairs)
+    assert_array_equal(model.forget(items=[1, 2]).predict_proba(pairs), before)
