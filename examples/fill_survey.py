@@ -79,7 +79,7 @@ def analyse(folder: Path) -> None:
 
     survey = pd.read_csv(path)
     imputer = mmmf.OrdinalImputer(**READING).fit(survey)
-    print(imputer.loadings_.join(imputer.diagnostics_).round(2), end="\n\n")
+    print(imputer.loadings_.join(imputer.diagnostics_).round(2).to_string(na_rep=""), end="\n\n")
 
     estimates, variances = zip(*map(regression, imputer.sample(survey, draws=20)), strict=True)
     pooled = mmmf.pool(estimates, variances, df=len(survey) - 3)

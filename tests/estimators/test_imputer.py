@@ -107,6 +107,12 @@ def test_an_unordered_column_helps_to_predict(imputer, survey):
     assert south > north + 0.2
 
 
+def test_a_constant_column_is_filled_with_its_value(survey):
+    frame = survey[1][:80].assign(consent=[1, None] * 40, fee=[0.37, None] * 40)
+    imputer = pickle.loads(pickle.dumps(mmmf.OrdinalImputer(max_iter=8).fit(frame)))
+    assert imputer.transform(frame)[["consent", "fee"]].eq([1, 0.37]).all(axis=None)
+
+
 def test_what_it_learned_is_shown_by_question(imputer):
     assert (imputer.loadings_.iloc[:, 0] > 0.7).all()
     assert imputer.thresholds_.loc[QUESTIONS].count(axis=1).tolist() == [4, 4, 10, 1, 2]
