@@ -20,7 +20,8 @@ from mmmf.model.side_features import SideFeatures
 from mmmf.model.temporal_bias import TemporalBias
 
 # The noise's variance is itself uncertain, which gives the latent the tails of a Student's t.
-_FREEDOM = 20.0
+# In a questionnaire, few answers leave each person's thresholds uncertain too.
+_FREEDOM, _FREEDOM_BY_ITEM = 20.0, 8.0
 _NODES = 11
 
 
@@ -226,8 +227,9 @@ class Posterior(Model):
     ) -> np.ndarray:
         thresholds = self.thresholds.at(rows, columns)
         distances = ((thresholds - means[:, None]) / np.sqrt(variances)[:, None]).astype(np.float32)
+        freedom = _FREEDOM_BY_ITEM if self.by_item else _FREEDOM
         below = np.zeros((len(rows), len(self.scale) + 1))
-        below[:, 1:-1], below[:, -1] = _below(distances), 1
+        below[:, 1:-1], below[:, -1] = _below(distances, freedom), 1
         # Rounding can leave a level that is all but impossible at 0, or a hair under.
         chances = np.maximum(below[:, 1:] - below[:, :-1], 1e-9)
         if not self.scale.is_mixed:
@@ -283,24 +285,24 @@ def _moments(
         means[pair], variances[pair] = mean, variance
 
 
-def _below(distances: np.ndarray) -> np.ndarray:
+def _below(distances: np.ndarray, freedom: float) -> np.ndarray:
     """The chance that a standardised latent lies below each of these."""
     if len(distances) <= FEW:
-        return _student_cdf(distances)
+        return _student_cdf(distances, freedom)
     values = np.append(distances, np.zeros(LANES, np.float32))
-    _apply_student_cdf(values)
+    _apply_student_cdf(values, freedom)
     return values[:-LANES].reshape(distances.shape)
 
 
 @formula
-def _student_cdf(t: Vector) -> Vector:
+def _student_cdf(t: Vector, freedom: float) -> Vector:
     """Student's t of variance 1, by Wallace's map to a normal."""
-    z = sqrt((_FREEDOM - 0.5) * log(1 + t * t / (_FREEDOM - 2)))
+    z = sqrt((freedom - 0.5) * log(1 + t * t / (freedom - 2)))
     return cdf(where(t > 0, z, -z), full(t, 0))
 
 
 @kernel
-def _apply_student_cdf(values: np.ndarray) -> None:
+def _apply_student_cdf(values: np.ndarray, freedom: float) -> None:
     """The last lanes are padding."""
     for i in range(0, len(values) - LANES, LANES):
-        store(values, i, _student_cdf(load(values, i, LANES)))
+        store(values, i, _student_cdf(load(values, i, LANES), freedom))

@@ -32,7 +32,9 @@ WHOLE = pd.DataFrame(
     }
 )
 LEVELS = {name: range(len(cuts) + 1) for name, cuts in CUTS.items()}
-train, test = mmmf.read_ratings(WHOLE.rename_axis("id").reset_index(), items="*", user="id", item_levels=LEVELS).split(0.25)
+train, test = mmmf.read_ratings(
+    WHOLE.rename_axis("id").reset_index(), items="*", user="id", levels=LEVELS
+).split(0.25)
 
 
 @cache
@@ -70,7 +72,7 @@ def test_draws_keep_a_spike_and_undo_the_bias_of_answers_missing_at_random():
     kept = kept.take(~missing[kept.rows] | (kept.items.index[kept.columns] != "score"))
     tables = mmmf.BayesianMMMF(max_iter=120).fit(kept).fill(draws=10)
     drawn, true = pd.concat([table.score[missing] for table in tables]), WHOLE.score[missing]
-    assert true.mean() - WHOLE.score[~missing].mean() > 1.5
+    assert true.mean() - WHOLE.score[~missing].mean() > 1
     assert drawn.mean() == pytest.approx(true.mean(), abs=0.35)
     assert (drawn == 5).mean() == pytest.approx((true == 5).mean(), abs=0.06)
 

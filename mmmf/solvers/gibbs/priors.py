@@ -29,8 +29,7 @@ class Priors(NamedTuple):
 
     user_noise: Gamma = Gamma(10, 10)
     item_noise: Gamma = Gamma(20, 20)
-    user_precision: Gamma = Gamma(1, 0.5)
-    item_precision: Gamma = Gamma(1, 0.5)
+    precision: Gamma = Gamma(1, 0.5)
     weight_precision: Gamma = Gamma(2, 0.1)
     shrinkage: Gamma = Gamma(1, 1e-4)
     # The log gaps' normal-Wishart: its inverse scale, its degrees of freedom beyond the number of
@@ -48,15 +47,9 @@ class Priors(NamedTuple):
         return ((np.maximum(counts, 1) / 50) ** self.tightening).astype(np.float32)
 
 
-# With item thresholds. An item's noise is held at 1, since its gaps now set its scale. Nothing is
-# learned from which answers are missing: that would bias draws where they are missing at random.
-QUESTIONNAIRE = Priors(
-    user_noise=Gamma(8, 8),
-    item_noise=Gamma(1e9, 1e9),
-    item_precision=Gamma(1, 0.2),
-    by_count=False,
-    tightening=0.0,
-)
+# With item thresholds nothing is learned from which answers are missing: that would bias the draws
+# where they are missing at random.
+QUESTIONNAIRE = Priors(by_count=False, tightening=0.0)
 
 
 def priors_for(thresholds: Thresholds) -> Priors:
@@ -71,14 +64,13 @@ class PriorRegression:
         weights: np.ndarray,
         precisions: np.ndarray,
         shrinkage: np.ndarray,
-        precision_prior: Gamma,
         priors: Priors,
     ) -> None:
         self.weights = weights.astype(np.float32)
         self.precisions = precisions.astype(np.float32)
         self.weight_precisions = precisions.astype(np.float64)
         self.shrinkage = shrinkage.astype(np.float64)
-        self._precision_prior, self._priors = precision_prior, priors
+        self._priors = priors
 
     def draw(
         self,
@@ -95,7 +87,7 @@ class PriorRegression:
         """
         n_features, width = self.weights.shape
         priors = self._priors
-        self.precisions = self._precision_prior.given(n_rows, squares, random).astype(np.float32)
+        self.precisions = priors.precision.given(n_rows, squares, random).astype(np.float32)
         penalties = np.outer(self.shrinkage, self.weight_precisions)
         normals = random.standard_normal(self.weights.shape)
         _draw_weights(self.weights, gram, moments, self.precisions, penalties, normals)

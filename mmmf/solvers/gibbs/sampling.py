@@ -40,13 +40,12 @@ class Plan(NamedTuple):
 
     @classmethod
     def usual(cls, ratings: Ratings, by_item: bool) -> "Plan":
-        """About as many factors as an average user or item has ratings, and more sweeps for fewer
-        ratings, which leave a wider posterior to average over."""
-        per_row = len(ratings) / sum(ratings.shape)
+        """Fewer ratings leave a wider posterior, which takes more sweeps to average over."""
         if by_item:
-            rank = round(2 * min(len(ratings.items), 256) ** 0.5)
+            rank = 4 + round(2 * min(len(ratings.items), 256) ** 0.5)
             sweeps = int(np.clip(8_000_000 // len(ratings), 300, 600))
             return cls(True, rank, sweeps, 2, min(1200, 100_000_000 // len(ratings)))
+        per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
         rank = int(np.clip(16 * round(per_row / 16), 16, 96))
         return cls(False, rank, int(np.clip(140_000_000 // len(ratings), 160, 1000)), 1)
 

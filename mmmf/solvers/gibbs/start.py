@@ -123,14 +123,10 @@ def _side_state(
     shrinkage: np.ndarray,
     priors: Priors,
 ) -> SideState:
-    if which == _USERS:
-        precision_prior, noise_prior = priors.user_precision, priors.user_noise
-        tightness = priors.tightness(rated.counts)
-    else:
-        precision_prior, noise_prior = priors.item_precision, priors.item_noise
-        tightness = np.ones(len(rated), np.float32)
+    noise_prior = (priors.user_noise, priors.item_noise)[which]
+    tightness = priors.tightness(rated.counts) if which == _USERS else np.ones_like(noise)
     used = slice(None if priors.by_count else -1)
-    prior = PriorRegression(weights[used], precisions, shrinkage[used], precision_prior, priors)
+    prior = PriorRegression(weights[used], precisions, shrinkage[used], priors)
     return SideState(rated, side, features[:, used], prior, vectors, noise, tightness, noise_prior)
 
 

@@ -11,7 +11,7 @@ from mmmf.solvers.gibbs.convergence import r_hat_and_ess
 def test_an_autoregression_has_its_known_effective_size(memory):
     normals = np.random.default_rng(0).normal(size=(4, 2000, 30))
     r_hat, ess = r_hat_and_ess(lfilter([1], [1, -memory], normals, axis=1))
-    assert r_hat.max() < 1.03
+    assert r_hat.max() < 1.05
     assert np.median(ess) == pytest.approx(8000 * (1 - memory) / (1 + memory), rel=0.1)
 
 

@@ -21,8 +21,7 @@ from mmmf.solvers.gibbs.priors import Gamma, Priors
 PRIORS = Priors(
     user_noise=Gamma(5, 4),
     item_noise=Gamma(6, 7),
-    user_precision=Gamma(6, 1.5),
-    item_precision=Gamma(7, 2),
+    precision=Gamma(6, 1.5),
     weight_precision=Gamma(8, 1),
     shrinkage=Gamma(8, 6),
     gap_scatter=3.0,
@@ -43,9 +42,9 @@ def from_the_prior(chain, random):
     def gamma(prior, size):
         return random.gamma(prior.shape, 1 / prior.rate, size)
 
-    def half(given, n_rows, noise_prior, precision_prior):
+    def half(given, n_rows, noise_prior):
         features, tightness = given.features[:n_rows], given.tightness[:n_rows]
-        precisions = gamma(precision_prior, RANK + 1)
+        precisions = gamma(PRIORS.precision, RANK + 1)
         weight_precisions = gamma(PRIORS.weight_precision, RANK + 1)
         shrinkage = gamma(PRIORS.shrinkage, features.shape[1])
         weights = random.normal(0, np.outer(shrinkage, weight_precisions) ** -0.5)
@@ -63,8 +62,8 @@ def from_the_prior(chain, random):
     mean = root @ random.standard_normal(2) / PRIORS.gap_weight**0.5
     log_gaps = mean + random.standard_normal((N_USERS, 2)) @ root.T
     return SimpleNamespace(
-        users=half(chain.users, N_USERS, PRIORS.user_noise, PRIORS.user_precision),
-        items=half(chain.items, N_ITEMS, PRIORS.item_noise, PRIORS.item_precision),
+        users=half(chain.users, N_USERS, PRIORS.user_noise),
+        items=half(chain.items, N_ITEMS, PRIORS.item_noise),
         thresholds=SimpleNamespace(
             log_gaps=SimpleNamespace(values=log_gaps, mean=mean, covariance=covariance),
             items=SimpleNamespace(gaps=gamma(Gamma(5, 5 * (N_GAPS + 1) / 4), (N_ITEMS, 2))),
