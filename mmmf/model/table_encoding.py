@@ -3,6 +3,7 @@
 A column's cells are first parsed as numbers, vectors or sets of categories, and then encoded.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,8 @@ from mmmf.io.features import SparseRow
 from mmmf.model.arrays import require_array
 
 _YEAR_IN_TITLE = r"\((\d{4})\)\s*$"
+_LIST = re.compile(r"^\[(.*)\]$")
+_MEMBER = re.compile(r""""([^"]*)"|'([^']*)'|([^,\s][^,]*)""")
 _SEPARATORS = str.maketrans("[](){},;|", " " * 9)
 
 
@@ -165,8 +168,14 @@ def _seconds(dates: pd.Series) -> pd.Series:
 def as_members(cells: pd.Series) -> pd.Series:
     """Each category in each cell, indexed by the cell's position. A cell is a list, or `a|b`."""
     members = cells.astype(object).reset_index(drop=True).explode().dropna().map(spelling)
-    members = members.astype(object).str.split("|").explode().str.strip()
+    members = members.astype(object).str.replace(_LIST, _with_bars, regex=True)
+    members = members.str.split("|").explode().str.strip()
     return members[members != ""]
+
+
+def _with_bars(written: re.Match[str]) -> str:
+    """`["a", "b"]`, as JSON and Python write a list, as `a|b`."""
+    return "|".join("".join(parts) for parts in _MEMBER.findall(written[1]))
 
 
 def as_vector(cell: Any) -> np.ndarray | None:

@@ -78,7 +78,9 @@ def _holds_vectors(cells: pd.Series) -> bool:
     sample = cells.iloc[:: 1 + len(cells) // 100].tolist()
     if sample and isinstance(sample[0], SparseRow):
         return True
-    vectors = [v for cell in sample if (v := as_vector(cell)) is not None and len(v) > 1]
+    # Without brackets, a few numbers in a row are more likely one, as in 1,200.50.
+    fewest = 4 if any(isinstance(cell, str) and cell[:1].isdigit() for cell in sample) else 2
+    vectors = [v for cell in sample if (v := as_vector(cell)) is not None and len(v) >= fewest]
     if len(vectors) <= 0.5 * len(sample):
         return False
     are_counts = len(set(map(len, vectors))) == 1 and any(len(set(v)) < len(v) for v in vectors)

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 import mmmf
 from mmmf.data import Ids
 from mmmf.data.csr import group
+from mmmf.io.features import SparseRow
 from mmmf.solvers.features.side_fit import fit_side
 from mmmf.solvers.features.side_tables import fit_encoding
 
@@ -25,8 +27,12 @@ def encoded(column):
 
 @pytest.mark.parametrize(
     "cells",
-    [["a|b", "b", "c| a", None], [["a", "b"], ["b"], ("c", "a"), []]],
-    ids=["text", "lists"],
+    [
+        ["a|b", "b", "c| a", None],
+        [["a", "b"], ["b"], ("c", "a"), []],
+        ['["a", "b"]', "['b']", "[c, a]", "[]"],
+    ],
+    ids=["text", "lists", "lists as text"],
 )
 def test_each_member_of_a_list_is_a_feature(cells):
     features = encoded(cells * 3)
@@ -55,6 +61,24 @@ def test_numbers_that_are_codes_get_a_feature_each():
 def test_columns_that_say_nothing_give_no_features():
     for column in ([f"name {n}" for n in range(9)], [1] * 9, ["a"] * 9, [None] * 9, [np.nan] * 9):
         assert encoded(column).shape == (9, 0)
+
+
+@pytest.mark.parametrize("form", [list, lambda matrix: SparseRow.split(csr_array(matrix))])
+def test_vectors_become_their_principal_components(form):
+    random = np.random.default_rng(0)
+    vectors = 3 + random.normal(size=(300, 150)) * 0.95 ** np.arange(150)
+    features = encoded(form(vectors))
+    left, sizes, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
+    assert features.shape == (300, 64)
+    assert_allclose(
+        abs(features[:, :20]), abs(left * sizes / sizes[0])[:, :20] * 300**0.5, atol=1e-3
+    )
+
+
+def test_a_missing_vector_is_the_average_one_and_prices_are_no_vectors():
+    vectors = np.random.default_rng(0).normal(size=(9, 3)).tolist()
+    assert_allclose(encoded([*vectors, None, [], [np.nan] * 3])[9:], 0, atol=1e-6)
+    assert not encoded([f"{1000.5 + 7 * n:,}" for n in range(9)]).size
 
 
 def test_the_pattern_spans_the_leading_singular_vectors():
