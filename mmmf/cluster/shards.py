@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from pandas.util import hash_array
 
-from mmmf.data.coding import BLOCK
+from mmmf.compute.kernels import kernel
+from mmmf.data.coding import BLOCK, recode
 from mmmf.data.csr import CSR, grouping
 from mmmf.data.ratings import pair_keys
 from mmmf.data.shares import histograms
@@ -53,21 +54,20 @@ class Shard(NamedTuple):
     @property
     def entries(self) -> Entries:
         rows = np.arange(self.first, self.first + len(self.rows), dtype=np.int32)
-        others = self.needs[self.others]
+        others = recode(self.others, self.needs, np.int32)
         return Entries(rows.repeat(self.rows.counts), others, self.codes, self.times, self.weights)
 
 
 def homes_of(bounds: np.ndarray) -> np.ndarray:
-    """The shard of each row, in a type so narrow that numpy sorts it in linear time."""
-    return np.arange(len(bounds) - 1, dtype=np.min_scalar_type(len(bounds))).repeat(np.diff(bounds))
+    """The shard of each row."""
+    return np.arange(len(bounds) - 1, dtype=np.int32).repeat(np.diff(bounds))
 
 
 def deal(entries: Entries, bounds: np.ndarray) -> list[Entries]:
     """The entries for each shard, in their order."""
-    homes = homes_of(bounds)[entries.rows]
-    order = np.argsort(homes, kind="stable")
-    cuts = np.searchsorted(homes[order], np.arange(len(bounds), dtype=homes.dtype))
-    return [entries.take(order[start:stop]) for start, stop in pairwise(cuts)]
+    starts, grouped = grouping(homes_of(bounds)[entries.rows], len(bounds) - 1)
+    entries = Entries._make(map(grouped, entries))
+    return [entries.take(slice(*run)) for run in pairwise(starts)]
 
 
 def join(pieces: list[Entries]) -> Entries:
@@ -86,15 +86,22 @@ def make_shard(entries: Entries, span: tuple[int, int], other_bounds: np.ndarray
     rows = entries.rows - np.int32(first)
     # Which of our rows meet each shard of the other side. That shard's `needs` lists the same rows.
     meets = np.zeros((len(other_bounds) - 1, stop - first), bool)
-    meets[homes_of(other_bounds)[entries.others], rows] = True
-    routes = [np.flatnonzero(met).astype(np.int32) for met in meets]
     needed = np.zeros(other_bounds[-1], bool)
-    needed[entries.others] = True
-    others = (np.cumsum(needed, dtype=np.int32) - 1)[entries.others]
+    _mark(rows, entries.others, homes_of(other_bounds), meets, needed)
+    routes = [np.flatnonzero(met).astype(np.int32) for met in meets]
+    others = recode(entries.others, np.cumsum(needed) - 1, np.int32)
     starts, grouped = grouping(rows, stop - first)
     arrays = map(grouped, (others, entries.codes, entries.weights, entries.times))
     needs = np.flatnonzero(needed).astype(np.int32)
     return Shard._make([first, starts, *arrays, needs, routes])
+
+
+@kernel
+def _mark(
+    rows: np.ndarray, others: np.ndarray, homes: np.ndarray, meets: np.ndarray, needed: np.ndarray
+) -> None:
+    for entry in range(len(rows)):
+        meets[homes[others[entry]], rows[entry]] = needed[others[entry]] = True
 
 
 def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Entries]) -> Shard:
@@ -110,8 +117,11 @@ def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Entr
 
 
 def deal_items(shard: Shard, item_bounds: np.ndarray) -> list[Entries]:
-    entries = shard.entries
-    return deal(entries._replace(rows=entries.others, others=entries.rows, times=None), item_bounds)
+    by_item = shard.rows.transposed(len(shard.needs))
+    items, users = shard.needs.repeat(by_item.counts), by_item.others + np.int32(shard.first)
+    entries = Entries(items, users, by_item.codes, weights=by_item.weights)
+    cuts = by_item.starts[np.searchsorted(shard.needs, item_bounds)]
+    return [entries.take(slice(*run)) for run in pairwise(cuts)]
 
 
 def item_shard(span: tuple[int, int], user_bounds: np.ndarray, *dealt: Entries) -> Shard:

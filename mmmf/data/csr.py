@@ -56,6 +56,8 @@ class Sparsity:
         They shrink steadily: long ones seldom make threads queue for the GIL, and short ones at
         the end let the threads finish together.
         """
+        if 0 < self.starts[-1] + _ROW_OVERHEAD * len(self) < _BLOCK_UNIT:
+            return [(0, len(self))]
         work = self.starts + _ROW_OVERHEAD * np.arange(len(self.starts))
         left = np.linspace(1, 0, 1 + max(1, math.isqrt(work[-1] // _BLOCK_UNIT))) ** 2
         cuts = np.searchsorted(work, (1 - left) * work[-1])

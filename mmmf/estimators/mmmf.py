@@ -1,6 +1,7 @@
 """MMMF: the factorization under an ordinal loss, fitted by conjugate gradient."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -170,7 +171,7 @@ class MMMF(Factorization):
     def _fold_in(self, model: PointModel, ratings: Ratings) -> PointModel:
         from mmmf.solvers.cg import extend
 
-        with Pool(self.n_jobs) as pool:
+        with Pool(self.n_jobs) if len(ratings.users) > 1 else nullcontext(Pool(1)) as pool:
             return extend.fold_in(model, ratings, self.thresholds == "user", pool)
 
     def _update(self, model: PointModel, merged: Ratings) -> PointModel:

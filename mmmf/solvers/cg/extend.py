@@ -32,7 +32,8 @@ def fold_in(model: PointModel, ratings: Ratings, personal: bool, pool: Pool) -> 
     items = Embedding(model.item_factors[:-1], model.item_offsets[:-1])
     cuts = np.tile(model.shared_cuts, (len(rows), 1))
     pull = Pull.of(loss, model.shared_cuts, regularization.pull, personal and loss.learns_cuts)
-    spread = np.square(items.factors[:: 1 + len(model.items) // 256]).mean(axis=0)
+    some = items.factors[:: 1 + len(model.items) // 64]
+    spread = np.einsum("ij,ij->j", some, some) / len(some)
     improve(loss, Half(users, items, True, cuts, prior, pull, spread), rows, pool, _TO_CONVERGENCE)
     return replace(
         model,
