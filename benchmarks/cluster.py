@@ -2,6 +2,7 @@
 
 sweep    a sweep on two one-thread workers against two threads in one process, and its bytes
 memory   a worker's memory for ratings, with four workers against two
+link     a sweep with delay and a bandwidth cap on each worker, against what its bytes predict
 spark    the time to Spark ALS's best MAE, on ml-1m and on generated ratings (needs Java)
 
 Bytes are counted on the loopback interface, so nothing else should be using it.
@@ -18,7 +19,7 @@ from tempfile import TemporaryDirectory
 import dask.dataframe as dd
 import numpy as np
 import psutil
-from distributed import Client, wait
+from distributed import Client, LocalCluster, wait
 
 import mmmf
 from benchmarks.harness import (
@@ -34,10 +35,12 @@ from mmmf.cluster.sharding import shard_frame
 from mmmf.cluster.workers import Cluster, local_cluster
 from mmmf.data.cells import counted
 from mmmf.synthetic import generate
+from tests.slow_link import HOST, workers_behind_links
 
 RANK = 32
 FILES = 16
 SWEEPS = 12
+LINKS = (0, np.inf), (0, 100), (0, 30), (25, np.inf), (25, 100)  # ms each way, and Mbit/s
 SPARK_REGULARIZATIONS = 0.03, 0.045, 0.06, 0.09, 0.13
 SPARK_ITERATIONS = 3, 5, 10, 20
 # Spark counts as having reached its best MAE once it is this close.
@@ -113,6 +116,34 @@ def memory(n_ratings):
     print_table(["The fullest worker", "2 workers", "4 workers", "Ratio"], rows)
 
 
+def link(n_ratings):
+    """The estimate adds the time that the busiest worker's bytes need to an unhindered sweep."""
+    frame, rows = generate(50_000, 10_000, min(n_ratings, 1_000_000)).to_frame(), []
+    times = []
+    with (
+        LocalCluster(n_workers=0, host=HOST, dashboard_address=f"{HOST}:0") as cluster,
+        workers_behind_links(cluster.scheduler_address, THREADS) as links,
+        Client(cluster) as client,
+    ):
+        client.wait_for_workers(THREADS)
+        ratings = shard_frame(Cluster(client), dd.from_pandas(frame, npartitions=FILES))
+        for delay, megabits in LINKS:
+            for one in links:
+                one.delay, one.rate = delay / 1000, megabits * 1e6 / 8
+            marks = []
+
+            def mark(step, marks=marks):
+                marks.append((time.perf_counter(), *(one.carried["out"] for one in links)))
+
+            mmmf.MMMF(RANK, regularization=15, max_iter=8, tol=0).fit(ratings, callback=mark)
+            seconds, *sent = np.median(np.diff(marks, axis=0), axis=0)
+            times.append(seconds)
+            estimate = times[0] + max(sent) / links[0].rate
+            figures = max(sent) / 1e6, estimate, seconds
+            rows.append([delay, megabits, *(f"{figure:.2f}" for figure in figures)])
+    print_table(["Delay, ms", "Mbit/s", "MB from a worker", "Estimate, s", "A sweep, s"], rows)
+
+
 def run_spark(train, test, settings):
     """The seconds and the MAE of each (regularization, whether centred, iterations)."""
     answer = run_peer("spark", **as_arrays(train, test), rank=RANK, settings=settings, runs=1)
@@ -168,7 +199,7 @@ def spark(n_ratings):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweep, memory, spark)}
+    parts = {part.__name__: part for part in (sweep, memory, link, spark)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -101,7 +101,11 @@ def main():
         regularization=harness.REGULARIZATION, max_iter=ours[2], n_jobs=harness.THREADS
     )
     from_frame = harness.median_seconds(lambda: model.fit(frame))
+    default = mmmf.MMMF(n_jobs=harness.THREADS)
+    whole = harness.median_seconds(lambda: default.fit(train), 9)
+    again = first_to(0.625, peer_curve("LIBMF", train, test), PEERS["LIBMF"][1])[0]
     harness.print_ratios(
+        (f"The default fit, to MAE {-default.score(test):.4f}, against LIBMF", whole, again),
         ("To MAE .625 from a DataFrame of raw ids, against LIBMF", from_frame, rows["LIBMF"][0]),
         ("Joint CG: objective and gradient, against a LIBMF epoch", gradient, epoch),
         ("To MAE .610: joint CG against alternating", together, alternating),

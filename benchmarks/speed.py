@@ -7,17 +7,18 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 import mmmf
 from benchmarks import harness
 from mmmf.compute.threads import Pool
 from mmmf.synthetic import generate
 
-# For each rating, a half-sweep makes eight multiply-add walks over 32 factors, and reads the other
-# side's 128-byte row five times. A threshold's logistic terms take about 60 operations, and a sweep
-# evaluates each of the four five times.
-FLOPS_A_RATING = 2 * 8 * 2 * 32 + 5 * 4 * 60
-BYTES_A_RATING = 2 * 5 * 128
+# For each rating, a half-sweep makes three multiply-add walks over 32 factors, and reads the other
+# side's 128-byte row twice; the Hessian's sample, about a third of the ratings, takes four more and
+# two reads. A threshold's logistic terms take about 60 operations, twice a sweep for each of four.
+FLOPS_A_RATING = 2 * (3 + 4 / 3) * 2 * 32 + 2 * 4 * 60
+BYTES_A_RATING = 2 * (2 + 2 / 3) * 128
 
 
 def sweep_alone(_):
@@ -49,6 +50,24 @@ def prediction_seconds(model, train, test):
     given = harness.as_arrays(train, test) | {"test_rows": rows, "test_columns": columns}
     peer = harness.run_peer("cmfrec", **given, runs=5)["seconds"]
     return harness.median_seconds(lambda: model.predict(pairs)), float(peer)
+
+
+def one_item_seconds():
+    """A sweep when a million users have each rated only the same item."""
+    ordinary, users = generate(6000, 4000, 10**6), np.arange(10**6)
+    frame = pd.DataFrame({"user": users, "item": 0, "rating": ordinary.codes + 1})
+    return harness.sweep_seconds(mmmf.read_ratings(frame)), harness.sweep_seconds(ordinary)
+
+
+def long_row_seconds():
+    """A sweep when a million users have each rated two items, and one item is the same for all."""
+    random, users = np.random.default_rng(0), np.arange(10**6).repeat(2)
+    items = random.integers(2000, size=len(users)) + np.tile([0, 2000], 10**6)
+    frame = pd.DataFrame(
+        {"user": users, "item": items, "rating": random.integers(1, 6, len(users))}
+    )
+    shared = frame.assign(item=np.where(items < 2000, 0, items))
+    return (harness.sweep_seconds(mmmf.read_ratings(each)) for each in (shared, frame))
 
 
 def machine_limits():
@@ -93,6 +112,8 @@ def main():
         ("`auto`, against a fixed fit to convergence", *fits),
         ("A sweep on one thread, against two", one, two),
         ("A sweep on one thread, against two independent processes", one, apart),
+        ("A million users of one item, against a million ordinary ratings", *one_item_seconds()),
+        ("A million users who share an item, against as many who do not", *long_row_seconds()),
         ("Predicting 10M pairs, against cmfrec", *prediction_seconds(fixed, train, test)),
     )
     flops, bandwidth = machine_limits()

@@ -197,11 +197,17 @@ def connect(address: str, n_jobs: int | None = None) -> Iterator[Cluster]:
             if address != "local":
                 asyncio.run(_greet(address))
             client = Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError) as error:
-            raise InputError(
-                f"Cannot reach a Dask scheduler at {address} ({str(error) or 'no answer'})."
-                " `cluster=` takes the address that `dask scheduler` prints, such as"
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            advice = (
+                "A tls:// address needs this machine's certificates in Dask's configuration, under"
+                " distributed.comm.tls."
+                if address.startswith("tls://")
+                else "`cluster=` takes the address that `dask scheduler` prints, such as"
                 " tcp://HOST:8786, or the word local."
+            )
+            cause = str(error) or "no answer"
+            raise InputError(
+                f"Cannot reach a Dask scheduler at {address} ({cause}). {advice}"
             ) from error
         with client, plain_failures():
             yield Cluster(client)
