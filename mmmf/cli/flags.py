@@ -15,6 +15,7 @@ def flag(name: str) -> str:
 
 def with_flags(message: str) -> str:
     """`levels=` becomes --levels, `items="Q*"` --items "Q*", and `plain=True` --plain."""
+    message = message.replace("`fold_in(FILE, user=NAME)`", "`mmmf recommend --new-user FILE`")
     return _PARAMETER.sub(_spelled, message).replace("`BayesianMMMF`", "--bayes")
 
 

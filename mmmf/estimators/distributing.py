@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from mmmf.estimators.fitted_state import Fitted
 from mmmf.io import read_ratings
 from mmmf.model.fitted import Model
 from mmmf.model.implicit import ImplicitFactors
+from mmmf.places import Address, locate
 
 if TYPE_CHECKING:
     from mmmf.cluster.sharded import Sharded
@@ -76,8 +76,10 @@ def fit_on_cluster(
     start: Start = Fit.start
     with plain_failures():
         if folder:
+            if isinstance(place := locate(folder), Address):
+                raise InputError(f"`checkpoint=` is a folder on this machine, not {place}.")
             options = repr(estimator._settings()), bool(estimator.who_rated), features
-            checkpoint = Checkpoint(Path(folder), ratings, options)
+            checkpoint = Checkpoint(place, ratings, options)
             start, monitor = checkpoint.start, partial(checkpoint.watch, monitor)
         return estimator._fit(ratings, monitor, *features, (ClusterPasses(ratings), start))
 

@@ -26,9 +26,9 @@ def imported_by(folder, *arguments):
 @pytest.mark.parametrize("estimator", [mmmf.MMMF(4), mmmf.BayesianMMMF(4, max_iter=16)], ids=repr)
 def test_serving_a_few_needs_no_compiler(estimator, tmp_path):
     estimator.fit(mmmf.datasets.sample()).save(tmp_path / "model")
-    (tmp_path / "pairs.csv").write_text("user,item,time\n1,2,2024-01-01\n3,4,2024-01-01\n")
+    (tmp_path / "pairs.csv").write_text("user,item,time\n1,2,2024-01-01 10:30\n3,4,2024-01-01\n")
     for command in ("predict", "model", "pairs.csv"), ("recommend", "model", "--for", "1"):
-        assert imported_by(tmp_path, *command) & {"numba", "scipy", *SLOW} == set()
+        assert imported_by(tmp_path, *command) & {"numba", "scipy", "clevercsv", *SLOW} == set()
 
 
 def test_an_evaluation_needs_no_scikit_learn(tmp_path):

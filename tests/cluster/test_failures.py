@@ -83,6 +83,8 @@ def test_a_checkpoint_serves_only_the_fit_that_made_it(
     client, frame, tmp_path, improvements, assert_same_model
 ):
     lazy = dd.from_pandas(frame, npartitions=2)
+    with pytest.raises(ValueError, match="on this machine, not s3://films/fit"):
+        MMMF(**OPTIONS).fit(lazy, checkpoint="s3://films/fit")
     (notes := tmp_path / "notes.txt").touch()
     first = MMMF(**OPTIONS).fit(lazy, checkpoint=tmp_path)
     improvements.clear()

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from ast import literal_eval
 
 import pytest
 
@@ -10,6 +11,7 @@ from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import read_pairs, read_person, read_ratings
 
 ADVICE = re.compile(r"`(\w+)=([^`]*)`")
+LONG = {"user": 1, "item": 2, "rating": 3}
 HEADER = "user,item,rating\n"
 
 
@@ -20,6 +22,11 @@ def rated(*values, header=HEADER):
 def dated(*dates):
     rows = (f"ann,i{n},{n + 1},{date}\n" for n, date in enumerate(dates))
     return "user,item,rating,date\n" + "".join(rows)
+
+
+def survey(header, last=2, ids=12):
+    rows = ([f"p{n % ids}", *(n * k % 5 + 1 for k in (1, 2, 3)), last + n % 3] for n in range(12))
+    return "\n".join([header, *(",".join(map(str, row)) for row in rows)])
 
 
 def ratings(path, **options):
@@ -102,6 +109,32 @@ CASES = [
         {"user": "Name", "items": "Rating"},
         None,
     ),
+    (
+        ratings,
+        survey("id,Q1,Q2,Q3,age", last=47),
+        {"items": "Q*"},
+        {"covariates": "age", **LONG},
+        36,
+    ),
+    (ratings, survey("id,Q1,Q2,Q3,sex"), {"covariates": "sex"}, {"items": "Q*", **LONG}, 36),
+    (ratings, survey("id,Q1,Q2,Q3,shift"), {"items": "Q*"}, {"covariates": "shift"}, 36),
+    (ratings, survey("user,Q1,Q2,Q3,id", ids=2), {}, LONG, None),
+    (ratings, "id,Q1,Q2\na,1,2\nb,3,99\nc,4,5\nd,2,1\n", {"missing": 99}, {"levels": "1..99"}, 7),
+    (
+        ratings,
+        "id,Q1,Q2\na,Good,Bad\nb,Bad,Skip\n",
+        {"levels": "Bad,Good", "missing": "Skip"},
+        {"impute": "Skip"},
+        3,
+    ),
+    (ratings, "1,2,3,4,5\n2,4,1,5,3\n3,1,5,2,4\n", {"header": ...}, {}, 15),
+    (
+        ratings,
+        "".join(f"{n + 1},u{n % 4},i{n // 4},{n % 3}\n" for n in range(12)),
+        {"user": 2, "item": 3, "rating": 4},
+        {"items": "4"},
+        12,
+    ),
     (times, dated("01/02/2024", "03/04/2024"), {"time_format": ...}, {}, 2),
     (times, dated('"09 12, 2009"', '"11 3, 2013"'), {"time_format": ...}, {}, 2),
     (ratings, "id,question,answer\na,Q1,Good\na,R,4\n", {"levels": {"Q1*": "Bad,Good"}}, {}, 2),
@@ -136,7 +169,7 @@ def test_following_the_advice(reader, text, right, others, size, file):
     def given(name, value):
         if value is not ...:
             return value
-        return int(advised[name]) if advised[name].isdigit() else advised[name].strip('"')
+        return literal_eval(advised[name])
 
     right = {name: given(name, value) for name, value in right.items()}
     if right:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mmmf.cli.flags import with_flags
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import read, read_pairs, read_ratings, write_table
 
@@ -95,8 +96,9 @@ def test_a_review_title_is_not_the_item(file):
     ],
 )
 def test_one_persons_export_is_sent_to_recommend(text, file):
-    with pytest.raises(InputError, match="--new-user"):
+    with pytest.raises(InputError, match="fold_in") as refusal:
         read_ratings(file(text))
+    assert "recommend --new-user" in with_flags(str(refusal.value))
 
 
 @pytest.mark.parametrize(

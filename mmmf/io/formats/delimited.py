@@ -29,9 +29,11 @@ from mmmf.io.infer import names
 from mmmf.io.keywords import Options
 
 _COLONS = "\x1f"  # stands for MovieLens's "::", since parsers split on one character
-_SEPARATORS = ",;\t| " + _COLONS
+_MARKS = ",;\t|" + _COLONS
+_SEPARATORS = _MARKS + " "
 _SAMPLE_LINES, _SAMPLE_SIZE = 60, 20_000
 _QUOTED = re.compile(rf'(?<![^{_SEPARATORS}\r\n])("(\\"|[^"])*+"?)+')
+_UNSPACED_ROW = re.compile(rf"^(?=.*[{_MARKS}])[^ \n]*$", re.MULTILINE)
 _LONGEST_CELL = 2**31 - 1
 _BATCH = 1 << 16
 
@@ -105,9 +107,9 @@ def _lines(data: bytes) -> io.TextIOWrapper:
 def _separator(data: bytes) -> str:
     sample = "".join(islice(_lines(data), _SAMPLE_LINES))[:_SAMPLE_SIZE].replace("::", _COLONS)
     sample = _QUOTED.sub("text", sample)  # or the spaces of long reviews would outvote the commas
-    present = set(_SEPARATORS).intersection(sample) or {","}
-    if len(present) == 1 and " " not in present:
-        return present.pop()  # sparing an import that takes half as long as pandas's
+    candidates = set(_MARKS).intersection(sample)
+    if len(candidates) < 2 and (" " not in sample or _UNSPACED_ROW.search(sample)):
+        return "".join(candidates) or ","  # importing CleverCSV takes half as long as pandas
     import clevercsv
 
     dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)

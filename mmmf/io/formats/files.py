@@ -31,7 +31,9 @@ ANY_RATIO = 256 << 20  # up to this size, a file may unpack at any ratio
 MAX_CELLS = 200_000_000  # in a format that leaves out its blank cells
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_LITTER = re.compile(r"[._].*|~\$.*|desktop\.ini|(eh)?thumbs\.db|icon\r|.*:zone\.identifier", re.I)
+_LITTER = re.compile(
+    r"[._].*|~\$.*|desktop\.ini|(eh)?thumbs\.db|icon\r|.*(\.lnk|:zone\.identifier)", re.IGNORECASE
+)
 _NOT_ARCHIVES = (".npz", ".numbers", ".mmmf")
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -215,9 +217,8 @@ def _unpack(name: str, stream: IO[bytes], packed: IO[bytes]) -> bytes:
 def _from_zip(file: File, archive: zipfile.ZipFile, packed: IO[bytes]) -> File:
     """The one table in an archive, or the one called `ratings`. A workbook is left whole."""
     members = archive.infolist()
-    if {"[Content_Types].xml", "mimetype"} & set(
-        archive.namelist()
-    ) or file.suffix in _NOT_ARCHIVES:
+    is_document = {"[Content_Types].xml", "mimetype"} & set(archive.namelist())
+    if is_document or file.suffix in _NOT_ARCHIVES:
         sizes = sum(m.file_size for m in members), sum(m.compress_size for m in members)
         check_unpacked(file.name, *sizes)
         return file
@@ -225,7 +226,8 @@ def _from_zip(file: File, archive: zipfile.ZipFile, packed: IO[bytes]) -> File:
     paths = [path for path in paths if not is_litter(path)] or paths
     chosen = paths if len(paths) == 1 else [path for path in paths if path.stem == "ratings"]
     if len(chosen) != 1:
-        raise InputError(f"{file.name} holds {listed(paths) or 'nothing'}: unpack the one to read.")
+        held = listed(paths) or "nothing"
+        raise InputError(f"{file.name} holds {held}: unpack it, and name a file or the folder.")
     data = _unpack(file.name, archive.open(chosen[0].as_posix()), packed)
     return File(f"{file.name} ({chosen[0].name})", _suffix(chosen[0]), data)
 

@@ -52,10 +52,12 @@ def from_grid(
     header = list(raw[top] if has_header else map(str, range(1, len(columns) + 1)))
     if has_header and start < len(rows) and _names_parts(rows[top], *rows[start:]):
         header, subheadings = _with_parts(rows[top], rows[start]), 1
+    if has_header and _is_stacked(rows):
+        header[0], subheadings = rows[start][0], 1
     for row in range(start, start + subheadings):
         what, cells = f"{row_name(row)} is part of the header", list(filter(None, rows[row]))
         remedy = "If it holds answers, give it an id and put it further down."
-        guesses = [*guesses, Guess(what, "it is worded as survey tools do", cells[:5], remedy)]
+        guesses = [*guesses, Guess(what, "other programs write such rows", cells[:5], remedy)]
     if titles := sum(map(any, [*above, *rows[:top]])):
         notes.append(f"skipped {counted(titles, 'row')} above the table")
     if subheadings:
@@ -85,6 +87,8 @@ def _find_top(rows: list[Row], options: Options) -> tuple[int, _Verdict]:
     )
     if options.header is False:
         return first, _Verdict(False, "")
+    if _is_stacked(rows):
+        return 1, _Verdict(True, "pandas heads a pivot table like that")
     # Two cells over a pivot table are more often its title than questions.
     is_title = sizes[fullest - 1] < 3 and not _names_ids(rows[fullest - 1][0])
     if fullest > first and not is_title and _names_parts(*rows[fullest - 1 :]):
@@ -155,11 +159,23 @@ def _judge_numbers(used: list[tuple[str, Row]]) -> _Verdict | None:
     if is_counting and len(labels) > 3:
         could_be_data = set(values) <= elsewhere and len(labels) <= 7
         return _Verdict(True, "it numbers the columns", is_weak=could_be_data or len(labels) == 4)
-    if values == [0, 1, 2] or (is_counting and len(labels) == 3 and not is_number(corner)):
+    if len(labels) > 4 and are_answers and all(a < b for a, b in pairwise(values)):
+        return _Verdict(True, "its numbers rise from left to right", is_weak=True)
+    is_narrow = len(elsewhere) <= 11 and len(ids) >= 10
+    if is_counting and len(labels) == 3 and (is_narrow or values[0] == 0 or not is_number(corner)):
         return _Verdict(False, "it is too short to be sure that it numbers the columns", True)
-    if len(labels) > 2 and are_new and len(elsewhere) <= 11 and len(ids) >= 10:
+    if len(labels) > 2 and are_new and is_narrow:
         return _Verdict(True, "most of its numbers are found nowhere below it", is_weak=True)
     return None
+
+
+def _is_stacked(rows: list[Row]) -> bool:
+    """pandas heads a pivot with three rows: `,rating,rating`, `item,tea,jam` and `user,,`."""
+    if len(rows) < 4:
+        return False
+    (corner, *values), (axis, *items), (index, *blanks) = rows[:3]
+    is_framed = bool(axis and index) and not corner and not any(blanks)
+    return is_framed and len(items) > 1 and all(items) and len(set(values) - {""}) == 1
 
 
 def _count_subheadings(header: Row, body: list[Row]) -> int:

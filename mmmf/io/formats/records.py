@@ -23,7 +23,8 @@ def read_json(file: File, options: Options) -> Sheet:
     data, guesses = file.utf8(options.encoding)
     values = dict(_values(file.name, data.decode()))
     starts, records = list(values), list(values.values())
-    inner = _rows_in(records[0]) if len(records) == 1 else None
+    with failing_as(f"Cannot read {file.name}"):  # which may be nested too deeply
+        inner = _rows_in(records[0]) if len(records) == 1 else None
     records = records if inner is None else inner
 
     def row_name(row: int) -> str:
@@ -62,7 +63,7 @@ def _values(name: str, text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _rows_in(value: Any) -> list | None:
-    """The rows of an array, of an object around one, or of a frame as pandas writes it."""
+    """The rows of an array, an object around one, nested objects, or a frame from pandas."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
     match value:
@@ -73,13 +74,29 @@ def _rows_in(value: Any) -> list | None:
             ]
     if count_roles(value) < 2:
         arrays = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        return arrays[0] if len(arrays) == 1 else None
+        return arrays[0] if len(arrays) == 1 else _nested_rows(value)
     if all(isinstance(column, dict | list) for column in value.values()):
         columns = {n: c if isinstance(c, dict) else dict(enumerate(c)) for n, c in value.items()}
         labels = dict.fromkeys(label for column in columns.values() for label in column)
         check_cells("The JSON object", len(labels), len(columns))
         return [{name: column.get(label) for name, column in columns.items()} for label in labels]
     return None
+
+
+def _nested_rows(value: dict) -> list | None:
+    """Objects by key. Each is a row, or else the ratings of one user or of one item."""
+    if not value or not all(isinstance(inner, dict) for inner in value.values()):
+        return None
+    first = next(iter(value.values()))
+    if len(value) == 1 and (rows := _rows_in(first)):  # {"data": {"ratings": [...]}}
+        return rows
+    if count_roles(first) >= 2:
+        return list(value.values())
+    return [
+        {"outer key": outer, "inner key": key, "value": cell}
+        for outer, inner in value.items()
+        for key, cell in inner.items()
+    ]
 
 
 def _cell(value: object) -> object:

@@ -46,8 +46,9 @@ def day_order(sheet: Sheet, column: int) -> Guess | None:
             evidence += ", although the year could come first"
             remedy = f"Say which, with {_formats(date, 'dmy', 'ymd')}."
         return Guess(order, evidence, [date.text], remedy, is_weak)
-    if (date := found.get(_EITHER)) is None:
+    if _EITHER not in found:
         return None
+    date = found[_EITHER]
     if date.mark.startswith("."):
         return Guess(DAY_FIRST, "they are written with dots", [date.text], remedy)
     year = "y" if len(date.year) == 2 else "Y"

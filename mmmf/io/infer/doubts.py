@@ -29,10 +29,9 @@ def refuse_one_person(sheet: Sheet, options: Options) -> None:
     is_list = plain & {"title", "name"} and (has_years or plain & {"myrating", "yourrating"})
     if is_list and not any(names.fit(n, "user") or names.mentions(n, "user") for n in sheet.names):
         raise InputError(
-            f"{sheet.source} looks like one person's ratings, which are for `mmmf recommend MODEL"
-            " --new-user FILE`, or in Python for fold_in(FILE, user=NAME). If one of"
-            f" {listed(sheet.names)} holds users, name it with `user=`. If each column is an item,"
-            " name those with `items=`."
+            f"{sheet.source} looks like one person's ratings, which are for `fold_in(FILE,"
+            f" user=NAME)`. If one of {listed(sheet.names)} holds users, name it with `user=`. If"
+            " each column is an item, name those with `items=`."
         )
 
 

@@ -196,7 +196,7 @@ def _grounds(
     totals = np.bincount(which, counts)
     evidence = "the scores span it" if is_binned else "no coarser even scale holds every rating"
     remedy = "`levels=` declares it."
-    unused = [] if is_binned else np.setdiff1d(scale.values, distinct)
+    unused = np.empty(0) if is_binned else np.setdiff1d(scale.values, distinct)
     has_gap = len(unused) > 0 and len(scale) <= _ORDINARY and totals.sum() >= 50 * len(scale)
     if has_gap:
         evidence += f", although nobody gave {listed(Scale.of(unused).names)}"

@@ -25,8 +25,6 @@ _ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
 
 def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
     """The ratings in these columns. One column is read at a time, to keep the peak low."""
-    if options.covariates is not None:
-        sheet.notes.append("left `covariates=` aside, which is for wide tables")
     weights = read_weights(sheet, options)
     are_questions = not options.scale and names.is_question(sheet.names[roles["item"]])
     by_item = (
@@ -53,7 +51,7 @@ def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
         times = read_times(sheet, roles["time"], options.time_format)
         times = times if rated is None else squeeze(times, rated)
         times = None if np.isnan(times).all() else times
-    arrays = [rows, columns, codes, times, weights]
+    arrays: list[Any] = [rows, columns, codes, times, weights]
     if len(suspects):
         kept = _latest(suspects, rows, columns, times)
         warn_of_repeats(sheet, kept, timed=times is not None)

@@ -157,7 +157,7 @@ def _on_own_scales(
         rows = np.append(members, False)[at]
         scale, codes = _on_scale(sheet, options, np.where(rows, which, -1), values, declared)
         found.append((scale, rows, codes[rows]))
-        scales.update(dict.fromkeys(np.flatnonzero(members), scale))
+        scales.update(dict.fromkeys(np.flatnonzero(members).tolist(), scale))
         if declared is None:
             evidence = "the answers span those levels and not the other items'"
             examples = [str(item) for item in items.index[members][:5]]

@@ -106,10 +106,8 @@ class _TimeReader:
 
     def _parse(self, texts: pd.Index) -> np.ndarray:
         seconds = self._from_numbers(numbers(texts))
-        has_digits = np.array(
-            [_DIGIT.search(text) is not None for text in texts], bool
-        )  # not "now"
-        has_offset = np.array([_OFFSET.search(text) is not None for text in texts], bool)
+        has_digits = np.array([bool(_DIGIT.search(text)) for text in texts], bool)  # not "now"
+        has_offset = np.array([bool(_OFFSET.search(text)) for text in texts], bool)
         # ISO dates go first, since pandas would read even those day first if asked to. Those with
         # an offset go apart, since pandas 2 would lend it to the next date that has none.
         for form, kind in product(("ISO8601", None, "mixed"), (has_offset, ~has_offset)):

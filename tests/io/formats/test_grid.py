@@ -29,6 +29,8 @@ def table(header, ids=None):
         (table(["who", 1, 2, 3], range(30)), True, False),
         (table(["who", 1, 2, 3, 4, 5], [f"p{n}" for n in range(30)]), True, True),
         (table([3, 1, 2, 5, 4]), False, False),
+        (table([1, 2, 3, 5, 6, 7]), True, True),
+        (table([1, 2, 3]), False, True),
         ("0,1,2\nann,tea,1\nbo,tea,2\n", True, False),
         ("0,1,2\n0,3,1\n1,1,2\n", False, True),
         ("196,242,3,881250949\n186,302,3,891717742\n22,377,1,878887116\n", False, False),
@@ -78,3 +80,13 @@ def test_a_doubtful_header_is_a_warning_until_it_is_settled(file):
 def test_two_header_rows(text, names, file):
     sheet = open_sheet(file(text), Options())
     assert (sheet.names, len(sheet)) == (names, 2)
+
+
+@pytest.mark.parametrize("name", ["pivot.csv", "pivot.xlsx"])
+def test_the_three_header_rows_of_a_pivot_from_pandas(name, tmp_path):
+    rows = [("ann", "jam", 3), ("ann", "tea", 1), ("bo", "oats", 2), ("cy", "tea", 3)]
+    pivot = pd.DataFrame(rows, columns=["user", "item", "rating"]).pivot(
+        index="user", columns="item"
+    )
+    (pivot.to_csv if name.endswith("csv") else pivot.to_excel)(tmp_path / name)
+    assert sorted(read_ratings(tmp_path / name).to_frame().itertuples(False, None)) == rows

@@ -111,12 +111,20 @@ def test_the_netflix_prize(end, file, cells, tmp_path):
         "".join(map(json.dumps, RECORDS)),
         "\ufeff\n" + json.dumps(RECORDS, indent="\t").replace("\n", "\r\n"),
         json.dumps({"count": 4, "results": RECORDS}, indent=1),
+        json.dumps({"data": {"ratings": RECORDS}}),
         json.dumps(FRAME.to_dict("list")),
-        *(FRAME.to_json(orient=orient) for orient in ("columns", "split", "table")),
+        *(FRAME.to_json(orient=orient) for orient in ("columns", "index", "split", "table")),
     ],
 )
 def test_json_in_any_layout(text, file, cells):
     assert cells(read_ratings(file(text, "export"))) == RIGHT
+
+
+def test_ratings_nested_in_json_leave_the_roles_in_doubt(file, cells):
+    path = file(json.dumps({"ann": {"tea": 1, "jam": 3}, "bo": {"tea": 2}}, indent=2))
+    with pytest.warns(MMMFWarning, match='`user="inner key"` and `item="outer key"` swap'):
+        assert cells(read_ratings(path)) == {("ann", "tea"): 1, ("ann", "jam"): 3, ("bo", "tea"): 2}
+    assert list(read_ratings(path, user="inner key").items.index) == ["ann", "bo"]
 
 
 def test_a_bad_value_in_indented_json_is_found_by_its_line(file):
@@ -180,7 +188,14 @@ def test_a_table_that_keeps_old_files_is_refused(mark, name, inner, file, tmp_pa
 
 
 def test_what_desktops_leave_in_a_folder_or_an_archive(file, tmp_path, cells):
-    litter = ["desktop.ini", "Thumbs.db", "~$part.xlsx", ".DS_Store", "__MACOSX/._part.csv"]
+    litter = [
+        "desktop.ini",
+        "Thumbs.db",
+        "a.lnk",
+        "~$part.xlsx",
+        ".DS_Store",
+        "__MACOSX/._part.csv",
+    ]
     with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
         for name, content in [("part.csv", CSV), *((name, "\0\1") for name in litter)]:
             archive.write(file(content, f"set/{name}"), f"set/{name}")
