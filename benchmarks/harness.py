@@ -55,6 +55,15 @@ def run_peer(name, **inputs):
         return dict(np.load(Path(folder, "outputs.npz")))
 
 
+def data_folder(name):
+    """A MovieLens set is downloaded if need be. Any other must be under MMMF_DATA."""
+    return (
+        mmmf.datasets.folder(name)
+        if name.startswith("ml-")
+        else Path(os.environ["MMMF_DATA"], name)
+    )
+
+
 def split_files(name):
     """The training and test files of a data set under MMMF_DATA; see benchmarks/splits.py."""
     if name == "ml-100k":

@@ -6,7 +6,7 @@ The last fifth of the ratings is replayed in 20 windows, with a fit at default s
 import argparse
 
 import mmmf
-from benchmarks.harness import THREADS, print_table
+from benchmarks.harness import THREADS, data_folder, print_table
 
 FILES = {
     "movietweetings-100k": "ratings.dat",
@@ -23,7 +23,7 @@ def main():
     estimator = (mmmf.BayesianMMMF if options.bayes else mmmf.MMMF)(n_jobs=THREADS)
     rows = []
     for name in options.data:
-        ratings = mmmf.read_ratings(mmmf.datasets.folder(name) / FILES[name])
+        ratings = mmmf.read_ratings(data_folder(name) / FILES[name])
         result = mmmf.cross_evaluate(estimator, ratings, split="replay")
         figures = result.ndcg_at_10, result.baselines["most liked lately"].ndcg_at_10
         rows.append([name, *(f"{figure:.3f}" for figure in figures)])

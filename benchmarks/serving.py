@@ -25,7 +25,7 @@ import numpy as np
 import pandas as pd
 
 import mmmf
-from benchmarks.harness import THREADS, median_seconds, print_table, run_peer, split
+from benchmarks.harness import THREADS, data_folder, median_seconds, print_table, run_peer, split
 from mmmf.data import Ids
 from mmmf.evaluation.lists import places_in
 from mmmf.io import read_features
@@ -151,7 +151,7 @@ def unrated(make, repeats=3):
     """A random fifth of the items lose all their ratings. The figures are the repeats' means."""
     rows = []
     for name, (file, side) in DESCRIBED.items():
-        folder = mmmf.datasets.folder(name)
+        folder = data_folder(name)
         ratings, table = mmmf.read_ratings(folder / file), read_features(folder / side, "item")
         genres = table.iloc[:, -1]
         genres = table.iloc[:, -19:] if name == "ml-100k" else genres.str.get_dummies("|")

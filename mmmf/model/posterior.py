@@ -105,8 +105,9 @@ class Posterior(Model):
         return self.user.side, self.item.side
 
     def with_sides(self, user_side: SideFeatures, item_side: SideFeatures) -> Self:
-        user, item = replace(self.user, side=user_side), replace(self.item, side=item_side)
-        return replace(self, user=user, item=item)
+        # Folding in changes only the users' side, and must keep what the items have cached.
+        item = self.item if item_side is self.item.side else replace(self.item, side=item_side)
+        return replace(self, user=replace(self.user, side=user_side), item=item)
 
     def scores(
         self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None

@@ -99,9 +99,7 @@ class Ranker:
             if weights is not None:
                 scores *= weights(owners, columns)
             return ranked(owners, columns, scores, n)
-        common = self.candidates.common
-        route = index.whole_route if common is None else index.route(common)
-        lists = search(index, route, P, weights, n, barred, self._closed)
+        lists = search(index, self.candidates.common, P, weights, n, barred, self._closed)
         if self.by == "rating":  # say it in the scale's units
             expected = self.model.expected(rows[lists.owners], lists.columns)
             return ranked(lists.owners, lists.columns, expected, n)

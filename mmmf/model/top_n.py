@@ -8,14 +8,19 @@ leaves the search once no item to come could enter, as in LEMP (Teflioudi et al.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-# A block of users × items scores stays in the cache. Its items are a multiple of `_STRIDE`.
-_BLOCK_CELLS, _STRIDE = 1 << 18, 256
+from mmmf.compute.kernels import FEW
+from mmmf.model.quantized import STRIDE, QuantizedItems
+
+# A block of users × items scores stays in the cache. Its items are a multiple of `STRIDE`.
+_BLOCK_CELLS = 1 << 18
 # A pair on its own costs about as much as this many cells of a block.
 _PAIR_COST = 16
 _LOWEST = np.finfo(np.float32).min
@@ -58,7 +63,7 @@ class Route(NamedTuple):
         places = np.full(n_items, -1, np.int32)
         places[columns] = np.arange(len(columns))
         to_come = (np.maximum.accumulate(array[::-1])[::-1] for array in (lengths, offsets))
-        return cls(columns, places, *(most[::_STRIDE].copy() for most in to_come))
+        return cls(columns, places, *(most[::STRIDE].copy() for most in to_come))
 
 
 class Index(ABC):
@@ -78,6 +83,10 @@ class Index(ABC):
     def whole_route(self) -> Route:
         return self.route(np.arange(len(self), dtype=np.int32))
 
+    def quantized(self) -> QuantizedItems | None:
+        """The whole route in bytes, where that would speed up a search for one user."""
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class ItemIndex(Index):
@@ -86,6 +95,7 @@ class ItemIndex(Index):
     typical: np.ndarray  # some users' vectors, which say how far the factors outweigh the offsets
     floors: np.ndarray | float = -np.inf
     scales: np.ndarray | None = None
+    _searches: Iterator[int] = field(default_factory=count)
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -93,19 +103,31 @@ class ItemIndex(Index):
     def affinities(self, P: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
         result = products(P, self.factors, owners, columns)
         if self.scales is not None:
-            result *= self.scales[columns]
-        result += self.offsets[columns]
-        return np.maximum(result, self._floors[columns], out=result)
+            result *= self.scales.take(columns)
+        result += self.offsets.take(columns)
+        return np.maximum(result, self._floors(columns), out=result)
 
     def route(self, columns: np.ndarray) -> Route:
-        lengths = self._lengths[columns]
-        offsets = np.maximum(self.offsets[columns], self._floors[columns])
+        lengths, offsets = self._lengths[columns], self._ceilings(columns)
         order = np.argsort(-(self._typical_length * lengths + offsets), kind="stable")
         return Route.of(columns[order], len(self), lengths[order], offsets[order])
 
+    def quantized(self) -> QuantizedItems | None:
+        # The first search goes without: a command makes no other, and should not load a kernel.
+        return self._quantized if len(self) > FEW and next(self._searches) else None
+
     @cached_property
-    def _floors(self) -> np.ndarray:
-        return np.broadcast_to(np.asarray(self.floors, np.float32), self.offsets.shape)
+    def _quantized(self) -> QuantizedItems:
+        columns = self.whole_route.columns
+        scales = 1 if self.scales is None else self.scales[columns]
+        return QuantizedItems.of(self.factors, columns, scales, self._ceilings(columns))
+
+    def _ceilings(self, columns: np.ndarray) -> np.ndarray:
+        """The most that the affinity is, where p·q ≤ 0."""
+        return np.maximum(self.offsets[columns], self._floors(columns))
+
+    def _floors(self, columns: np.ndarray) -> np.ndarray | float:
+        return self.floors.take(columns) if isinstance(self.floors, np.ndarray) else self.floors
 
     @cached_property
     def _lengths(self) -> np.ndarray:
@@ -132,39 +154,46 @@ def products(P: np.ndarray, Q: np.ndarray, owners: np.ndarray, columns: np.ndarr
 
 def search(
     index: Index,
-    route: Route,
+    candidates: np.ndarray | None,
     P: np.ndarray,
     weights: Weights | None,
     n: int,
     barred: Entries,
     closed: np.ndarray | None,
 ) -> Lists:
-    """The `n` best of the route for each row of P, but for `barred` pairs and `closed` items."""
+    """For each row of P, the `n` best candidates or items, but `barred` pairs and `closed` items."""
+    route = index.whole_route if candidates is None else index.route(candidates)
+    quantized = index.quantized() if len(P) == 1 and candidates is None else None
     best = np.full((len(P), n), _LOWEST)  # each user's best scores so far, the worst first
-    lengths, barred_places = lengths_of(P)[:, None], route.places[barred.columns]
+    lengths, barred_places = lengths_of(P)[:, None], route.places.take(barred.columns)
     found = [(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0, np.float32))]
     active, start = np.arange(len(P)), 0
     while len(active) and start < len(route.columns):
         # Blocks start small, since the scores of the first ones rule out most of the rest.
-        cells = min(max(7 * start, 4 * n), _BLOCK_CELLS // len(active))
-        ahead = slice(start // _STRIDE, (start + cells) // _STRIDE + 1)
+        size = min(4 * n + start * (7 if quantized is None else 100), _BLOCK_CELLS // len(active))
+        ahead = slice(start // STRIDE, (start + size) // STRIDE + 1)
         bounds = lengths[active] * route.lengths[ahead] + route.offsets[ahead]
         strides = (bounds >= best[active, :1]).sum(axis=1)
         active = active[strides > 0]
         if not len(active):
             break
-        stop = start + _STRIDE * int(strides.max())
-        columns = route.columns[start:stop]
-        block = index.affinities(P, active[:, None], columns)
-
+        stop = start + STRIDE * int(strides.max())
+        here = np.flatnonzero((barred_places >= start) & (barred_places < stop))
+        if start and quantized is not None:
+            places = quantized.reaching(P[0], start, stop, best[0, 0])
+            is_free = np.ones(stop, bool)
+            is_free[barred_places[here]] = False
+            columns = route.columns.take(places[is_free.take(places)])
+            block = index.affinities(P, active[:, None], columns)
+        else:
+            columns = route.columns[start:stop].astype(np.intp)
+            block = index.affinities(P, active[:, None], columns)
+            lines = np.full(len(P), -1)
+            lines[active] = np.arange(len(active))
+            cells = len(columns) * lines.take(barred.owners.take(here)) + barred_places.take(here)
+            block.put(cells[cells >= start] - start, -np.inf)
         if closed is not None:
             block[:, closed[columns]] = -np.inf
-        lines = np.full(len(P), -1)
-        lines[active] = np.arange(len(active))
-        here = np.flatnonzero((barred_places >= start) & (barred_places < stop))
-        here = here[lines[barred.owners[here]] >= 0]
-        block[lines[barred.owners[here]], barred_places[here] - start] = -np.inf
-
         found.append(_admit(block, active, columns, weights, best))
         start = stop
     owners, columns, scores = map(np.concatenate, zip(*found, strict=True))

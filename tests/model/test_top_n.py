@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from mmmf.model import top_n
 from mmmf.model.top_n import Entries, ItemIndex, search
 
 N_ITEMS = 6000
@@ -29,7 +30,7 @@ def test_the_search_is_exact(n_users, spread, n, weighted):
     barred[0, np.argsort(-index.scales)[:1500]] = True
     candidates = np.flatnonzero(random.random(N_ITEMS) < 0.9).astype(np.int32)
     weigh = (lambda owners, columns: weights[owners, columns]) if weighted else None
-    lists = search(index, index.route(candidates), P, weigh, n, Entries(*barred.nonzero()), closed)
+    lists = search(index, candidates, P, weigh, n, Entries(*barred.nonzero()), closed)
 
     scores = np.maximum(P @ index.factors.T * index.scales + index.offsets, index.floors)
     scores *= weights if weighted else 1
@@ -43,5 +44,19 @@ def test_the_long_tail_is_never_scored(monkeypatch):
     _, P, index = problem(1, 3, 0)
     scored, affinities = [], ItemIndex.affinities
     monkeypatch.setattr(ItemIndex, "affinities", lambda *a: scored.extend(a[3]) or affinities(*a))
-    search(index, index.whole_route, P, None, 10, Entries(*np.empty((2, 0), int)), None)
+    search(index, None, P, None, 10, Entries(*np.empty((2, 0), int)), None)
     assert 10 <= len(scored) < N_ITEMS / 10
+
+
+@pytest.mark.parametrize("spread", [0, 2])
+@pytest.mark.parametrize("floor", [-np.inf, 0.5])
+def test_bytes_lose_none_of_one_users_best_items(monkeypatch, spread, floor):
+    monkeypatch.setattr(top_n, "FEW", 0)
+    _, P, index = problem(30, spread, floor)
+    for p in P:
+        scores = np.maximum(index.factors @ p * index.scales + index.offsets, floor)
+        order = np.argsort(-scores)
+        barred = Entries(np.zeros(50, int), order[:100:2])
+        lists = search(index, None, p[None], None, 50, barred, None)
+        assert_allclose(lists.scores, scores[order[1:100:2]], rtol=1e-4)
+    assert index.quantized() is not None
