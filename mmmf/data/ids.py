@@ -71,6 +71,11 @@ class Ids:
     def _spellings(self) -> pd.Index:
         return pd.Index([spelling(one) for one in self.index], dtype=object)
 
+    @cached_property
+    def _few(self) -> dict[str, int]:
+        """The positions by spelling. For one visitor's id, an Index costs far more to make."""
+        return {spelling(one): position for position, one in enumerate(self.index)}
+
     def _position(self, one: Any) -> int:
         try:
             if self._are_integers and isinstance(one, int | np.integer):
@@ -78,7 +83,7 @@ class Ids:
             text = spelling(one)
             if self._are_integers:
                 return self.index.get_loc(int(text)) if _WHOLE.fullmatch(text) else -1
-            return self._spellings.get_loc(text)
+            return self._few[text] if len(self) <= _FEW else self._spellings.get_loc(text)
         except (KeyError, OverflowError):
             return -1
 

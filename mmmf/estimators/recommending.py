@@ -1,6 +1,6 @@
 """A request for lists or vectors: its arguments checked, and its users dealt out to threads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from mmmf.model.recommendation import ORDERS, Ranker, high_code, item_vectors, u
 _TASK_ROWS, _TASK_PAIRS = 4096, 1 << 14
 # A table is made of this many tasks.
 _TABLE_TASKS = 32
+_COLUMNS = pd.Index(["user", "item", "rank", "score", "rating", "p_high", "known"])
 
 
 def recommendations(
@@ -62,14 +63,13 @@ def recommendations(
         size = min(size, _TASK_PAIRS * len(only.own) // max(1, len(only.own.others)))
     size = max(1, size)
     if len(who) <= size:
-        yield pd.DataFrame(_columns(ranker, ids, who), copy=False)
+        yield _table(_columns(ranker, ids, who))
         return
     tasks = [who[start : start + size] for start in range(0, len(who), size)]
     with Pool(n_jobs) as pool, progress.task("Recommending", len(tasks)) as advance:
         for first in range(0, len(tasks), _TABLE_TASKS):
             parts = pool.map(partial(_columns, ranker, ids), tasks[first : first + _TABLE_TASKS])
-            columns = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
-            yield pd.DataFrame(columns, copy=False)
+            yield _table(map(np.concatenate, zip(*parts, strict=True)))
             advance(len(parts))
 
 
@@ -120,16 +120,19 @@ def _ready(fitted: Fitted, by: str, n_jobs: int | None, verbose: bool) -> tuple[
         return fitted.recommending(n_jobs, by), fitted.base.recommending(n_jobs, by)
 
 
-def _columns(ranker: Ranker, ids: np.ndarray, who: np.ndarray) -> dict[str, np.ndarray]:
+def _columns(ranker: Ranker, ids: np.ndarray, who: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Those that `_COLUMNS` names."""
     model, lists = ranker.model, ranker.lists(who)
     owners = who[lists.owners]
     pairs = ranker.rows[owners], lists.columns
-    return {
-        "user": ids[owners],
-        "item": np.asarray(model.items.index.array.take(lists.columns)),
-        "rank": lists.ranks,
-        "score": lists.scores,
-        "rating": model.scale.labels[model.levels(*pairs)],
-        "p_high": model.probabilities(*pairs)[:, ranker.high :].sum(axis=1),
-        "known": pairs[0] >= 0,
-    }
+    items = np.asarray(model.items.index.array.take(lists.columns))
+    levels = model.scale.labels[model.levels(*pairs)]
+    p_high = model.probabilities(*pairs)[:, ranker.high :].sum(axis=1)
+    return ids[owners], items, lists.ranks, lists.scores, levels, p_high, pairs[0] >= 0
+
+
+def _table(columns: Iterable[np.ndarray]) -> pd.DataFrame:
+    """Making the names into an Index afresh would be a tenth of one user's request."""
+    table = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    table.columns = _COLUMNS.view()
+    return table

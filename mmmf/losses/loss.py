@@ -77,7 +77,9 @@ class Loss(ABC):
         Unless a loss implies another model, P(y ≤ l) = σ(sharpness · (θ_l - z)).
         """
         at_most = expit(sharpness * (self.thresholds(cuts) - z[:, None]))
-        return np.diff(at_most, axis=1, prepend=np.float32(0), append=np.float32(1))
+        chances = np.concatenate([at_most, np.ones((len(z), 1), np.float32)], axis=1)
+        chances[:, 1:] -= at_most
+        return chances
 
     def interval(self, z: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """The level whose threshold interval holds each score: the paper's prediction."""

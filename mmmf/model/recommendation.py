@@ -224,6 +224,6 @@ class _ExpectedRatings(Index):
 def _of_users(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """A new user gets the average of the others."""
     taken = array[rows]
-    if rows.min(initial=0) < 0:
+    if np.count_nonzero(rows < 0):
         taken[rows < 0] = array.mean(axis=0)
     return taken

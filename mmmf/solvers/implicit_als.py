@@ -7,6 +7,7 @@ that they rated; so the unrated cells cost nothing. The items' half is the same,
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -78,8 +79,8 @@ def fold_in_implicit(
 ) -> ImplicitFactors:
     """The picks of just these users, with the items fixed."""
     P = np.zeros((len(by_user), WIDTH), np.float32)
-    with Pool(n_jobs) as pool:
-        Q, gram = implicit.item_factors, implicit.item_gram
+    Q, gram = implicit.item_factors, implicit.item_gram
+    with Pool(n_jobs) if len(by_user) > 1 else nullcontext() as pool:
         solve_rows(pool, by_user, P, Q, gram, implicit.regularization, _STEPS_FROM_ZERO)
     return replace(implicit, user_factors=P)
 
@@ -103,7 +104,7 @@ def _popularity(n_users: int, item_counts: np.ndarray) -> np.ndarray:
 
 
 def solve_rows(
-    pool: Pool,
+    pool: Pool | None,
     rows: CSR,
     solved: np.ndarray,
     fixed: np.ndarray,
@@ -120,7 +121,7 @@ def solve_rows(
             *block, rows.starts, rows.others, solved, fixed, common, ALPHA, steps, scratch
         )
 
-    pool.map(solve_block, rows.blocks)
+    pool.map(solve_block, rows.blocks) if pool else solve_block((0, len(rows)))
 
 
 @kernel
