@@ -170,7 +170,7 @@ def search(
     active, start = np.arange(len(P)), 0
     while len(active) and start < len(route.columns):
         # Blocks start small, since the scores of the first ones rule out most of the rest.
-        size = min(4 * n + start * (7 if quantized is None else 100), _BLOCK_CELLS // len(active))
+        size = min(4 * n + start * (7 if quantized is None else 40), _BLOCK_CELLS // len(active))
         ahead = slice(start // STRIDE, (start + size) // STRIDE + 1)
         bounds = lengths[active] * route.lengths[ahead] + route.offsets[ahead]
         strides = (bounds >= best[active, :1]).sum(axis=1)
