@@ -53,7 +53,6 @@ def _solve(system: tuple, rows: CSR, pool: Pool, given: Given) -> Piece:
 
 def _tastes(shard: Shard, shared: list, scale: Scale, weights: np.ndarray) -> np.ndarray:
     (implicit, items), users = shared, Ids(np.arange(len(shard.rows)))
-    rows, *rest = shard.entries
-    return next_fit.tastes(
-        Ratings(users, items, scale, rows - shard.first, *rest), implicit, weights
-    )
+    entries = shard.entries
+    own = Ratings(users, items, scale, *entries._replace(rows=entries.rows - shard.first))
+    return next_fit.tastes(own, implicit, weights)

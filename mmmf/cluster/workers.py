@@ -127,7 +127,7 @@ class Cluster:
             yield result
 
     def settle(self) -> None:
-        """Move shards away from dead or paused workers, and from crowded ones to those that have joined."""
+        """Move shards from dead or paused workers, and from crowded ones to new ones."""
         load = Counter(dict.fromkeys(self._workers(), 0))
         most, moving = -(-len(self) // len(load)), []
         for shard, home in enumerate(self.homes):

@@ -107,9 +107,9 @@ class CSR(Sparsity):
 
 @dataclass(frozen=True)
 class Transposed(Sparsity):
-    """The columns of a matrix as rows. `entries` says where each entry is in that matrix."""
+    """The columns of a matrix as rows. `places` says where each entry is in that matrix."""
 
-    entries: np.ndarray
+    places: np.ndarray
 
 
 def group(

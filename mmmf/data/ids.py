@@ -38,6 +38,8 @@ class Ids:
         """The position of each id as int32, or -1 where it is unknown."""
         if len(ids) <= _FEW:
             return np.array([self._position(one) for one in ids], np.int32)
+        if not len(self):
+            return np.full(len(ids), -1, np.int32)
         ids = as_array(ids)
         if ids.dtype.kind == "O" and pd.api.types.infer_dtype(ids, skipna=False) == "integer":
             ids = pd.Index(ids).infer_objects().to_numpy()

@@ -84,7 +84,7 @@ def newton_step(
     # Thresholds follow a shift of all the row's scores, which changes its slope and curvature.
     decrement = aim_cuts(half, row, measures, cut_step) if n_own_cuts(half) else 0.0
     n_following = n_own_cuts(half) if half.pull.are_thresholds else 0
-    relief, stiffness = 0.0, np.float64(curvature)
+    relief, stiffness = 0.0, 1.0 * curvature
     for cut in range(n_following):
         share = measures.cut_terms[row, 1, cut]
         relief += share * cut_step[_STEP, cut]

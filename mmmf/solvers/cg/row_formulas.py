@@ -51,7 +51,7 @@ class Scratch(NamedTuple):
 
 
 @formula
-def weight_of(weights: np.ndarray | None, entry: int) -> Any:
+def weight_of(weights: np.ndarray | None, entry: Any) -> Any:
     return np.float32(1) if weights is None else weights[entry]
 
 

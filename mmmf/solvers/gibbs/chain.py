@@ -162,7 +162,7 @@ class Chain:
 
     def _draw_items(self, pool: Pool) -> list[tuple[np.ndarray, np.ndarray]]:
         rated, thresholds = self.items.rated, self.thresholds
-        given = rated.others, rated.entries, self._latents, self.users.vectors
+        given = rated.others, rated.places, self._latents, self.users.vectors
         if isinstance(thresholds, UserThresholdState):
             return self.items.draw_rows(
                 lambda _, block, scratch, __: draw_items(block, *given, scratch),
