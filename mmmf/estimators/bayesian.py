@@ -17,7 +17,7 @@ from mmmf.estimators.factorization import Factorization
 from mmmf.estimators.monitor import Monitor
 from mmmf.io import read_pairs
 from mmmf.losses import check_choice
-from mmmf.model.filling import check_size
+from mmmf.model.filling import check_size, filled_table
 from mmmf.model.fitted import quantile
 from mmmf.model.posterior import Posterior
 from mmmf.model.prediction import PairFunction
@@ -106,7 +106,7 @@ class BayesianMMMF(Factorization):
             raise InputError("A rule means nothing with draws, which pick levels at random.")
         draws = check_integer("draws", draws, 1)
         check_size(len(self._model.users), len(self._model.items), draws)
-        return [self._filled(levels) for levels in self._draws(draws)]
+        return [filled_table(self._model, levels, self.n_jobs) for levels in self._draws(draws)]
 
     def _draws(self, count: int) -> Iterator[PairFunction]:
         """For `count` draws of the parameters, the levels that each gives with fresh noise."""

@@ -15,7 +15,7 @@ import pandas as pd
 
 from mmmf import progress
 from mmmf.data import Ratings
-from mmmf.errors import InputError
+from mmmf.errors import InputError, warn_about
 from mmmf.estimators.checks import check_integer, check_weights
 from mmmf.estimators.correcting import corrected, corrected_like, read_random_sample
 from mmmf.estimators.describing import (
@@ -35,9 +35,9 @@ from mmmf.estimators.distributing import (
 from mmmf.estimators.estimator import Estimator
 from mmmf.estimators.fitted_state import Fitted, WithFolded
 from mmmf.estimators.inputs import (
-    WideFrame,
     held_out_ratings,
     new_users_ratings,
+    training_ratings,
     true_values,
     with_covariates,
     with_own_covariates,
@@ -48,11 +48,11 @@ from mmmf.io import as_ratings, read_pairs
 from mmmf.model import file, tables
 from mmmf.model.arrays import padded
 from mmmf.model.explain import effects
-from mmmf.model.filling import filled_wide
+from mmmf.model.filling import filled_table
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join, with_earlier_ratings
 from mmmf.model.forgetting import without
-from mmmf.model.prediction import Cells, PairFunction, labelled, level_rule, mean_absolute_error
+from mmmf.model.prediction import Cells, labelled, level_rule, mean_absolute_error
 
 # These say how to run, and not what the model is, so a change to them counts at once.
 _RUNNING = ("max_iter", "tol", "n_jobs", "random_state", "verbose")
@@ -126,11 +126,11 @@ class Factorization(Estimator, ABC):
         """
         if is_distributed(X):
             self._check_for_cluster()
-            ratings = distribute(X, y, self.levels, sample_weight)
+            ratings, axes = distribute(X, y, self.levels, sample_weight), None
         elif checkpoint is not None:
             raise InputError("A checkpoint is for a fit on a cluster, from a Dask DataFrame.")
         else:
-            ratings = as_ratings(X, y, levels=self.levels, sample_weight=sample_weight).compact()
+            ratings, axes = training_ratings(X, y, self.levels, sample_weight)
         if len(ratings.scale) < 2:
             raise InputError(
                 f"Every rating is {ratings.scale.names[0]}, so there is no order to learn. "
@@ -157,8 +157,8 @@ class Factorization(Estimator, ABC):
         if not isinstance(ratings, Ratings):
             model = model.without_ratings(padded(ratings.user_counts, len(model.users)))
         warn_of_unused(model, features)
-        model = corrected(model, sample, ratings)
-        self._keep(model, monitor.history, WideFrame.of(X, y, self.levels, sample_weight))
+        model = replace(corrected(model, sample, ratings), axes=axes)
+        self._keep(model, monitor.history)
         if not isinstance(ratings, Ratings):
             self._state = FittedOnCluster(model, ratings)
         return self._note_parameters()
@@ -184,9 +184,13 @@ class Factorization(Estimator, ABC):
         model = updated = described(self._model, user_features, item_features)
         if added is not None:
             merged = model.training("update").merge(added.compact())
+            if model.scale.is_mixed:
+                remark = "Until a new fit, these new items may take any level of any item's scale"
+                warn_about(merged.items.index[len(model.items) :], remark)
             with progress.shown(self.verbose):
                 updated = self._as_fitted()._update(model, merged)
-            updated = replace(corrected_like(updated.with_ratings(merged), model), timeless=False)
+            updated = corrected_like(updated.with_ratings(merged), model)
+            updated = replace(updated, timeless=False, axes=model.axes)
         self._state = Fitted(updated, self._fitted.latest_recommender)
         return self
 
@@ -296,9 +300,10 @@ class Factorization(Estimator, ABC):
     def fill(self, *, rule: str = "median") -> pd.DataFrame:
         """The users × items table of levels: the given ratings, and predictions for the rest.
 
-        After a fit to a wide frame, it is that frame: its own rows, columns, order and types.
+        After a fit to a wide frame, its users and items keep their order and types, and those with
+        no ratings stay. `OrdinalImputer` gives a frame back with its other columns too.
         """
-        return self._filled(level_rule(self._model, rule))
+        return filled_table(self._model, level_rule(self._model, rule), self.n_jobs)
 
     def recommend(
         self,
@@ -437,7 +442,6 @@ class Factorization(Estimator, ABC):
         if self._state is not None:
             file.dump(self._saved(self._model), contents := BytesIO())
             state["model file"] = contents.getvalue()
-            state["frame"] = self._state.frame and tuple(self._state.frame)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -445,8 +449,7 @@ class Factorization(Estimator, ABC):
         vars(self).update(type(self)().get_params() | state)
         if contents := vars(self).pop("model file", None):
             saved = file.load(BytesIO(contents), "in this pickle")
-            frame = vars(self).pop("frame", None)
-            self._keep(saved.model, saved.history, frame and WideFrame(*frame))
+            self._keep(saved.model, saved.history)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -472,10 +475,9 @@ class Factorization(Estimator, ABC):
         """The whole model, with any folded-in users."""
         return self._fitted.model
 
-    def _keep(self, model: Model, history: list[Step], frame: WideFrame | None = None) -> Self:
+    def _keep(self, model: Model, history: list[Step]) -> Self:
         """Become fitted. All that a fit learns is in the model, so that the model file has it."""
         self._state, self._history = Fitted(model), history
-        self._state.frame = frame
         return self
 
     def _note_parameters(self) -> Self:
@@ -511,11 +513,6 @@ class Factorization(Estimator, ABC):
         if isinstance(X, Ratings):
             return Cells.of(X, self._model)
         return Cells.of_pairs(read_pairs(X), self._model, self.n_jobs)
-
-    def _filled(self, levels: PairFunction) -> pd.DataFrame:
-        if frame := self._fitted.frame:
-            return filled_wide(frame.read(), self._model, levels, self.n_jobs)
-        return tables.filled_table(self._model, levels, self.n_jobs)
 
     def _recommendations(self, users: Any, **request: Any) -> Iterator[pd.DataFrame]:
         running = {"n_jobs": self.n_jobs, "verbose": self.verbose}

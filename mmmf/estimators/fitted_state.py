@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from mmmf.estimators.inputs import WideFrame
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join
 from mmmf.model.implicit import ImplicitFactors
@@ -19,8 +18,6 @@ from mmmf.model.recommendation import default_order
 
 
 class Fitted:
-    frame: WideFrame | None = None  # the one that the model was fitted to, for `fill`
-
     def __init__(self, model: Model, earlier: ImplicitFactors | None = None) -> None:
         """`earlier` is the recommender from before an update, for the next one to start from."""
         self.model, self._earlier, self._lock = model, earlier, Lock()

@@ -1,47 +1,30 @@
 """The ratings that a fitted model's methods are given, read onto its own scale and items."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from numbers import Number
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
 from mmmf.data import Ids, Ratings, Scale
-from mmmf.errors import InputError, MMMFWarning, warn_about
+from mmmf.errors import InputError, warn_about
 from mmmf.estimators.checks import check_weights
-from mmmf.io import Wide, as_ratings, read, read_features, read_person
-from mmmf.io.formats import open_sheet
-from mmmf.io.infer.layout import is_wide
-from mmmf.io.keywords import Options
+from mmmf.io import as_ratings, read, read_features, read_person
 from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS, over_known_items
+from mmmf.model.frame_axes import FrameAxes
 from mmmf.model.prediction import Cells
 
 
-class WideFrame(NamedTuple):
-    """A frame with a row for each user, and the keywords that it was read with."""
-
-    frame: pd.DataFrame
-    keywords: dict[str, Any]
-
-    @classmethod
-    def of(cls, X: Any, y: Any, levels: Any, weight: Any = None) -> "WideFrame | None":
-        if y is not None or not isinstance(X, pd.DataFrame | np.ndarray):
-            return None
-        options = Options(levels=levels, weight=weight)
-        if not is_wide(open_sheet(X, options), options):
-            return None
-        return cls(pd.DataFrame(X, copy=True), {"levels": levels, "weight": weight})
-
-    def read(self) -> Wide:
-        with warnings.catch_warnings(action="ignore", category=MMMFWarning):  # the fit gave them
-            wide = read(self.frame, **self.keywords).wide
-        assert wide is not None
-        wide.warn_of_gaps_left()
-        return wide
+def training_ratings(X: Any, y: Any, levels: Any, weight: Any) -> tuple[Ratings, FrameAxes | None]:
+    """What `fit` was given and, if that is a wide frame, its axes."""
+    if y is not None or not isinstance(X, pd.DataFrame | np.ndarray) or isinstance(weight, Number):
+        return as_ratings(X, y, levels=levels, sample_weight=weight).compact(), None
+    table = read(X, levels=levels, weight=weight)
+    return table.ratings.compact(), table.wide and FrameAxes.of(table.wide)
 
 
 def with_covariates(user_features: Any, covariates: pd.DataFrame) -> pd.DataFrame:
@@ -84,7 +67,7 @@ def new_users_ratings(
     if is_numbered and (model.users.locate(table.ratings.users.index) >= 0).any():
         raise InputError(
             "This table has no ids, so its row 0 would be taken for the model's user 0. Give it a"
-            " column `user` or an index with the people's ids, or use `OrdinalImputer`."
+            " column `user` or a named index with the people's ids, or use `OrdinalImputer`."
         )
     return over_known_items(model, table.ratings)
 

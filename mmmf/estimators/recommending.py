@@ -1,5 +1,6 @@
 """A request for lists or vectors: its arguments checked, and its users dealt out to threads."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from mmmf import progress
 from mmmf.compute.threads import Pool
-from mmmf.errors import InputError, warn_about
+from mmmf.errors import InputError, MMMFWarning, warn_about
 from mmmf.estimators.checks import check_integer
 from mmmf.estimators.fitted_state import Fitted
 from mmmf.estimators.list_filters import listed, read_filter
@@ -21,6 +22,10 @@ _TASK_ROWS, _TASK_PAIRS = 4096, 1 << 14
 # A table is made of this many tasks.
 _TABLE_TASKS = 32
 _COLUMNS = pd.Index(["user", "item", "rank", "score", "rating", "p_high", "known"])
+_MIXED = (
+    "This model's items are on different scales, so their ratings cannot be ranked against each"
+    " other. For lists, fit one with a single scale in `levels=`."
+)
 
 
 def recommendations(
@@ -95,6 +100,8 @@ def vectors(
 
 
 def _order(fitted: Fitted, by: str | None) -> str:
+    if fitted.base.model.scale.is_mixed:
+        warnings.warn(_MIXED, MMMFWarning, stacklevel=2)
     if by is None:
         return fitted.order
     if by not in ORDERS:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ class Patch:
         rows = np.zeros(len(column), np.min_scalar_type(len(answers) + len(staying)))
         rows[~holes] = len(answers) + inverse
         if decimal_mark is None:
-            return cls(_typed(answers, staying, column.dtype), rows, holes)
+            return cls(in_type(answers, staying, column.dtype), rows, holes)
         texts = [
             a if isinstance(a, str) else f"{a:.15g}".replace(".", decimal_mark) for a in answers
         ]
@@ -47,7 +47,7 @@ class Patch:
         return self.cells.take(rows).reset_index(drop=True)
 
 
-def _typed(answers: list, staying: list, dtype: np.dtype) -> pd.Series:
+def in_type(answers: list, staying: list, dtype: Any) -> pd.Series:
     """The cells in the column's own type, if that can hold the answers."""
     if staying and all(isinstance(cell, bool) or cell is None for cell in staying):
         answers = [bool(answer) if answer in (0, 1) else answer for answer in answers]

@@ -23,6 +23,8 @@ from mmmf.io.infer.questions import item_ids
 from mmmf.io.pairs import Pairs
 from mmmf.io.patching import Patch
 
+UNANSWERED = "Left blank, since nobody answered them"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Wide:
@@ -108,7 +110,7 @@ class Wide:
             unrated = self.users.index[rows[rows >= 0]]
         else:
             unrated = self.items.index[~self._is_rated[:, 0]]
-        warn_about(unrated, "Left blank, since nobody answered them")
+        warn_about(unrated, UNANSWERED)
         warn_about(
             (own.answers.name for own in self.covariates if self._has_gaps(own.answers)),
             "Left with their gaps, since they have no order, unless it is given as in"

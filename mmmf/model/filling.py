@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mmmf import progress
-from mmmf.errors import InputError
-from mmmf.io.wide_table import Wide, numbered
+from mmmf.errors import InputError, warn_about
+from mmmf.io.wide_table import UNANSWERED, Wide, numbered
 from mmmf.model.fitted import Model
 from mmmf.model.prediction import Cells, PairFunction, labelled
 
@@ -64,6 +65,33 @@ def _block(model: Model, users: slice, levels: PairFunction, n_jobs: int | None)
     if codes.dtype.kind == "f":  # means, which are ratings and not their positions
         codes[given] = model.scale.values[rated.codes[entries]]
     return FilledBlock(users, codes, observed)
+
+
+def filled_table(model: Model, levels: PairFunction, n_jobs: int | None) -> pd.DataFrame:
+    """Users × items. After a fit to a wide frame they are in its order and types, with any that
+    were added since at the end."""
+    codes = np.vstack([block.codes for block in filled_blocks(model, levels, n_jobs)])
+    if (axes := model.axes) is None:
+        users, items = model.users, model.items
+        table = pd.DataFrame(labelled(model, codes), copy=False)
+    else:
+        users, items = axes.users.extend(model.users), axes.items.extend(model.items)
+        rows, columns = model.users.locate(users.index), model.items.locate(items.index)
+        codes, unrated = codes[rows], rows < 0
+        shape = np.count_nonzero(unrated), len(model.items)
+        blank_rows = Cells(np.full(prod(shape), -1), np.tile(np.arange(shape[1]), shape[0]))
+        codes[unrated] = blank_rows.map(levels, n_jobs).reshape(shape)
+        warn_about(items.index[columns < 0], UNANSWERED)
+
+        def typed(item: int, column: int) -> Any:
+            if column < 0 or codes.dtype.kind == "f":
+                return np.where(column < 0, np.nan, codes[:, column])
+            kind = model.item_kinds[column]
+            own = axes.levels(item, model.scale.scales[kind])
+            return own.take(model.scale.places[kind][codes[:, column]]).reset_index(drop=True)
+
+        table = pd.DataFrame({item: typed(item, column) for item, column in enumerate(columns)})
+    return table.set_axis(users.index.rename("user")).set_axis(items.index.rename("item"), axis=1)
 
 
 def long_blocks(model: Model, levels: PairFunction, n_jobs: int | None) -> Iterator[pd.DataFrame]:

@@ -19,6 +19,7 @@ from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError
 from mmmf.model.arrays import require_array
 from mmmf.model.corrections import Drift, Selection
+from mmmf.model.frame_axes import FrameAxes
 from mmmf.model.implicit import ImplicitFactors
 from mmmf.model.side_features import SideFeatures
 from mmmf.model.top_n import ItemIndex
@@ -52,6 +53,7 @@ class Model(ABC):
     left_out: np.ndarray | None = None  # once `ratings` are left out, how many each user had
     drift: Drift | None = None
     selection: Selection | None = None
+    axes: FrameAxes | None = None
     timeless: bool = False  # lists are by picks, even with times: so they were in version 1
 
     @property

@@ -18,6 +18,9 @@ def without(model: Model, users: Any, items: Any) -> Model:
     """The model without these ids. The others' parameters stay as they are."""
     asked = _as_ids("user", users), _as_ids("item", items)
     known = model.users, model.items
+    if axes := model.axes:  # it also names those who have no ratings
+        known = model.users.extend(axes.users), model.items.extend(axes.items)
+        model = replace(model, axes=axes.without(*asked))
     found = [ids.locate(own) for ids, own in zip(known, asked, strict=True)]
     unknown = [one for own, at in zip(asked, found, strict=True) for one in own[at < 0]]
     if len(unknown) == sum(map(len, asked)):
@@ -26,7 +29,8 @@ def without(model: Model, users: Any, items: Any) -> Model:
             if unknown
             else "Nothing to forget: give some ids as `users=` or `items=`."
         )
-    stays = [~np.isin(np.arange(len(ids)), at) for ids, at in zip(known, found, strict=True)]
+    sizes = len(model.users), len(model.items)
+    stays = [~np.isin(np.arange(size), at) for size, at in zip(sizes, found, strict=True)]
     if not all(map(np.any, stays)):
         raise InputError("That would leave the model with no users, or with no items.")
     warn_about(unknown, "Not forgotten, as the model does not know these ids")

@@ -8,9 +8,8 @@ import pandas as pd
 from mmmf.data import Ids
 from mmmf.errors import InputError
 from mmmf.io import Pairs
-from mmmf.model.filling import filled_blocks
 from mmmf.model.fitted import Model, quantile
-from mmmf.model.prediction import Cells, PairFunction, labelled, level_rule
+from mmmf.model.prediction import Cells, labelled, level_rule
 from mmmf.model.similarity import most_similar
 
 
@@ -39,12 +38,6 @@ def prediction_table(
     if probabilities:
         columns |= {f"p_{name}": chances[:, k] for k, name in enumerate(model.scale.names)}
     return pd.DataFrame(columns)
-
-
-def filled_table(model: Model, levels: PairFunction, n_jobs: int | None) -> pd.DataFrame:
-    codes = np.vstack([block.codes for block in filled_blocks(model, levels, n_jobs)])
-    users, items = model.users.index.rename("user"), model.items.index.rename("item")
-    return pd.DataFrame(labelled(model, codes), users, items, copy=False)
 
 
 def similarity_table(role: str, ids: Ids, factors: np.ndarray, one: Any, n: int) -> pd.DataFrame:

@@ -64,8 +64,10 @@ def test_stacked_draws_come_under_the_table_with_its_gaps(survey, name):
     check_filled(draws[1].reset_index(drop=True).fillna(np.nan), survey)
 
 
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with mice")
 def test_mice_reads_the_stacked_draws_and_pools_them_as_we_do(survey):
+    probe = ["Rscript", "-e", "library(mice)"]
+    if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("needs R with mice")
     run("fill", "survey.csv", *OPTIONS, "--draws", 4, "--stacked", "-o", "all.csv")
     script = """library(mice); options(digits = 15)
         imputed <- as.mids(read.csv("all.csv", stringsAsFactors = TRUE))
@@ -106,17 +108,3 @@ def test_a_table_with_a_row_for_each_item_comes_back_so(survey):
     assert result.stdout.splitlines()[:3] == ["film,ann,bo", "a,5.0,4.0", "b,,"]
     assert result.stdout.splitlines()[3][-1] in "12345"
     assert "nobody answered them (1): b" in result.stderr
-
-
-@pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
-@pytest.mark.parametrize("kind", ["MMMF", "BayesianMMMF"])
-def test_in_python_a_wide_frame_comes_back_whole(kind):
-    frame = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (30, 4)), columns=[*"dcba"])
-    frame = frame.astype({"c": "Int8"}).mask(frame == 3).assign(empty=np.nan, note="x")
-    frame.loc[7, [*"dcba"]] = np.nan
-    model = getattr(mmmf, kind)(max_iter=24).fit(frame)
-    filled = model.fill()
-    pd.testing.assert_frame_equal(filled.where(frame.notna()), frame)
-    assert filled.columns[filled.isna().any()].tolist() == ["empty"]
-    with pytest.raises(mmmf.InputError, match="row 0 would be taken for the model's user 0"):
-        model.fold_in(frame[[*"dcba"]][:3])

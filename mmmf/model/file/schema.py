@@ -11,6 +11,7 @@ from mmmf.losses.ordistic import Ordistic
 from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
 from mmmf.model.corrections import Drift, Selection, Tilt
+from mmmf.model.frame_axes import FrameAxes
 from mmmf.model.implicit import ImplicitFactors
 from mmmf.model.next_items import NextItems, NextWeights
 from mmmf.model.point import Link, PointModel, PriorMean, Regularization
@@ -49,6 +50,7 @@ _MODEL = """
     users items scale ratings left_out
     recommender timeless
     drift selection
+    axes
 """
 _POINT_MODEL = """
     loss rank user_factors item_factors user_offsets item_offsets cuts link by_interval
@@ -61,6 +63,7 @@ _POSTERIOR = """
 
 RECORDS = {
     "MixedScale": Record(MixedScale, "labels items kinds own_scales"),
+    "FrameAxes": Record(FrameAxes, "users items dtypes"),
     "SideFeatures": Record(SideFeatures, "described table projection centre guess doubt encoding"),
     "TableEncoding": Record(TableEncoding, "columns kept centre"),
     "NumberEncoding": Record(NumberEncoding, "names knots ranks edges"),
