@@ -141,7 +141,7 @@ def _by_size(values: np.ndarray, sample: np.ndarray) -> tuple[str, np.ndarray]:
     """The unit of these numbers, which shows in their size, and the seconds that they stand for."""
     typical = np.median(sample) if len(sample) else 0
     if len(sample) and _DAYS[0] < sample.min() and sample.max() < _DAYS[1]:
-        return "a spreadsheet's day numbers", (values - _SPREADSHEET_EPOCH) * 86_400
+        return "a spreadsheet's day numbers", ((values - _SPREADSHEET_EPOCH) * 86_400).round(3)
     if 19_000_000 < typical < 21_000_000:
         which, days = pd.factorize(values, use_na_sentinel=False)
         dates = _to_seconds(pd.Index([f"{day:.0f}" for day in days]), "%Y%m%d")

@@ -234,6 +234,11 @@ def test_an_unreadable_time_does_not_cost_the_rating(time, file):
     assert ratings.to_frame().time.isna().tolist() == [False, False, True]
 
 
+def test_a_spreadsheets_day_number_keeps_its_minute(file):
+    ratings = read_ratings(file("user,item,rating,date\nann,tea,1,45322.4166666667\n"))
+    assert ratings.to_frame().time[0] == pd.Timestamp("2024-01-31 10:00")
+
+
 def test_the_account_says_what_was_done(file):
     text = "Tasting\nStars;Product;Customer\n1;t\xe9;ann\n;;\n;jam;ann\n9;jam;bo\n2;jam;cy\n"
     interpretation = read(file(text.encode("cp1252")), missing=9).interpretation
