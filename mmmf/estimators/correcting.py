@@ -64,10 +64,9 @@ def corrected_like(updated: Model, before: Model) -> Model:
 
 
 def _for_later(model: Model, item_counts: np.ndarray) -> Model:
-    if isinstance(model, PointModel):
-        if model.by_interval:  # the plain model is as published, and no more
-            return model
-        model = with_cold_start(model, item_counts)
+    if isinstance(model, PointModel) and model.by_interval:  # as published, and no more
+        return model
+    model = with_cold_start(model, item_counts)
     return replace(model, drift=fit_drift(model))
 
 

@@ -35,18 +35,12 @@ class PriorMean:
     factor_weights: np.ndarray  # features × width; the first feature is the constant
     offset_weights: np.ndarray
     mean_count: float
-    # For one with features alone: from a constant and those to the factors, then the offset.
-    cold_start: np.ndarray | None = None
 
     def unrated(self, ids: Ids, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         """The factors and offsets of rows without ratings, the first of which are `ids`."""
-        design = self.side.unrated(ids, n_rows)
-        factors, offsets = design @ self.factor_weights, design @ self.offset_weights
-        if self.cold_start is not None:
-            rows = np.flatnonzero(self.side.described.locate(ids.index) >= 0)
-            placed = design[rows, : len(self.cold_start)] @ self.cold_start
-            factors[rows], offsets[rows] = placed[:, :-1], placed[:, -1]
-        return factors, offsets
+        weights = np.column_stack([self.factor_weights, self.offset_weights])
+        means = self.side.unrated(ids, n_rows, weights)
+        return means[:, :-1], means[:, -1]
 
     def extend(
         self, factors: np.ndarray, offsets: np.ndarray, ids: Ids
@@ -60,8 +54,6 @@ class PriorMean:
     def check(self, width: int) -> None:
         require_array(self.factor_weights, (self.side.n_features, width))
         require_array(self.offset_weights, (self.side.n_features,))
-        if self.cold_start is not None:
-            require_array(self.cold_start, (len(self.side.guess), width + 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,7 +52,7 @@ class Marginals:
         return np.median(self.means**2, 0), np.median(self.variances, 0), np.median(self.noise)
 
     def with_unrated(self, ids: Ids, rows: np.ndarray) -> Self:
-        means = self.side.unrated(ids.take(rows), len(rows)) @ self.weights
+        means = self.side.unrated(ids.take(rows), len(rows), self.weights)
         return replace(self, means=overlay(self.means, means, rows))
 
     def take(self, kept: np.ndarray) -> Self:

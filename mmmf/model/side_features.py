@@ -30,6 +30,8 @@ class SideFeatures:
     guess: np.ndarray  # from the constant and the table's features to those two, if unrated
     doubt: np.ndarray  # for each feature, the variance of that guess's error
     encoding: TableEncoding | None = None  # what made `table`; version 1 did not keep it
+    # For a row with features alone: from the constant and those to its factors, then its offset.
+    cold_start: np.ndarray | None = None
 
     @property
     def n_features(self) -> int:
@@ -52,9 +54,18 @@ class SideFeatures:
         observed[unrated] = stated[unrated] @ self.guess
         return np.hstack([stated, observed])
 
-    def unrated(self, ids: Ids, n_rows: int) -> np.ndarray:
-        """The design of rows without ratings, the first of which are `ids`."""
-        return self.design(ids, Sparsity(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32)))
+    def unrated(self, ids: Ids, n_rows: int, weights: np.ndarray) -> np.ndarray:
+        """The factors and last the offset of rows without ratings, the first of which are `ids`.
+
+        `weights` are the prior mean's. They serve those whom the table does not describe.
+        """
+        design = self.design(ids, Sparsity(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32)))
+        means = design @ weights
+        if self.cold_start is not None:
+            rows = np.flatnonzero(self.described.locate(ids.index) >= 0)
+            placed = design[rows, : len(self.cold_start)] @ self.cold_start
+            means[rows, : placed.shape[1] - 1], means[rows, -1] = placed[:, :-1], placed[:, -1]
+        return means
 
     def of(self, ids: Ids) -> Self:
         """With the table's rows for just these ids, in time that does not grow with the others."""
@@ -91,6 +102,8 @@ class SideFeatures:
         require_array(self.doubt, (stated + observed,))
         if self.encoding is not None:
             self.encoding.check(stated - 1)
+        if self.cold_start is not None:
+            require_array(self.cold_start, (stated, max(self.cold_start.shape[-1], 2)))
 
 
 def behaviour(rated: Incidence, projection: np.ndarray, pool: Pool | None) -> np.ndarray:

@@ -133,7 +133,9 @@ class TableEncoding:
         for name in (c.names[0] for c in self.columns if isinstance(c, NumberEncoding)):
             cells = table[name].dropna()
             misfits = cells[as_numbers(cells).isna().to_numpy()]
-            warn_about(map(shown, misfits), f"Taken as blank, as {shown(name)} is read as numbers")
+            warn_about(
+                map(shown, misfits), f"Taken as blank, as {shown(name)} is read as numbers or years"
+            )
 
     def check(self, n_features: int) -> None:
         for column in self.columns:

@@ -64,7 +64,9 @@ _POSTERIOR = """
 RECORDS = {
     "MixedScale": Record(MixedScale, "labels items kinds own_scales"),
     "FrameAxes": Record(FrameAxes, "users items dtypes"),
-    "SideFeatures": Record(SideFeatures, "described table projection centre guess doubt encoding"),
+    "SideFeatures": Record(
+        SideFeatures, "described table projection centre guess doubt encoding cold_start"
+    ),
     "TableEncoding": Record(TableEncoding, "columns kept centre"),
     "NumberEncoding": Record(NumberEncoding, "names knots ranks edges"),
     "CategoryEncoding": Record(CategoryEncoding, "names categories"),
@@ -77,7 +79,7 @@ RECORDS = {
     "Squared": Record(Squared, ""),
     "Link": Record(Link, "sharpness floor"),
     "Regularization": Record(Regularization, "factors count_power offsets pull prior_means"),
-    "PriorMean": Record(PriorMean, "side factor_weights offset_weights mean_count cold_start"),
+    "PriorMean": Record(PriorMean, "side factor_weights offset_weights mean_count"),
     # What BayesianMMMF fits.
     "Posterior": Record(Posterior, _MODEL + _POSTERIOR),
     "Marginals": Record(Marginals, "means variances noise side weights precisions shrinkage"),
