@@ -1,6 +1,7 @@
 """The model for questionnaires, as a scikit-learn transformer."""
 
 from dataclasses import replace
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,16 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mmmf.errors import InputError
 from mmmf.estimators.bayesian import BayesianMMMF
 from mmmf.estimators.checks import check_integer, seed_of
-from mmmf.estimators.imputer_input import alike, learn_questionnaire
+from mmmf.estimators.imputer_input import alike, learn_questionnaire, read_like
 from mmmf.io import Wide
-from mmmf.io.keywords import Options
 from mmmf.model import psychometrics
 from mmmf.model.filling import check_size, drawn_wide, filled_wide
-from mmmf.model.prediction import Cells, level_rule
+from mmmf.model.prediction import Cells
+
+_READING = ("items", "covariates", "levels", "missing", "impute")
 
 
 class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -30,7 +33,6 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     levels: the scale of all the questions, or a dict of them by pattern: {"Q1*": "1..5"}. Others
         are found from the answers, or from the order of a column's categories.
     missing, impute: the values that mean no answer and are to stay; and those to be filled.
-    rule: what `transform` puts in a gap: the "median" level, the "mode", or the "mean".
     rank, max_iter, chains, n_jobs, random_state, verbose: as for `BayesianMMMF`.
     """
 
@@ -44,7 +46,6 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         levels: Any = None,
         missing: Any = None,
         impute: Any = None,
-        rule: str = "median",
         rank: int | None = None,
         max_iter: int | None = None,
         chains: int | None = None,
@@ -57,7 +58,6 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.levels = levels
         self.missing = missing
         self.impute = impute
-        self.rule = rule
         self.rank = rank
         self.max_iter = max_iter
         self.chains = chains
@@ -69,9 +69,8 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Learn from a frame or an array, in which NaN is a gap. `y` is not used."""
         parameters = self.get_params()
         reading = {name: parameters.pop(name) for name in _READING}
-        self._questionnaire, wide = learn_questionnaire(self._frame(X, True), Options(**reading))
+        self._questionnaire, wide = learn_questionnaire(self._frame(X, True), reading)
         wide.warn_of_gaps_left()
-        del parameters["rule"]
         estimator = BayesianMMMF(thresholds="item", **parameters)
         self._estimator = estimator.fit(replace(wide.ratings()[0], covariates=wide.features))
 
@@ -79,15 +78,15 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.loadings_ = psychometrics.loadings(model)
         self.thresholds_ = psychometrics.question_thresholds(model)
         self.diagnostics_ = psychometrics.diagnostics(model)
-        self.n_iter_ = len(estimator.history_)
+        self.n_iter_ = len(estimator.history_)  # scikit-learn requires it beside `max_iter`
         return self
 
     def transform(self, X: Any) -> Any:
-        """The table with the best guess in each gap. Its people may be new to the model."""
+        """The table with the median level in each gap. Its people may be new to the model."""
         frame, wide = self._read(X)
         wide = alike(wide)
         model = self._knowing(wide)._model
-        table = filled_wide(wide, model, level_rule(model, self.rule), self.n_jobs)
+        table = filled_wide(wide, model, model.levels, self.n_jobs)
         return table.set_axis(frame.index) if self._gives_frames(X) else table.to_numpy()
 
     def predict_proba(self, X: Any) -> Any:
@@ -103,7 +102,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         for own, scale, cells, item in zip(
             wide.questions, wide.scales, wide.cells, known, strict=True
         ):
-            if item >= 0 and own.column not in self._questionnaire.background:
+            if item >= 0 and own.column not in self._questionnaire["background"]:
                 codes = wide.scale.encode(scale.labels)
                 chances = (cells[:, None] == codes).astype(float)
                 gaps = Cells(people[cells < 0], np.full(np.count_nonzero(cells < 0), item))
@@ -132,6 +131,8 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def _frame(self, X: Any, is_fitting: bool) -> pd.DataFrame:
+        if isinstance(X, str | PathLike):
+            raise InputError("The imputer takes a frame or an array. `mmmf fill` takes a file.")
         if hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.DataFrame):
             X = X.to_pandas()
         is_frame = isinstance(X, pd.DataFrame) and not X.empty
@@ -156,7 +157,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _read(self, X: Any) -> tuple[pd.DataFrame, Wide]:
         check_is_fitted(self)
         frame = self._frame(X, is_fitting=False)
-        return frame, self._questionnaire.read(frame)
+        return frame, read_like(self._questionnaire, frame)
 
     def _knowing(self, wide: Wide) -> BayesianMMMF:
         """The estimator, with those people folded in whom it was not fitted to."""
@@ -164,9 +165,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if not are_new.any():
             return self._estimator
         ratings = replace(wide.ratings()[0], covariates=None)
-        ratings = ratings.take(are_new[ratings.rows] & self._questionnaire.learned[ratings.columns])
+        learned = self._questionnaire["learned"]
+        ratings = ratings.take(are_new[ratings.rows] & learned[ratings.columns])
         answers = ratings.compact() if len(ratings) else None
         return self._estimator.fold_in(answers, user_features=wide.features[are_new])
-
-
-_READING = ("items", "covariates", "levels", "missing", "impute")

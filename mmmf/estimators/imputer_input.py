@@ -1,7 +1,7 @@
 """The frames that an imputer is given, as wide tables whose people are known by their answers."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import astuple, replace
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -16,37 +16,47 @@ from mmmf.io.infer import names
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.covariates import Covariate, has_order, read_covariates
 from mmmf.io.infer.item_scales import read_answers
-from mmmf.io.infer.levels import BLANK
+from mmmf.io.infer.levels import BLANK, MAX_INFERRED
 from mmmf.io.infer.questions import declared_by_name, declared_scales, item_ids, matching
 from mmmf.io.keywords import Options
 
 
-class Questionnaire(NamedTuple):
-    """How the columns of the frame in `fit` were understood, by their positions."""
+class Questionnaire(TypedDict):
+    """How the columns of the frame in `fit` were understood, by their positions.
 
-    options: Options
-    scales: dict[int, Scale]
-    bands: dict[int, Bands]
+    An imputer's pickle is this and a model file. It names no class of ours, so that it lasts.
+    """
+
+    keywords: dict[str, Any]
+    levels: dict[int, np.ndarray]
+    bands: dict[int, tuple]
     found: set[int]  # the columns whose scale was not declared
     background: set[int]  # those named in `covariates`
     unordered: list[int]
-    learned: np.ndarray  # which of `scales` had answers
-
-    def read(self, frame: pd.DataFrame) -> Wide:
-        """Other people's answers to the same questions."""
-        sheet, questions = open_sheet(frame.reset_index(drop=True), self.options), []
-        for column, scale in self.scales.items():
-            if bands := self.bands.get(column):
-                questions.append(Answers.of(sheet, column, self.options, None).in_bands(bands))
-            else:
-                own = Answers.of(sheet, column, self.options, scale)
-                questions.append(_nearest(own, scale) if column in self.found else own)
-        others = [Answers.of(sheet, column, self.options, None) for column in self.unordered]
-        return replace(_wide(questions, others), learned=self.learned)
+    learned: np.ndarray  # which of `levels` had answers
 
 
-def learn_questionnaire(frame: pd.DataFrame, options: Options) -> tuple[Questionnaire, Wide]:
+def read_like(known: Questionnaire, frame: pd.DataFrame) -> Wide:
+    """Other people's answers to the same questions."""
+    options = Options(**known["keywords"])
+    sheet, questions = open_sheet(frame.reset_index(drop=True), options), []
+    declared, named = declared_scales(sheet, options), declared_by_name(sheet, options)
+    for column, levels in known["levels"].items():
+        bands, scale = known["bands"].get(column), Scale(levels)
+        own_scale = declared[column] if column in named else None if bands else scale
+        own = Answers.of(sheet, column, options, own_scale)
+        if bands:
+            own = own.in_bands(Bands(*bands))
+        questions.append(_nearest(own, scale) if column in known["found"] else own)
+    others = [Answers.of(sheet, column, options, None) for column in known["unordered"]]
+    return replace(_wide(questions, others), learned=known["learned"])
+
+
+def learn_questionnaire(
+    frame: pd.DataFrame, keywords: dict[str, Any]
+) -> tuple[Questionnaire, Wide]:
     """Without `items`, every column with an order is to be filled, and the rest help to predict."""
+    options = Options(**keywords)
     sheet = open_sheet(frame.reset_index(drop=True), options)
     declared, background = declared_scales(sheet, options), matching(sheet, options.covariates)
     named = {*matching(sheet, options.items, "items"), *declared_by_name(sheet, options)}
@@ -56,7 +66,8 @@ def learn_questionnaire(frame: pd.DataFrame, options: Options) -> tuple[Question
         if column in background or (is_id and column not in named):
             continue
         own = Answers.of(sheet, column, options, declared.get(column))
-        if column in named or _is_question(own):
+        is_continuous = own.scale is None and len(own.scored[0]) > MAX_INFERRED
+        if (column in named and not is_continuous) or _is_question(own):
             questions.append(own)
         else:
             covariates += read_covariates(sheet, options, [column])
@@ -70,13 +81,13 @@ def learn_questionnaire(frame: pd.DataFrame, options: Options) -> tuple[Question
     with disclosing(sheet.source, sheet.guesses):
         wide = _wide(questions, [own.answers for own in covariates if not own.is_ordered])
     questionnaire = Questionnaire(
-        options,
-        {own.column: scale for own, scale in zip(questions, wide.scales, strict=True)},
-        {own.column: own.bands for own in questions if own.bands},
-        {own.column for own in questions if own.scale is None},
-        set(background),
-        [own.answers.column for own in wide.covariates],
-        wide.cells.max(axis=1) >= 0,
+        keywords=keywords,
+        levels={own.column: on.labels for own, on in zip(questions, wide.scales, strict=True)},
+        bands={own.column: astuple(own.bands) for own in questions if own.bands},
+        found={own.column for own in questions if own.scale is None},
+        background=set(background),
+        unordered=[own.answers.column for own in wide.covariates],
+        learned=wide.cells.max(axis=1) >= 0,
     )
     return questionnaire, wide
 

@@ -166,12 +166,8 @@ class Wide:
     def _emptied(self, table: pd.DataFrame, mark: str | None) -> pd.DataFrame:
         table = table.copy()
         for question, holes in zip(self.questions, self.holes, strict=True):
-            column = table.iloc[:, position := question.column - len(self.sheet.names)]
-            if mark and column.dtype.kind not in "iuf":
-                column = column.astype(object).mask(holes, mark)
-            else:
-                column = column.convert_dtypes(convert_integer=column.dtype.kind != "f").mask(holes)
-            table.isetitem(position, column)
+            position = question.column - len(self.sheet.names)
+            table.isetitem(position, emptied(table.iloc[:, position], holes, mark))
         return table
 
     def _by_item(self, values: np.ndarray) -> list[np.ndarray]:
@@ -200,6 +196,13 @@ class Wide:
     def _decimal_mark(self) -> str:
         cells = (str(cell) for question in self.questions for cell in question.cells[:200])
         return "," if any("," in cell and is_number(cell) for cell in cells) else "."
+
+
+def emptied(column: pd.Series, holes: Any, mark: str | None) -> pd.Series:
+    """The column with nothing in its holes or, if it holds words, any `mark`. Integers stay so."""
+    if mark and column.dtype.kind not in "iuf":
+        return column.astype(object).mask(holes, mark)
+    return (column if column.dtype.kind == "f" else column.convert_dtypes()).mask(holes)
 
 
 def numbered(table: pd.DataFrame, number: int, start: int = 0) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mmmf import progress
 from mmmf.errors import InputError, warn_about
-from mmmf.io.wide_table import UNANSWERED, Wide, numbered
+from mmmf.io.wide_table import UNANSWERED, Wide, emptied, numbered
 from mmmf.model.fitted import Model
 from mmmf.model.prediction import Cells, PairFunction, labelled
 
@@ -114,10 +114,8 @@ def stacked_long(
     """`long_blocks` of the given ratings alone and then of each draw, in the long form of mice."""
 
     def given(block: pd.DataFrame) -> pd.DataFrame:
-        ratings = block["rating"].convert_dtypes(convert_integer=block["rating"].dtype.kind != "f")
-        return block.assign(rating=ratings.where(block["observed"], mark if in_words else None))
+        return block.assign(rating=emptied(block["rating"], ~block["observed"], mark))
 
-    in_words = model.scale.in_words
     for number, blocks in enumerate(chain([map(given, long_blocks(model, _lowest, 1))], tables)):
         done = 0
         for block in blocks:

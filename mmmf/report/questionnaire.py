@@ -35,7 +35,7 @@ def is_questionnaire(model: Any) -> bool:
 
 def plots(evaluation: Evaluation) -> dict[str, Figure]:
     model, gaps = evaluation.model._model, _gaps(evaluation)[:MOST_SHOWN]
-    names = [as_label(name, 24) for name in model.items.index[:MOST_SHOWN]]
+    names = [_short(str(name)) for name in model.items.index[:MOST_SHOWN]]
     kinds = model.scale.kinds_of(model.items)[: len(names)]
     scales = [model.scale.scales[kind] for kind in kinds]
     imputed = {"imputed": _imputed(model, gaps, names, scales)} if gaps.any() else {}
@@ -71,6 +71,11 @@ def _gaps(evaluation: Evaluation) -> np.ndarray:
     questions, people = model.items.locate(evaluation._items), everyone.locate(evaluation._users)
     gaps[questions[rows["item"]], people[rows["user"]]] = False
     return gaps[:-1]
+
+
+def _short(name: str) -> str:
+    """The questions of a grid start alike, so a long name keeps its end too."""
+    return as_label(name if len(name) <= 24 else f"{name[:10]}…{name[-13:]}", 24)
 
 
 def _by_question(names: list[str], widths: list[float], margin: float = 0.8) -> tuple[Figure, Any]:

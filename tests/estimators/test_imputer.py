@@ -1,4 +1,5 @@
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -111,6 +112,29 @@ def test_a_constant_column_is_filled_with_its_value(survey):
     frame = survey[1][:80].assign(consent=[1, None] * 40, fee=[0.37, None] * 40)
     imputer = pickle.loads(pickle.dumps(mmmf.OrdinalImputer(max_iter=8).fit(frame)))
     assert imputer.transform(frame)[["consent", "fee"]].eq([1, 0.37]).all(axis=None)
+
+
+def test_a_pickle_names_only_public_classes(imputer):
+    assert re.findall(rb"mmmf\.[a-z]\w*", pickle.dumps(imputer)) == []
+
+
+def test_a_slider_and_an_unused_ordered_column_among_the_items(survey):
+    frame = survey[1]
+    slider = (frame["age"] + np.random.default_rng(0).random(400)).round(1)
+    frame = frame[["trust"]].assign(slider=slider, unused=pd.Categorical([None] * 400, [], True))
+    with pytest.warns(mmmf.MMMFWarning, match="nobody answered"):
+        filled = mmmf.OrdinalImputer(items="*", max_iter=8).fit_transform(frame)
+    assert filled["slider"].isin(slider.dropna()).all()
+
+
+def test_a_code_for_no_answer_may_be_an_answer_on_a_longer_scale(survey):
+    frame = survey[1][["trust", "happy"]].fillna({"trust": 9})
+    imputer = mmmf.OrdinalImputer(impute=9, max_iter=8)
+    with pytest.warns(mmmf.MMMFWarning, match=r"whose scale they are on \('happy'\)"):
+        imputer.fit(frame)
+    filled = imputer.set_params(levels={"happy": "0..10"}).fit_transform(frame)
+    assert filled["happy"][frame["happy"] == 9].unique().tolist() == [9]
+    assert filled["trust"].between(1, 5).all()
 
 
 def test_what_it_learned_is_shown_by_question(imputer):

@@ -38,3 +38,9 @@ def test_a_shared_scale_with_no_gaps_has_the_other_plots(frame):
     plots = mmmf.report.figures(evaluated(frame[["Q1", "Q2"]]))
     assert {"gaps", "loadings", "item_thresholds", "styles", "convergence"} <= set(plots)
     assert "imputed" not in plots
+
+
+def test_long_names_that_start_alike_are_told_apart(frame):
+    grid = frame[["Q1", "Q2"]].add_prefix("How far do you agree with the following? ")
+    labels = mmmf.report.figures(evaluated(grid))["gaps"].axes[0].get_yticklabels()
+    assert [label.get_text()[-2:] for label in labels] == ["Q1", "Q2"]

@@ -52,10 +52,14 @@ class Answers:
             which, cells = factorize(sheet.as_written(column), is_text=False)
         else:
             which, cells = sheet.distinct(column)
-        if declared is None and (levels := ordered_categories(sheet, column, options)) is not None:
+        is_its_own = any(declared is on for name, on in options.item_scales.items() if name != "*")
+        levels = ordered_categories(sheet, column, options) if declared is None else None
+        if levels is not None and len(levels):
             declared = Scale.of(_trimmed(dict(zip(levels, levels, strict=True))) or levels)
         narrow = which.astype(np.min_scalar_type(-len(cells) - 1))
         absent = absences(cells, declared, options.missing, options.impute)
+        if is_its_own and declared and not declared.in_words:  # 9 may be a code only elsewhere
+            absent[declared.locate(cells) >= 0] = 0
         own = cls(sheet, column, options, narrow, cells, tally(which, len(cells)), absent, declared)
         return own._by_codebook(variable) if variable else own
 
@@ -81,6 +85,12 @@ class Answers:
         """The scores that there are, and their counts."""
         are_scored = np.isfinite(self.scores)
         return self.scores[are_scored], self.counts[are_scored]
+
+    @property
+    def codes_within(self) -> np.ndarray:
+        """The numbers that count as no answer, although there are answers on both sides of them."""
+        codes, given = numbers(self.cells[self.absences != 0]), self.scored[0]
+        return codes[(given.min(initial=np.inf) < codes) & (codes < given.max(initial=-np.inf))]
 
     @cached_property
     def words(self) -> dict[str, str]:

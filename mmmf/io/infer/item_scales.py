@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import counted, listed, shown
+from mmmf.data.cells import counted, listed, number, shown
 from mmmf.data.coding import recode
 from mmmf.data.ids import Ids
 from mmmf.data.scale import MAX_LEVELS, MixedScale, Scale
@@ -38,6 +38,8 @@ def read_answers(
     if whole.is_mixed and any(question.declared is None for question in questions):
         sheet.guesses.extend(_guesses(questions, scales))
 
+    if whole.is_mixed:
+        sheet.guesses.extend(_doubted_codes(questions))
     if short := [
         own.name
         for own in questions
@@ -154,3 +156,13 @@ def _guesses(questions: list[Answers], scales: dict[int, Scale]) -> list[Guess]:
             remedy = f"If {shown(scale.names[-1])} means no rating, pass it to `missing=`. {remedy}"
         guesses.append(Guess(what, evidence, names, remedy, is_apart))
     return guesses
+
+
+def _doubted_codes(questions: list[Answers]) -> list[Guess]:
+    """9 may stand for a refusal on a scale of 1 to 5, and be an answer on one of 0 to 10."""
+    codes = {number(cell) for cell in questions[0].options.non_answers}
+    names = [own.name for own in questions if not own.bands and codes & {*own.codes_within}]
+    what = f"the codes for no answer hold for {counted(len(names), 'item')} whose scale they are on"
+    evidence = "`missing=` and `impute=` are for every column"
+    remedy = 'To keep them as answers there, declare the scale as in `levels={"NAME": "0..10"}`.'
+    return [Guess(what, evidence, names, remedy, is_weak=True)] if names else []
