@@ -60,8 +60,9 @@ def doubt_user(sheet: Sheet, options: Options, user: int | None) -> None:
         return
     name, samples = sheet.names[user], sheet.sample(user)[:3]
     evidence, remedy = "it tells the rows apart", "`user=` names another."
-    is_weak = names.fit(name, "item") >= names.LABEL and not names.fit(name, "user")
-    if is_weak:
+    are_items = all(names.hints_at(sample, "item") for sample in samples)
+    is_like_item = names.fit(name, "item") >= names.LABEL or are_items
+    if is_weak := is_like_item and not names.fit(name, "user"):
         evidence += ", although it is named like an item"
         remedy = (
             "If each row is an item, name the users' columns with `users=`; if not, pass `user=`."

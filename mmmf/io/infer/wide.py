@@ -28,7 +28,7 @@ from mmmf.io.infer.weights import check_weights, read_weights
 from mmmf.io.keywords import Options
 from mmmf.io.wide_table import Wide
 
-_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "all")
 
 
 def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, Any]]:

@@ -126,3 +126,11 @@ def test_an_array_with_nan_is_a_matrix(width):
     reading = read(matrix)
     assert (reading.ratings.shape, len(reading.ratings)) == (matrix.shape, matrix.size - 1)
     assert reading.wide.filled([4]).tolist() == np.nan_to_num(matrix, nan=4).tolist()
+
+
+def test_a_pivot_table_of_films_or_with_margins_is_not_taken_in_silence():
+    pivot = pd.DataFrame({"ann": [5, 3, 1], "bo": [4, 2, 2]}, ["Film 0", "Film 1", "movie_3"])
+    with pytest.warns(MMMFWarning, match="If each row is an item"):
+        read_ratings(pivot)
+    with pytest.raises(InputError, match="'All' heads a summary"):
+        read_ratings(pivot.set_axis(["a", "b", "All"]))
