@@ -11,7 +11,7 @@ import numpy as np
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids, Ratings, Scale
-from mmmf.data.coding import tally
+from mmmf.data.coding import BLOCK, tally
 from mmmf.data.csr import CSR, Incidence, group
 from mmmf.data.ratings import pair_keys
 from mmmf.losses import Loss
@@ -69,7 +69,7 @@ class Passes(Protocol):
 class LocalPasses:
     ratings: Ratings
     pool: Pool
-    kept: np.ndarray | None = None  # a mask, if some of the ratings are held out
+    held_out: np.ndarray | None = None  # the positions of any ratings that the passes leave out
 
     @cached_property
     def level_counts(self) -> np.ndarray:
@@ -84,10 +84,10 @@ class LocalPasses:
 
     def hold_out(self, share: float, seed: int) -> tuple["LocalPasses", Ratings]:
         ratings = replace(self.ratings, times=None)
-        mask = is_held_out(ratings.rows, ratings.columns, share, seed)
-        held_out = ratings.take(np.flatnonzero(mask))
+        positions = np.flatnonzero(is_held_out(ratings.rows, ratings.columns, share, seed))
+        held_out = ratings.take(positions)
         order = np.argsort(pair_keys(held_out.rows, held_out.columns, ratings.shape), kind="stable")
-        return LocalPasses(ratings, self.pool, ~mask), held_out.take(order)
+        return LocalPasses(ratings, self.pool, positions), held_out.take(order)
 
     def power_step(self, targets: np.ndarray, half: Half) -> None:
         power_step(targets, half, self.rows(half.by_user), self.pool)
@@ -100,7 +100,7 @@ class LocalPasses:
 
     @property
     def _levels(self) -> Ratings | CSR:
-        return self.ratings if self.kept is None else self.rows(by_user=True)
+        return self.ratings if self.held_out is None else self.rows(by_user=True)
 
     @cached_property
     def _grouped(self) -> tuple[CSR, CSR]:
@@ -109,7 +109,7 @@ class LocalPasses:
         Each row is in order, so that no sum or sample depends on the order of a file's lines.
         """
         n_users, n_items = self.ratings.shape
-        r = self.ratings if self.kept is None else self.ratings.take(self.kept)
+        r = self.ratings if self.held_out is None else _without(self.ratings, self.held_out)
         by_user = group(r.rows, r.columns, r.codes, n_users, r.weights)
         del r
         by_item = by_user.transposed(n_items)
@@ -119,10 +119,20 @@ class LocalPasses:
         return by_item, by_user
 
 
+def _without(ratings: Ratings, positions: np.ndarray) -> Ratings:
+    kept = np.ones(len(ratings), bool)
+    kept[positions] = False
+    return ratings.take(kept)
+
+
 def weight_sums(codes: np.ndarray, weights: np.ndarray | None, n_levels: int) -> np.ndarray:
     if weights is None:
         return np.tile(tally(codes, n_levels).astype(float), (2, 1))
-    return np.array([np.bincount(codes, weights.astype(float) ** n, n_levels) for n in (1, 2)])
+    sums = np.zeros((2, n_levels))
+    for start in range(0, len(codes), BLOCK):
+        levels, block = codes[start : start + BLOCK], weights[start : start + BLOCK].astype(float)
+        sums += [np.bincount(levels, each, n_levels) for each in (block, block * block)]
+    return sums
 
 
 def mean_weight(passes: Passes) -> float:
