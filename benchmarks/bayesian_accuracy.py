@@ -1,7 +1,6 @@
-"""The accuracy of what BayesianMMMF adds: calibration, cold films, time and imputation."""
+"""The accuracy of what BayesianMMMF adds: calibration and imputation."""
 
 import argparse
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -30,39 +29,6 @@ def calibration():
     harness.print_table(["Ratings of the film", "Spread", "In the 90% interval"], rows)
 
 
-def cold():
-    """On ml-1m, with a tenth of the films held out whole."""
-    ratings = mmmf.datasets.load("ml-1m")
-    n_items = len(ratings.items)
-    hidden = np.isin(
-        ratings.columns, np.random.default_rng(0).permutation(n_items)[: n_items // 10]
-    )
-    train, test = ratings.take(~hidden), ratings.take(hidden)
-    tables = {"none": None, "genres and year": mmmf.datasets.folder("ml-1m") / "movies.dat"}
-    rows = [
-        (name, *scores(mmmf.BayesianMMMF().fit(train, item_features=table), test))
-        for name, table in tables.items()
-    ]
-    harness.print_table(["Features", "MAE", "RMSE", "Log-loss"], rows)
-
-
-def time():
-    """With and without timestamps, in the fit and in the pairs that are asked about."""
-    splits = {
-        "ml-100k": harness.split("ml-100k"),
-        "ml-latest-small": mmmf.datasets.load("ml-latest-small").split(0.2),
-    }
-    rows = []
-    for name, (train, test) in splits.items():
-        timed, plain = (mmmf.BayesianMMMF().fit(r) for r in (train, replace(train, times=None)))
-        rows += [
-            (name, "nowhere", *scores(plain, test)),
-            (name, "in the fit only", *scores(timed, replace(test, times=None))),
-            (name, "in both", *scores(timed, test)),
-        ]
-    harness.print_table(["Data", "Timestamps", "MAE", "RMSE", "Log-loss"], rows)
-
-
 def imputation():
     """On bfi with a fifth of the answers hidden, against the table with none hidden."""
     train, test = harness.split("bfi")
@@ -81,7 +47,7 @@ def imputation():
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (calibration, cold, time, imputation)}
+    measures = {each.__name__: each for each in (calibration, imputation)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
     for name in parser.parse_args().only:
