@@ -123,6 +123,7 @@ def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[in
     """The columns that an option names: by name, or else as a shell pattern."""
     if patterns is None:
         return []
+    written = [str(name).strip() for name in sheet.names]
     own = [word(name) for name in sheet.names]
     by_name: dict[str, list[int]] = {}
     for column, name in enumerate(own):
@@ -132,7 +133,7 @@ def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[in
     for pattern in [patterns] if is_one_name else as_list(patterns):
         matches = (
             by_name.get(word(pattern))
-            or [c for c, name in enumerate(sheet.names) if fnmatchcase(str(name), str(pattern))]
+            or [c for c, name in enumerate(written) if fnmatchcase(name, str(pattern))]
             or [c for c, name in enumerate(own) if fnmatchcase(name, word(pattern))]
         )
         if not matches:

@@ -134,3 +134,8 @@ def test_a_pivot_table_of_films_or_with_margins_is_not_taken_in_silence():
         read_ratings(pivot)
     with pytest.raises(InputError, match="'All' heads a summary"):
         read_ratings(pivot.set_axis(["a", "b", "All"]))
+
+
+def test_a_pattern_matches_names_that_follow_a_space(tmp_path):
+    (path := tmp_path / "spaced.csv").write_text("Q1, Q2, Q3\n1, 2, 3\n3, 1, 2\n")
+    assert list(read_ratings(path, items="Q*").items.index) == ["Q1", "Q2", "Q3"]
