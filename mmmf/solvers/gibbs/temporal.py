@@ -78,8 +78,9 @@ class TemporalBiasState:
         """The mean of the kept draws, or else the present one."""
         means = self._sums / self._kept if averaged else self.amplitudes[:, None] * self.processes
         mean = means.sum(axis=0)
-        variance, explained = (
-            np.var(x - self._usual(x)[self._rows]) for x in (self.temporal_bias, mean)
+        variance, variance_left = (
+            float(np.var(x - self._usual(x)[self._rows]))
+            for x in (self.temporal_bias, self.temporal_bias - mean)
         )
         distinct = np.flatnonzero(np.isfinite(self._times) & (self._waits > 0))
         starts = np.searchsorted(distinct, self._by_user.starts).astype(np.int64)
@@ -89,8 +90,8 @@ class TemporalBiasState:
             means=np.ascontiguousarray(means.T[distinct]),
             usual=self._usual(mean),
             amplitudes=np.abs(self.amplitudes),
-            variance=float(variance),
-            variance_left=float(max(variance - explained, 0)),
+            variance=variance,
+            variance_left=variance_left,
             forgets=True,
         )
 

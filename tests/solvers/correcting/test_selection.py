@@ -37,8 +37,8 @@ def test_a_sample_helps_with_what_nobody_chose(name, size):
     sample, test = others[:size], others[2000:]
     model = ESTIMATORS[name]().fit(chosen, random_sample=sample)
     assert model.score(test) > 0.7 * ESTIMATORS[name]().fit(chosen).score(test)
-    shares = test.rating.value_counts(normalize=True).sort_index()
-    assert_allclose(model.predict_proba(test).mean(axis=0), shares, atol=1.2 / size**0.5)
+    shares = sample.rating.value_counts(normalize=True).sort_index()
+    assert_allclose(model.predict_proba(sample).mean(axis=0), shares, atol=0.6 / size**0.5)
 
 
 @pytest.mark.parametrize("name", ["MMMF", "BayesianMMMF"])
