@@ -133,8 +133,9 @@ def _columns(ranker: Ranker, ids: np.ndarray, who: np.ndarray) -> tuple[np.ndarr
     owners = who[lists.owners]
     pairs = ranker.rows[owners], lists.columns
     items = np.asarray(model.items.index.array.take(lists.columns))
-    levels = model.scale.labels[model.levels(*pairs)]
-    p_high = model.probabilities(*pairs)[:, ranker.high :].sum(axis=1)
+    chances = model.probabilities(*pairs)
+    levels = model.scale.labels[model.levels_given(*pairs, chances)]
+    p_high = chances[:, ranker.high :].sum(axis=1)
     return ids[owners], items, lists.ranks, lists.scores, levels, p_high, pairs[0] >= 0
 
 

@@ -148,6 +148,12 @@ class Model(ABC):
         """The predicted level of each pair, as codes."""
         return quantile(self.probabilities(rows, columns, times), 0.5)
 
+    def levels_given(
+        self, rows: np.ndarray, columns: np.ndarray, chances: np.ndarray
+    ) -> np.ndarray:
+        """`levels`, for a caller that has the pairs' `probabilities` already."""
+        return quantile(chances, 0.5)
+
     def check(self) -> None:
         """Raise ValueError unless the arrays fit together. Runs on whatever a model file held.
 

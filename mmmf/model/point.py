@@ -134,6 +134,11 @@ class PointModel(Model):
             return self.loss.interval(self.scores(rows, columns), self.cuts.take(rows, axis=0))
         return super().levels(rows, columns, times)
 
+    def levels_given(
+        self, rows: np.ndarray, columns: np.ndarray, chances: np.ndarray
+    ) -> np.ndarray:
+        return self.levels(rows, columns)
+
     def with_users(self, other: Self) -> Self:
         users = self.users.extend(other.users)
         positions = users.locate(other.users.index)
