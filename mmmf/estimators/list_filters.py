@@ -45,7 +45,10 @@ def read_filter(name: str, given: Any, items: Ids, users: np.ndarray, everyone: 
     if len(owners) and len(users) and (lines < 0).all():
         result = "There are no lists" if name == "candidates" else "Nothing is excluded"
         warn_about(owners.index, f"{result}, as `{name}=` names only other users")
-    elif name == "candidates" and not everyone:
+    elif name == "candidates" and everyone:
+        unknown = ~np.isin(np.arange(len(owners)), lines)
+        warn_about(owners.index[unknown], "These users are new, and get a list only if asked for")
+    elif name == "candidates":
         warn_about(users[lines < 0], "These users have no candidates, and so no list")
     order = np.argsort(rows[known], kind="stable")
     starts = np.searchsorted(rows[known][order], np.arange(len(owners) + 1))

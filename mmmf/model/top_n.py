@@ -161,7 +161,7 @@ def search(
     barred: Entries,
     closed: np.ndarray | None,
 ) -> Lists:
-    """For each row of P, the `n` best candidates or items, but `barred` pairs and `closed` items."""
+    """The `n` best for each row of P, leaving out `barred` pairs and `closed` items."""
     route = index.whole_route if candidates is None else index.route(candidates)
     quantized = index.quantized() if len(P) == 1 and candidates is None else None
     best = np.full((len(P), n), _LOWEST)  # each user's best scores so far, the worst first

@@ -67,6 +67,8 @@ def test_a_filter_that_may_be_a_mistake_is_named():
         assert set(model.recommend([5, 9], candidates=OWN).user) == {5}
     with pytest.warns(mmmf.MMMFWarning, match="Nothing is excluded.*nobody"):
         model.recommend(exclude={"nobody": [3]})
+    with pytest.warns(mmmf.MMMFWarning, match="new.*nobody"):
+        model.recommend(candidates=OWN | {"nobody": [3]})
     with pytest.raises(mmmf.InputError, match="list of items"):
         model.recommend(5, exclude={17: 4.5})
     assert model.recommend(candidates={}).empty
