@@ -39,6 +39,8 @@ _REPLAYED, _WINDOWS = 0.2, 20
 _FIRST_SWEEPS, _WINDOWS_A_SWEEP = 6, 4
 # Lists are drawn from the likeliest items, so only they are scored; and only for a sample of users.
 _ITEMS, _USERS = 300, 200
+# Of a larger table, only a sample of the users is replayed.
+_MOST_RATINGS = 2_000_000
 # The loss is −chance^0.3, not −log(chance): what no list would have held counts for little.
 _FOCUS = 0.3
 # An update learns the weights again once the ratings have grown by this factor.
@@ -79,7 +81,10 @@ def fit_next(
     in_order, times = ratings.take(order), times[order]
     weights = earlier
     if weights is None or len(ratings) > _OUTGROWN * weights.n_ratings:
-        weights = _learn(in_order, times, n_jobs)
+        draws = np.random.default_rng(0).permutation(len(ratings.users)) / len(ratings.users)
+        kept = (draws < _MOST_RATINGS / len(ratings))[in_order.rows]
+        weights = _learn(in_order.take(kept), times[kept], n_jobs)
+        weights = replace(weights, n_ratings=len(ratings))
     [features] = _features(in_order, times, [len(ratings)])
     known, new = (_item_logits(w, features)[0] for w in (weights.known, weights.new))
     known, new = (np.exp(np.maximum(z - z.max(), -50), dtype=np.float32) for z in (known, new))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from mmmf.errors import InputError
 from mmmf.model.fitted import Model
 from mmmf.model.implicit import ImplicitFactors
-from mmmf.solvers.implicit_als import fit_implicit, fold_in_implicit
+from mmmf.solvers.implicit_als import SWEEPS, fit_implicit, fold_in_implicit
 from mmmf.solvers.next_fit import fit_next, tastes
 from mmmf.solvers.unrated_items import with_unrated_items
 
@@ -16,7 +16,8 @@ def fit_recommender(
     """The model's recommender, with what it lacked. `earlier` is that from before an update."""
     ratings = model.training("Learning what comes next" if for_now else "Learning who picks what")
     require_times(for_now, ratings.times is not None)
-    implicit = model.recommender or fit_implicit(ratings, n_jobs, earlier)
+    sweeps = SWEEPS if model.timeless else 0  # as version 1 took, whatever the size
+    implicit = model.recommender or fit_implicit(ratings, n_jobs, earlier, sweeps)
     if for_now:
         weights = earlier.next_items.weights if earlier and earlier.next_items else None
         implicit = replace(implicit, next_items=fit_next(ratings, implicit, n_jobs, weights))
