@@ -52,6 +52,7 @@ class Estimator:
 
     set_fit_request = partialmethod(_request, "fit")
     set_predict_request = partialmethod(_request, "predict")
+    set_score_request = partialmethod(_request, "score")
 
 
 @cache

@@ -51,7 +51,7 @@ from mmmf.model.explain import effects
 from mmmf.model.filling import filled_table
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join, with_earlier_ratings
-from mmmf.model.forgetting import without
+from mmmf.model.forgetting import levels_without, without
 from mmmf.model.prediction import Cells, labelled, level_rule, mean_absolute_error
 
 # These say how to run, and not what the model is, so a change to them counts at once.
@@ -181,7 +181,7 @@ class Factorization(Estimator, ABC):
         require_something(X, user_features, item_features)
         added = None if X is None else self._read(X, y, sample_weight)
         user_features = with_own_covariates(user_features, added, self._model)
-        model = updated = described(self._model, user_features, item_features)
+        model = updated = described(self._fitted.whole(self.n_jobs), user_features, item_features)
         if added is not None:
             merged = model.training("update").merge(added.compact())
             if model.scale.is_mixed:
@@ -246,10 +246,11 @@ class Factorization(Estimator, ABC):
 
         Their ratings helped to shape the others' factors. Only a new fit removes that.
         """
-        model = self._model
-        if self._fitted.base.model.recommender is not None:  # folded-in users get their part now
-            model = self._fitted.recommending(self.n_jobs)
-        return self._keep(without(model, users, items), self._history)
+        self._keep(without(self._fitted.whole(self.n_jobs), users, items), self._history)
+        self.levels = levels_without(self.levels, items)
+        levels = levels_without(self._fitted_with["levels"], items)
+        self._fitted_with = self._fitted_with | {"levels": levels}
+        return self
 
     # Predicting.
 
@@ -440,7 +441,7 @@ class Factorization(Estimator, ABC):
     def __getstate__(self) -> dict[str, Any]:
         state = {k: v for k, v in vars(self).items() if k not in ("_state", "_history")}
         if self._state is not None:
-            file.dump(self._saved(self._model), contents := BytesIO())
+            file.dump(self._saved(self._state.whole(self.n_jobs)), contents := BytesIO())
             state["model file"] = contents.getvalue()
         return state
 

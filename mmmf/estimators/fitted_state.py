@@ -57,8 +57,17 @@ class Fitted:
 
     def serving(self, users: Any) -> "Fitted":
         """The smallest part that knows all there is to know of these users."""
-        folded = self.folded
-        return folded if folded and (folded.model.users.locate(users) >= 0).all() else self
+        if self.folded is None:
+            return self
+        is_folded = self.folded.model.users.locate(users) >= 0
+        return self.folded if is_folded.all() else self if is_folded.any() else self.base
+
+    def whole(self, n_jobs: int | None) -> Model:
+        """The model with all that has been learned, which folded-in users now get their part of."""
+        known = self.base.model.recommender
+        if known is None:
+            return self.model
+        return self.recommending(n_jobs, "picks" if known.next_items is None else "next")
 
     def recommending(self, n_jobs: int | None, by: str | None = None) -> Model:
         """The model, with what it needs to make lists `by` this order, or by its default one."""

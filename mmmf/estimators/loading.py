@@ -13,10 +13,15 @@ from mmmf.estimators.mmmf import MMMF
 from mmmf.io import as_ratings
 from mmmf.model import file
 from mmmf.model.fitted import Model
+from mmmf.model.point import PointModel
+from mmmf.model.posterior import Posterior
 from mmmf.model.prediction import Cells
 from mmmf.places import locate
 
-_ESTIMATORS: dict[str, type[Factorization]] = {"MMMF": MMMF, "BayesianMMMF": BayesianMMMF}
+_ESTIMATORS: dict[tuple[str, type], type[Factorization]] = {
+    ("MMMF", PointModel): MMMF,
+    ("BayesianMMMF", Posterior): BayesianMMMF,
+}
 
 
 def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
@@ -26,7 +31,7 @@ def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
     """
     saved = file.read(path)
     try:
-        estimator = _ESTIMATORS[saved.estimator](**saved.parameters)
+        estimator = _ESTIMATORS[saved.estimator, type(saved.model)](**saved.parameters)
     except (KeyError, TypeError) as error:
         raise InputError(f"The model file {locate(path)} is damaged: {error!r}") from error
     estimator._keep(saved.model, saved.history)._note_parameters()

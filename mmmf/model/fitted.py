@@ -166,16 +166,16 @@ class Model(ABC):
             require_array(self.ratings.codes, count, np.uint8, below=len(self.scale))
             if self.ratings.times is not None:
                 require_array(self.ratings.times, count, np.float64)
+                if np.isinf(self.ratings.times).any():
+                    raise ValueError("a time is infinite")
             if (weights := self.ratings.weights) is not None:
                 require_array(weights, count)
                 if not 0 < weights.min(initial=1) <= weights.max(initial=1) < np.inf:
                     raise ValueError("a weight is not a positive number")
-        if isinstance(scale := self.scale, MixedScale):
-            require_array(scale.kinds, (len(scale.items),), np.int32, below=len(scale.own_scales))
-        for side, others in zip(self.sides, (self.items, self.users), strict=True):
-            side.check()
-            if len(side.projection) != len(others) + 1:
-                raise ValueError("a projection does not fit its ids")
+        if len(self.scale) < 2:
+            raise ValueError("its scale has one level")
+        if isinstance(self.scale, MixedScale):
+            self._check_scales(self.scale)
         if self.ratings is None or self.left_out is not None:
             require_array(self.left_out, (len(self.users),), np.int64)
         if self.recommender is not None:
@@ -184,6 +184,23 @@ class Model(ABC):
             self.drift.check(len(self.scale), len(self.items))
         if self.selection is not None:
             self.selection.check(len(self.scale), len(self.items))
+
+    def _check_sides(self, rank: int) -> None:
+        if rank < 1:
+            raise ValueError("there are no factors")
+        for side, others in zip(self.sides, (self.items, self.users), strict=True):
+            side.check(rank, len(others))
+
+    def _check_scales(self, scale: MixedScale) -> None:
+        require_array(scale.kinds, (len(scale.items),), np.int32, below=len(scale.own_scales))
+        if Scale.of(scale.labels) != scale or any(
+            own.is_mixed or list(places[places >= 0]) != list(range(len(own)))
+            for own, places in zip(scale.scales, scale.places, strict=True)
+        ):
+            raise ValueError("an item's scale is not a part of the whole one")
+        ratings = self.ratings
+        if ratings and (scale.places[self.item_kinds[ratings.columns], ratings.codes] < 0).any():
+            raise ValueError("a rating is not on its item's scale")
 
     def training(self, purpose: str) -> Ratings:
         """The training ratings, or a refusal that names what needed them."""

@@ -1,5 +1,6 @@
 """Removing users and items from a model, with every row that is theirs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +9,14 @@ from pandas.api.types import is_list_like
 
 from mmmf.data import Ids
 from mmmf.data.cells import listed
-from mmmf.data.ids import as_array
+from mmmf.data.ids import as_array, spelling
 from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError, warn_about
 from mmmf.model.fitted import Model
+from mmmf.model.side_features import SideFeatures
+from mmmf.model.table_encoding import CategoryEncoding, NumberEncoding
+
+_HOUR = 3600
 
 
 def without(model: Model, users: Any, items: Any) -> Model:
@@ -34,7 +39,19 @@ def without(model: Model, users: Any, items: Any) -> Model:
     if not all(map(np.any, stays)):
         raise InputError("That would leave the model with no users, or with no items.")
     warn_about(unknown, "Not forgotten, as the model does not know these ids")
-    return _keeping(model, *stays)
+    return _keeping(replace(model, scale=levels_without(model.scale, items)), *stays)
+
+
+def levels_without(levels: Any, items: Any) -> Any:
+    """A scale, or whatever `levels=` was given, with no entry for these items."""
+    asked = _as_ids("item", items)
+    if isinstance(levels, MixedScale):
+        kept = np.setdiff1d(np.arange(len(levels.items)), levels.items.locate(asked))
+        return replace(levels, items=levels.items.take(kept), kinds=levels.kinds[kept])
+    if isinstance(levels, Mapping):
+        gone = set(map(spelling, asked))
+        return {name: own for name, own in levels.items() if spelling(name) not in gone}
+    return levels
 
 
 def _as_ids(role: str, ids: Any) -> np.ndarray:
@@ -48,15 +65,19 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
     users, items = _kept(model.users, rows), _kept(model.items, columns)
     with_unseen = np.append(rows, -1), np.append(columns, -1)
 
-    if (ratings := model.ratings) is not None:
+    ratings, counts, drift = model.ratings, model.left_out, model.drift
+    if ratings is not None:
+        if counts is not None:  # they were left out once, and given back
+            lost = ratings.rows[~item_stays[ratings.columns]]
+            counts = np.maximum(counts - np.bincount(lost, minlength=len(counts)), 0)
         ratings = ratings.take(user_stays[ratings.rows] & item_stays[ratings.columns])
+    if drift is not None:  # its end is the time of a rating: one that stays, if that can be told
+        drift = replace(drift, end=float(np.ceil(drift.end / _HOUR) * _HOUR))
+        drift = drift.take(with_unseen[1], ratings)
     user_side, item_side = model.sides
     smaller = replace(model, ratings=ratings).take(*with_unseen)
-    smaller = smaller.with_sides(user_side.take(users, columns), item_side.take(items, rows))
+    smaller = smaller.with_sides(_side(user_side, users, columns), _side(item_side, items, rows))
 
-    scale = model.scale
-    if isinstance(scale, MixedScale):
-        scale = replace(scale, items=items, kinds=model.item_kinds[columns])
     if ratings is not None:
         new_rows, new_columns = (
             stays.cumsum(dtype=np.int32) - 1 for stays in (user_stays, item_stays)
@@ -64,15 +85,14 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
         ratings = replace(
             ratings, rows=new_rows[ratings.rows], columns=new_columns[ratings.columns]
         )
-        ratings = replace(ratings, users=users, items=items, scale=scale)
+        ratings = replace(ratings, users=users, items=items, scale=model.scale, covariates=None)
     return replace(
         smaller,
         users=users,
         items=items,
-        scale=scale,
         ratings=ratings,
-        left_out=None if model.left_out is None else model.left_out[rows],
-        drift=model.drift and model.drift.take(with_unseen[1], ratings),
+        left_out=None if counts is None else counts[rows],
+        drift=drift,
         selection=model.selection and model.selection.take(with_unseen[1]),
         recommender=model.recommender and model.recommender.take(*with_unseen),
     )
@@ -80,3 +100,51 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
 
 def _kept(ids: Ids, positions: np.ndarray) -> Ids:
     return ids if len(positions) == len(ids) else ids.take(positions)
+
+
+def _side(side: SideFeatures, own: Ids, others: np.ndarray) -> SideFeatures:
+    """The side of just the ids `own`. Its encoding quotes the table, so that loses cells too."""
+    stays, encoding = own.locate(side.described.index) >= 0, side.encoding
+    if encoding is None or stays.all():
+        return side.take(own, others)
+    columns, start = [], 0
+    for column in encoding.columns:
+        here = (start <= encoding.kept) & (encoding.kept < start + column.width)
+        features = np.zeros((len(stays), column.width), np.float32)
+        features[:, encoding.kept[here] - start] = side.table[:, here] + encoding.centre[here]
+        start += column.width
+        if isinstance(column, NumberEncoding):
+            column = _numbers(column, features, stays)
+        elif isinstance(column, CategoryEncoding):
+            column = _categories(column, features[stays])
+        columns.append(column)
+    return replace(side.take(own, others), encoding=replace(encoding, columns=columns))
+
+
+def _numbers(column: NumberEncoding, features: np.ndarray, stays: np.ndarray) -> NumberEncoding:
+    """Without the knots and edges at numbers that only the rows that go had."""
+    ranks, has_number = features[:, 0] / 12**0.5 + 0.5, features[:, 1] < 0.5
+    going, staying = np.sort(ranks[has_number & ~stays]), np.sort(ranks[has_number & stays])
+
+    def among(held: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        sought = np.interp(numbers, column.knots, column.ranks)
+        return np.searchsorted(held, sought - 1e-6) < np.searchsorted(held, sought + 1e-6)
+
+    knots_go, edges_go = (
+        among(going, numbers) & ~among(staying, numbers) for numbers in (column.knots, column.edges)
+    )
+    if not (knots_go.any() or edges_go.any()):
+        return column
+    knots, ranks = column.knots[~knots_go], column.ranks[~knots_go]
+    if not len(knots):
+        knots, ranks = np.zeros(1), np.full(1, 0.5)
+    # An edge may lie halfway to one of their numbers. The knot below it makes the same bands.
+    edges = knots[np.maximum(np.searchsorted(knots, column.edges, side="right") - 1, 0)]
+    return replace(column, knots=knots, ranks=ranks, edges=edges)
+
+
+def _categories(column: CategoryEncoding, indicators: np.ndarray) -> CategoryEncoding:
+    """One that no row has any more gives way to a name with a bar, which no cell can hold."""
+    in_use = (indicators > 0.5).any(axis=0)
+    names = [name if in_use[k] else f"|{k}" for k, name in enumerate(column.categories)]
+    return replace(column, categories=names)

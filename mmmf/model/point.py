@@ -173,6 +173,7 @@ class PointModel(Model):
 
     def check(self) -> None:
         super().check()
+        self._check_sides(self.rank)
         width, n_rows, n_columns = width_of(self.rank), len(self.users) + 1, len(self.items) + 1
         n_cuts = len(self.loss.start(np.full(K := len(self.scale), 1 / K), self.scale.values))
         require_array(self.user_factors, (n_rows, width))

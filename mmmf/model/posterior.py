@@ -207,6 +207,7 @@ class Posterior(Model):
             len(self.items) + 1,
             self.user.means.shape[-1],
         )
+        self._check_sides(width - 1)
         self.user.check(n_users, width)
         self.item.check(n_items, width)
         self.thresholds.check(n_users, n_items, len(self.scale))

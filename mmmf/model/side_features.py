@@ -93,17 +93,17 @@ class SideFeatures:
             projection=self.projection[others[others < len(self.projection)]],
         )
 
-    def check(self) -> None:
+    def check(self, rank: int, n_others: int) -> None:
         stated, observed = self.guess.shape
         require_array(self.table, (len(self.described), stated - 1))
-        require_array(self.projection, (len(self.projection), (observed - 1) // STRIP * STRIP))
+        require_array(self.projection, (n_others + 1, (observed - 1) // STRIP * STRIP))
         require_array(self.centre, (1 + self.projection.shape[1],))
         require_array(self.guess, (stated, len(self.centre)))
         require_array(self.doubt, (stated + observed,))
         if self.encoding is not None:
             self.encoding.check(stated - 1)
         if self.cold_start is not None:
-            require_array(self.cold_start, (stated, max(self.cold_start.shape[-1], 2)))
+            require_array(self.cold_start, (stated, rank + 1))
 
 
 def behaviour(rated: Incidence, projection: np.ndarray, pool: Pool | None) -> np.ndarray:

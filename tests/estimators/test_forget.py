@@ -1,5 +1,7 @@
 """Forgetting users and items, for both estimators."""
 
+import pickle
+import warnings
 from copy import copy
 from functools import cache
 
@@ -21,6 +23,10 @@ RATINGS = train.to_frame().assign(
 THEIRS = (RATINGS.user == USER) | (RATINGS.item == ITEM)
 
 
+SALARY, CLUB = 123456.789, "the-club-of-three"
+MEMBERS = [USER, "user-0006", "user-0007"]
+
+
 @cache
 def fit(name):
     random = np.random.default_rng(0)
@@ -28,8 +34,21 @@ def fit(name):
         pd.DataFrame({"size": random.normal(size=len(ids))}, index=ids)
         for ids in (RATINGS.user.unique(), RATINGS.item.unique())
     )
+    items["text"] = list(random.normal(size=(len(items), 5)))
+    users.loc[USER, "size"] = SALARY
+    users["club"] = np.where(users.index.isin(MEMBERS), CLUB, "none of them")
     estimator = make(name).set_params(**{"who_rated": True} if name == "MMMF" else {})
-    return estimator.fit(RATINGS, user_features=users, item_features=items)
+    sample = RATINGS.sample(500, random_state=0)
+    return estimator.fit(RATINGS, user_features=users, item_features=items, random_sample=sample)
+
+
+@cache
+def fit_wide(name):
+    """On a frame whose `ITEM` has a scale of its own, which a parameter names."""
+    wide = RATINGS.pivot(index="user", columns="item", values="rating")
+    wide[ITEM] = wide[ITEM].clip(upper=2)
+    with warnings.catch_warnings(action="ignore"):
+        return make(name).set_params(levels={ITEM: "1..2", "item*": "1..5"}).fit(wide)
 
 
 @pytest.fixture(params=["MMMF", "BayesianMMMF"])
@@ -48,6 +67,9 @@ def traces(model):
         model.thresholds_.loc[USER].to_numpy(),
         inner.recommender.user_factors[row],
         inner.recommender.item_factors[column],
+        inner.recommender.next_items.tastes[row],
+        item_side.table[item_side.described.locate([ITEM])[0]],
+        np.float64(SALARY),
         user_side.projection[column],
         item_side.projection[row],
         *RATINGS.time[THEIRS].to_numpy(),
@@ -61,10 +83,49 @@ def test_the_saved_file_holds_nothing_of_theirs(model, tmp_path):
     model.forget(users=USER, items=[ITEM]).save(tmp_path / "after")
     before, after = (tmp_path / "before").read_bytes(), (tmp_path / "after").read_bytes()
     assert all(trace in before for trace in sought)
-    assert not any(trace in after for trace in sought)
+    assert not any(trace in after + pickle.dumps(model) for trace in sought)
     loaded = mmmf.load(tmp_path / "after")._model
     assert len(loaded.sides[0].table) == n_described - 1
     assert len(loaded.ratings) == (~THEIRS).sum()
+
+
+def test_a_category_goes_with_the_last_who_had_it(model):
+    newcomer = pd.DataFrame({"size": [0.3], "club": "none of them"}, index=["zoe"])
+    before = model.fold_in(user_features=newcomer).user_factors_.loc["zoe"]
+    assert CLUB.encode() in pickle.dumps(model.forget(users=MEMBERS[:2]))
+    loaded = pickle.loads(contents := pickle.dumps(model.forget(users=MEMBERS[2])))
+    assert CLUB.encode() not in contents
+    after = loaded.fold_in(user_features=newcomer).user_factors_.loc["zoe"]
+    assert_allclose(after, before, atol=0.01)
+
+
+def test_the_time_of_the_last_rating_goes_even_from_a_model_without_ratings(model, tmp_path):
+    last = RATINGS.loc[RATINGS.time.idxmax()]
+    model.save(tmp_path / "bare", ratings=False)
+    before = (tmp_path / "bare").read_bytes()
+    mmmf.load(tmp_path / "bare").forget(users=last.user).save(tmp_path / "bare")
+    after = (tmp_path / "bare").read_bytes()
+    assert str(last.time).encode() in before
+    assert str(last.time).encode() not in after and np.float64(last.time).tobytes() not in after
+
+
+@pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
+@pytest.mark.parametrize("name", ["MMMF", "BayesianMMMF"])
+def test_an_item_with_its_own_scale_beside_one_that_came_later(name, tmp_path):
+    model = copy(fit_wide(name)).update([("user-0006", "item-new", 3)])
+    model.forget(users=USER, items=ITEM).save(tmp_path / "model")
+    contents = (tmp_path / "model").read_bytes() + pickle.dumps(model)
+    assert USER.encode() not in contents and ITEM.encode() not in contents
+    assert mmmf.load(tmp_path / "model").fill().shape == (299, 120)
+    assert ITEM in fit_wide(name).levels and ITEM in fit_wide(name).fill()
+
+
+@pytest.mark.filterwarnings("error")
+def test_ratings_given_back_are_not_missed_once_their_item_is_forgotten(model, tmp_path):
+    model.save(tmp_path / "bare", ratings=False)
+    whole = mmmf.load(tmp_path / "bare", ratings=RATINGS)
+    whole.forget(users=USER, items=ITEM).save(tmp_path / "bare", ratings=False)
+    assert len(mmmf.load(tmp_path / "bare", ratings=RATINGS[~THEIRS]).recommend("user-0006")) == 10
 
 
 def test_the_others_are_served_as_before(model):

@@ -4,10 +4,15 @@ import datetime
 import decimal
 import io
 import json
+import pickle
+import re
 import tracemalloc
 import uuid
+import warnings
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +24,7 @@ from serving import fit, make, test, train
 
 import mmmf
 from mmmf.data import Ids
+from mmmf.model.file.schema import RECORDS
 from mmmf.synthetic import generate
 
 
@@ -66,6 +72,13 @@ def test_folded_in_users_are_saved(fitted, path):
     folded = fitted.fold_in({1: 5, 2: 1}, user="me")
     folded.save(path)
     assert_frame_equal(mmmf.load(path).recommend(["me", 5]), folded.recommend(["me", 5]))
+
+
+def test_a_pickle_keeps_the_lists_of_a_model_with_folded_in_users_and_no_ratings(fitted, path):
+    fitted.save(path, ratings=False)
+    folded = mmmf.load(path).fold_in({1: 5, 2: 1}, user="me")
+    lists = pickle.loads(pickle.dumps(folded)).recommend(["me", 5], include_rated=True)
+    assert_frame_equal(lists, folded.recommend(["me", 5], include_rated=True))
 
 
 def test_without_its_ratings_a_model_predicts_and_says_what_else_needs_them(fitted, path):
@@ -164,21 +177,79 @@ def test_a_cut_or_flipped_file_is_refused_or_else_unharmed(fitted, path):
         assert_array_equal(loaded.predict_proba(test), fitted.predict_proba(test))
 
 
-def test_arrays_that_do_not_fit_together_never_reach_a_kernel(fitted, path):
-    fitted.save(path)
-    members = members_of(path)
-    for name in members.keys() - {"model.json"}:
+@cache
+def with_every_part(name, shape):
+    """Between them, these small models hold every record that has an array."""
+    random, estimator = np.random.default_rng(0), make(name).set_params(max_iter=8)
+    ratings = generate(80, 30, 1500, rank=2).to_frame()
+    if shape == "wide":
+        wide = ratings.pivot(index="user", columns="item", values="rating").add_prefix("Q")
+        estimator.set_params(levels={"Q1": "1..2", "Q*": "1..5"})
+        with warnings.catch_warnings(action="ignore"):
+            return estimator.fit(wide.assign(Q1=wide.Q1.clip(upper=2)))
+    items = pd.DataFrame({"price": random.random(30), "kind": [*"ab"] * 15})
+    items["text"] = list(random.normal(size=(30, 5)))
+    return estimator.fit(
+        ratings.assign(time=1.6e9 + 977.0 * random.permutation(len(ratings))),
+        sample_weight=random.integers(1, 3, len(ratings)) if name == "MMMF" else None,
+        item_features=items.rename(index=lambda item: item + 1),
+        random_sample=ratings.sample(300, random_state=0),
+    )
+
+
+EVERY_PART = [(name, shape) for name in ("MMMF", "BayesianMMMF") for shape in ("long", "wide")]
+
+
+@pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
+def test_the_models_to_be_spoiled_hold_every_record(path):
+    headers = ""
+    for kind in EVERY_PART:
+        with_every_part(*kind).save(path)
+        headers += members_of(path)["model.json"].decode()
+    lacking = {tag for tag in RECORDS if f'"{tag}"' not in headers}
+    assert lacking == {"ImmediateThreshold", "Ordistic", "Squared"}
+
+
+@pytest.mark.parametrize("kind", EVERY_PART, ids="-".join)
+def test_arrays_that_do_not_fit_together_never_reach_a_kernel(kind, path):
+    with_every_part(*kind).save(path)
+    members, loaded = members_of(path), []
+    header = members["model.json"].decode()
+    # A frame's axes are only looked up, and need not name every user.
+    free = re.findall(r'"FrameAxes": {"users": {"Ids": {"array": "(.*?)"', header)
+    for name in members.keys() - {"model.json", *free}:
         array = np.load(io.BytesIO(members[name]))
-        spoiled = [array.astype(object)]
+        spoiled = {"of objects": array.astype(object)}
         if array.size:
-            spoiled.append(array[..., :-1])
-            spoiled.append(
-                np.full(array.shape, np.nan if array.dtype.kind == "f" else -1).astype(array.dtype)
-            )
-        for replacement in spoiled:
+            spoiled |= {"short": array[:-1], "narrow": array[..., :-1]}
+        if array.size and array.dtype.kind == "f":
+            spoiled["infinite"] = np.full_like(array, np.inf)
+        elif array.size and array.dtype.kind != "b":
+            spoiled["low"] = np.full(array.shape, -2).astype(array.dtype)
+            spoiled["high"] = np.full_like(array, np.iinfo(array.dtype).max - 1)
+        for how, replacement in spoiled.items():
             write_members(path, members | {name: as_npy(replacement)})
-            with pytest.raises(mmmf.InputError, match="damaged"):
+            with suppress(mmmf.InputError):
                 mmmf.load(path)
+                loaded.append((re.search(rf'(\w+)": ."array": "{name}', header)[1], how))
+    assert loaded == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"estimator": "BayesianMMMF"', '"estimator": "MMMF"'),
+        ('{"Scale": [1, 2]}', '{"Scale": [1, 2, 3, 4, 5, 6, 7]}'),
+        ('{"Scale": [1, 2]}', '{"Scale": [4, 5]}'),
+    ],
+)
+def test_a_header_that_disagrees_with_its_arrays_is_refused(old, new, path):
+    with_every_part("BayesianMMMF", "wide").save(path)
+    members = members_of(path)
+    header = members["model.json"].decode().replace(old, new).replace('"chains": null, ', "")
+    write_members(path, members | {"model.json": header})
+    with pytest.raises(mmmf.InputError, match="damaged"):
+        mmmf.load(path)
 
 
 @pytest.mark.parametrize("junk", ["text", {"objects": [1]}, {"os.system": {}}])
@@ -211,7 +282,7 @@ def test_a_failed_save_leaves_the_earlier_file_whole(path, monkeypatch):
 def test_a_model_without_ratings_serves_strangers_and_warns_of_lost_ones(fitted, tmp_path):
     fitted.save(tmp_path / "bare", ratings=False)
     bare = mmmf.load(tmp_path / "bare")
-    with pytest.warns(mmmf.MMMFWarning, match="average user's list"):
+    with pytest.warns(mmmf.MMMFWarning, match="newcomer's list"):
         pd.testing.assert_frame_equal(bare.recommend("nobody"), fitted.recommend("nobody"))
     with pytest.warns(mmmf.MMMFWarning, match=r"earlier ratings \(1\): 5"):
         bare.fold_in([(5, 7, 1), ("zoe", 7, 5)])
@@ -244,7 +315,7 @@ def test_a_projection_must_fit_its_ids(path):
     projection = np.load(io.BytesIO(members[name]))
     for wrong in projection[1:], np.vstack([projection, projection]):
         write_members(path, members | {name: as_npy(wrong)})
-        with pytest.raises(mmmf.InputError, match="projection does not fit"):
+        with pytest.raises(mmmf.InputError, match="damaged"):
             mmmf.load(path)
 
 
