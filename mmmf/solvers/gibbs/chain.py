@@ -170,12 +170,12 @@ class Chain:
                 self.random,
                 pool,
             )
-        stretches = thresholds.stretches()
+        stretches, rates = thresholds.stretches(), thresholds.draw_rates(self.priors, self.random)
 
         def run(
             rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator
         ) -> None:
-            gaps = thresholds.block(rows, self.priors, stream)
+            gaps = thresholds.block(rows, rates, self.priors, stream)
             draw_items_and_gaps(block, gaps, stretches, self.positions, *given, scratch)
 
         return self.items.draw_rows(run, stretches.shape[1], self.random, pool)

@@ -26,8 +26,6 @@ from mmmf.solvers.gibbs.user_thresholds import BORROWED, matching
 _FEWEST_ITEMS = 4
 # On a longer scale, neighbouring gaps share a style.
 _MOST_STYLES = 9
-# The gaps' prior mean is such that together they span this much.
-_SPAN = 4.0
 
 
 class ItemGapBlock(NamedTuple):
@@ -136,13 +134,23 @@ class ItemThresholdState:
         np.exp(self.log_gaps.values, out=stretches[:n_users], dtype=np.float32, casting="same_kind")
         return stretches
 
-    def block(self, rows: slice, priors: Priors, random: np.random.Generator) -> ItemGapBlock:
+    def draw_rates(self, priors: Priors, random: np.random.Generator) -> np.ndarray:
+        """Each item's rate in the gamma prior of its gaps: a learned multiple of their number."""
+        rated, shape = self.level_counts.any(axis=1), priors.item_gap_shape
+        counts = (self.items.styles >= 0).sum(axis=1)
+        prior, exposures = priors.item_gap_rate, shape * (counts + 1)
+        spans = self.items.gaps.sum(axis=1) * rated
+        gamma = random.standard_gamma(prior.shape + shape * (counts @ rated))
+        return exposures * gamma / (prior.rate + exposures @ spans)
+
+    def block(
+        self, rows: slice, rates: np.ndarray, priors: Priors, random: np.random.Generator
+    ) -> ItemGapBlock:
         items, shapes = self.items, priors.item_gap_shape + self.level_counts[rows, 1:-1]
-        rates = priors.item_gap_shape * ((items.styles[rows] >= 0).sum(axis=1) + 1) / _SPAN
         gammas = random.standard_gamma(shapes) * (random.random(shapes.shape) < FRESH_SHARE)
         numbers = gammas, -random.exponential(size=shapes.shape)
         return ItemGapBlock(
-            items.gaps[rows], items.centres[rows], items.styles[rows], shapes, rates, *numbers
+            items.gaps[rows], items.centres[rows], items.styles[rows], shapes, rates[rows], *numbers
         )
 
     def state(self) -> tuple[np.ndarray, ...]:

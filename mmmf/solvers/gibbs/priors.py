@@ -37,7 +37,9 @@ class Priors(NamedTuple):
     gap_scatter: float = 0.3
     gap_freedom: int = 2
     gap_weight: float = 1.0
-    item_gap_shape: float = 2.0
+    # An item's gaps are gamma, with a mean of 1 / (its number of thresholds × a shared rate).
+    item_gap_shape: float = 1.5
+    item_gap_rate: Gamma = Gamma(1, 4)
     temporal_deviation: float = 1.0
     by_count: bool = True  # whether the log of a row's number of ratings is among its features
     # The more a user rated, the better their pattern describes them: by this power of the count.
@@ -48,8 +50,8 @@ class Priors(NamedTuple):
 
 
 # With item thresholds nothing is learned from which answers are missing: that would bias the draws
-# where they are missing at random.
-QUESTIONNAIRE = Priors(by_count=False, tightening=0.0)
+# where they are missing at random. Stretches that start out more varied are found sooner.
+QUESTIONNAIRE = Priors(gap_scatter=2.0, by_count=False, tightening=0.0)
 
 
 def priors_for(thresholds: Thresholds) -> Priors:

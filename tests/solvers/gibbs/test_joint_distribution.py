@@ -28,6 +28,7 @@ PRIORS = Priors(
     gap_freedom=10,
     gap_weight=2.0,
     item_gap_shape=5.0,
+    item_gap_rate=Gamma(12, 40),
     temporal_deviation=0.5,
 )
 ROWS = np.array([0, 0, 0, 0, 1, 1, 2, 2, 2], np.int32)
@@ -57,6 +58,7 @@ def from_the_prior(chain, random):
         )
         return SimpleNamespace(vectors=vectors, noise=1 / gamma(noise_prior, n_rows), prior=prior)
 
+    rate = gamma(PRIORS.item_gap_rate, None)
     covariance = GAP_COVARIANCE.rvs(random_state=random)
     root = np.linalg.cholesky(covariance)
     mean = root @ random.standard_normal(2) / PRIORS.gap_weight**0.5
@@ -66,7 +68,7 @@ def from_the_prior(chain, random):
         items=half(chain.items, N_ITEMS, PRIORS.item_noise),
         thresholds=SimpleNamespace(
             log_gaps=SimpleNamespace(values=log_gaps, mean=mean, covariance=covariance),
-            items=SimpleNamespace(gaps=gamma(Gamma(5, 5 * (N_GAPS + 1) / 4), (N_ITEMS, 2))),
+            items=SimpleNamespace(gaps=gamma(Gamma(5, 5 * (N_GAPS + 1) * rate), (N_ITEMS, 2))),
         ),
         temporal_bias=SimpleNamespace(
             amplitudes=random.normal(0, PRIORS.temporal_deviation, len(MEMORIES)),
