@@ -35,9 +35,10 @@ class BayesianMMMF(Factorization):
     Each user has their own thresholds and noise. The priors learn from who rated what and from any
     side tables, and where ratings have timestamps the model follows each user's moods.
 
-    rank: factors for each user and item. None takes 16 to 96, more for denser data.
-    max_iter: sweeps of the sampler, of which the first eighth is discarded. None takes 160 to 1000,
-        more for smaller data.
+    rank: factors for each user and item. None takes 16 to 96, more for denser data; for
+        "item", 4 + 2√items.
+    max_iter: sweeps of each chain, of which the first are discarded. None takes 96 to 1000, more
+        for smaller data; for "item", 300 to 600, and then more while R-hat is poor.
     thresholds: "user" gives each user their own, on one scale. "item" gives each item its own,
         which each user stretches in their own way: the model for questionnaires. "auto" takes
         "item" where the items' scales differ.

@@ -16,7 +16,7 @@ from mmmf.data import Ratings
 from mmmf.data.csr import CSR
 from mmmf.data.shares import histograms, smoothed
 from mmmf.model.posterior_thresholds import ItemThresholds, centres_of, edges_of
-from mmmf.solvers.gibbs.conditionals import FRESH_SHARE, RowBuffers
+from mmmf.solvers.gibbs.conditionals import FRESH_SHARE, RowBlock, RowBuffers
 from mmmf.solvers.gibbs.gather import gather
 from mmmf.solvers.gibbs.log_gaps import LogGaps
 from mmmf.solvers.gibbs.priors import Priors
@@ -38,6 +38,8 @@ class ItemGapBlock(NamedTuple):
     rates: np.ndarray  # the prior's
     gammas: np.ndarray  # 0 where the gap is to be reflected
     bars: np.ndarray
+    normals: np.ndarray  # for the pivots
+    pivot_precision: float
 
 
 @formula
@@ -113,13 +115,53 @@ def draw_gaps(
                 store(residuals, i, moved)
 
 
+@formula
+def draw_pivot(
+    block: ItemGapBlock, vectors: RowBlock, row: int, length: int, scratch: RowBuffers
+) -> None:
+    """Slide an item's `centres`, and so the point about which users stretch its thresholds.
+
+    That lowers each latent by a share of its user's span of the thresholds. The offset goes along
+    by the average span, or it would leave little room to move.
+    """
+    spans, zero = scratch.scores, full(load(scratch.weights, 0, LANES), 0)
+    n_gaps, slid, weights, sums = 0, 0.0, zero, zero
+    for gap, style in enumerate(block.styles[row]):
+        if style >= 0:
+            n_gaps, slid = gap + 1, slid + block.centres[row, gap] - 0.5
+    if not n_gaps:
+        return
+    for i in range(0, length, LANES):
+        span = zero
+        for gap in range(n_gaps):
+            at = block.styles[row, gap] * length + i
+            span += block.gaps[row, gap] * load(scratch.gap_columns, at, LANES)
+        store(spans, i, span)
+        weights += load(scratch.weights, i, LANES)
+        sums += load(scratch.weights, i, LANES) * span
+    average, squares, slope = total(sums) / max(total(weights), np.float32(1e-9)), zero, zero
+    for i in range(0, length, LANES):
+        weighted = load(scratch.weights, i, LANES) * (load(spans, i, LANES) - average)
+        squares += weighted * (load(spans, i, LANES) - average)
+        slope += weighted * load(scratch.residuals, i, LANES)
+    offset, prior = vectors.vectors[row, -1], vectors.prior_precisions[-1]
+    curvature = total(squares) / vectors.noise[row] + prior * average**2 + block.pivot_precision
+    pull = total(slope) / vectors.noise[row] - block.pivot_precision * slid / n_gaps
+    pull += prior * average * (offset - vectors.prior_means[row, -1])
+    change = pull / curvature + block.normals[row] / np.sqrt(curvature)
+    vectors.vectors[row, -1] -= change * average
+    vectors.sums[row, -1] -= change * average
+    for gap in range(n_gaps):
+        block.centres[row, gap] += change
+
+
 class ItemThresholdState:
     """The items' gaps, and the users' log stretches. `by_user` has places on the items' scales."""
 
     set_bounds = staticmethod(set_item_bounds)
 
     def __init__(self, start: ItemThresholds, log_gaps: np.ndarray, by_user: CSR) -> None:
-        self.items = replace(start, gaps=start.gaps.copy())
+        self.items = replace(start, gaps=start.gaps.copy(), centres=start.centres.copy())
         self.log_gaps = LogGaps(log_gaps, start.usage, *start.prior)
         self.level_counts = _level_counts(by_user, len(start.gaps), start.gaps.shape[1] + 2)
 
@@ -148,21 +190,39 @@ class ItemThresholdState:
     ) -> ItemGapBlock:
         items, shapes = self.items, priors.item_gap_shape + self.level_counts[rows, 1:-1]
         gammas = random.standard_gamma(shapes) * (random.random(shapes.shape) < FRESH_SHARE)
-        numbers = gammas, -random.exponential(size=shapes.shape)
+        numbers = (
+            gammas,
+            -random.exponential(size=shapes.shape),
+            random.standard_normal(len(shapes)),
+            priors.pivot_deviation**-2,
+        )
         return ItemGapBlock(
             items.gaps[rows], items.centres[rows], items.styles[rows], shapes, rates[rows], *numbers
         )
 
     def state(self) -> tuple[np.ndarray, ...]:
         """What varies from sweep to sweep."""
-        return self.log_gaps.values, self.log_gaps.mean, self.log_gaps.covariance, self.items.gaps
+        return (
+            self.log_gaps.values,
+            self.log_gaps.mean,
+            self.log_gaps.covariance,
+            self.items.gaps,
+            self.items.centres,
+        )
 
     def fitted(
-        self, log_gaps: np.ndarray, mean: np.ndarray, covariance: np.ndarray, gaps: np.ndarray
+        self,
+        log_gaps: np.ndarray,
+        mean: np.ndarray,
+        covariance: np.ndarray,
+        gaps: np.ndarray,
+        centres: np.ndarray,
     ) -> ItemThresholds:
         """The thresholds at a `state`, or at an average of them."""
-        gaps = gaps.astype(np.float32)
-        items = replace(self.items, gaps=gaps, gap_mean=mean, gap_covariance=covariance)
+        gaps, centres = gaps.astype(np.float32), centres.astype(np.float32)
+        items = replace(
+            self.items, gaps=gaps, centres=centres, gap_mean=mean, gap_covariance=covariance
+        )
         return items.with_log_gaps(log_gaps)
 
 

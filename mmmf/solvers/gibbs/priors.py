@@ -40,6 +40,7 @@ class Priors(NamedTuple):
     # An item's gaps are gamma, with a mean of 1 / (its number of thresholds × a shared rate).
     item_gap_shape: float = 1.5
     item_gap_rate: Gamma = Gamma(1, 4)
+    pivot_deviation: float = 0.4  # of the point that stretching leaves fixed, in spans
     temporal_deviation: float = 1.0
     by_count: bool = True  # whether the log of a row's number of ratings is among its features
     # The more a user rated, the better their pattern describes them: by this power of the count.

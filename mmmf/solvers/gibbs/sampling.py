@@ -47,7 +47,7 @@ class Plan(NamedTuple):
             return cls(True, rank, sweeps, 2, min(1200, 100_000_000 // len(ratings)))
         per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
         rank = int(np.clip(16 * round(per_row / 16), 16, 96))
-        return cls(False, rank, int(np.clip(140_000_000 // len(ratings), 160, 1000)), 1)
+        return cls(False, rank, int(np.clip(85_000_000 // len(ratings), 96, 1000)), 1)
 
     @property
     def burn_in(self) -> int:

@@ -17,7 +17,7 @@ from mmmf.solvers.gibbs.conditionals import (
     relax_latents,
 )
 from mmmf.solvers.gibbs.gather import gather
-from mmmf.solvers.gibbs.item_thresholds import ItemGapBlock, draw_gaps
+from mmmf.solvers.gibbs.item_thresholds import ItemGapBlock, draw_gaps, draw_pivot
 from mmmf.solvers.gibbs.log_gaps import GapBlock, move, propose
 
 
@@ -151,3 +151,4 @@ def draw_items_and_gaps(
             scratch.fractions[i] = positions[entry]
         gather(stretches, scratch.others, length, scratch.gap_columns)
         draw_gaps(gaps, row, np.float32(1) / block.noise[row], length, scratch)
+        draw_pivot(gaps, block, row, length, scratch)

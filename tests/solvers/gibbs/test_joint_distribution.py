@@ -68,7 +68,11 @@ def from_the_prior(chain, random):
         items=half(chain.items, N_ITEMS, PRIORS.item_noise),
         thresholds=SimpleNamespace(
             log_gaps=SimpleNamespace(values=log_gaps, mean=mean, covariance=covariance),
-            items=SimpleNamespace(gaps=gamma(Gamma(5, 5 * (N_GAPS + 1) * rate), (N_ITEMS, 2))),
+            items=SimpleNamespace(
+                gaps=gamma(Gamma(5, 5 * (N_GAPS + 1) * rate), (N_ITEMS, 2)),
+                centres=np.array([2 / 3, 1 / 3])
+                + random.normal(0, PRIORS.pivot_deviation, (N_ITEMS, 1)),
+            ),
         ),
         temporal_bias=SimpleNamespace(
             amplitudes=random.normal(0, PRIORS.temporal_deviation, len(MEMORIES)),
@@ -98,11 +102,14 @@ def item_gaps_of(state, by_item):
     return state.thresholds.items.gaps[COLUMNS] if by_item else np.ones((len(ROWS), N_GAPS))
 
 
-def ratings_from(state, by_item, centres, random):
+def ratings_from(state, by_item, shares, random):
     """Levels, and where along the scale their latents lie."""
     gaps = np.exp(state.thresholds.log_gaps.values[ROWS]) * item_gaps_of(state, by_item)
     thresholds = np.column_stack([np.zeros(len(ROWS)), gaps.cumsum(axis=1)])
-    thresholds -= (gaps * centres).sum(axis=1, keepdims=True)
+    if by_item:
+        thresholds -= (gaps * state.thresholds.items.centres[COLUMNS]).sum(axis=1, keepdims=True)
+    else:
+        thresholds -= np.average(thresholds, 1, shares[:-1] + shares[1:], keepdims=True)
     deviations = (state.users.noise[ROWS] * state.items.noise[COLUMNS]) ** 0.5
     latents = random.normal(scores_of(state), deviations)
     ends = np.column_stack([thresholds[:, 0] - 99, thresholds, thresholds[:, -1] + 99])
@@ -130,6 +137,7 @@ def statistics(state, by_item, codes):
     if by_item:
         gaps = item_gaps_of(state, by_item)
         found["items' gaps"], found["their logs"] = gaps.mean(), np.log(gaps).mean()
+        found["pivots"] = np.abs(state.thresholds.items.centres[:N_ITEMS].mean(1) - 0.5).mean()
         found["item's gap × level"] = np.mean(gaps[:, 1] * (codes == 2))
     for name, half, n in (("user", state.users, N_USERS), ("item", state.items, N_ITEMS)):
         found |= {
@@ -155,9 +163,9 @@ def test_the_sampler_leaves_the_joint_distribution_invariant(by_item):
         ratings = Ratings(*ids, ROWS, COLUMNS, codes, TIMES)
         chain = next(start.fresh(ratings, (None, None), RANK, 0, by_item, PRIORS, random, pool))
         codes, thresholds = chain.users.rated.codes, chain.thresholds
-        centres = thresholds.items.centres[COLUMNS] if by_item else thresholds.levels()
+        shares = (np.bincount(codes) + 1) / (len(codes) + N_LEVELS)
         for _ in range(500 + SWEEPS):
-            codes[:], chain.positions[:] = ratings_from(chain, by_item, centres, random)
+            codes[:], chain.positions[:] = ratings_from(chain, by_item, shares, random)
             if by_item:
                 thresholds.level_counts[:] = 0
                 np.add.at(thresholds.level_counts, (COLUMNS, codes), 1)
@@ -165,7 +173,7 @@ def test_the_sampler_leaves_the_joint_distribution_invariant(by_item):
             sampled.append(statistics(chain, by_item, codes))
     for _ in range(SWEEPS // 3):
         state = from_the_prior(chain, random)
-        direct.append(statistics(state, by_item, ratings_from(state, by_item, centres, random)[0]))
+        direct.append(statistics(state, by_item, ratings_from(state, by_item, shares, random)[0]))
 
     errors = {}
     for name in direct[0]:
