@@ -1,6 +1,4 @@
-"""The accuracy of what BayesianMMMF adds: calibration and imputation."""
-
-import argparse
+"""How well BayesianMMMF's chances and intervals are calibrated."""
 
 import numpy as np
 import pandas as pd
@@ -29,26 +27,5 @@ def calibration():
     harness.print_table(["Ratings of the film", "Spread", "In the 90% interval"], rows)
 
 
-def imputation():
-    """On bfi with a fifth of the answers hidden, against the table with none hidden."""
-    train, test = harness.split("bfi")
-    truth = train.merge(test).to_frame().pivot(index="user", columns="item", values="rating")
-    model = mmmf.BayesianMMMF().fit(train)
-    pairs = np.triu_indices(truth.shape[1], 1)
-    rows = []
-    for name, tables in {"medians": [model.fill()], "10 draws": model.fill(draws=10)}.items():
-        tables = [table.reindex_like(truth).where(truth.notna()) for table in tables]
-        ratios = np.mean([table.var() / truth.var() for table in tables], axis=0)
-        errors = np.abs(np.mean([table.corr() - truth.corr() for table in tables], axis=0))[pairs]
-        figures = ratios.mean(), np.abs(ratios - 1).max(), errors.mean(), errors.max()
-        rows.append((name, *(f"{figure:.3f}" for figure in figures)))
-    header = ["Filled with", "Variance / true", "Worst error", "Correlation error", "Worst error"]
-    harness.print_table(header, rows)
-
-
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (calibration, imputation)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
-    for name in parser.parse_args().only:
-        measures[name]()
+    calibration()

@@ -79,7 +79,7 @@ def test_draws_keep_a_spike_and_undo_the_bias_of_answers_missing_at_random():
 
 def test_unseen_people_are_folded_in_nearly_as_well_as_fitted():
     late, theirs = train.rows >= 700, test.take(test.rows >= 700)
-    model = mmmf.BayesianMMMF(max_iter=120).fit(train.take(~late))
+    model = mmmf.BayesianMMMF(max_iter=240).fit(train.take(~late))
     folded = model.fold_in(train.take(late))
     assert log_loss(folded, theirs) < log_loss(fitted(), theirs) + 0.02
     assert log_loss(folded, theirs) < log_loss(model, theirs) - 0.1
