@@ -7,11 +7,6 @@ import mmmf
 from benchmarks import harness
 
 
-def scores(model, test):
-    found = mmmf.evaluate(model, test)
-    return [f"{figure:.4f}" for figure in (found.mae, found.rmse, found.log_loss)]
-
-
 def calibration():
     """On ml-1m: the chance of 4 or more in each tenth of the predictions, and the intervals."""
     train, test = harness.split("ml-1m")

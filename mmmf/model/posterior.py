@@ -15,7 +15,7 @@ from mmmf.data import Ids
 from mmmf.model.arrays import overlay, overlay_seen, require_array
 from mmmf.model.fitted import Factors, Model
 from mmmf.model.normal import cdf
-from mmmf.model.posterior_thresholds import ItemThresholds, Thresholds
+from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
 from mmmf.model.side_features import SideFeatures
 from mmmf.model.temporal_bias import TemporalBias
 
@@ -75,7 +75,7 @@ class Marginals:
 class Posterior(Model):
     user: Marginals
     item: Marginals
-    thresholds: Thresholds
+    thresholds: UserThresholds | ItemThresholds
     temporal_bias: TemporalBias | None
     convergence: np.ndarray | None = None  # items × (R-hat, effective sample size); 0 is unknown
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mmmf.compute.simd import LANES
 from mmmf.compute.threads import Pool
-from mmmf.data.csr import CSR, Incidence, Transposed
+from mmmf.data.csr import CSR, Sparsity, Transposed
 from mmmf.model.normal import standard_normals
 from mmmf.model.side_features import SideFeatures
 from mmmf.solvers.gibbs.conditionals import RowBlock, RowBuffers
@@ -23,7 +23,7 @@ from mmmf.solvers.gibbs.sweep_kernels import draw_items, draw_items_and_gaps, ma
 from mmmf.solvers.gibbs.temporal import TemporalBiasState
 from mmmf.solvers.gibbs.user_thresholds import UserThresholdState
 
-Rated = TypeVar("Rated", bound=Incidence)
+Rated = TypeVar("Rated", bound=Sparsity)
 # On fewer ratings, setting up blocks would cost more than threads gain.
 _FEWEST_TO_SHARE = 1 << 16
 NO_TEMPORAL_BIAS = np.zeros(0, np.float32)
@@ -120,8 +120,9 @@ class Chain:
         log_gaps, latents, temporal_bias = thresholds.log_gaps, self._latents, self.temporal_bias
         draw_users, levels = make_draw_users(thresholds.set_bounds), thresholds.levels()
         likelihoods = np.empty(len(users.rated))
-        # Users' gaps move in every other sweep, which is as accurate and a fifth faster.
-        step = self._step = None if self._step else log_gaps.step()
+        # Stretches move in every other sweep, which saves a fifth of a questionnaire's time.
+        rests = self._step and isinstance(thresholds, ItemThresholdState)
+        step = self._step = None if rests else log_gaps.step()
 
         def run_users(
             rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator

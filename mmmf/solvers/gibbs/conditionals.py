@@ -45,7 +45,7 @@ class RowBuffers(NamedTuple):
         room = aligned_zeros((both + 15, length))
         columns = room[: width + 3].ravel(), room[width + 3 : both].ravel()
         pairs = room[-10:-6].reshape(2, 2, -1), room[-6:].reshape(2, 3, -1)
-        return cls(*np.empty((2, length), np.uint32), *columns, *room[both:-10], *pairs)
+        return cls._make([*np.empty((2, length), np.uint32), *columns, *room[both:-10], *pairs])
 
 
 class RowBlock(NamedTuple):

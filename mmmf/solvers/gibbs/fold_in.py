@@ -126,7 +126,7 @@ def _shared_normals(sweeps: int, width: int, n_gaps: int) -> SharedNormals:
 
 
 @formula
-def _uniform(item: int, sweep: int) -> float:
+def _uniform(item: int, sweep: int) -> np.float32:
     """A hash of the two, by the mixing steps of SplitMix64."""
     bits = np.uint64(item) << np.uint64(16) | np.uint64(sweep)
     bits = (bits + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)

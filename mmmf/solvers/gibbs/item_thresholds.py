@@ -76,11 +76,11 @@ def _propose_gap(
     mode = 2 * power / (np.sqrt(pull * pull + 4 * power * curvature) - pull)
     if gamma > 0:
         new = gamma * mode / power
-        return np.float32(new), curvature * ((old - mode) ** 2 - (new - mode) ** 2) / 2
+        return new, curvature * ((old - mode) ** 2 - (new - mode) ** 2) / 2
     new = 2 * mode - old
     if new <= 0:
         return old, 0.0
-    return np.float32(new), power * (np.log(new / old) - (new - old) / mode)
+    return new, power * (np.log(new / old) - (new - old) / mode)
 
 
 @formula
@@ -111,7 +111,7 @@ def draw_gaps(
         if gain > block.bars[row, gap]:
             block.gaps[row, gap] = new
             for i in range(0, length, LANES):
-                moved = load(residuals, i, LANES) + (new - old) * load(column, i, LANES)
+                moved = load(residuals, i, LANES) + np.float32(new - old) * load(column, i, LANES)
                 store(residuals, i, moved)
 
 

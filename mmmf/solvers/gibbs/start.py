@@ -7,7 +7,7 @@ import pandas as pd
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids, Ratings
-from mmmf.data.csr import CSR, Incidence, Transposed, group, transpose
+from mmmf.data.csr import CSR, Sparsity, Transposed, group, transpose
 from mmmf.data.ratings import pair_keys
 from mmmf.data.shares import smoothed
 from mmmf.model.posterior import Marginals, Posterior
@@ -70,9 +70,9 @@ def fresh(
             log_gaps = np.zeros((len(users.rated), len(first.gap_mean)))
             thresholds = ItemThresholdState(first, log_gaps, users.rated)
         else:
-            shares = smoothed(ratings.level_counts, 1)
+            shares, unset = smoothed(ratings.level_counts, 1), np.empty(0)
             log_gaps, users.vectors[:, -1] = from_histograms(users.rated, shares)
-            thresholds = UserThresholdState(UserThresholds(*np.empty((3, 0)), shares), log_gaps)
+            thresholds = UserThresholdState(UserThresholds(unset, unset, unset, shares), log_gaps)
         log_gaps += _GAP_JITTER * random.standard_normal(log_gaps.shape)
         thresholds.log_gaps.draw_prior(users.rated.counts > 0, priors, random)
         temporal_bias = (
@@ -113,7 +113,7 @@ def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, poo
 
 def _side_state(
     which: int,
-    rated: Incidence,
+    rated: Sparsity,
     side: SideFeatures,
     features: np.ndarray,
     vectors: np.ndarray,
@@ -152,7 +152,7 @@ def _arrange(ratings: Ratings) -> tuple[tuple[CSR, Transposed], np.ndarray | Non
     (n_users, n_items), times = ratings.shape, ratings.times
     is_timed = times is not None and np.fmin.reduce(times) < np.fmax.reduce(times)
     keys = pair_keys(ratings.rows, ratings.columns, ratings.shape)
-    if is_timed:
+    if times is not None and is_timed:
         ratings = ratings.take(np.lexsort((keys, times, ratings.rows)))
     elif (keys[1:] < keys[:-1]).any():
         ratings = ratings.take(np.argsort(keys))

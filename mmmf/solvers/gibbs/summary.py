@@ -13,7 +13,7 @@ from mmmf.data import Ratings
 from mmmf.data.csr import CSR
 from mmmf.model.arrays import padded
 from mmmf.model.posterior import Marginals, Posterior, score_moments
-from mmmf.model.posterior_thresholds import Thresholds
+from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
 from mmmf.model.temporal_bias import TemporalBias
 from mmmf.solvers.gibbs.chain import Chain, SideState
 from mmmf.solvers.gibbs.convergence import Gaps
@@ -108,7 +108,7 @@ class Summary:
             (self._users, chain.users, user_basis, unusual),
             (self._items, chain.items, item_basis, 0.0),
         )
-        pool.map(lambda job: _Average.add(*job, self._batches), jobs)
+        pool.map(lambda job: job[0].add(job[1], job[2], job[3], self._batches), jobs)
         chain.users.sums[:] = chain.items.sums[:] = 0
         self.probe_scores.append(chain.scores(*self._probes) + unusual[self._probes[0]])
 
@@ -201,7 +201,7 @@ def _posterior(
     ratings: Ratings,
     user: Marginals,
     item: Marginals,
-    thresholds: Thresholds,
+    thresholds: UserThresholds | ItemThresholds,
     biases: list[TemporalBias],
 ) -> Posterior:
     """`biases` has each chain's temporal bias. The offsets include its average for the user."""
