@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-from mmmf.cluster.shards import Entries
+from mmmf.cluster.shards import Triples
 from mmmf.cluster.workers import alone
 from mmmf.data.ids import tidy
 from mmmf.errors import InputError
@@ -38,7 +38,7 @@ class Part(NamedTuple):
     """One source's ratings. Rows, others and codes are positions in its counts."""
 
     counts: Counts
-    entries: Entries
+    entries: Triples
 
 
 def read_part(
@@ -65,7 +65,7 @@ def read_part(
         _counted(frame[role]) for role in ("user", "item", "rating")
     )
     further = (frame[role].to_numpy() if role in frame else None for role in ("time", "weight"))
-    entries = Entries(rows, others, codes.astype(np.min_scalar_type(len(values))), *further)
+    entries = Triples(rows, others, codes.astype(np.min_scalar_type(len(values))), *further)
     checksum = 0  # order counts too: it settles repeated pairs, and which ratings are held out
     for array in *entries, *(hash_array(own.index.to_numpy()) for own in (users, items, values)):
         checksum = zlib.crc32(b"" if array is None else array.tobytes(), checksum)

@@ -13,7 +13,7 @@ from distributed import Future
 from mmmf import progress
 from mmmf.cluster.counts import Counts, Part, counts_of, merge, read_part
 from mmmf.cluster.sharded import Sharded, shuffle
-from mmmf.cluster.shards import NO_ENTRIES, Entries, deal, user_shard
+from mmmf.cluster.shards import NO_TRIPLES, Triples, deal, user_shard
 from mmmf.cluster.workers import Cluster, plain_failures, repeat_warnings
 from mmmf.data import Ids, Scale
 from mmmf.data.cells import counted, listed
@@ -155,18 +155,18 @@ def _deal(
     bounds: np.ndarray,
     checksums: dict[str, int | None],
     *parts: Part | None,
-) -> list[list[Entries]]:
+) -> list[list[Triples]]:
     """For each shard of users, its ratings from each of these parts, as positions in `tables`."""
     # After a worker's death its sources are read again. Other contents would not fit the other
     # shards, and kernels check no bounds.
     for (name, checksum), part in zip(checksums.items(), parts, strict=True):
         if checksum != (part and part.counts.checksums[name]):
             raise InputError(f"{name} has changed since it was first read.")
-    dealt = [[NO_ENTRIES] for _ in bounds[1:]]
+    dealt = [[NO_TRIPLES] for _ in bounds[1:]]
     for counts, entries in filter(None, parts):
         users, items = tables[0].locate(counts.users.index), tables[1].locate(counts.items.index)
         levels = codes.reindex(counts.values.index).to_numpy()
         encoded = users[entries.rows], items[entries.others], levels.astype(np.uint8)[entries.codes]
-        for pieces, piece in zip(dealt, deal(Entries(*encoded, *entries[3:]), bounds), strict=True):
+        for pieces, piece in zip(dealt, deal(Triples(*encoded, *entries[3:]), bounds), strict=True):
             pieces.append(piece)
     return dealt

@@ -19,7 +19,7 @@ from mmmf.solvers.cg.hold_out import is_held_out
 from mmmf.solvers.cg.passes import weight_sums
 
 
-class Entries(NamedTuple):
+class Triples(NamedTuple):
     """Ratings in no order. Rows and others are positions among all the users or all the items."""
 
     rows: np.ndarray
@@ -28,11 +28,11 @@ class Entries(NamedTuple):
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
 
-    def take(self, which: np.ndarray | slice) -> "Entries":
-        return Entries._make(None if array is None else array[which] for array in self)
+    def take(self, which: np.ndarray | slice) -> "Triples":
+        return Triples._make(None if array is None else array[which] for array in self)
 
 
-NO_ENTRIES = Entries(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.uint8))
+NO_TRIPLES = Triples(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.uint8))
 
 
 class Shard(NamedTuple):
@@ -52,10 +52,10 @@ class Shard(NamedTuple):
         return CSR(self.starts, self.others, self.codes, self.weights)
 
     @property
-    def entries(self) -> Entries:
+    def entries(self) -> Triples:
         rows = np.arange(self.first, self.first + len(self.rows), dtype=np.int32)
         others = recode(self.others, self.needs, np.int32)
-        return Entries(rows.repeat(self.rows.counts), others, self.codes, self.times, self.weights)
+        return Triples(rows.repeat(self.rows.counts), others, self.codes, self.times, self.weights)
 
 
 def homes_of(bounds: np.ndarray) -> np.ndarray:
@@ -63,14 +63,14 @@ def homes_of(bounds: np.ndarray) -> np.ndarray:
     return np.arange(len(bounds) - 1, dtype=np.int32).repeat(np.diff(bounds))
 
 
-def deal(entries: Entries, bounds: np.ndarray) -> list[Entries]:
+def deal(entries: Triples, bounds: np.ndarray) -> list[Triples]:
     """The entries for each shard, in their order."""
     starts, grouped = grouping(homes_of(bounds)[entries.rows], len(bounds) - 1)
-    entries = Entries._make(map(grouped, entries))
+    entries = Triples._make(map(grouped, entries))
     return [entries.take(slice(*run)) for run in pairwise(starts)]
 
 
-def join(pieces: list[Entries]) -> Entries:
+def join(pieces: list[Triples]) -> Triples:
     def joined(arrays: tuple, usual: Any) -> Any:
         if all(array is None for array in arrays):
             return None
@@ -78,10 +78,10 @@ def join(pieces: list[Entries]) -> Entries:
         return np.concatenate([np.full(len(p.rows), usual) if a is None else a for a, p in sized])
 
     usual = None, None, None, np.nan, np.float32(1)
-    return Entries._make(map(joined, zip(*pieces, strict=True), usual))
+    return Triples._make(map(joined, zip(*pieces, strict=True), usual))
 
 
-def make_shard(entries: Entries, span: tuple[int, int], other_bounds: np.ndarray) -> Shard:
+def make_shard(entries: Triples, span: tuple[int, int], other_bounds: np.ndarray) -> Shard:
     first, stop = span
     rows = entries.rows - np.int32(first)
     # Which of our rows meet each shard of the other side. That shard's `needs` lists the same rows.
@@ -104,7 +104,7 @@ def _mark(
         meets[homes[others[entry]], rows[entry]] = needed[others[entry]] = True
 
 
-def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Entries]) -> Shard:
+def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Triples]) -> Shard:
     """From what was read. All of a user's ratings meet here, so here repeated pairs are dropped."""
     entries = join(list(chain(*dealt)))
     shape = span[1] - span[0], int(item_bounds[-1])
@@ -112,19 +112,19 @@ def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Entr
     entries = entries if kept is None else entries.take(kept)
     keys = pair_keys(entries.rows - np.int32(span[0]), entries.others, shape)
     if (keys[1:] < keys[:-1]).any():  # so that each user's items are in order, as on one machine
-        entries = Entries._make(map(grouping(entries.others, shape[1])[1], entries))
+        entries = Triples._make(map(grouping(entries.others, shape[1])[1], entries))
     return make_shard(entries, span, item_bounds)
 
 
-def deal_items(shard: Shard, item_bounds: np.ndarray) -> list[Entries]:
+def deal_items(shard: Shard, item_bounds: np.ndarray) -> list[Triples]:
     by_item = shard.rows.transposed(len(shard.needs))
     items, users = shard.needs.repeat(by_item.counts), by_item.others + np.int32(shard.first)
-    entries = Entries(items, users, by_item.codes, weights=by_item.weights)
+    entries = Triples(items, users, by_item.codes, weights=by_item.weights)
     cuts = by_item.starts[np.searchsorted(shard.needs, item_bounds)]
     return [entries.take(slice(*run)) for run in pairwise(cuts)]
 
 
-def item_shard(span: tuple[int, int], user_bounds: np.ndarray, *dealt: Entries) -> Shard:
+def item_shard(span: tuple[int, int], user_bounds: np.ndarray, *dealt: Triples) -> Shard:
     return make_shard(join(list(dealt)), span, user_bounds)
 
 
@@ -161,7 +161,7 @@ def is_dated(shard: Shard) -> bool:
     return shard.times is not None
 
 
-def of_users(shard: Shard, users: np.ndarray) -> Entries:
+def of_users(shard: Shard, users: np.ndarray) -> Triples:
     """The ratings of these users, who are all in the shard."""
     starts, stops = shard.starts[users - shard.first], shard.starts[users - shard.first + 1]
     counts = stops - starts
@@ -172,11 +172,11 @@ def held_out(shard: Shard, share: float, seed: int) -> np.ndarray:
     return np.flatnonzero(is_held_out(*shard.entries[:2], share, seed))
 
 
-def entries_at(shard: Shard, positions: np.ndarray) -> Entries:
+def entries_at(shard: Shard, positions: np.ndarray) -> Triples:
     rows = shard.first + np.searchsorted(shard.starts, positions, side="right") - 1
     items = shard.needs[shard.others[positions]]
     rest = (None if a is None else a[positions] for a in (shard.times, shard.weights))
-    return Entries(rows.astype(np.int32), items, shard.codes[positions], *rest)
+    return Triples(rows.astype(np.int32), items, shard.codes[positions], *rest)
 
 
 def without(shard: Shard, positions: np.ndarray, item_bounds: np.ndarray) -> Shard:
@@ -192,7 +192,7 @@ def compacted(
     """The shard once the users and items without ratings are gone, and the others have moved up."""
     counts = shard.rows.counts
     rows = np.arange(*span, dtype=np.int32).repeat(counts[counts > 0])
-    entries = Entries(
+    entries = Triples(
         rows, item_places[shard.needs][shard.others], shard.codes, weights=shard.weights
     )
     return make_shard(entries, span, item_bounds)

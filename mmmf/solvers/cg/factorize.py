@@ -81,6 +81,9 @@ def _tune_on_part(
     part, held_out = passes.hold_out(n_held_out / passes.level_counts.sum(), settings.seed)
     fit = start(settings, part, sides(part), regularization).start_from_svd()
     tune(fit, held_out)
+    if settings.regularization is None:  # the natural λ grows with the root of the count
+        growth = np.sqrt(passes.level_counts.sum() / part.level_counts.sum())
+        fit.regularize(growth * fit.objective.regularization.factors)
     return fit.objective.regularization, fit.x.flat, fit.link
 
 
