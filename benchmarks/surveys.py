@@ -1,9 +1,11 @@
 """Questionnaires: accuracy, the coverage of pooled intervals, speed beside R's mice, and growth.
 
+The surveys are read from MMMF_DATA/surveys/NAME/train.csv and test.csv.
 mice needs Rscript on the PATH: micromamba install -c conda-forge r-mice
 """
 
 import argparse
+import os
 import subprocess
 import tempfile
 import warnings
@@ -33,7 +35,7 @@ SHAPES = [
 
 def survey(name):
     """A survey with a fifth of its answers hidden, and those answers."""
-    folder = mmmf.datasets.folder("surveys") / name
+    folder = Path(os.environ["MMMF_DATA"], "surveys", name)
     return pd.read_csv(folder / "train.csv", index_col="id"), pd.read_csv(folder / "test.csv")
 
 
