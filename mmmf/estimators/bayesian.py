@@ -91,7 +91,8 @@ class BayesianMMMF(Factorization):
             pairs, rule=rule, probabilities=probabilities, interval=interval
         )
         if interval is not None:
-            spread = self._cells(pairs).map(self._model.spread, self.n_jobs)
+            model, cells = self._located(pairs)
+            spread = cells.map(model.spread, self.n_jobs)
             frame.insert(frame.columns.get_loc("high") + 1, "spread", spread)
         return frame
 

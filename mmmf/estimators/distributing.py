@@ -59,7 +59,7 @@ def distribute(X: Any, y: Any, levels: Any, sample_weight: Any = None) -> "Shard
     if (cluster := current()) is not None:
         return shard_frame(cluster, X, **keywords)
     message = "There is no distributed.Client, so the Dask DataFrame is fitted in this process."
-    warnings.warn(message, MMMFWarning, stacklevel=3)
+    warnings.warn(message, MMMFWarning, stacklevel=4)
     return read_ratings(X.compute().reset_index(drop=X.index.name is None), **keywords).compact()
 
 

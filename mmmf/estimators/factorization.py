@@ -15,42 +15,28 @@ import pandas as pd
 
 from mmmf import progress
 from mmmf.data import Ratings
-from mmmf.errors import InputError, warn_about
+from mmmf.errors import InputError
+from mmmf.estimators import learning
 from mmmf.estimators.checks import check_integer, check_weights
-from mmmf.estimators.correcting import corrected, corrected_like, read_random_sample
-from mmmf.estimators.describing import (
-    described,
-    for_folding,
-    read_tables,
-    require_something,
-    warn_of_unused,
-)
-from mmmf.estimators.distributing import (
-    ONE_MACHINE,
-    FittedOnCluster,
-    distribute,
-    fit_on_cluster,
-    is_distributed,
-)
+from mmmf.estimators.correcting import read_random_sample
+from mmmf.estimators.describing import read_tables, require_something
+from mmmf.estimators.distributing import ONE_MACHINE, is_distributed
 from mmmf.estimators.estimator import Estimator
-from mmmf.estimators.fitted_state import Fitted, WithFolded
+from mmmf.estimators.fitted_state import Fitted
 from mmmf.estimators.inputs import (
-    held_out_ratings,
     new_users_ratings,
     training_ratings,
     true_values,
+    validator,
     with_covariates,
-    with_own_covariates,
 )
 from mmmf.estimators.monitor import Callback, Monitor, Step
 from mmmf.estimators.recommending import recommendations, vectors
 from mmmf.io import as_ratings, read_pairs
 from mmmf.model import file, tables
-from mmmf.model.arrays import padded
 from mmmf.model.explain import effects
 from mmmf.model.filling import filled_table
 from mmmf.model.fitted import Model
-from mmmf.model.folded import join, with_earlier_ratings
 from mmmf.model.forgetting import levels_without, without
 from mmmf.model.prediction import Cells, labelled, level_rule, mean_absolute_error
 
@@ -126,41 +112,13 @@ class Factorization(Estimator, ABC):
         """
         if is_distributed(X):
             self._check_for_cluster()
-            ratings, axes = distribute(X, y, self.levels, sample_weight), None
-        elif checkpoint is not None:
-            raise InputError("A checkpoint is for a fit on a cluster, from a Dask DataFrame.")
-        else:
-            ratings, axes = training_ratings(X, y, self.levels, sample_weight)
-        if len(ratings.scale) < 2:
-            raise InputError(
-                f"Every rating is {ratings.scale.names[0]}, so there is no order to learn. "
-                "Declare the whole scale with `levels=`."
-            )
-        if isinstance(ratings, Ratings) and ratings.covariates is not None:
-            user_features = with_covariates(user_features, ratings.covariates)
-        held_out = None if validation is None else held_out_ratings(validation, ratings.scale)
+        ratings, axes = training_ratings(X, y, self.levels, sample_weight, checkpoint)
+        validate = None if validation is None else validator(validation, ratings.scale, self.n_jobs)
         sample = read_random_sample(random_sample, ratings)
-        features = read_tables(user_features, item_features)
-
-        def validate(model: Model) -> float:
-            assert held_out is not None
-            cells = Cells.of(held_out, model)
-            return mean_absolute_error(model, cells, held_out.values, held_out.weights, self.n_jobs)
-
-        monitor = Monitor(None if held_out is None else validate, callback, patience)
-        with progress.shown(self.verbose):
-            if isinstance(ratings, Ratings):
-                model = self._fit(ratings, monitor, *features)
-            else:
-                model = fit_on_cluster(self, ratings, monitor, features, checkpoint)
-        model = monitor.best or model
-        if not isinstance(ratings, Ratings):
-            model = model.without_ratings(padded(ratings.user_counts, len(model.users)))
-        warn_of_unused(model, features)
-        model = replace(corrected(model, sample, ratings), axes=axes)
-        self._keep(model, monitor.history)
-        if not isinstance(ratings, Ratings):
-            self._state = FittedOnCluster(model, ratings)
+        features = read_tables(with_covariates(user_features, ratings), item_features)
+        monitor = Monitor(validate, callback, patience)
+        self._state = learning.fit(self, ratings, axes, features, sample, monitor, checkpoint)
+        self._history = monitor.history
         return self._note_parameters()
 
     def update(
@@ -180,18 +138,7 @@ class Factorization(Estimator, ABC):
         """
         require_something(X, user_features, item_features)
         added = None if X is None else self._read(X, y, sample_weight)
-        user_features = with_own_covariates(user_features, added, self._model)
-        model = updated = described(self._fitted.whole(self.n_jobs), user_features, item_features)
-        if added is not None:
-            merged = model.training("update").merge(added.compact())
-            if model.scale.is_mixed:
-                remark = "Until a new fit, these new items may take any level of any item's scale"
-                warn_about(merged.items.index[len(model.items) :], remark)
-            with progress.shown(self.verbose):
-                updated = self._as_fitted()._update(model, merged)
-            updated = corrected_like(updated.with_ratings(merged), model)
-            updated = replace(updated, timeless=False, axes=model.axes)
-        self._state = Fitted(updated, self._fitted.latest_recommender)
+        self._state = learning.update(self._as_fitted(), added, user_features, item_features)
         return self
 
     def fold_in(
@@ -221,24 +168,12 @@ class Factorization(Estimator, ABC):
             With `user`, that person's features may be a dict.
         """
         require_something(X, user_features, item_features)
-        twin = (
-            copy(self) if item_features is None else copy(self).update(item_features=item_features)
-        )
-        base, folded = twin._fitted.base, twin._fitted.folded
+        twin = copy(self)
+        if item_features is not None:
+            twin.update(item_features=item_features)
         person = {"titles": titles, "levels": levels, "missing": missing}
-        ratings = new_users_ratings(base.model, X, y, sample_weight, user, person)
-        user_features = with_own_covariates(user_features, ratings, base.model)
-        if folded is not None:
-            ratings = with_earlier_ratings(folded.model, ratings)
-        ratings = with_earlier_ratings(base.model, ratings)
-        models = [base.model] if folded is None else [base.model, folded.model]
-        model, ratings = for_folding(models, ratings, user_features, user)
-        if not len(ratings.users):
-            return twin
-        added = self._as_fitted()._fold_in(model, ratings).with_ratings(ratings)
-        if len(unrated := np.flatnonzero(added.user_counts == 0)):
-            added = added.with_unrated(unrated, unrated[:0])
-        twin._state = WithFolded(base, added if folded is None else join(folded.model, added))
+        ratings = new_users_ratings(twin._fitted.base.model, X, y, sample_weight, user, person)
+        twin._state = learning.fold_in(twin._as_fitted(), ratings, user_features, user)
         return twin
 
     def forget(self, *, users: Any = None, items: Any = None) -> Self:
@@ -500,7 +435,7 @@ class Factorization(Estimator, ABC):
         scale = self._fitted.base.model.scale
         return as_ratings(X, y, levels=scale, sample_weight=sample_weight)
 
-    def _located(self, X: Any) -> tuple[Model, Cells]:
+    def _located(self, X: Any) -> tuple[Any, Cells]:
         """The smallest model that serves these pairs, and where it keeps them."""
         if isinstance(X, Ratings):
             model = self._fitted.serving(X.users.index).model
@@ -508,12 +443,6 @@ class Factorization(Estimator, ABC):
         pairs = read_pairs(X)
         model = self._fitted.serving(pairs.users).model
         return model, Cells.of_pairs(pairs, model, self.n_jobs)
-
-    def _cells(self, X: Any) -> Cells:
-        """Where the whole model keeps these pairs."""
-        if isinstance(X, Ratings):
-            return Cells.of(X, self._model)
-        return Cells.of_pairs(read_pairs(X), self._model, self.n_jobs)
 
     def _recommendations(self, users: Any, **request: Any) -> Iterator[pd.DataFrame]:
         running = {"n_jobs": self.n_jobs, "verbose": self.verbose}

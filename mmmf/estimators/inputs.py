@@ -1,9 +1,9 @@
-"""The ratings that a fitted model's methods are given, read onto its own scale and items."""
+"""The ratings that an estimator's methods are given, read onto the model's scale and items."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Number
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,38 +12,62 @@ from pandas.api.types import is_list_like
 from mmmf.data import Ids, Ratings, Scale
 from mmmf.errors import InputError, warn_about
 from mmmf.estimators.checks import check_weights
+from mmmf.estimators.distributing import distribute, is_distributed
 from mmmf.io import as_ratings, read, read_features, read_person
 from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS, over_known_items
 from mmmf.model.frame_axes import FrameAxes
-from mmmf.model.prediction import Cells
+from mmmf.model.prediction import Cells, mean_absolute_error
+
+if TYPE_CHECKING:
+    from mmmf.cluster.sharded import Sharded
 
 
-def training_ratings(X: Any, y: Any, levels: Any, weight: Any) -> tuple[Ratings, FrameAxes | None]:
+def training_ratings(
+    X: Any, y: Any, levels: Any, weight: Any, checkpoint: Any
+) -> tuple["Ratings | Sharded", FrameAxes | None]:
     """What `fit` was given and, if that is a wide frame, its axes."""
-    if y is not None or not isinstance(X, pd.DataFrame | np.ndarray) or isinstance(weight, Number):
-        return as_ratings(X, y, levels=levels, sample_weight=weight).compact(), None
-    table = read(X, levels=levels, weight=weight)
-    return table.ratings.compact(), table.wide and FrameAxes.of(table.wide)
+    axes = None
+    if is_distributed(X):
+        ratings = distribute(X, y, levels, weight)
+    elif checkpoint is not None:
+        raise InputError("A checkpoint is for a fit on a cluster, from a Dask DataFrame.")
+    elif y is None and isinstance(X, pd.DataFrame | np.ndarray) and not isinstance(weight, Number):
+        table = read(X, levels=levels, weight=weight)
+        ratings, axes = table.ratings.compact(), table.wide and FrameAxes.of(table.wide)
+    else:
+        ratings = as_ratings(X, y, levels=levels, sample_weight=weight).compact()
+    if len(ratings.scale) < 2:
+        raise InputError(
+            f"Every rating is {ratings.scale.names[0]}, so there is no order to learn. "
+            "Declare the whole scale with `levels=`."
+        )
+    return ratings, axes
 
 
-def with_covariates(user_features: Any, covariates: pd.DataFrame) -> pd.DataFrame:
+def with_covariates(user_features: Any, ratings: "Ratings | Sharded | None") -> Any:
+    """The users' side table, with any covariates that were read with the ratings."""
+    if not isinstance(ratings, Ratings) or ratings.covariates is None:
+        return user_features
     if user_features is None:
-        return covariates
-    return read_features(user_features).join(covariates, how="outer", rsuffix=" (covariate)")
+        return ratings.covariates
+    table = read_features(user_features)
+    return table.join(ratings.covariates, how="outer", rsuffix=" (covariate)")
 
 
 def with_own_covariates(user_features: Any, ratings: Ratings | None, model: Model) -> Any:
     """The same for ratings that come later, if the model has a use for their covariates."""
-    if ratings is None or ratings.covariates is None or model.sides[0].encoding is None:
-        return user_features
-    return with_covariates(user_features, ratings.covariates)
+    return with_covariates(user_features, ratings) if model.sides[0].encoding else user_features
 
 
-def held_out_ratings(validation: Any, scale: Scale) -> Ratings:
+def validator(validation: Any, scale: Scale, n_jobs: int | None) -> Callable[[Model], float]:
+    """What gives a model's MAE on `fit`'s held-out ratings."""
     is_pair = isinstance(validation, tuple) and len(validation) == 2 and np.ndim(validation[0]) == 2
     X, y = validation if is_pair else (validation, None)
-    return as_ratings(X, y, levels=scale)
+    held = as_ratings(X, y, levels=scale)
+    return lambda model: mean_absolute_error(
+        model, Cells.of(held, model), held.values, held.weights, n_jobs
+    )
 
 
 def new_users_ratings(
@@ -56,9 +80,9 @@ def new_users_ratings(
     if user is not None:
         return _one_person(model, X, y, sample_weight, user, person)
     if isinstance(X, Mapping) and not any(map(is_list_like, X.values())):
-        raise InputError("These look like one person's ratings: name them with user=.")
+        raise InputError("These look like one person's ratings: name them with `user=`.")
     for name in (name for name, value in person.items() if value is not None):
-        raise InputError(f"{name}= is for one person at a time: pass user= too.")
+        raise InputError(f"`{name}=` is for one person at a time: pass `user=` too.")
     if y is not None or isinstance(X, Ratings):
         ratings = as_ratings(X, y, levels=model.scale, sample_weight=sample_weight)
         return over_known_items(model, ratings)
@@ -76,7 +100,7 @@ def _one_person(
     model: Model, X: Any, y: Any, sample_weight: Any, user: Any, options: dict[str, Any]
 ) -> Ratings:
     if y is not None or is_list_like(user):
-        raise InputError("user= is one id, and X then holds both the items and ratings.")
+        raise InputError("`user=` is one id, and X then holds both the items and ratings.")
     if is_list_like(sample_weight):
         if isinstance(X, Mapping | pd.Series):
             X = pd.DataFrame(list(X.items()), columns=["item", "rating"], dtype=object)

@@ -166,7 +166,7 @@ class MMMF(Factorization):
                 ' `BayesianMMMF` with `thresholds="item"` gives each its own, and is more accurate.'
             )
         for remark in remarks:
-            warnings.warn(remark, MMMFWarning, stacklevel=4)
+            warnings.warn(remark, MMMFWarning, stacklevel=5)
 
     def _fold_in(self, model: PointModel, ratings: Ratings) -> PointModel:
         from mmmf.solvers.cg import extend

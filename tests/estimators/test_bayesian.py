@@ -110,7 +110,7 @@ def test_the_spread_is_the_deviation_of_the_expected_rating_and_less_than_the_ra
     chances, values = table.filter(like="p_").to_numpy(), model.levels_
     assert (table.spread**2 < chances @ values**2 - table.expected**2).all()
 
-    posterior, cells = model._model, model._cells(pairs)
+    posterior, cells = model._located(pairs)
     means, variances = posterior.scores(cells.rows, cells.columns)
     noise = posterior.user.noise[cells.rows] * posterior.item.noise[cells.columns]
     draws = means + np.sqrt(variances) * np.random.default_rng(0).normal(size=(3000, 1))

@@ -47,7 +47,7 @@ def test_a_long_list_holds_every_unrated_item_and_starts_with_the_short_one(fitt
 def test_the_score_is_the_pick_times_the_root_of_the_chance_of_a_high_rating():
     model = fit("MMMF")
     lists = model.recommend(n=5, high=5)
-    implicit, cells = model._model.recommender, model._cells(lists[["user", "item"]])
+    implicit, cells = model._model.recommender, model._located(lists[["user", "item"]])[1]
     pick = (implicit.user_factors[cells.rows] * implicit.item_factors[cells.columns]).sum(axis=1)
     pick += implicit.item_offsets[cells.columns]
     assert_allclose(lists.score, pick.clip(1e-6) * lists.p_high**0.5, rtol=2e-3, atol=1e-6)
