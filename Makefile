@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 benchmarks: .venv/installed-dev
-	for name in accuracy race speed reading serving bayesian cluster scale; do \
+	for name in accuracy race speed start reading serving replay later surveys bayesian cluster scale; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 

@@ -65,7 +65,9 @@ def offered():
 
 
 def test_nothing_promised_has_gone():
-    assert sorted(PROMISED - set(offered())) == []
+    kept = set(offered())
+    kept |= {line.replace("=)", ")") for line in kept}  # an argument may gain a default
+    assert sorted(PROMISED - kept) == []
 
 
 def test_nothing_is_public_by_accident():
