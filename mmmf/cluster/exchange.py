@@ -73,7 +73,7 @@ class Exchange:
                 break
             except (CancelledError, OSError, Stalled) as error:
                 self._held.clear()
-                failure = error
+                failure = error.with_traceback(None)  # whose frames would keep the tasks alive
         else:
             raise FitError(
                 f"A pass over the ratings failed {_ATTEMPTS} times ({failure!r}). Check that the"

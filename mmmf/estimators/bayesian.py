@@ -170,12 +170,15 @@ class BayesianMMMF(Factorization):
 
 
 def _unweighted(ratings: Ratings) -> Ratings:
-    if ratings.weights is not None and (ratings.weights != 1).any():
-        raise InputError(
-            "`BayesianMMMF` cannot honour weights: its sampler draws one latent value for each "
-            "rating. Leave the weights out, or use the default model, which takes them."
-        )
-    return ratings
+    if ratings.weights is None or (ratings.weights == 1).all():
+        return ratings
+    model, other_way = "`BayesianMMMF`", "use the default model, which takes them"
+    if ratings.scale.is_mixed:
+        model, other_way = "The model for items on different scales", "apply them in your analysis"
+    raise InputError(
+        f"{model} cannot honour weights: its sampler draws one latent value for each rating. "
+        f"Leave the weights out, or {other_way}."
+    )
 
 
 def _simulated(

@@ -241,10 +241,22 @@ def test_the_others_take_over_from_a_worker_paused_in_mid_pass(
         settle(cluster)
         paused.append(len(set(cluster.homes)) == 1)
 
+    def until_paused(_):
+        from distributed import get_worker
+
+        while get_worker().status.name != "paused":
+            time.sleep(0.01)
+
     def pause_then_gather(cluster, futures):
         if len(steps) == 2 and not any(paused):
-            pause(cluster.homes[:1])
-            futures = [*futures, cluster.client.submit(len, "", workers=cluster.homes[:1])]
+            # The pass may be over already, so it gets one more task than the worker can start.
+            home = cluster.homes[0]
+            count = client.nthreads()[home] + 1
+            held = client.map(until_paused, range(count), workers=[home], pure=False)
+            while not {task.key for task in held} <= set(client.processing()[home]):
+                time.sleep(0.01)
+            pause([home])
+            futures = [*futures, *held]
         return gather(cluster, futures)
 
     monkeypatch.setattr(Cluster, "settle", note_homes)
