@@ -11,14 +11,7 @@ import pandas as pd
 
 import mmmf
 from benchmarks import harness
-from mmmf.compute.threads import Pool
 from mmmf.synthetic import generate
-
-# For each rating, a half-sweep makes three multiply-add walks over 32 factors, and reads the other
-# side's 128-byte row twice; the Hessian's sample, about a third of the ratings, takes four more and
-# two reads. A threshold's logistic terms take about 60 operations, twice a sweep for each of four.
-FLOPS_A_RATING = 2 * (3 + 4 / 3) * 2 * 32 + 2 * 4 * 60
-BYTES_A_RATING = 2 * (2 + 2 / 3) * 128
 
 
 def sweep_alone(_):
@@ -70,20 +63,6 @@ def long_row_seconds():
     return (harness.sweep_seconds(mmmf.read_ratings(each)) for each in (shared, frame))
 
 
-def machine_limits():
-    """Operations a second in a matrix product, and bytes a second read from the L2 cache."""
-    square, cached = np.ones((1024, 1024), np.float32), np.ones((4096, 32), np.float32)
-
-    def read(_):
-        return [cached.ravel() @ cached.ravel() for _ in range(2000)]
-
-    with Pool(harness.THREADS) as pool:
-        jobs = range(harness.THREADS)
-        multiply = harness.median_seconds(lambda: pool.map(lambda _: square @ square, jobs))
-        stream = harness.median_seconds(lambda: pool.map(read, jobs))
-    return len(jobs) * 2 * 1024**3 / multiply, len(jobs) * 2000 * cached.nbytes / stream
-
-
 def commands():
     sample, files = harness.HERE.parent / "data" / "sample.csv", harness.split_files("ml-1m")
     on_ml_1m = "evaluate", files[0], "--test", files[1], "--quiet"
@@ -115,19 +94,6 @@ def main():
         ("A million users of one item, against a million ordinary ratings", *one_item_seconds()),
         ("A million users who share an item, against as many who do not", *long_row_seconds()),
         ("Predicting 10M pairs, against cmfrec", *prediction_seconds(fixed, train, test)),
-    )
-    flops, bandwidth = machine_limits()
-    harness.print_ratios(
-        (
-            f"A sweep, against its arithmetic at {flops / 1e9:.0f} GFLOP/s",
-            two,
-            len(train) * FLOPS_A_RATING / flops,
-        ),
-        (
-            f"A sweep, against its reads at {bandwidth / 1e9:.0f} GB/s",
-            two,
-            len(train) * BYTES_A_RATING / bandwidth,
-        ),
     )
     harness.print_table(["Command", "Seconds"], [(k, f"{v:.2f}") for k, v in commands().items()])
 

@@ -48,12 +48,12 @@ def commands(folder):
     rows = []
     for name, arguments in work.items():
         run_command(*arguments)
-        runs = [(*run_command(*arguments), importing()) for _ in range(ROUNDS)]
-        seconds, peak, _ = map(statistics.median, zip(*runs, strict=True))
-        ratio = statistics.median(ours / theirs for ours, _, theirs in runs)
+        runs = [(run_command(*arguments)[0], importing()) for _ in range(ROUNDS)]
+        seconds = statistics.median(ours for ours, _ in runs)
+        ratio = statistics.median(ours / theirs for ours, theirs in runs)
         cold, _ = run_command(*arguments, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
-        rows.append((name, f"{seconds:.2f}", f"{ratio:.1f}", f"{peak * 1e3:.0f}", f"{cold:.2f}"))
-    print_table(["Command", "Seconds", "Times the imports", "Peak MB", "With an empty cache"], rows)
+        rows.append((name, f"{seconds:.2f}", f"{ratio:.1f}", f"{cold:.2f}"))
+    print_table(["Command", "Seconds", "Times the imports", "With an empty cache"], rows)
 
 
 def shared_memory(small, large, n_processes):
