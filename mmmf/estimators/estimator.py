@@ -12,11 +12,11 @@ class Estimator:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The estimator's parameters, by name."""
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters. Those that define the model count from the next `fit` on."""
-        known = _defaults(type(self))
+        known = self._defaults()
         for name in params.keys() - known:
             raise InputError(
                 f"Invalid parameter {name!r}: {type(self).__name__} takes {', '.join(known)}."
@@ -24,9 +24,14 @@ class Estimator:
         vars(self).update(params)
         return self
 
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: p.default for name, p in sorted(inspect.signature(cls).parameters.items())}
+
     def _given(self) -> dict[str, Any]:
         """The parameters that are not at their defaults."""
-        defaults = _defaults(type(self))
+        defaults = self._defaults()
         return {k: v for k, v in self.get_params().items() if repr(v) != repr(defaults[k])}
 
     def __repr__(self) -> str:
@@ -53,8 +58,3 @@ class Estimator:
     set_fit_request = partialmethod(_request, "fit")
     set_predict_request = partialmethod(_request, "predict")
     set_score_request = partialmethod(_request, "score")
-
-
-@cache
-def _defaults(cls: type) -> dict[str, Any]:
-    return {name: p.default for name, p in sorted(inspect.signature(cls).parameters.items())}

@@ -445,8 +445,8 @@ class Factorization(Estimator, ABC):
         return model, Cells.of_pairs(pairs, model, self.n_jobs)
 
     def _recommendations(self, users: Any, **request: Any) -> Iterator[pd.DataFrame]:
-        running = {"n_jobs": self.n_jobs, "verbose": self.verbose}
-        return recommendations(self._fitted, users, **request, **running)
+        request |= {"n_jobs": self.n_jobs, "verbose": self.verbose}
+        return recommendations(self._fitted, users, **request)
 
     def _by_user(self, array: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
         return tables.indexed("user", self._model.users, array, columns)

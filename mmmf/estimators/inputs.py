@@ -27,14 +27,15 @@ def training_ratings(
     X: Any, y: Any, levels: Any, weight: Any, checkpoint: Any
 ) -> tuple["Ratings | Sharded", FrameAxes | None]:
     """What `fit` was given and, if that is a wide frame, its axes."""
-    axes = None
+    axes: FrameAxes | None = None
     if is_distributed(X):
         ratings = distribute(X, y, levels, weight)
     elif checkpoint is not None:
         raise InputError("A checkpoint is for a fit on a cluster, from a Dask DataFrame.")
     elif y is None and isinstance(X, pd.DataFrame | np.ndarray) and not isinstance(weight, Number):
         table = read(X, levels=levels, weight=weight)
-        ratings, axes = table.ratings.compact(), table.wide and FrameAxes.of(table.wide)
+        ratings = table.ratings.compact()
+        axes = None if table.wide is None else FrameAxes.of(table.wide)
     else:
         ratings = as_ratings(X, y, levels=levels, sample_weight=weight).compact()
     if len(ratings.scale) < 2:

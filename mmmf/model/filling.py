@@ -78,7 +78,7 @@ def filled_table(model: Model, levels: PairFunction, n_jobs: int | None) -> pd.D
         users, items = axes.users.extend(model.users), axes.items.extend(model.items)
         rows, columns = model.users.locate(users.index), model.items.locate(items.index)
         codes, unrated = codes[rows], rows < 0
-        shape = np.count_nonzero(unrated), len(model.items)
+        shape = int(unrated.sum()), len(model.items)
         blank_rows = Cells(np.full(prod(shape), -1), np.tile(np.arange(shape[1]), shape[0]))
         codes[unrated] = blank_rows.map(levels, n_jobs).reshape(shape)
         warn_about(items.index[columns < 0], UNANSWERED)

@@ -145,6 +145,6 @@ def _numbers(column: NumberEncoding, features: np.ndarray, stays: np.ndarray) ->
 
 def _categories(column: CategoryEncoding, indicators: np.ndarray) -> CategoryEncoding:
     """One that no row has any more gives way to a name with a bar, which no cell can hold."""
-    in_use = (indicators > 0.5).any(axis=0)
+    in_use = indicators.max(axis=0, initial=0) > 0.5
     names = [name if in_use[k] else f"|{k}" for k, name in enumerate(column.categories)]
     return replace(column, categories=names)
