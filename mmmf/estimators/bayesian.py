@@ -33,7 +33,7 @@ class BayesianMMMF(Factorization):
     """The most accurate model here. It averages over its parameters, and has nothing to tune.
 
     Each user has their own thresholds and noise. The priors learn from who rated what and from any
-    side tables, and where ratings have timestamps the model follows each user's moods.
+    side tables, and where ratings have timestamps each user has a temporal bias.
 
     rank: factors for each user and item. None takes 16 to 96, more for denser data; for
         "item", 4 + 2√items.

@@ -11,6 +11,7 @@ from mmmf.errors import InputError
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import disclosing
+from mmmf.io.infer.doubts import about_columns
 from mmmf.io.infer.interpretation import Interpretation
 from mmmf.io.infer.layout import long_columns
 from mmmf.io.infer.long import read_ids
@@ -49,6 +50,8 @@ def open_pairs(source: Any, **keywords: Any) -> tuple[Pairs, Interpretation]:
     with disclosing(sheet.source, sheet.guesses):
         roles = long_columns(sheet, options, needed=("user", "item"))
         roles.pop("rating", None)
+        if sheet.is_text and len(sheet):
+            sheet.guesses += about_columns(sheet, options, roles)
         users, items, present = read_id_pairs(sheet, roles)
         times = None
         if "time" in roles:

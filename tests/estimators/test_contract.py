@@ -339,7 +339,7 @@ def test_validation_may_be_pairs_and_levels():
         (lambda model: model.score([(5, 7)], [np.nan]), "missing or text"),
         (lambda model: model.score([(5, 7)], ["good"]), "missing or text"),
         (lambda model: model.score([], []), "needs ratings"),
-        (lambda model: model.fold_in({7: 5, 8: 1}), "name them with user="),
+        (lambda model: model.fold_in({7: 5, 8: 1}), "name them with `user=`"),
         (lambda model: model.fold_in({7: 5}, user=["a", "b"]), "one id"),
         (lambda model: model.fold_in([7, 8], [5, 1], user="me"), "both the items and ratings"),
         (lambda model: model.recommend(pd.DataFrame({"user": [5]})), "not as a table"),

@@ -45,9 +45,9 @@ def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
                 measures = passes.improve(loss, shorter, _MEASURE_ONLY)
             value = measures.losses.sum() + penalty - _shift_cuts(objective, x, shorter, measures)
             users = users._replace(pull=objective.pull(x.cuts)[0])
-        went_wrong = is_quick and value > before
-        is_quick &= before - value > slight
-        if not went_wrong:
+        if is_quick and before - value <= slight:
+            is_quick = False  # a quick sweep may gain little by chance, so it must not end the fit
+        else:
             yield value
 
 
