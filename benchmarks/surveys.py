@@ -189,7 +189,7 @@ if __name__ == "__main__":
     methods = ["no gaps", "complete cases", "mice", "mmmf"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
-    parser.add_argument("--samples", type=int, default=400, help="for coverage, at about 2 s each")
+    parser.add_argument("--samples", type=int, default=300, help="for coverage, at about 4 s each")
     parser.add_argument("--population", choices=["simulated", "cces"], default="simulated")
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
     options = parser.parse_args()
