@@ -11,7 +11,7 @@ from pandas.util import hash_array
 
 from mmmf.compute.kernels import kernel
 from mmmf.data.coding import BLOCK, recode
-from mmmf.data.csr import CSR, grouping
+from mmmf.data.csr import CSR, grouping, spanned
 from mmmf.data.ratings import pair_keys
 from mmmf.data.shares import histograms
 from mmmf.io import latest
@@ -164,8 +164,7 @@ def is_dated(shard: Shard) -> bool:
 def of_users(shard: Shard, users: np.ndarray) -> Triples:
     """The ratings of these users, who are all in the shard."""
     starts, stops = shard.starts[users - shard.first], shard.starts[users - shard.first + 1]
-    counts = stops - starts
-    return entries_at(shard, np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts))
+    return entries_at(shard, spanned(starts, stops)[1])
 
 
 def held_out(shard: Shard, share: float, seed: int) -> np.ndarray:

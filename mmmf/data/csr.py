@@ -65,10 +65,8 @@ class Sparsity:
 
     def entries(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """These rows' entries, as positions in `rows` and others. Row -1 has none."""
-        stops = self.starts[rows + 1]
-        counts = (stops - self.starts[rows]) * (rows >= 0)
-        owners = np.arange(len(rows)).repeat(counts)
-        return owners, self.others[np.arange(len(owners)) + (stops - counts.cumsum())[owners]]
+        owners, positions = spanned(self.starts[np.maximum(rows, 0)], self.starts[rows + 1])
+        return owners, self.others[positions]
 
     def sums(self, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
         result = np.empty((len(self), vectors.shape[1]), np.float32)
@@ -110,6 +108,13 @@ class Transposed(Sparsity):
     """The columns of a matrix as rows. `places` says where each entry is in that matrix."""
 
     places: np.ndarray
+
+
+def spanned(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All the positions from each start to its stop: which span each is in, and the position."""
+    counts = stops - starts
+    owners = np.arange(len(counts)).repeat(counts)
+    return owners, np.arange(len(owners)) + (stops - counts.cumsum())[owners]
 
 
 def group(

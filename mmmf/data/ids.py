@@ -11,6 +11,8 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
+from mmmf.errors import InputError
+
 # At most 18 digits, which always fit in int64. "007" does not match: it is not the number 7.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
@@ -151,3 +153,10 @@ def as_array(ids: Any) -> Any:
     if all(type(one) is int and -(2**63) <= one < 2**63 for one in ids):
         return np.array(ids, np.int64)
     return np.fromiter(ids, object, len(ids))
+
+
+def one_or_many(ids: Any, what: str = "ids") -> Any:
+    """One id or many, as an array. A refusal calls them `what`."""
+    if getattr(ids, "ndim", 1) > 1:
+        raise InputError(f"Give the {what} as a list or a single column, not as a table.")
+    return as_array(ids if pd.api.types.is_list_like(ids) else [ids])

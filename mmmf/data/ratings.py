@@ -171,6 +171,11 @@ def draw(total: int, test_size: float, random_state: Any) -> np.ndarray:
     return np.random.default_rng(random_state).choice(total, count, replace=False, shuffle=False)
 
 
+def is_dated(times: np.ndarray | None) -> bool:
+    """Whether some of these times are later than others."""
+    return times is not None and bool(np.fmin.reduce(times) < np.fmax.reduce(times))
+
+
 def pair_keys(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """One integer for each pair, as narrow as the shape allows: narrow keys sort faster."""
     keys: np.ndarray = rows.astype(np.int32 if shape[0] * shape[1] < 2**31 else np.int64)

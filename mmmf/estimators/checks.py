@@ -19,6 +19,10 @@ def check_integer(name: str, value: Any, least: int, most: int | None = None) ->
     return int(value)
 
 
+def check_length(n: Any) -> int:
+    return check_integer("The length of a list", n, 1)
+
+
 def check_number(name: str, value: Any, least: float, otherwise: str = "") -> float:
     if not isinstance(value, Real) or not least <= float(value) <= _LARGEST:
         allowed = f"{otherwise}a number from {least:g} to {_LARGEST:g}"

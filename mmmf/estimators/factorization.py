@@ -17,7 +17,7 @@ from mmmf import progress
 from mmmf.data import Ratings
 from mmmf.errors import InputError
 from mmmf.estimators import learning
-from mmmf.estimators.checks import check_integer, check_weights
+from mmmf.estimators.checks import check_length, check_weights
 from mmmf.estimators.correcting import read_random_sample
 from mmmf.estimators.describing import read_tables, require_something
 from mmmf.estimators.distributing import ONE_MACHINE, is_distributed
@@ -283,12 +283,12 @@ class Factorization(Estimator, ABC):
 
     def similar_items(self, item: Any, n: int = 10) -> pd.DataFrame:
         """The items that the same people like and dislike: item, rank and similarity (−1 to 1)."""
-        model, n = self._fitted.base.model, _length(n)
+        model, n = self._fitted.base.model, check_length(n)
         return tables.similarity_table("item", model.items, model.factors.item_factors, item, n)
 
     def similar_users(self, user: Any, n: int = 10) -> pd.DataFrame:
         """The users who like and dislike the same items: user, rank and similarity (−1 to 1)."""
-        model, n = self._model, _length(n)
+        model, n = self._model, check_length(n)
         return tables.similarity_table("user", model.users, model.factors.user_factors, user, n)
 
     def explain(self, user: Any, item: Any, n: int = 10) -> pd.DataFrame:
@@ -300,7 +300,7 @@ class Factorization(Estimator, ABC):
         model = self._fitted.serving([user]).model
         row = tables.position_of("user", model.users, user)
         column = tables.position_of("item", model.items, item)
-        ratings, changes = effects(model, row, column, _length(n), self._as_fitted()._fold_in)
+        ratings, changes = effects(model, row, column, check_length(n), self._as_fitted()._fold_in)
         return ratings.to_frame()[["item", "rating"]].assign(effect=changes)
 
     @property
@@ -453,7 +453,3 @@ class Factorization(Estimator, ABC):
 
     def _by_item(self, array: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
         return tables.indexed("item", self._model.items, array, columns)
-
-
-def _length(n: Any) -> int:
-    return check_integer("The length of a list", n, 1)

@@ -12,17 +12,10 @@ from pandas.api.types import is_list_like
 from mmmf.data import Ids, Ratings
 from mmmf.data.cells import shown
 from mmmf.data.csr import Sparsity
-from mmmf.data.ids import as_array, spelling
+from mmmf.data.ids import as_array, one_or_many, spelling
 from mmmf.errors import InputError, warn_about
 from mmmf.io import Pairs, read_pairs
 from mmmf.model.recommendation import Filter
-
-
-def listed(ids: Any) -> Any:
-    """One id or many, as an array."""
-    if getattr(ids, "ndim", 1) > 1:
-        raise InputError("Give the ids as a list or a single column, not as a table.")
-    return as_array(ids if is_list_like(ids) else [ids])
 
 
 def read_filter(name: str, given: Any, items: Ids, users: np.ndarray, everyone: bool) -> Filter:
@@ -30,7 +23,7 @@ def read_filter(name: str, given: Any, items: Ids, users: np.ndarray, everyone: 
     if given is None:
         return Filter()
     pairs = _as_pairs(name, given, items)
-    ids = listed(given) if pairs is None else pairs.items
+    ids = one_or_many(given) if pairs is None else pairs.items
     columns = items.locate(ids)
     known = columns >= 0
     if name == "candidates" and not known.all():

@@ -10,10 +10,11 @@ import pandas as pd
 
 from mmmf import progress
 from mmmf.compute.threads import Pool
+from mmmf.data.ids import one_or_many
 from mmmf.errors import InputError, MMMFWarning, warn_about
-from mmmf.estimators.checks import check_integer
+from mmmf.estimators.checks import check_length
 from mmmf.estimators.fitted_state import Fitted
-from mmmf.estimators.list_filters import listed, read_filter
+from mmmf.estimators.list_filters import read_filter
 from mmmf.model.fitted import Model
 from mmmf.model.recommendation import ORDERS, Ranker, high_code, item_vectors, user_vectors
 
@@ -46,7 +47,7 @@ def recommendations(
 
     warn: of users whom the model has not seen.
     """
-    n, by = check_integer("The length of a list", n, 1), _order(fitted, by)
+    n, by = check_length(n), _order(fitted, by)
     fitted, ids, rows = _located(fitted, users)
     if warn:
         warn_about(ids[rows < 0], "These users are new, and get a newcomer's list")
@@ -114,7 +115,7 @@ def _located(fitted: Fitted, users: Any) -> tuple[Fitted, np.ndarray, np.ndarray
     if users is None:
         ids = fitted.model.users.index.to_numpy()
         return fitted, ids, np.arange(len(ids), dtype=np.int32)
-    ids = np.asarray(listed(users))
+    ids = np.asarray(one_or_many(users))
     fitted = fitted.serving(ids)
     return fitted, ids, fitted.model.users.locate(ids)
 

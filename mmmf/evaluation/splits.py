@@ -11,6 +11,7 @@ import pandas as pd
 
 from mmmf.data import Ratings
 from mmmf.data.cells import counted, number, shown
+from mmmf.data.ratings import is_dated
 from mmmf.errors import InputError, MMMFWarning
 
 # The published protocol trains on 5,000 of MovieLens 1M's 6,040 users.
@@ -107,11 +108,6 @@ def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[
         if not len(fold.train) or not len(fold.test):
             raise InputError(f"Too few users have two or more ratings for the {name} split.")
         yield fold
-
-
-def is_dated(times: np.ndarray | None) -> bool:
-    """Whether some of these times are later than others."""
-    return times is not None and bool(np.fmin.reduce(times) < np.fmax.reduce(times))
 
 
 def is_later(test: Ratings, train: Ratings | None) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mmmf import metrics
-from mmmf.evaluation.splits import RANDOM_SPLITS, is_dated
+from mmmf.data.ratings import is_dated
+from mmmf.evaluation.splits import RANDOM_SPLITS
 
 if TYPE_CHECKING:
     from mmmf.evaluation.measures import Evaluation

@@ -127,18 +127,9 @@ def _lowest(rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None) -> 
     return np.zeros(len(rows), np.uint8)
 
 
-def holes_of(wide: Wide, model: Model) -> Cells:
-    """Where `model` keeps the cells of `wide` that are to be filled."""
-    columns, rows = np.nonzero(wide.holes)
-    by_row, by_column = (model.items, model.users) if wide.is_turned else (model.users, model.items)
-    rows = by_row.locate(wide.users.index)[wide.row_users[rows]]
-    columns = by_column.locate(wide.items.index)[columns]
-    return Cells(columns, rows) if wide.is_turned else Cells(rows, columns)
-
-
 def filled_wide(wide: Wide, model: Model, levels: PairFunction, n_jobs: int | None) -> Any:
     """The table itself, with what `levels` says in its holes."""
-    predicted = holes_of(wide, model).map(levels, n_jobs)
+    predicted = Cells.of_pairs(wide.blanks, model, n_jobs).map(levels, n_jobs)
     if predicted.dtype.kind == "f":
         return wide.filled_with_means(predicted)
     return wide.filled(labelled(model, predicted))
@@ -148,6 +139,6 @@ def drawn_wide(
     wide: Wide, model: Model, draws: Iterable[PairFunction], seed: int, n_jobs: int | None
 ) -> Iterator[Any]:
     """The table, once for each of `draws`."""
-    cells, random = holes_of(wide, model), np.random.default_rng(seed)
+    cells, random = Cells.of_pairs(wide.blanks, model, n_jobs), np.random.default_rng(seed)
     for levels in draws:
         yield wide.filled(labelled(model, cells.map(levels, n_jobs)), random)

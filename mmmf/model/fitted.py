@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from mmmf.data import Ids, Ratings, Scale
-from mmmf.data.csr import CSR, group, grouping
+from mmmf.data.csr import CSR, group, grouping, spanned
 from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError
 from mmmf.model.arrays import require_array
@@ -223,8 +223,7 @@ class Model(ABC):
         """These users' training ratings, in time that does not grow with the others'."""
         ratings = self._sorted_ratings
         starts, stops = np.searchsorted(ratings.rows, np.array([rows, rows + 1], np.int32))
-        counts = stops - starts
-        return ratings.take(np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts))
+        return ratings.take(spanned(starts, stops)[1])
 
     @cached_property
     def _sorted_ratings(self) -> Ratings:

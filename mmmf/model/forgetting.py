@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pandas.api.types import is_list_like
 
 from mmmf.data import Ids
 from mmmf.data.cells import listed
-from mmmf.data.ids import as_array, spelling
+from mmmf.data.ids import one_or_many, spelling
 from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError, warn_about
 from mmmf.model.fitted import Model
@@ -55,9 +54,7 @@ def levels_without(levels: Any, items: Any) -> Any:
 
 
 def _as_ids(role: str, ids: Any) -> np.ndarray:
-    if getattr(ids, "ndim", 1) > 1:
-        raise InputError(f"Give the {role}s to forget as a list or one column, not as a table.")
-    return np.asarray(as_array([] if ids is None else ids if is_list_like(ids) else [ids]), object)
+    return np.asarray(one_or_many([] if ids is None else ids, f"{role}s to forget"), object)
 
 
 def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Model:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ratings
+from mmmf.data.csr import spanned
 from mmmf.model.arrays import require_array
 
 # In seconds: a screenful of ratings, a sitting, and a drift over the seasons.
@@ -48,10 +49,7 @@ class TemporalBias:
 
     def take(self, users: np.ndarray, ratings: Ratings | None) -> Self:
         """These users' rows, with no times but theirs, and only those of `ratings` if given."""
-        starts, stops = self.spans[users].T
-        counts = stops - starts
-        places = np.repeat(np.arange(len(users)), counts)
-        kept = np.arange(counts.sum()) + (stops - counts.cumsum())[places]
+        places, kept = spanned(*self.spans[users].T)
         if ratings is not None and ratings.times is not None:
             knots = pd.MultiIndex.from_arrays([users[places], self.times[kept]])
             rated = knots.isin(pd.MultiIndex.from_arrays([ratings.rows, ratings.times]))

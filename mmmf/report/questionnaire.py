@@ -16,7 +16,7 @@ from mmmf.evaluation import Evaluation
 from mmmf.model import psychometrics
 from mmmf.model.posterior import Posterior
 from mmmf.report.style import ACCENT, BASELINE, INK, LOW_TO_HIGH, MODEL, as_label, slant_labels
-from mmmf.solvers.gibbs.convergence import FEWEST_EFFECTIVE, WORST_R_HAT
+from mmmf.solvers.gibbs.convergence import FEWEST_EFFECTIVE, WORST_R_HAT, unsettled
 
 MOST_SHOWN = 120  # questions, from the first on
 _STRIPES = 600  # across the plot of gaps: each is one person, or the mean of several
@@ -57,7 +57,7 @@ def facts(evaluation: Evaluation) -> dict[str, Any]:
         "shown": min(len(gaps), MOST_SHOWN),
         "r_hat": found["r_hat"].max(),
         "ess": found["ess"].min(),
-        "poor": int(_are_poor(found).sum()),
+        "poor": int(unsettled(found.to_numpy()).sum()),
     }
 
 
@@ -190,14 +190,10 @@ def _convergence(table: pd.DataFrame, names: list[str]) -> Figure:
     figure, panels = _by_question(names, [1, 1])
     limits = {"r_hat": ("R-hat", WORST_R_HAT), "ess": ("Effective sample size", FEWEST_EFFECTIVE)}
     for axes, (column, (name, limit)) in zip(panels, limits.items(), strict=True):
-        colours = np.where(_are_poor(table), ACCENT, MODEL)
+        colours = np.where(unsettled(table.to_numpy()), ACCENT, MODEL)
         axes.scatter(table[column], range(len(names)), 22, colours, zorder=2)
         axes.axvline(limit, color=BASELINE, linestyle="--")
         axes.grid(axis="y", color="#e8ecf0")
         axes.set_xlabel(name)
     panels[1].set_xlim(0, None)
     return figure
-
-
-def _are_poor(diagnostics: pd.DataFrame) -> pd.Series:
-    return (diagnostics["r_hat"] > WORST_R_HAT) | (diagnostics["ess"] < FEWEST_EFFECTIVE)

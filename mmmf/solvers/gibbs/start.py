@@ -8,7 +8,7 @@ import pandas as pd
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids, Ratings
 from mmmf.data.csr import CSR, Sparsity, Transposed, group, transpose
-from mmmf.data.ratings import pair_keys
+from mmmf.data.ratings import is_dated, pair_keys
 from mmmf.data.shares import smoothed
 from mmmf.model.posterior import Marginals, Posterior
 from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
@@ -150,7 +150,7 @@ def _arrange(ratings: Ratings) -> tuple[tuple[CSR, Transposed], np.ndarray | Non
     The file's order plays no part. The codes become places on each item's own scale.
     """
     (n_users, n_items), times = ratings.shape, ratings.times
-    is_timed = times is not None and np.fmin.reduce(times) < np.fmax.reduce(times)
+    is_timed = is_dated(times)
     keys = pair_keys(ratings.rows, ratings.columns, ratings.shape)
     if times is not None and is_timed:
         ratings = ratings.take(np.lexsort((keys, times, ratings.rows)))
