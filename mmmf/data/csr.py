@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from mmmf.compute.kernels import kernel
-from mmmf.compute.simd import full, load, store
+from mmmf.compute.simd import AHEAD, CACHED, full, load, prefetch, store
 from mmmf.compute.threads import Pool
 
 # There are √(work / this) blocks: 20 for a million ratings, and 200 for a hundred million.
@@ -67,6 +67,16 @@ class Sparsity:
         """These rows' entries, as positions in `rows` and others. Row -1 has none."""
         owners, positions = spanned(self.starts[np.maximum(rows, 0)], self.starts[rows + 1])
         return owners, self.others[positions]
+
+    def repeats(self, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and the others of the entries that repeat an earlier one."""
+        is_repeat = np.empty(len(self.others), bool)
+        _mark_repeats(self.starts, self.others, np.full(n_columns, -1, np.int32), is_repeat)
+        entries = np.flatnonzero(is_repeat)
+        return self.rows_of(entries), self.others[entries]
+
+    def rows_of(self, entries: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts, entries, "right") - 1
 
     def sums(self, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
         result = np.empty((len(self), vectors.shape[1]), np.float32)
@@ -174,6 +184,16 @@ def _scatter(
 
 
 @kernel
+def _mark_repeats(
+    starts: np.ndarray, others: np.ndarray, last_rows: np.ndarray, is_repeat: np.ndarray
+) -> None:
+    for row in range(len(starts) - 1):
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            other = np.uint32(others[entry])
+            is_repeat[entry], last_rows[other] = last_rows[other] == row, row
+
+
+@kernel
 def _transpose(
     starts: np.ndarray,
     others: np.ndarray,
@@ -206,7 +226,10 @@ def _add_rows(
     for row in range(start, stop):
         for column in range(0, vectors.shape[1], STRIP):
             strip = full(load(vectors, 0, STRIP), 0)
-            for other in others[starts[row] : starts[row + 1]]:
+            for entry in range(starts[row], starts[row + 1]):
+                if vectors.size > CACHED:
+                    prefetch(vectors, (others[min(entry + AHEAD, len(others) - 1)], column), STRIP)
+                other = others[np.uint64(entry)]
                 if other < len(vectors):
                     strip += load(vectors, (other, column), STRIP)
             store(result, (row, column), strip)

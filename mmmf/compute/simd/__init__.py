@@ -19,6 +19,9 @@ from mmmf.compute.kernels import before_compiling
 
 # Entries are taken 16 at a time: two AVX2 registers, whose independent chains hide latency.
 LANES = 16
+# An array of more numbers than this falls out of the cache, so a walk over its rows prefetches
+# them, this many entries ahead.
+CACHED, AHEAD = 1 << 20, 16
 
 Vector = Any
 Function = Callable[[Vector], Vector]
@@ -41,6 +44,10 @@ def load_like(array: np.ndarray, index: Any, like: Vector) -> Vector:
 def store(array: np.ndarray, index: Any, vector: Vector) -> None:
     """Write the vector to consecutive elements from `array[index]` on."""
     array[index, : vector.shape[-1]] = vector
+
+
+def prefetch(array: np.ndarray, index: Any, width: int) -> None:
+    """Start to bring into the cache what `load` would read, without waiting for it."""
 
 
 def full(like: Vector, number: Any) -> Vector:

@@ -6,8 +6,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from mmmf.compute.simd import load, load_like, store
-from mmmf.compute.simd.vectors import VectorType, compile_as
+from mmmf.compute.alignment import CACHE_LINE
+from mmmf.compute.simd import load, load_like, prefetch, store
+from mmmf.compute.simd.vectors import INT, VectorType, compile_as
 
 
 def _address(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
@@ -36,6 +37,17 @@ def _store(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> 
     builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
 
 
+def _prefetch(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+    array, _, width = signature.args
+    start = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [start.type, INT, INT, INT])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for byte in range(0, width.literal_value * array.dtype.bitwidth // 8, CACHE_LINE):
+        # The three numbers mean: to be read, into the second-level cache, as data.
+        builder.call(function, [builder.gep(start, [INT(byte)]), INT(0), INT(2), INT(1)])
+
+
+compile_as(prefetch, lambda array, index, width: types.void, _prefetch, literal=True)
 compile_as(
     load, lambda array, _, width: VectorType(array.dtype, width.literal_value), _load, literal=True
 )

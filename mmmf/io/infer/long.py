@@ -9,6 +9,7 @@ import pandas as pd
 
 from mmmf.data.cells import counted, shown
 from mmmf.data.coding import BLOCK, recode, squeeze
+from mmmf.data.csr import Sparsity, grouping
 from mmmf.data.ids import Ids, tidy
 from mmmf.data.ratings import Ratings, pair_keys
 from mmmf.errors import InputError, MMMFWarning
@@ -21,6 +22,8 @@ from mmmf.io.infer.weights import read_weights
 from mmmf.io.keywords import Options
 
 _ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
+# Sorting this many pairs takes as long as loading the kernels that need no sort.
+_MOST_SORTED = 1 << 22
 
 
 def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
@@ -102,18 +105,23 @@ def latest(
 
 def repeated(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The positions of all ratings whose pair occurs more than once."""
-    keys = pair_keys(rows, columns, shape)
-    if (keys[1:] > keys[:-1]).all():
-        return np.empty(0, np.intp)
-    keys.sort()
-    twice = pd.Index(keys[1:][keys[1:] == keys[:-1]]).unique()
-    del keys
+    twice = pd.Index(_keys_of_repeats(rows, columns, shape)).unique()
     found = [np.empty(0, np.intp)]
     for start in range(0, len(rows) if len(twice) else 0, BLOCK):
         block = slice(start, start + BLOCK)
         is_twice = twice.get_indexer(pair_keys(rows[block], columns[block], shape)) >= 0
         found.append(start + np.flatnonzero(is_twice))
     return np.concatenate(found)
+
+
+def _keys_of_repeats(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    if len(rows) > _MOST_SORTED:
+        starts, grouped = grouping(rows, shape[0])
+        return pair_keys(*Sparsity(starts, grouped(columns)).repeats(shape[1]), shape)
+    keys = pair_keys(rows, columns, shape)
+    if not (keys[1:] > keys[:-1]).all():
+        keys.sort()
+    return keys[1:][keys[1:] == keys[:-1]]
 
 
 def _latest(

@@ -38,9 +38,7 @@ class Pull(NamedTuple):
     limits: Limits
     personal: bool  # whether users have cuts of their own to fit
     are_thresholds: bool  # whether raising all of them is the same as lowering the scores
-    floor: (
-        float  # added to curvatures: keeps a step finite where the loss is flat and nothing pulls
-    )
+    floor: float  # added to curvatures, for where the loss is flat and nothing pulls
 
     @classmethod
     def of(

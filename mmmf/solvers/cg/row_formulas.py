@@ -12,7 +12,7 @@ import numpy as np
 
 from mmmf.compute.alignment import aligned_zeros
 from mmmf.compute.kernels import formula
-from mmmf.compute.simd import LANES, Vector, full, load, load_like, store, total
+from mmmf.compute.simd import CACHED, LANES, Vector, full, load, load_like, prefetch, store, total
 from mmmf.solvers.cg.parameters import Half, Measures
 
 # At rank 32, a chunk's factors fill half of an L1 cache.
@@ -110,7 +110,7 @@ def scatter(factors: np.ndarray, scratch: Scratch, n: int, centre: Vector, p: Ve
 
 
 @cache
-def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
+def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
     @formula
     def measure(
         half: Half,
@@ -132,16 +132,23 @@ def make_measure(terms: Callable[..., Any]) -> Callable[..., Any]:
             own_cut = half.cuts[row if half.by_user and cuts_differ else 0, cut]
             store(scratch.cuts, (0, cut), full(zero, own_cut))
         has_tiles = cuts_differ and not half.by_user
+        ahead = _CHUNK if half.other.factors.size > CACHED else 0
         stride, n_sampled = 1 + max(stop - start - 1, 0) // len(scratch.sampled), 0
         loss, slopes, curvatures = 0.0, zero, zero
         gradient = coupling = full(factors, 0)
         for first in range(start, stop, _CHUNK):
             n, values = min(_CHUNK, stop - first), zero
             others = rows.others[first : first + n]
+            coming = rows.others[first + n : first + n + ahead]
             gather(half, rows, first, n, factors, scratch)
             if has_tiles:
                 gather_cuts(half.cuts, others, scratch.cuts)
             for at in range(0, n, LANES):
+                for other in coming[at : at + LANES]:  # they arrive while the loss is worked out
+                    prefetch(half.other.factors, np.uint32(other), width)
+                    prefetch(half.other.offsets, np.uint32(other), 1)
+                    if has_tiles:
+                        prefetch(half.cuts, np.uint32(other), 1)
                 z, y = load(scratch.scores, at, LANES) + offset, load(scratch.levels, at, LANES)
                 weight = load(scratch.weights, at, LANES)
                 cuts = scratch.cuts[at // LANES if has_tiles else 0]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmmf.compute.kernels import kernel
-from mmmf.compute.simd import full, load, store
+from mmmf.compute.simd import AHEAD, CACHED, full, load, prefetch, store
 from mmmf.solvers.cg.newton import move_cuts, n_own_cuts, newton_step, prior_terms
 from mmmf.solvers.cg.parameters import Embedding, Half, Measures
 from mmmf.solvers.cg.row_formulas import CSRArrays, Scratch, make_measure, weight_of
@@ -33,14 +33,12 @@ class Effort(NamedTuple):
     # A step that moves the scores by a smaller mean square than this is not checked, and is the
     # last. The row's loss is then the quadratic model's, and its other measures are from before.
     trust: float = 0.0
-    turn: int = (
-        0  # which sample: one that stayed the same would keep its errors, and they would grow
-    )
+    turn: int = 0  # which sample: one that stayed the same would let its errors grow
 
 
 @cache
 def make_improve(terms: Callable[..., Any], width: int) -> Callable[..., None]:
-    measure = make_measure(terms)
+    measure = make_measure(terms, width)
 
     @kernel
     def improve(
@@ -89,7 +87,7 @@ def make_improve(terms: Callable[..., Any], width: int) -> Callable[..., None]:
 
 @cache
 def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., None]:
-    measure = make_measure(terms)
+    measure = make_measure(terms, width)
 
     @kernel
     def differentiate(
@@ -123,6 +121,10 @@ def make_power_step(width: int) -> Callable[..., None]:
             moments = sums = full(spread, 0)
             residuals = n = np.float32(0)
             for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+                if half.other.factors.size > CACHED:
+                    coming = rows.others[min(np.int64(entry) + AHEAD, len(rows.others) - 1)]
+                    prefetch(half.other.factors, coming, width)
+                    prefetch(half.other.offsets, coming, 1)
                 other, weight = np.uint32(rows.others[entry]), weight_of(rows.weights, entry)
                 residual = weight * (targets[rows.codes[entry]] - half.other.offsets[other])
                 v = load(half.other.factors, other, width)

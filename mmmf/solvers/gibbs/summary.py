@@ -162,7 +162,7 @@ def _probes(rated: CSR, gaps: Gaps | None) -> tuple[np.ndarray, np.ndarray]:
         step = 1 + len(gaps.rows) // _PROBES
         return gaps.rows[::step], gaps.columns[::step]
     entries = np.linspace(0, rated.starts[-1] - 1, _PROBES).astype(int)
-    return np.searchsorted(rated.starts, entries, "right") - 1, rated.others[entries]
+    return rated.rows_of(entries), rated.others[entries]
 
 
 def present_draw(chain: Chain, ratings: Ratings) -> Posterior:
