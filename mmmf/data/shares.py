@@ -7,7 +7,8 @@ from mmmf.data.ratings import Ratings
 
 def histograms(owners: np.ndarray, codes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The count of each level among each owner's ratings: owners × levels."""
-    cells = owners * np.int64(shape[1]) + codes
+    cells = owners * np.int64(shape[1])
+    cells += codes
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 

@@ -49,7 +49,8 @@ class SideFeatures:
         """A row of features for each row of `rated`, which may have more rows than `ids`."""
         stated = np.zeros((len(rated), 1 + self.table.shape[1]), np.float32)
         stated[:, 0], stated[: len(ids), 1:] = 1, self.stated(ids)
-        observed = behaviour(rated, self.projection, pool) - self.centre
+        observed = behaviour(rated, self.projection, pool)
+        observed -= self.centre
         unrated = rated.counts == 0
         observed[unrated] = stated[unrated] @ self.guess
         return np.hstack([stated, observed])
@@ -109,4 +110,6 @@ class SideFeatures:
 def behaviour(rated: Incidence, projection: np.ndarray, pool: Pool | None) -> np.ndarray:
     """Each row's log count and pattern, not yet centred."""
     counts = np.maximum(rated.counts, 1).astype(np.float32)[:, None]
-    return np.hstack([np.log(counts), rated.sums(projection, pool) / np.sqrt(counts)])
+    pattern = rated.sums(projection, pool)
+    pattern /= np.sqrt(counts)
+    return np.hstack([np.log(counts), pattern])

@@ -82,7 +82,9 @@ def _guess(
     ridge = np.diag(np.append(0, np.full(stated.shape[1] - 1, _GUESS_RIDGE))).astype(np.float32)
     weighted = stated.T * weights
     guess = np.linalg.solve(weighted @ stated + ridge, weighted @ observed)
-    doubt = weights @ np.square(observed - stated @ guess) / len(weights)
+    errors = stated @ guess
+    errors -= observed
+    doubt = weights @ np.square(errors, out=errors) / len(weights)
     return guess, np.pad(doubt, (stated.shape[1], 0))
 
 
@@ -106,13 +108,18 @@ def _projection(
     row_scale = np.maximum(rated.counts, 1).astype(np.float32)[:, None] ** -0.5
     column_scale = np.maximum(transposed.counts, 1).astype(np.float32)[:, None] ** -0.25
     left = random.standard_normal((len(rated), width), np.float32)
-    for _ in range(_POWER_STEPS + 1):
-        right = column_scale * transposed.sums(row_scale * left, pool)
-        projection = column_scale * (right @ _whitening(right, rank))
-        left = row_scale * rated.sums(projection, pool)
+    for step in range(_POWER_STEPS + 1):
+        left *= row_scale
+        projection = transposed.sums(left, pool)
+        projection *= column_scale
+        projection = projection @ _whitening(projection, rank)
+        projection *= column_scale
+        left = rated.sums(projection, pool)
+        left *= row_scale
         rotation = _whitening(left, rank)
-        left = left @ rotation
-    return projection @ rotation * np.float32(n_rows**0.5)
+        if step < _POWER_STEPS:
+            left = left @ rotation
+    return projection @ (rotation * np.float32(n_rows**0.5))
 
 
 def _whitening(vectors: np.ndarray, rank: int) -> np.ndarray:

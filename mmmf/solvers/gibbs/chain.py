@@ -6,6 +6,8 @@ drawn from the prior and take no part in learning it.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -15,18 +17,16 @@ from mmmf.compute.threads import Pool
 from mmmf.data.csr import CSR, Sparsity, Transposed
 from mmmf.model.normal import standard_normals
 from mmmf.model.side_features import SideFeatures
+from mmmf.solvers.gibbs.blocks import map_blocks
 from mmmf.solvers.gibbs.conditionals import RowBlock, RowBuffers
 from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState
-from mmmf.solvers.gibbs.log_gaps import GapStep
 from mmmf.solvers.gibbs.priors import Gamma, PriorRegression, Priors
-from mmmf.solvers.gibbs.sweep_kernels import draw_items, draw_items_and_gaps, make_draw_users
+from mmmf.solvers.gibbs.sweep_kernels import Raters, draw_items, draw_items_and_gaps, make_draw_users
 from mmmf.solvers.gibbs.temporal import TemporalBiasState
 from mmmf.solvers.gibbs.user_thresholds import UserThresholdState
 
 Rated = TypeVar("Rated", bound=Sparsity)
-# On fewer ratings, setting up blocks would cost more than threads gain.
-_FEWEST_TO_SHARE = 1 << 16
-NO_TEMPORAL_BIAS = np.zeros(0, np.float32)
+_NO_PROCESSES = np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
 
 
 @dataclass(eq=False)
@@ -43,10 +43,14 @@ class SideState(Generic[Rated]):
     noise_prior: Gamma
     sums: np.ndarray = field(init=False)  # of the vectors' conditional means
 
+    CHANGING = "prior", "vectors", "noise", "sums"
+
     def __post_init__(self) -> None:
         self.sums = np.zeros_like(self.vectors)
+        self._spare: SimpleQueue[RowBuffers] = SimpleQueue()
         self._counted = self.tightness * (self.rated.counts > 0)
-        self._gram = (self.features.T * self._counted) @ self.features
+        blocks = (slice(*block) for block in self.rated.blocks)
+        self._gram = sum((self.features[at].T * self._counted[at]) @ self.features[at] for at in blocks)
 
     def draw_rows(
         self,
@@ -57,8 +61,7 @@ class SideState(Generic[Rated]):
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """`run` each block with a stream of its own; return the sums that `draw_prior` takes."""
 
-        def draw_block(job: tuple[tuple[int, int], np.random.Generator]) -> tuple:
-            (start, stop), stream = job
+        def draw_block(start: int, stop: int, stream: np.random.Generator) -> tuple:
             rows = slice(start, stop)
             features, vectors = self.features[rows], self.vectors[rows]
             shapes = self.noise_prior.shape + self.rated.counts[rows] / 2
@@ -74,17 +77,18 @@ class SideState(Generic[Rated]):
                 gammas=stream.standard_gamma(shapes),
                 noise_rate=float(self.noise_prior.rate),
             )
-            scratch = RowBuffers.of(self.rated.counts[rows].max(), vectors.shape[1], n_gaps)
+            try:
+                scratch = self._spare.get_nowait()
+            except Empty:
+                scratch = RowBuffers.of(self.rated.counts.max(), vectors.shape[1], n_gaps)
             run(rows, block, scratch, stream)
+            self._spare.put(scratch)
             counted = self._counted[rows]
             apart = np.subtract(vectors, block.prior_means, out=block.prior_means)
             squares = counted @ np.square(apart, out=apart)
             return features.T @ np.multiply(counted[:, None], vectors, out=apart), squares
 
-        if len(self.rated.others) < _FEWEST_TO_SHARE:
-            return [draw_block(((0, len(self.rated)), random))]
-        blocks = self.rated.blocks
-        return pool.map(draw_block, zip(blocks, random.spawn(len(blocks)), strict=True))
+        return map_blocks(draw_block, self.rated, random, pool)
 
     def draw_prior(
         self, parts: list[tuple[np.ndarray, np.ndarray]], slack: float, random: np.random.Generator
@@ -101,28 +105,30 @@ class Chain:
     thresholds: UserThresholdState | ItemThresholdState
     temporal_bias: TemporalBiasState | None
     priors: Priors
-    random: np.random.Generator
+    seed: int
+
+    CHANGING = "sweeps", "users", "items", "thresholds", "temporal_bias", "positions"
 
     def __post_init__(self) -> None:
-        # Each rating's residual and its user's precision, side by side for the items' kernel.
-        self._latents = np.zeros((len(self.users.rated.others), 2), np.float32)
+        # Each latent's distance from its score.
+        self._residuals = np.zeros(len(self.users.rated.others), np.float32)
         # A latent that is a share f of the way up level k, which is gap k − 1, is at k − 1 + f.
         self.positions = self.users.rated.codes - np.float32(0.5)
-        self._step: GapStep | None = None
-        self._streams = self.random.spawn(2)  # for the two sides' priors
+        self.sweeps = 0
 
     def sweep(self, pool: Pool, slack: float = 0.0) -> float:
         """Draw everything once, and return the log-loss of the ratings under the state before.
 
         `slack` is added to the rows' prior variance, which keeps a young chain from collapsing.
         """
-        users, items, thresholds, random = self.users, self.items, self.thresholds, self.random
-        log_gaps, latents, temporal_bias = thresholds.log_gaps, self._latents, self.temporal_bias
+        # Each sweep has a stream of its own, so that a checkpoint need hold no generator.
+        random = self.random = np.random.default_rng([self.seed, self.sweeps])
+        users, items, thresholds, bias = self.users, self.items, self.thresholds, self.temporal_bias
         draw_users, levels = make_draw_users(thresholds.set_bounds), thresholds.levels()
-        likelihoods = np.empty(len(users.rated))
+        log_gaps, likelihoods = thresholds.log_gaps, np.empty(len(users.rated))
         # Stretches move in every other sweep, which saves a fifth of a questionnaire's time.
-        rests = self._step and isinstance(thresholds, ItemThresholdState)
-        step = self._step = None if rests else log_gaps.step()
+        rests = self.sweeps % 2 and isinstance(thresholds, ItemThresholdState)
+        step = None if rests else log_gaps.step()
 
         def run_users(
             rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator
@@ -133,50 +139,53 @@ class Chain:
                 levels,
                 users.rated.others,
                 users.rated.codes,
-                NO_TEMPORAL_BIAS if temporal_bias is None else temporal_bias.temporal_bias,
+                *(_NO_PROCESSES if bias is None else (bias.amplitudes, bias.processes)),
                 items.vectors,
                 items.noise,
                 stream.random(block.starts[-1] - block.starts[0] + LANES, np.float32),
-                latents,
+                self._residuals,
                 self.positions,
                 likelihoods[rows],
                 scratch,
             )
 
         user_sums = users.draw_rows(run_users, len(log_gaps.mean), random, pool)
-        if temporal_bias is not None:
-            temporal_bias.draw(
-                latents, 1 / items.noise, self.priors.temporal_deviation, random, pool
-            )
-        item_sums = self._draw_items(pool)
+        if bias is not None:
+            noise, deviation = (users.noise, items.noise), self.priors.temporal_deviation
+            bias.draw(self.sweeps, self._residuals, noise, deviation, random, pool)
+        item_sums = self._draw_items(random, pool)
 
-        jobs = zip((users, items), (user_sums, item_sums), self._streams, strict=True)
-        pool.map(lambda job: job[0].draw_prior(job[1], slack, job[2]), jobs)
+        jobs: list[Callable[[np.random.Generator], None]] = [
+            partial(users.draw_prior, user_sums, slack),
+            partial(items.draw_prior, item_sums, slack),
+        ]
         if step:
-            log_gaps.draw_prior(users.rated.counts > 0, self.priors, random)
-        return float(-likelihoods.sum() / len(latents))
+            jobs.insert(0, partial(log_gaps.draw_prior, users.rated.counts > 0, self.priors))
+        pool.map(lambda job: job[0](job[1]), zip(jobs, random.spawn(len(jobs)), strict=True))
+        self.sweeps += 1
+        return float(-likelihoods.sum() / len(self._residuals))
 
     def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """u·v + both offsets."""
         u, v = self.users.vectors.take(rows, 0), self.items.vectors.take(columns, 0)
         return np.einsum("ij,ij->i", u[:, :-1], v[:, :-1]) + u[:, -1] + v[:, -1]
 
-    def _draw_items(self, pool: Pool) -> list[tuple[np.ndarray, np.ndarray]]:
-        rated, thresholds = self.items.rated, self.thresholds
-        given = rated.others, rated.places, self._latents, self.users.vectors
+    def _draw_items(
+        self, random: np.random.Generator, pool: Pool
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        users, items, thresholds = self.users, self.items, self.thresholds
+        rated = items.rated
+        raters = Raters(rated.others, rated.places, self._residuals, users.vectors, users.noise)
         if isinstance(thresholds, UserThresholdState):
-            return self.items.draw_rows(
-                lambda _, block, scratch, __: draw_items(block, *given, scratch),
-                0,
-                self.random,
-                pool,
+            return items.draw_rows(
+                lambda _, block, scratch, __: draw_items(block, raters, scratch), 0, random, pool
             )
-        stretches, rates = thresholds.stretches(), thresholds.draw_rates(self.priors, self.random)
+        stretches, rates = thresholds.stretches(), thresholds.draw_rates(self.priors, random)
 
         def run(
             rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator
         ) -> None:
             gaps = thresholds.block(rows, rates, self.priors, stream)
-            draw_items_and_gaps(block, gaps, stretches, self.positions, *given, scratch)
+            draw_items_and_gaps(block, gaps, stretches, self.positions, raters, scratch)
 
-        return self.items.draw_rows(run, stretches.shape[1], self.random, pool)
+        return items.draw_rows(run, stretches.shape[1], random, pool)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mmmf.compute.kernels import formula
+from mmmf.compute.simd import LANES, exp, full, load, store
 from mmmf.model.normal import standard_normals
+from mmmf.solvers.gibbs.conditionals import padded
 from mmmf.solvers.gibbs.priors import Priors
 
 # A step's variance times the information in a user's ratings, summed over the gaps. About a third
@@ -18,12 +20,12 @@ class GapStep(NamedTuple):
     """Axes on which the prior is standard and the information about diagonal."""
 
     mean: np.ndarray
-    to_standard: np.ndarray  # axes × gaps
+    to_standard: np.ndarray  # gaps × axes
     from_standard: np.ndarray  # axes × gaps
     reach: np.ndarray  # on each axis, the variance of a step by a user with one rating
 
 
-_NO_STEP = GapStep(np.empty(0), np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
+_NO_STEP = GapStep(np.empty(0), *np.empty((2, 0, 0), np.float32), np.empty(0, np.float32))
 
 
 class GapBlock(NamedTuple):
@@ -33,15 +35,15 @@ class GapBlock(NamedTuple):
     log_gaps: np.ndarray
     normals: np.ndarray
     bars: np.ndarray  # the gain in log-likelihood above which the proposal is accepted
-    proposed: np.ndarray
-    gaps: np.ndarray  # current | proposed, with three spare places
+    steps: np.ndarray  # the proposal's, on the axes | in the log gaps
+    gaps: np.ndarray  # current | proposed, with three spare places or more
 
     @classmethod
     def of(
         cls, step: GapStep, log_gaps: np.ndarray, normals: np.ndarray, bars: np.ndarray
     ) -> "GapBlock":
-        room = np.empty(log_gaps.shape[1]), np.empty((2, log_gaps.shape[1] + 3), np.float32)
-        return cls(step, log_gaps, normals, bars, *room)
+        room = np.zeros((2, 2, padded(log_gaps.shape[1] + 3)), np.float32)
+        return cls(step, log_gaps, normals, bars, room[0], room[1])
 
 
 def gap_step(usage: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> GapStep:
@@ -49,8 +51,10 @@ def gap_step(usage: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> Gap
     root = np.sqrt(usage)
     information, axes = np.linalg.eigh(covariance * root * root[:, None])
     lengths, axes = np.sqrt(information)[:, None], np.ascontiguousarray(axes.T)
-    reach = _REACH / (len(root) * information)
-    return GapStep(mean, axes * root / lengths, axes / root * lengths, reach)
+    reach = (_REACH / (len(root) * information)).astype(np.float32)
+    maps = np.zeros((2, len(root), padded(len(root))), np.float32)  # rows of whole vectors
+    maps[:, :, : len(root)] = (axes * root / lengths).T, axes / root * lengths
+    return GapStep(mean, maps[0], maps[1], reach)
 
 
 @dataclass(eq=False)
@@ -59,6 +63,8 @@ class LogGaps:
     usage: np.ndarray
     mean: np.ndarray
     covariance: np.ndarray
+
+    CHANGING = "values", "mean", "covariance"
 
     def step(self) -> GapStep:
         return gap_step(self.usage, self.mean, self.covariance)
@@ -92,32 +98,42 @@ class LogGaps:
 
 
 @formula
+def _multiply(vector: np.ndarray, matrix: np.ndarray, result: np.ndarray) -> None:
+    for at in range(0, matrix.shape[1], LANES):
+        product = full(load(result, at, LANES), 0)
+        for row in range(len(matrix)):
+            product += vector[row] * load(matrix, (row, at), LANES)
+        store(result, at, product)
+
+
+@formula
 def propose(block: GapBlock, row: int, count: int) -> None:
-    """Fill `proposed` and `gaps` by a step that keeps the prior, so the likelihood alone judges it.
+    """Fill `steps` and `gaps` by a step that keeps the prior, so the likelihood alone judges it.
 
     On each axis the step is as long as the user's ratings allow, up to a fresh draw from the prior.
     """
-    step, current, proposed = block.step, block.log_gaps[row], block.proposed
+    step, current, one = block.step, block.log_gaps[row], np.float32(1)
+    on_axes, in_gaps = block.steps[0], block.steps[1]
+    for gap in range(len(step.mean)):
+        in_gaps[gap] = current[gap] - step.mean[gap]
+    _multiply(in_gaps, step.to_standard, on_axes)
+    for axis in range(len(step.reach)):
+        fresh = min(one, step.reach[axis] / np.float32(max(count, 1)))
+        shrunk = (np.sqrt(one - fresh) - one) * on_axes[axis]
+        on_axes[axis] = shrunk + np.sqrt(fresh) * block.normals[row, axis]
+    _multiply(on_axes, step.from_standard, in_gaps)
+    for at in range(0, len(current), LANES):
+        store(block.gaps, (0, at), full(load(in_gaps, at, LANES), 0))
     for gap in range(len(current)):
-        block.gaps[0, gap] = block.gaps[1, gap] = np.exp(np.float32(current[gap]))
-    if not len(step.mean):
-        return
-    for gap in range(len(current)):
-        proposed[gap] = step.mean[gap]
-    for axis in range(len(current)):
-        standard = 0.0
-        for gap in range(len(current)):
-            standard += step.to_standard[axis, gap] * (current[gap] - step.mean[gap])
-        fresh = min(1.0, step.reach[axis] / max(count, 1))
-        standard = np.sqrt(1 - fresh) * standard + np.sqrt(fresh) * block.normals[row, axis]
-        for gap in range(len(current)):
-            proposed[gap] += standard * step.from_standard[axis, gap]
-    for gap in range(len(current)):
-        block.gaps[1, gap] = np.exp(np.float32(proposed[gap]))
+        block.gaps[0, gap] = current[gap]
+    for at in range(0, len(current), LANES):
+        logs = load(block.gaps, (0, at), LANES)
+        store(block.gaps, (0, at), exp(logs))
+        store(block.gaps, (1, at), exp(logs + load(in_gaps, at, LANES)))
 
 
 @formula
 def move(block: GapBlock, row: int, share: float) -> None:
     """Go this share of the way to the proposal."""
-    for gap in range(len(block.proposed)):
-        block.log_gaps[row, gap] += share * (block.proposed[gap] - block.log_gaps[row, gap])
+    for gap in range(block.log_gaps.shape[1]):
+        block.log_gaps[row, gap] += share * block.steps[1, gap]

@@ -7,8 +7,8 @@ import pandas as pd
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids, Ratings
-from mmmf.data.csr import CSR, Sparsity, Transposed, group, transpose
-from mmmf.data.ratings import is_dated, pair_keys
+from mmmf.data.csr import CSR, Sparsity, Transposed, group, grouping, transpose
+from mmmf.data.ratings import is_dated
 from mmmf.data.shares import smoothed
 from mmmf.model.posterior import Marginals, Posterior
 from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
@@ -78,7 +78,7 @@ def fresh(
         temporal_bias = (
             None if times is None else TemporalBiasState(users.rated, times, _AMPLITUDES)
         )
-        yield Chain(users, items, thresholds, temporal_bias, priors, random.spawn(1)[0])
+        yield Chain(users, items, thresholds, temporal_bias, priors, _seed(random))
 
 
 def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, pool: Pool) -> Chain:
@@ -108,7 +108,11 @@ def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, poo
     )
     amplitudes = _AMPLITUDES if model.temporal_bias is None else model.temporal_bias.amplitudes
     temporal_bias = None if times is None else TemporalBiasState(users.rated, times, amplitudes)
-    return Chain(users, items, thresholds, temporal_bias, priors, random)
+    return Chain(users, items, thresholds, temporal_bias, priors, _seed(random))
+
+
+def _seed(random: np.random.Generator) -> int:
+    return int(random.integers(2**63))
 
 
 def _side_state(
@@ -149,16 +153,18 @@ def _arrange(ratings: Ratings) -> tuple[tuple[CSR, Transposed], np.ndarray | Non
 
     The file's order plays no part. The codes become places on each item's own scale.
     """
-    (n_users, n_items), times = ratings.shape, ratings.times
-    is_timed = is_dated(times)
-    keys = pair_keys(ratings.rows, ratings.columns, ratings.shape)
-    if times is not None and is_timed:
-        ratings = ratings.take(np.lexsort((keys, times, ratings.rows)))
-    elif (keys[1:] < keys[:-1]).any():
-        ratings = ratings.take(np.argsort(keys))
-    del keys
-    codes, scale = ratings.codes, ratings.scale
+    (n_users, n_items), codes, scale = ratings.shape, ratings.codes, ratings.scale
     if scale.is_mixed:
         codes = scale.places.astype(np.uint8)[scale.kinds_of(ratings.items)[ratings.columns], codes]
-    by_user = group(ratings.rows, ratings.columns, codes, n_users + 1)
-    return (by_user, transpose(by_user, n_items + 1)), ratings.times if is_timed else None
+    times = ratings.times if is_dated(ratings.times) else None
+    if times is None:
+        by_user = group(ratings.rows, ratings.columns, codes, n_users + 1)
+        if not by_user.is_in_order:
+            by_user = by_user.transposed(n_items).transposed(n_users + 1)
+    else:
+        order = grouping(ratings.columns, n_items)[1](np.arange(len(times), dtype=np.uint32))
+        order = order[np.argsort(times[order], kind="stable")]
+        starts, grouped = grouping(ratings.rows[order], n_users + 1)
+        order = grouped(order)
+        by_user, times = CSR(starts, ratings.columns[order], codes[order]), times[order]
+    return (by_user, transpose(by_user, n_items + 1)), times

@@ -74,7 +74,7 @@ class Summary:
             for sums, part in zip(self._thresholds, chain.thresholds.state(), strict=True):
                 sums += part
             if chain.temporal_bias is not None:
-                chain.temporal_bias.keep()
+                chain.temporal_bias.keep(chain.sweeps - 1)
             if self.sweeps % _BATCH == 0:
                 self._add_batch(chain, pool)
 

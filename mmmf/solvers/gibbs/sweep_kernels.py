@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,21 @@ from mmmf.solvers.gibbs.log_gaps import GapBlock, move, propose
 
 
 @formula
+def load_others(
+    others: np.ndarray, vectors: np.ndarray, noise: np.ndarray, scratch: RowBuffers
+) -> int:
+    """Put the other side of a row's ratings in `scratch`, and return their padded number."""
+    length = padded(len(others))
+    for i in range(len(others)):
+        other = np.uint32(others[i])
+        scratch.others[i], scratch.weights[i] = other, np.float32(1) / noise[other]
+    for i in range(len(others), length):
+        scratch.others[i] = scratch.codes[i] = scratch.weights[i] = scratch.residuals[i] = 0
+    gather(vectors, scratch.others, length, scratch.columns)
+    return length
+
+
+@formula
 def load_user(
     others: np.ndarray,
     codes: np.ndarray,
@@ -29,16 +45,9 @@ def load_user(
     item_noise: np.ndarray,
     scratch: RowBuffers,
 ) -> int:
-    """Put one user's ratings and their items in `scratch`, and return their padded number."""
-    length = padded(len(others))
-    for i in range(len(others)):
-        item = np.uint32(others[i])
-        scratch.others[i], scratch.codes[i] = item, codes[i]
-        scratch.weights[i] = np.float32(1) / item_noise[item]
-    for i in range(len(others), length):
-        scratch.others[i] = scratch.codes[i] = scratch.weights[i] = 0
-    gather(items, scratch.others, length, scratch.columns)
-    return length
+    for i in range(len(codes)):
+        scratch.codes[i] = codes[i]
+    return load_others(others, items, item_noise, scratch)
 
 
 @cache
@@ -50,11 +59,12 @@ def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
         levels: np.ndarray,
         others: np.ndarray,
         codes: np.ndarray,
-        temporal_bias: np.ndarray,
+        amplitudes: np.ndarray,
+        processes: np.ndarray,
         items: np.ndarray,
         item_noise: np.ndarray,
         uniforms: np.ndarray,
-        latents: np.ndarray,
+        residuals: np.ndarray,
         positions: np.ndarray,
         likelihoods: np.ndarray,
         scratch: RowBuffers,
@@ -66,8 +76,10 @@ def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
             length = load_user(others[first:stop], codes[first:stop], items, item_noise, scratch)
             for i in range(length):
                 scratch.scores[i] = 0
-            for i, shift in enumerate(temporal_bias[first:stop]):
-                scratch.scores[i] = shift
+            for which, amplitude in enumerate(amplitudes):
+                process = processes[which, first:stop]
+                for i in range(count):
+                    scratch.scores[i] += amplitude * process[i]
             add_scores(block.vectors[row], length, scratch)
 
             propose(gaps, row, count)
@@ -85,9 +97,8 @@ def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
             draw_latents(accepted, precision, scratch.uniforms, length, scratch)
 
             draw_row(block, row, length, scratch)
-            own, precision = latents[first:stop], np.float32(1) / block.noise[row]
             for i in range(count):
-                own[i, 0], own[i, 1] = scratch.residuals[i], precision
+                residuals[np.uint64(first + i)] = scratch.residuals[i]
                 positions[np.uint64(first + i)] = (
                     np.float32(scratch.codes[i]) - np.float32(1) + scratch.fractions[i]
                 )
@@ -95,42 +106,32 @@ def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
     return draw_users
 
 
+class Raters(NamedTuple):
+    """What the items' kernels need of the users and their ratings."""
+
+    others: np.ndarray  # by item
+    places: np.ndarray  # by item: where each rating is in `residuals`
+    residuals: np.ndarray
+    vectors: np.ndarray
+    noise: np.ndarray
+
+
 @formula
-def _draw_item(
-    block: RowBlock,
-    row: int,
-    others: np.ndarray,
-    entries: np.ndarray,
-    latents: np.ndarray,
-    users: np.ndarray,
-    scratch: RowBuffers,
-) -> int:
-    first = block.starts[row]
-    count = block.starts[row + 1] - first
-    length = padded(count)
-    for i in range(count):
-        entry = entries[np.uint64(first + i)]
-        scratch.others[i] = others[np.uint64(first + i)]
-        scratch.residuals[i], scratch.weights[i] = latents[entry, 0], latents[entry, 1]
-    for i in range(count, length):
-        scratch.others[i] = scratch.weights[i] = scratch.residuals[i] = 0
-    gather(users, scratch.others, length, scratch.columns)
+def _draw_item(block: RowBlock, row: int, raters: Raters, scratch: RowBuffers) -> int:
+    first, stop = block.starts[row], block.starts[row + 1]
+    places = raters.places[first:stop]
+    for i in range(len(places)):
+        scratch.residuals[i] = raters.residuals[places[i]]
+    length = load_others(raters.others[first:stop], raters.vectors, raters.noise, scratch)
     draw_row(block, row, length, scratch)
     return length
 
 
 @kernel
-def draw_items(
-    block: RowBlock,
-    others: np.ndarray,
-    entries: np.ndarray,
-    latents: np.ndarray,
-    users: np.ndarray,
-    scratch: RowBuffers,
-) -> None:
-    """Draw each item's vector and noise. `entries` says where its ratings are in `latents`."""
+def draw_items(block: RowBlock, raters: Raters, scratch: RowBuffers) -> None:
+    """Draw each item's vector and noise."""
     for row in range(len(block.vectors)):
-        _draw_item(block, row, others, entries, latents, users, scratch)
+        _draw_item(block, row, raters, scratch)
 
 
 @kernel
@@ -139,16 +140,13 @@ def draw_items_and_gaps(
     gaps: ItemGapBlock,
     stretches: np.ndarray,
     positions: np.ndarray,
-    others: np.ndarray,
-    entries: np.ndarray,
-    latents: np.ndarray,
-    users: np.ndarray,
+    raters: Raters,
     scratch: RowBuffers,
 ) -> None:
     for row in range(len(block.vectors)):
-        length = _draw_item(block, row, others, entries, latents, users, scratch)
-        for i, entry in enumerate(entries[block.starts[row] : block.starts[row + 1]]):
-            scratch.fractions[i] = positions[entry]
+        length = _draw_item(block, row, raters, scratch)
+        for i, place in enumerate(raters.places[block.starts[row] : block.starts[row + 1]]):
+            scratch.fractions[i] = positions[place]
         gather(stretches, scratch.others, length, scratch.gap_columns)
         draw_gaps(gaps, row, np.float32(1) / block.noise[row], length, scratch)
         draw_pivot(gaps, block, row, length, scratch)

@@ -11,26 +11,30 @@ from mmmf.compute.threads import Pool
 from mmmf.data.csr import CSR
 from mmmf.model.normal import standard_normals
 from mmmf.model.temporal_bias import MEMORIES, TemporalBias
+from mmmf.solvers.gibbs.blocks import map_blocks
 
 
 class TemporalBiasState:
     """A value of each process at each rating. A user's ratings are in order of time, NaN last."""
 
+    CHANGING = "processes", "amplitudes", "_sums", "_kept"
+
     def __init__(self, by_user: CSR, times: np.ndarray, amplitudes: np.ndarray) -> None:
         self._by_user, self._times = by_user, times
-        self._rows = np.repeat(np.arange(len(by_user), dtype=np.int32), by_user.counts)
-        self._waits = np.diff(times, prepend=np.nan)
-        self._waits[np.isnan(self._waits) | (np.diff(self._rows, prepend=-1) > 0)] = np.inf
-        self.correlations = np.exp(-self._waits / MEMORIES[:, None]).astype(np.float32)
+        waits = np.diff(times, prepend=np.nan)
+        waits[by_user.starts[:-1][by_user.counts > 0]] = np.inf
+        waits[np.isnan(waits)] = np.inf
+        self._is_distinct = np.isfinite(times) & (waits > 0)
+        self.correlations = np.array([np.exp(waits / -each, dtype=np.float32) for each in MEMORIES])
         self.processes = np.zeros_like(self.correlations)
         self.amplitudes = amplitudes.astype(np.float32)
-        self.temporal_bias = np.zeros(len(times), np.float32)
-        self._sums, self._kept, self._turn = np.zeros_like(self.processes), 0, 0
+        self._sums, self._kept = np.zeros_like(self.processes), np.zeros_like(self.amplitudes)
 
     def draw(
         self,
-        latents: np.ndarray,
-        item_precisions: np.ndarray,
+        sweep: int,
+        residuals: np.ndarray,
+        noise: tuple[np.ndarray, np.ndarray],
         deviation: float,
         random: np.random.Generator,
         pool: Pool,
@@ -39,50 +43,53 @@ class TemporalBiasState:
 
         The processes take turns: drawing all in every sweep costs more than it adds.
         """
-        rated, which = self._by_user, self._turn
-        self._turn = (which + 1) % len(MEMORIES)
+        rated, which = self._by_user, sweep % len(MEMORIES)
         process, amplitude = self.processes[which], self.amplitudes[which]
-        before = amplitude * process
 
-        def draw_block(job: tuple[tuple[int, int], np.random.Generator]) -> tuple[float, float]:
-            (start, stop), stream = job
+        def draw_block(start: int, stop: int, stream: np.random.Generator) -> tuple[float, float]:
             part = slice(rated.starts[start], rated.starts[stop])
-            values, targets = process[part], latents[part, 0] + before[part]
-            weights = latents[part, 1] * item_precisions.take(rated.others[part])
-            normals = standard_normals(stream, values.shape)
-            filtered = np.empty((len(values), 2), np.float32)
-            ties = self.correlations[which, part]
-            return _draw_process(values, ties, amplitude, targets, weights, normals, filtered)
+            weights = noise[0][start:stop].repeat(rated.counts[start:stop])
+            weights *= noise[1].take(rated.others[part])
+            np.reciprocal(weights, out=weights)
+            normals = standard_normals(stream, weights.shape)
+            filtered = np.empty((len(weights), 2), np.float32)
+            own = process[part], self.correlations[which, part], amplitude, residuals[part]
+            return _draw_process(*own, weights, normals, filtered)
 
-        jobs = zip(rated.blocks, random.spawn(len(rated.blocks)), strict=True)
-        squares, products = np.sum(pool.map(draw_block, jobs), axis=0)
+        squares, products = np.sum(map_blocks(draw_block, rated, random, pool), axis=0)
         precision = squares + deviation**-2
         self.amplitudes[which] = random.normal(products / precision, precision**-0.5)
-        latents[:, 0] += before - self.amplitudes[which] * process
-        self.temporal_bias = self.amplitudes @ self.processes
+        residuals -= self.amplitudes[which] * process
 
-    def keep(self) -> None:
-        self._sums += self.amplitudes[:, None] * self.processes
-        self._kept += 1
+    def keep(self, sweep: int) -> None:
+        """Add the process that this sweep drew to the sums; and at first, all of them."""
+        which = sweep % len(MEMORIES) if self._kept.all() else slice(None)
+        self._sums[which] += self.amplitudes[which, None] * self.processes[which]
+        self._kept[which] += 1
 
     def unusual(self) -> np.ndarray:
         """How far each user's average bias now lies from its mean over the kept draws."""
-        return self._usual(self.temporal_bias - self._sums.sum(axis=0) / self._kept)
+        return self._usual(self.amplitudes @ self.processes - (1 / self._kept) @ self._sums)
 
     def _usual(self, temporal_bias: np.ndarray) -> np.ndarray:
         """Each user's average of a value at each rating."""
-        totals = np.bincount(self._rows, temporal_bias, len(self._by_user))
-        return (totals / np.maximum(self._by_user.counts, 1)).astype(np.float32)
+        counts, usual = self._by_user.counts, np.zeros(len(self._by_user), np.float32)
+        totals = np.add.reduceat(temporal_bias, self._by_user.starts[:-1][counts > 0])
+        usual[counts > 0] = totals / counts[counts > 0]
+        return usual
 
     def summary(self, averaged: bool) -> TemporalBias:
         """The mean of the kept draws, or else the present one."""
-        means = self._sums / self._kept if averaged else self.amplitudes[:, None] * self.processes
+        means = self.amplitudes[:, None] * self.processes
+        present = means.sum(axis=0)
+        if averaged:
+            np.divide(self._sums, self._kept[:, None], out=means)
         mean = means.sum(axis=0)
         variance, variance_left = (
-            float(np.var(x - self._usual(x)[self._rows]))
-            for x in (self.temporal_bias, self.temporal_bias - mean)
+            float(np.var(x - self._usual(x).repeat(self._by_user.counts)))
+            for x in (present, present - mean)
         )
-        distinct = np.flatnonzero(np.isfinite(self._times) & (self._waits > 0))
+        distinct = np.flatnonzero(self._is_distinct)
         starts = np.searchsorted(distinct, self._by_user.starts).astype(np.int64)
         return TemporalBias(
             spans=np.column_stack([starts[:-1], starts[1:]]),
@@ -101,30 +108,31 @@ def _draw_process(
     values: np.ndarray,
     correlations: np.ndarray,
     amplitude: float,
-    targets: np.ndarray,
+    residuals: np.ndarray,
     weights: np.ndarray,
     normals: np.ndarray,
     filtered: np.ndarray,
 ) -> tuple[float, float]:
     """Draw `values`, given targets that are amplitude × value + noise of precision `weights`.
 
-    `correlations[i]` ties value i to the one before it, and is 0 at a user's first rating.
-    Returns the weighted sums of value² and of value × target.
+    The `residuals` become those targets. `correlations[i]` ties value i to the one before it, and
+    is 0 at a user's first rating. Returns the weighted sums of value² and of value × target.
     """
-    mean = variance = 0.0
+    one, tie = np.float32(1), np.float32(0)
+    mean = variance = value = tie
     for i in range(len(values)):
-        tie = np.float64(correlations[i])
-        mean, variance = tie * mean, tie * tie * variance + (1 - tie * tie)
-        variance /= 1 + variance * (weights[i] * amplitude**2)
-        mean += variance * weights[i] * amplitude * (targets[i] - amplitude * mean)
+        residuals[i] += amplitude * values[i]
+        kept, gain = correlations[i] * correlations[i], weights[i] * amplitude
+        mean, variance = correlations[i] * mean, kept * variance + (one - kept)
+        variance /= one + variance * (gain * amplitude)
+        mean += variance * gain * (residuals[i] - amplitude * mean)
         filtered[i, 0], filtered[i, 1] = mean, variance
-    tie, value, squares, products = np.float64(0), 0.0, 0.0, 0.0
+    squares = products = 0.0
     for i in range(len(values) - 1, -1, -1):
-        mean, variance = filtered[i, 0], filtered[i, 1]
-        share = variance / (tie * tie * variance + (1 - tie * tie))
-        value = mean + share * tie * (value - tie * mean)
-        value += np.sqrt(share * (1 - tie * tie)) * normals[i]
-        values[i], tie = value, np.float64(correlations[i])
+        mean, variance, lost = filtered[i, 0], filtered[i, 1], one - tie * tie
+        share = variance / (tie * tie * variance + lost)
+        value = mean + share * tie * (value - tie * mean) + np.sqrt(share * lost) * normals[i]
+        values[i], tie = value, correlations[i]
         squares += weights[i] * value * value
-        products += weights[i] * value * targets[i]
+        products += weights[i] * value * residuals[i]
     return squares, products

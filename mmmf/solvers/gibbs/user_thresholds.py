@@ -39,6 +39,7 @@ def set_user_bounds(
 
 
 class UserThresholdState:
+    CHANGING = ("log_gaps",)
     set_bounds = staticmethod(set_user_bounds)
 
     def __init__(self, start: UserThresholds, log_gaps: np.ndarray) -> None:
@@ -63,7 +64,7 @@ class UserThresholdState:
 
 def from_histograms(by_user: CSR, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Log gaps and offsets with which each user would give the levels as often as they did."""
-    users = np.arange(len(by_user)).repeat(by_user.counts)
+    users = np.arange(len(by_user), dtype=np.int32).repeat(by_user.counts)
     counts = histograms(users, by_user.codes, (len(by_user), len(shares)))
     gaps, offsets = matching(smoothed(counts, BORROWED * shares), centres_of(shares))
     return np.log(gaps), offsets
