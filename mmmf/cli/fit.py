@@ -5,7 +5,7 @@ import typer
 
 from mmmf.cli.model_options import ModelOptions
 from mmmf.cli.on_cluster import Address, fit_on
-from mmmf.cli.output import check_output, note
+from mmmf.cli.output import check_output, checkpoint_beside, note
 from mmmf.cli.reading_options import RatingsFile, ReadingOptions
 
 
@@ -35,6 +35,7 @@ def fit(
     """Fit a model to the ratings and save it.
 
     The file holds the ratings too, so sharing it shares them, unless you pass --without-ratings.
+    With --bayes or --cluster, a fit that was killed resumes when you run the command again.
     """
     check_output(output, ratings, *modelling.files)
     if cluster is not None:
@@ -43,7 +44,9 @@ def fit(
         )
     modelling.check()
     train = reading.ratings(ratings)
-    estimator = modelling.on(train.scale).estimator()
-    estimator.fit(train, **modelling.fit_options(reading, train.scale))
-    estimator.save(output, ratings=not without_ratings, recommender=not without_recommender)
+    modelling = modelling.on(train.scale)
+    estimator, options = modelling.estimator(), modelling.fit_options(reading, train.scale)
+    with checkpoint_beside(output) as checkpoint:
+        estimator.fit(train, checkpoint=checkpoint if modelling.is_bayesian else None, **options)
+        estimator.save(output, ratings=not without_ratings, recommender=not without_recommender)
     note(f"Saved the model to {output}.")

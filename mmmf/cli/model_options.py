@@ -127,6 +127,10 @@ class ModelOptions:
         return {field.name: value for field, value in values if value != field.default}
 
     @property
+    def is_bayesian(self) -> bool:
+        return self.bayes or self.thresholds == "item"
+
+    @property
     def files(self) -> tuple[Path | None, ...]:
         return self.user_features, self.item_features, self.random_sample, self.validation
 
@@ -137,7 +141,7 @@ class ModelOptions:
             reasons["ranking_weight"] = "with --solver alternating: it needs the joint one"
         if not self.validation:
             reasons["patience"] = "without --validation"
-        if self.bayes or self.thresholds == "item":
+        if self.is_bayesian:
             chosen = "with --bayes" if self.bayes else "with --thresholds item"
             reasons |= dict.fromkeys(self._not_bayesian(), chosen)
         else:
@@ -166,7 +170,7 @@ class ModelOptions:
             for name, value in self.given.items()
             if name not in NOT_PARAMETERS
         }
-        if self.bayes or self.thresholds == "item":
+        if self.is_bayesian:
             return mmmf.BayesianMMMF(**parameters)
         if self.regularization not in (None, "auto"):
             parameters["regularization"] = _number(self.regularization)

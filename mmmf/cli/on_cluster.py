@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mmmf.cli.model_options import ModelOptions
-from mmmf.cli.output import note
+from mmmf.cli.output import checkpoint_beside, note
 from mmmf.cli.reading_options import ReadingOptions
 from mmmf.cli.testing_options import TestingOptions
 from mmmf.errors import InputError
@@ -45,14 +45,14 @@ def fit_on(
     reading: ReadingOptions,
     recommender: bool,
 ) -> None:
-    from mmmf.cluster.checkpoint import remove_checkpoint
-
-    estimator, checkpoint = _estimator(modelling), Path(f"{output}.checkpoint")
-    with _sharded(address, modelling.threads, path, reading) as ratings:
+    estimator = _estimator(modelling)
+    with (
+        checkpoint_beside(output) as checkpoint,
+        _sharded(address, modelling.threads, path, reading) as ratings,
+    ):
         options = modelling.fit_options(reading, ratings.scale)
         estimator.fit(ratings, checkpoint=checkpoint, **options)
         estimator.save(output, recommender=recommender)
-    remove_checkpoint(checkpoint)
     note(f"Saved the model to {output}, without the ratings: recommend and update take --ratings.")
 
 

@@ -3,7 +3,8 @@
 import json
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -130,3 +131,13 @@ def _spelled(column: "pd.Series") -> "pd.Series":
     if column.dtype.kind == "f" and not column.round(4).equals(column):
         column = column.map("{:.4f}".format, na_action="ignore")
     return column.astype(object).where(column.notna(), "")
+
+
+@contextmanager
+def checkpoint_beside(output: Path) -> Iterator[Path]:
+    """The folder in which a fit keeps its progress. It is deleted if the block ends well."""
+    from mmmf.solvers.checkpoint import remove_checkpoint
+
+    folder = Path(f"{output}.checkpoint")
+    yield folder
+    remove_checkpoint(folder)

@@ -13,7 +13,8 @@ from numba.extending import register_jitable
 from mmmf.compute.simd import functions, memory  # noqa: F401  (they teach numba about vectors)
 
 # fastmath lets loops vectorise but drops NaN checks, so callers check their results for finiteness.
-_OPTIONS = {"fastmath": True, "error_model": "numpy"}
+# Nothing is called from C, and the wrappers for that would add a third to the time to compile.
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _OptionalCache(FunctionCache):

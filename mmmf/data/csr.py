@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from mmmf.compute.kernels import kernel
-from mmmf.compute.simd import AHEAD, CACHED, full, load, prefetch, store
+from mmmf.compute.simd import CACHED, coming, load, prefetch, store
 from mmmf.compute.threads import Pool
 
 # There are √(work / this) blocks: 20 for a million ratings, and 200 for a hundred million.
@@ -19,8 +19,9 @@ _BLOCK_UNIT = 2500
 _ROW_OVERHEAD = 16
 # NumPy sorts this many entries in less time than a kernel takes to load.
 _FEW = 1 << 14
-# Vectors are summed this many columns at a time, in registers; their width is a multiple of it.
-STRIP = 32
+# Vectors are summed in registers, this many columns at a time; their width is a multiple of it.
+# Only a few are summed at once, so that their next columns are still in the cache.
+STRIP, _AT_ONCE = 32, 8
 
 
 class Incidence(Protocol):
@@ -79,7 +80,7 @@ class Sparsity:
         return np.searchsorted(self.starts, entries, "right") - 1
 
     def sums(self, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
-        result = np.empty((len(self), vectors.shape[1]), np.float32)
+        result = np.zeros((len(self), vectors.shape[1]), np.float32)
 
         def add(block: tuple[int, int]) -> None:
             _add_rows(*block, self.starts, self.others, vectors, result)
@@ -224,12 +225,14 @@ def _add_rows(
     result: np.ndarray,
 ) -> None:
     for row in range(start, stop):
-        for column in range(0, vectors.shape[1], STRIP):
-            strip = full(load(vectors, 0, STRIP), 0)
-            for entry in range(starts[row], starts[row + 1]):
-                if vectors.size > CACHED:
-                    prefetch(vectors, (others[min(entry + AHEAD, len(others) - 1)], column), STRIP)
-                other = others[np.uint64(entry)]
-                if other < len(vectors):
-                    strip += load(vectors, (other, column), STRIP)
-            store(result, (row, column), strip)
+        end = starts[row + 1]
+        for first in range(starts[row], end, _AT_ONCE):
+            for column in range(0, vectors.shape[1], STRIP):
+                strip = load(result, (row, column), STRIP)
+                for entry in range(first, min(first + _AT_ONCE, end)):
+                    if vectors.size > CACHED:
+                        prefetch(vectors, (coming(others, entry), column), STRIP)
+                    other = others[np.uint64(entry)]
+                    if other < len(vectors):
+                        strip += load(vectors, (other, column), STRIP)
+                store(result, (row, column), strip)

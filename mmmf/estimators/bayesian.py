@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from mmmf.solvers.gibbs.sampling import Plan
 
 _MOST_CHAINS = 64
+_FIRST_SAVE = 10.0  # seconds: a shorter fit writes no checkpoint
 
 
 class BayesianMMMF(Factorization):
@@ -35,7 +36,7 @@ class BayesianMMMF(Factorization):
     Each user has their own thresholds and noise. The priors learn from who rated what and from any
     side tables, and where ratings have timestamps each user has a temporal bias.
 
-    rank: factors for each user and item. None takes 16 to 96, more for denser data; for
+    rank: factors for each user and item. None takes 16 to 64, more for denser data; for
         "item", 4 + 2√items.
     max_iter: sweeps of each chain, of which the first are discarded. None takes 96 to 1000, more
         for smaller data; for "item", 300 to 600, and then more while R-hat is poor.
@@ -125,7 +126,9 @@ class BayesianMMMF(Factorization):
         monitor: Monitor,
         user_features: pd.DataFrame | None,
         item_features: pd.DataFrame | None,
+        folder: Any = None,
     ) -> Posterior:
+        from mmmf.solvers.checkpoint import Checkpoint
         from mmmf.solvers.gibbs.sampling import fit
 
         check_choice("thresholds", self.thresholds, ("auto", "user", "item"))
@@ -135,9 +138,12 @@ class BayesianMMMF(Factorization):
                 'user\'s thresholds. Use `thresholds="item"`, or declare one scale with `levels=`.'
             )
         plan = self._plan(_unweighted(ratings), ratings.scale.is_mixed or self.thresholds == "item")
-        random = np.random.default_rng(seed_of(self.random_state))
+        seed, tables = seed_of(self.random_state), (user_features, item_features)
+        options = repr((plan, seed)), tables
+        checkpoint = Checkpoint(folder, ratings, options, _FIRST_SAVE) if folder else None
+        random = np.random.default_rng(seed)
         with Pool(self.n_jobs) as pool:
-            return fit(ratings, (user_features, item_features), plan, monitor, random, pool)
+            return fit(ratings, tables, plan, monitor, random, pool, checkpoint)
 
     def _fold_in(self, model: Posterior, ratings: Ratings) -> Posterior:
         from mmmf.solvers.gibbs.fold_in import fold_in

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from mmmf.estimators.fitted_state import Fitted
 from mmmf.io import read_ratings
 from mmmf.model.fitted import Model
 from mmmf.model.implicit import ImplicitFactors
-from mmmf.places import Address, locate
 
 if TYPE_CHECKING:
     from mmmf.cluster.sharded import Sharded
@@ -67,21 +65,11 @@ def fit_on_cluster(
     estimator: Any, ratings: "Sharded", monitor: Any, features: Any, folder: Any
 ) -> Model:
     """A model without ratings, by the solvers of one machine. `folder` is for a checkpoint."""
-    from mmmf.cluster.checkpoint import Checkpoint
     from mmmf.cluster.sharded_passes import ClusterPasses
     from mmmf.cluster.workers import plain_failures
-    from mmmf.solvers.cg.factorize import Start
-    from mmmf.solvers.cg.fit_state import Fit
 
-    start: Start = Fit.start
     with plain_failures():
-        if folder:
-            if isinstance(place := locate(folder), Address):
-                raise InputError(f"`checkpoint=` is a folder on this machine, not {place}.")
-            options = repr(estimator._settings()), bool(estimator.who_rated), features
-            checkpoint = Checkpoint(place, ratings, options)
-            start, monitor = checkpoint.start, partial(checkpoint.watch, monitor)
-        return estimator._fit(ratings, monitor, *features, (ClusterPasses(ratings), start))
+        return estimator._fit(ratings, monitor, *features, folder, ClusterPasses(ratings))
 
 
 class FittedOnCluster(Fitted):

@@ -67,8 +67,9 @@ class Factorization(Estimator, ABC):
         monitor: Monitor,
         user_features: pd.DataFrame | None,
         item_features: pd.DataFrame | None,
+        folder: Any = None,
     ) -> Model:
-        """A model of `ratings`, in which every user and item has a rating."""
+        """A model of `ratings`, in which every id has a rating. `folder` is for a checkpoint."""
 
     @abstractmethod
     def _update(self, model: Any, merged: Ratings) -> Model:
@@ -100,6 +101,8 @@ class Factorization(Estimator, ABC):
     ) -> Self:
         """Fit to ratings: anything that `read_ratings` reads, or (user, item) rows and levels `y`.
 
+        `MMMF` fits a Dask DataFrame on the cluster of the current client.
+
         sample_weight: how many times each rating counts, or the name of the column that says so.
         validation: held-out ratings or (X, y), whose MAE at each iteration goes into `history_`.
         patience: stop after this many iterations without a lower validation MAE; keep the best.
@@ -107,12 +110,12 @@ class Factorization(Estimator, ABC):
         user_features, item_features: tables of side information, indexed by id.
         random_sample: ratings of items that were drawn at random for their users. Predictions are
             then for items like those, and not like the ones that people chose to rate.
-        checkpoint: for a Dask DataFrame, which `MMMF` fits on the current client's cluster: a
-            folder in which the fit keeps its progress, and from which the same call resumes.
+        checkpoint: a folder in which the fit keeps its progress, and from which the same call
+            resumes. It stays until you delete it.
         """
         if is_distributed(X):
             self._check_for_cluster()
-        ratings, axes = training_ratings(X, y, self.levels, sample_weight, checkpoint)
+        ratings, axes = training_ratings(X, y, self.levels, sample_weight)
         validate = None if validation is None else validator(validation, ratings.scale, self.n_jobs)
         sample = read_random_sample(random_sample, ratings)
         features = read_tables(with_covariates(user_features, ratings), item_features)

@@ -24,14 +24,12 @@ if TYPE_CHECKING:
 
 
 def training_ratings(
-    X: Any, y: Any, levels: Any, weight: Any, checkpoint: Any
+    X: Any, y: Any, levels: Any, weight: Any
 ) -> tuple["Ratings | Sharded", FrameAxes | None]:
     """What `fit` was given and, if that is a wide frame, its axes."""
     axes: FrameAxes | None = None
     if is_distributed(X):
         ratings = distribute(X, y, levels, weight)
-    elif checkpoint is not None:
-        raise InputError("A checkpoint is for a fit on a cluster, from a Dask DataFrame.")
     elif y is None and isinstance(X, pd.DataFrame | np.ndarray) and not isinstance(weight, Number):
         table = read(X, levels=levels, weight=weight)
         ratings = table.ratings.compact()

@@ -38,7 +38,7 @@ def fit(
 ) -> Fitted:
     with progress.shown(estimator.verbose):
         if isinstance(ratings, Ratings):
-            last = estimator._fit(ratings, monitor, *features)
+            last = estimator._fit(ratings, monitor, features[0], features[1], checkpoint)
         else:
             last = fit_on_cluster(estimator, ratings, monitor, features, checkpoint)
     model = monitor.best or last

@@ -21,7 +21,6 @@ from mmmf.model.point import PointModel
 
 # Solvers are imported where they are used, so that a model that only predicts never loads them.
 if TYPE_CHECKING:
-    from mmmf.solvers.cg.factorize import Start
     from mmmf.solvers.cg.fit_state import Settings
     from mmmf.solvers.cg.passes import Passes
 
@@ -125,12 +124,15 @@ class MMMF(Factorization):
         monitor: Monitor,
         user_features: pd.DataFrame | None,
         item_features: pd.DataFrame | None,
-        on_cluster: "tuple[Passes, Start] | None" = None,
+        folder: Any = None,
+        on_cluster: "Passes | None" = None,
     ) -> PointModel:
         from mmmf.solvers.cg import extend
-        from mmmf.solvers.cg.factorize import describe, factorize
+        from mmmf.solvers.cg.factorize import Start, describe, factorize
         from mmmf.solvers.cg.fit_state import Fit
         from mmmf.solvers.cg.passes import LocalPasses
+        from mmmf.solvers.cg.resuming import RunRecord
+        from mmmf.solvers.checkpoint import Checkpoint
         from mmmf.solvers.features.side_fit import with_described
 
         settings = self._settings()
@@ -143,15 +145,22 @@ class MMMF(Factorization):
             model = extend.with_ids(model, described.users, described.items)
             return model if on_cluster else replace(model, ratings=described)
 
+        start: Start = Fit.start
+        report: Any = monitor
+        if folder:
+            options = repr(settings), bool(self.who_rated), user_features, item_features
+            record = RunRecord(Checkpoint(folder, ratings, options))
+            start, report = record.start, partial(record.watch, monitor)
+
         def watch(iteration: int, value: float, snapshot: Any) -> bool:
-            return monitor(iteration, value, lambda: complete(snapshot()))
+            return report(iteration, value, lambda: complete(snapshot()))
 
         with Pool(self.n_jobs) as pool:
             features: Any = {"user_features": user_features, "item_features": item_features}
             sides = partial(
                 describe, pool=pool, seed=settings.seed, who_rated=self.who_rated, **features
             )
-            passes, start = on_cluster or (LocalPasses(ratings, pool), Fit.start)
+            passes = on_cluster or LocalPasses(ratings, pool)
             return complete(factorize(settings, passes, sides, watch, start))
 
     def _remark_on(self, ratings: Ratings) -> None:

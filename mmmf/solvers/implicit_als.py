@@ -16,7 +16,7 @@ import numpy as np
 from mmmf import progress
 from mmmf.compute.alignment import aligned_zeros
 from mmmf.compute.kernels import formula, kernel
-from mmmf.compute.simd import AHEAD, CACHED, Vector, full, load, prefetch, store, total
+from mmmf.compute.simd import CACHED, Vector, coming, full, load, prefetch, store, total
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
 from mmmf.data.csr import CSR, group
@@ -188,7 +188,7 @@ def _apply(
         result += scratch[k] * load(common, k, WIDTH)
     for at, other in enumerate(picked):
         if fixed.size > CACHED:
-            prefetch(fixed, picked[min(at + AHEAD, len(picked) - 1)], WIDTH)
+            prefetch(fixed, coming(picked, at), WIDTH)
         q = load(fixed, other, WIDTH)
         result += (np.float32(alpha) * total(q * x) - np.float32(target)) * q
     return result

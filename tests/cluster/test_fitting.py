@@ -183,12 +183,10 @@ def test_what_needs_one_machine_is_refused_by_name(folder, option):
     assert "one machine only" in message
 
 
-def test_refusals_in_python(frame, tmp_path):
+def test_refusals_in_python(frame):
     lazy = dd.from_pandas(frame, npartitions=1)
     with pytest.raises(InputError, match="BayesianMMMF"):
         mmmf.BayesianMMMF().fit(lazy)
-    with pytest.raises(InputError, match="checkpoint"):
-        MMMF().fit(frame, checkpoint=tmp_path)
 
 
 def test_weights_count_as_on_one_machine(address, frame, write_parts, tmp_path, assert_same_model):

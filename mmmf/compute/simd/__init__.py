@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from mmmf.compute.kernels import before_compiling
+from mmmf.compute.kernels import before_compiling, formula
 
 # Entries are taken 16 at a time: two AVX2 registers, whose independent chains hide latency.
 LANES = 16
 # An array of more numbers than this falls out of the cache, so a walk over its rows prefetches
 # them, this many entries ahead.
-CACHED, AHEAD = 1 << 20, 16
+CACHED, _AHEAD = 1 << 20, 16
 
 Vector = Any
 Function = Callable[[Vector], Vector]
@@ -48,6 +48,12 @@ def store(array: np.ndarray, index: Any, vector: Vector) -> None:
 
 def prefetch(array: np.ndarray, index: Any, width: int) -> None:
     """Start to bring into the cache what `load` would read, without waiting for it."""
+
+
+@formula
+def coming(others: np.ndarray, entry: Any) -> Any:
+    """The row to prefetch when a walk over `others` is at this entry."""
+    return np.uint32(others[np.minimum(np.int64(entry) + _AHEAD, len(others) - 1)])
 
 
 def full(like: Vector, number: Any) -> Vector:

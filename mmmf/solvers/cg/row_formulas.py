@@ -139,12 +139,14 @@ def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
         for first in range(start, stop, _CHUNK):
             n, values = min(_CHUNK, stop - first), zero
             others = rows.others[first : first + n]
-            coming = rows.others[first + n : first + n + ahead]
+            next_chunk = rows.others[first + n : first + n + ahead]
             gather(half, rows, first, n, factors, scratch)
             if has_tiles:
                 gather_cuts(half.cuts, others, scratch.cuts)
             for at in range(0, n, LANES):
-                for other in coming[at : at + LANES]:  # they arrive while the loss is worked out
+                for other in next_chunk[
+                    at : at + LANES
+                ]:  # they arrive while the loss is worked out
                     prefetch(half.other.factors, np.uint32(other), width)
                     prefetch(half.other.offsets, np.uint32(other), 1)
                     if has_tiles:

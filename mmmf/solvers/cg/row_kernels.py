@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmmf.compute.kernels import kernel
-from mmmf.compute.simd import AHEAD, CACHED, full, load, prefetch, store
+from mmmf.compute.simd import CACHED, coming, full, load, prefetch, store
 from mmmf.solvers.cg.newton import move_cuts, n_own_cuts, newton_step, prior_terms
 from mmmf.solvers.cg.parameters import Embedding, Half, Measures
 from mmmf.solvers.cg.row_formulas import CSRArrays, Scratch, make_measure, weight_of
@@ -122,9 +122,8 @@ def make_power_step(width: int) -> Callable[..., None]:
             residuals = n = np.float32(0)
             for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
                 if half.other.factors.size > CACHED:
-                    coming = rows.others[min(np.int64(entry) + AHEAD, len(rows.others) - 1)]
-                    prefetch(half.other.factors, coming, width)
-                    prefetch(half.other.offsets, coming, 1)
+                    prefetch(half.other.factors, coming(rows.others, entry), width)
+                    prefetch(half.other.offsets, coming(rows.others, entry), 1)
                 other, weight = np.uint32(rows.others[entry]), weight_of(rows.weights, entry)
                 residual = weight * (targets[rows.codes[entry]] - half.other.offsets[other])
                 v = load(half.other.factors, other, width)

@@ -21,4 +21,4 @@ def map_blocks(
     if len(rated.others) < _FEWEST_TO_SHARE:
         return [draw(0, len(rated), random)]
     jobs = zip(rated.blocks, random.spawn(len(rated.blocks)), strict=True)
-    return pool.map(lambda job: draw(*job[0], job[1]), jobs)
+    return pool.map(lambda job: draw(job[0][0], job[0][1], job[1]), jobs)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,12 @@ from mmmf.solvers.gibbs.blocks import map_blocks
 from mmmf.solvers.gibbs.conditionals import RowBlock, RowBuffers
 from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState
 from mmmf.solvers.gibbs.priors import Gamma, PriorRegression, Priors
-from mmmf.solvers.gibbs.sweep_kernels import Raters, draw_items, draw_items_and_gaps, make_draw_users
+from mmmf.solvers.gibbs.sweep_kernels import (
+    Raters,
+    draw_items,
+    draw_items_and_gaps,
+    make_draw_users,
+)
 from mmmf.solvers.gibbs.temporal import TemporalBiasState
 from mmmf.solvers.gibbs.user_thresholds import UserThresholdState
 
@@ -50,7 +55,9 @@ class SideState(Generic[Rated]):
         self._spare: SimpleQueue[RowBuffers] = SimpleQueue()
         self._counted = self.tightness * (self.rated.counts > 0)
         blocks = (slice(*block) for block in self.rated.blocks)
-        self._gram = sum((self.features[at].T * self._counted[at]) @ self.features[at] for at in blocks)
+        self._gram: Any = sum(
+            (self.features[at].T * self._counted[at]) @ self.features[at] for at in blocks
+        )
 
     def draw_rows(
         self,
@@ -114,7 +121,7 @@ class Chain:
         self._residuals = np.zeros(len(self.users.rated.others), np.float32)
         # A latent that is a share f of the way up level k, which is gap k − 1, is at k − 1 + f.
         self.positions = self.users.rated.codes - np.float32(0.5)
-        self.sweeps = 0
+        self.sweeps, self.random = 0, np.random.default_rng(self.seed)
 
     def sweep(self, pool: Pool, slack: float = 0.0) -> float:
         """Draw everything once, and return the log-loss of the ratings under the state before.

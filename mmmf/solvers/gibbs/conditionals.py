@@ -69,6 +69,12 @@ def padded(count: int) -> int:
 
 
 @formula
+def relaxed(step: float, variance: float, normal: float) -> np.float32:
+    """The change in a coordinate whose conditional is normal, with its mean a `step` away."""
+    return _OVERSHOOT * step + _FRESH * np.sqrt(variance) * normal
+
+
+@formula
 def draw_row(block: RowBlock, row: int, length: int, scratch: RowBuffers) -> None:
     """Draw each coordinate from its normal conditional, then the noise from its inverse gamma."""
     columns, weights, residuals = scratch.columns, scratch.weights, scratch.residuals
@@ -91,7 +97,7 @@ def draw_row(block: RowBlock, row: int, length: int, scratch: RowBuffers) -> Non
         variance = np.float32(1) / (prior + precision * total(curvature))
         pull = prior * (block.prior_means[row, d] - old)
         step = variance * (pull + precision * total(slope))
-        change = _OVERSHOOT * step + _FRESH * np.sqrt(variance) * block.normals[row, d]
+        change = relaxed(step, variance, block.normals[row, d])
         changed = d * length
         block.vectors[row, d] = old + change
         block.sums[row, d] += old + step

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from mmmf.compute.kernels import formula
-from mmmf.compute.simd import Vector, load, store
+from mmmf.compute.simd import CACHED, LANES, Vector, coming, load, prefetch, store
 
 TILE = 8
 
@@ -44,6 +44,10 @@ def gather(matrix: np.ndarray, rows: np.ndarray, length: int, columns: np.ndarra
     as many spare columns. The matrix has two columns or more, and its last row is never chosen.
     """
     for i in range(0, length, TILE):
+        if matrix.size > CACHED:
+            for entry in range(i, i + TILE):
+                for d in range(0, matrix.shape[1], LANES):
+                    prefetch(matrix, (coming(rows[:length], entry), d), LANES)
         r0, r1, r2, r3 = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
         r4, r5, r6, r7 = rows[i + 4], rows[i + 5], rows[i + 6], rows[i + 7]
         for d in range(0, matrix.shape[1], 4):

@@ -158,6 +158,7 @@ def draw_pivot(
 class ItemThresholdState:
     """The items' gaps, and the users' log stretches. `by_user` has places on the items' scales."""
 
+    CHANGING = "log_gaps", "items.gaps", "items.centres"
     set_bounds = staticmethod(set_item_bounds)
 
     def __init__(self, start: ItemThresholds, log_gaps: np.ndarray, by_user: CSR) -> None:

@@ -25,7 +25,7 @@ class GapStep(NamedTuple):
     reach: np.ndarray  # on each axis, the variance of a step by a user with one rating
 
 
-_NO_STEP = GapStep(np.empty(0), *np.empty((2, 0, 0), np.float32), np.empty(0, np.float32))
+_NO_STEP = GapStep(np.empty(0), *(np.empty(n * (0,), np.float32) for n in (2, 2, 1)))
 
 
 class GapBlock(NamedTuple):

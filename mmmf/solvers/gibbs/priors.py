@@ -12,6 +12,7 @@ import numpy as np
 
 from mmmf.compute.kernels import kernel
 from mmmf.model.posterior_thresholds import ItemThresholds, Thresholds
+from mmmf.solvers.gibbs.conditionals import relaxed
 
 
 class Gamma(NamedTuple):
@@ -61,6 +62,8 @@ def priors_for(thresholds: Thresholds) -> Priors:
 
 class PriorRegression:
     """The state of one side's prior."""
+
+    CHANGING = "weights", "precisions", "weight_precisions", "shrinkage"
 
     def __init__(
         self,
@@ -122,4 +125,4 @@ def _draw_weights(
         for d in range(width):
             precision = precisions[d] * gram[f, f] + penalties[f, d]
             mean = precisions[d] * unexplained[d] / precision
-            weights[f, d] = mean + normals[f, d] / np.sqrt(precision)
+            weights[f, d] += relaxed(mean - weights[f, d], 1 / precision, normals[f, d])

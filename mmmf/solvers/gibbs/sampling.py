@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,12 @@ from mmmf.data import Ratings
 from mmmf.data.cells import listed
 from mmmf.errors import FitError, MMMFWarning
 from mmmf.model.posterior import Posterior
+from mmmf.solvers.checkpoint import Checkpoint
 from mmmf.solvers.features.side_fit import with_described
 from mmmf.solvers.gibbs import convergence, start
 from mmmf.solvers.gibbs.chain import Chain
 from mmmf.solvers.gibbs.priors import QUESTIONNAIRE, Priors
+from mmmf.solvers.gibbs.saved_state import arrays_of, restore
 from mmmf.solvers.gibbs.summary import Summary, present_draw
 
 AfterSweep = Callable[[int, float, Callable[[], Posterior | None]], bool]
@@ -46,7 +48,7 @@ class Plan(NamedTuple):
             sweeps = int(np.clip(8_000_000 // len(ratings), 300, 600))
             return cls(True, rank, sweeps, 2, min(1200, 100_000_000 // len(ratings)))
         per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
-        rank = int(np.clip(16 * round(per_row / 16), 16, 96))
+        rank = int(np.clip(16 * round(per_row / 16), 16, 64))
         return cls(False, rank, int(np.clip(85_000_000 // len(ratings), 96, 1000)), 1)
 
     @property
@@ -61,15 +63,19 @@ def fit(
     after_sweep: AfterSweep,
     random: np.random.Generator,
     pool: Pool,
+    checkpoint: Checkpoint | None = None,
 ) -> Posterior:
     ratings = with_described(ratings, *tables)
     priors, width = (QUESTIONNAIRE, 0) if plan.by_item else (Priors(), _pattern_width(plan.rank))
     starts = start.fresh(ratings, tables, plan.rank, width, plan.by_item, priors, random, pool)
     chains = list(islice(starts, plan.chains))
     run = _Run(chains, ratings, plan, start.first_variance(plan.rank), pool)
-    finished = run.sample(plan.sweeps, after_sweep)
+    if checkpoint is not None:
+        after_sweep = _kept_in(checkpoint, run, after_sweep)
+    finished = run.sample(after_sweep)
     while finished and run.sweeps < plan.most_sweeps and run.doubt():
-        finished = run.sample(run.sweeps // 4, after_sweep)
+        run.goal += run.goal // 4
+        finished = run.sample(after_sweep)
     if finished and (doubt := run.doubt()):
         warnings.warn(
             f"The sampler had not settled after {run.sweeps} sweeps: {doubt}. Run it for longer "
@@ -86,7 +92,7 @@ def update(
     """The posterior given `merged`, from chains that start where `model` stands."""
     chains = [start.resumed(model, merged, stream, pool) for stream in random.spawn(plan.chains)]
     run = _Run(chains, merged, plan, 0.0, pool)
-    run.sample(plan.sweeps, lambda *_: False)
+    run.sample(lambda *_: False)
     return run.posterior()
 
 
@@ -107,28 +113,35 @@ def draws(model: Posterior, random: np.random.Generator, n_jobs: int | None) -> 
 class _Run:
     """Chains that are swept in step, and what is kept of them."""
 
+    CHANGING = "_chains", "_summary", "_traces", "losses", "goal"
+
     def __init__(
         self, chains: list[Chain], ratings: Ratings, plan: Plan, slack: float, pool: Pool
     ) -> None:
-        self._chains, self._ratings, self._burn_in = chains, ratings, plan.burn_in
-        self._slack, self._pool = slack, pool
+        self._chains, self._ratings, self._burn_in = tuple(chains), ratings, plan.burn_in
+        self._slack, self._pool, self.goal = slack, pool, plan.sweeps
         rated, n_items = chains[0].users.rated, len(ratings.items) + 1
         self._gaps = convergence.Gaps.of(rated, n_items) if plan.by_item else None
-        self._summary, self.sweeps = Summary(chains, ratings, self._gaps), 0
-        self._traces: list[list[np.ndarray]] = [[] for _ in chains]
+        self._summary = Summary(chains, ratings, self._gaps)
+        self._traces: tuple[list[np.ndarray], ...] = tuple([] for _ in chains)
+        self.losses: list[float] = []
 
-    def sample(self, sweeps: int, after_sweep: AfterSweep) -> bool:
-        """Sweep this many more times. False if `after_sweep` called a stop."""
+    @property
+    def sweeps(self) -> int:
+        return len(self.losses)
+
+    def sample(self, after_sweep: AfterSweep) -> bool:
+        """Sweep up to the `goal`. False if `after_sweep` called a stop."""
         # Each chain has a thread of its own, and they share the rest.
         rest = Pool(max(1, self._pool.threads - len(self._chains) + 1))
-        with rest, progress.task("Sampling", total=sweeps) as advance:
-            for _ in range(sweeps):
+        with rest, progress.task("Sampling", total=self.goal - self.sweeps) as advance:
+            while self.sweeps < self.goal:
                 losses = self._pool.map(partial(self._step, rest), range(len(self._chains)))
-                self.sweeps += 1
+                self.losses.append(sum(losses) / len(losses))
                 if self.sweeps > self._burn_in:
                     self._summary.keep(rest)
                 advance()
-                if after_sweep(self.sweeps, sum(losses) / len(losses), self._snapshot):
+                if after_sweep(self.sweeps, self.losses[-1], self.snapshot):
                     return False
         return True
 
@@ -156,11 +169,29 @@ class _Run:
             self._traces[which].append(self._gaps.statistics(chain))
         return loss
 
-    def _snapshot(self) -> Posterior | None:
+    def snapshot(self) -> Posterior | None:
         return self._summary.posterior() if self._summary.sweeps else None
 
     def _convergence(self) -> np.ndarray | None:
         return convergence.of_questions(np.array(self._traces)) if self._traces[0] else None
+
+
+def _kept_in(checkpoint: Checkpoint, run: _Run, monitor: Any) -> AfterSweep:
+    """Bring `run` and `monitor` to where the checkpoint stands, and keep it up to date."""
+    if checkpoint.has(1):
+        with checkpoint.saved(1) as arrays:
+            restore(run, arrays)
+    for sweep, loss in enumerate(run.losses, 1):
+        monitor(sweep, loss, run.snapshot if sweep == run.sweeps else lambda: None)
+
+    def after_sweep(sweep: int, loss: float, snapshot: Callable[[], Posterior | None]) -> bool:
+        stops = monitor(sweep, loss, snapshot)
+        # Early stopping's best model can be made again only from the sweep that it is of.
+        if checkpoint.is_due and monitor.best_iteration in (0, sweep):
+            checkpoint.save(1, arrays_of(run))
+        return stops
+
+    return after_sweep
 
 
 def _pattern_width(rank: int) -> int:

@@ -22,14 +22,14 @@ from mmmf.solvers.gibbs.temporal import TemporalBiasState
 from mmmf.solvers.gibbs.user_thresholds import UserThresholdState, from_histograms
 
 _USERS, _ITEMS = 0, 1
-_SHRINKAGE = 100.0
+_SHRINKAGE = 1000.0
 _AMPLITUDES = np.full(len(MEMORIES), 0.2)
 _GAP_JITTER = 0.2
 
 
 def first_variance(rank: int) -> float:
     """A factor's prior variance at the start, at which u·v varies as much whatever the rank."""
-    return (0.04 / rank) ** 0.5
+    return (0.16 / rank) ** 0.5
 
 
 def fresh(

@@ -25,6 +25,8 @@ _PROBES = 4096
 class _Average:
     """One side's running sums over batches, in the common basis."""
 
+    CHANGING = "means", "squares", "weights", "prior_variances", "noise"
+
     def __init__(self, state: SideState) -> None:
         counts = state.rated.counts
         self.importance = (np.sqrt(counts) / np.sqrt(counts).sum()).astype(np.float32)[:, None]
@@ -37,7 +39,8 @@ class _Average:
         self, state: SideState, basis: np.ndarray, offsets: np.ndarray | float, batches: int
     ) -> None:
         self.means += state.sums @ (basis / _BATCH)
-        deviations = state.vectors @ basis - self.means / batches
+        deviations = state.vectors @ basis
+        deviations -= self.means / batches
         deviations[:, -1] += offsets
         self.squares += np.square(deviations, out=deviations)
         self.weights += state.prior.weights @ basis
@@ -56,10 +59,12 @@ class _Average:
 class Summary:
     """Call `keep` after each sweep of the chains that counts; ask for `posterior` at any time."""
 
+    CHANGING = "_users", "_items", "_thresholds", "sweeps", "_batches", "probe_scores"
+
     def __init__(self, chains: Sequence[Chain], ratings: Ratings, gaps: Gaps | None) -> None:
         self._chains, self._ratings = chains, ratings
         self._users, self._items = _Average(chains[0].users), _Average(chains[0].items)
-        self._thresholds = [np.zeros(part.shape) for part in chains[0].thresholds.state()]
+        self._thresholds = tuple(np.zeros(part.shape) for part in chains[0].thresholds.state())
         self.sweeps = self._batches = 0
         self._probes, self._are_rated = _probes(chains[0].users.rated, gaps), gaps is None
         self.probe_scores: list[np.ndarray] = []  # after each batch

@@ -4,6 +4,7 @@ import pytest
 
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import as_ratings, infer_scale, read, read_columns, read_pairs, read_ratings
+from mmmf.io.infer import long
 
 RIGHT = {("ann", "tea"): 1, ("ann", "jam"): 3, ("bo", "tea"): 2}
 BODY = "ann,tea,1\nann,jam,3\nbo,tea,2\n"
@@ -176,6 +177,14 @@ def test_words_are_levels_in_any_case(file):
     ratings = read_ratings(path, levels="None,Mild,Severe", missing="skip")
     assert (ratings.values.tolist(), ratings.scale.names) == ([1, 2, 3], ["None", "Mild", "Severe"])
     assert read_ratings(ratings.to_frame()).scale == ratings.scale
+
+
+@pytest.mark.parametrize("most_sorted", [0, 1000])
+def test_repeated_pairs_are_those_that_pandas_finds(monkeypatch, most_sorted):
+    monkeypatch.setattr(long, "_MOST_SORTED", most_sorted)
+    rows, columns = np.random.default_rng(0).integers(30, size=(2, 400), dtype=np.int32)
+    expected = np.flatnonzero(pd.DataFrame({"u": rows, "i": columns}).duplicated(keep=False))
+    assert long.repeated(rows, columns, (31, 30)).tolist() == expected.tolist()
 
 
 def test_the_latest_of_a_repeated_pair_counts(file, cells):
