@@ -14,12 +14,8 @@ from typing import Annotated
 import typer
 
 import mmmf
-from mmmf.cli.command import SectionedCommand, command
-
-COMMANDS = (
-    *("evaluate", "fit", "predict", "fill", "info"),
-    *("recommend", "similar", "export", "update", "forget", "compare", "report"),
-)
+from mmmf.cli.command import command
+from mmmf.cli.help import COMMANDS, SectionedCommand
 
 app = typer.Typer(
     add_completion=False,

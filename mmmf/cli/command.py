@@ -8,7 +8,6 @@ import functools
 import inspect
 import sys
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -17,11 +16,10 @@ from pathlib import Path
 from typing import Annotated, Any, NoReturn, get_args
 
 import typer
-from typer.core import TyperCommand
 
 from mmmf.cli.output import note
 from mmmf.errors import FitError, InputError, MMMFWarning
-from mmmf.places import locate, without_credentials
+from mmmf.places import locate
 
 BAD_INPUT, FAILED = 2, 1
 
@@ -68,28 +66,6 @@ def _located(annotation: Any) -> Any:
     info = copy(declared[0])
     info.parser = locate
     return Annotated[str | None, info]
-
-
-class SectionedCommand(TyperCommand):
-    """Plain help with a section for each group. Typer's own panels double the time to start."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, args)
-        except Exception as error:  # a complaint about the usage quotes what was typed
-            if hasattr(error, "message"):
-                error.message = without_credentials(error.message)
-            raise
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections = defaultdict(list)
-        for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
-                title = getattr(parameter, "rich_help_panel", None)
-                sections[title or f"{parameter.param_type_name.title()}s"].append(record)
-        for title, records in sections.items():
-            with formatter.section(title):
-                formatter.write_dl(records, col_max=26)
 
 
 @contextmanager

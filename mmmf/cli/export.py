@@ -23,7 +23,10 @@ def export(
     ratings: Training = None,
     threads: Threads = None,
 ) -> None:
-    """Write vectors for a search index: a user's largest inner products are their candidates."""
+    """Write vectors for a search index.
+
+    A user's largest inner products with the items' vectors are their candidates.
+    """
     from mmmf.io import write_table
 
     local_or_none(output)  # refuses an address

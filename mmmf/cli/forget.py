@@ -25,9 +25,10 @@ def forget(
         str | None, typer.Option(metavar="NAME", help="Those files' encoding, such as cp1252.")
     ] = None,
 ) -> None:
-    """Remove users or items from a saved model, with their ratings, times, factors and features.
+    """Remove users or items from a saved model.
 
-    Their ratings helped to shape the others' factors. Only a new fit removes that.
+    Their ratings, times, factors and features go too. Their ratings helped to shape the others'
+    factors, and only a new fit removes that.
     """
     check_output(output, users, items)
     estimator = mmmf.load(model)

@@ -8,6 +8,7 @@ import typer
 
 import mmmf
 from mmmf.cli.flags import PYTHON_NAMES, flag
+from mmmf.cli.help import MODEL, MORE_DATA, RESEARCH, STOPPING, option
 from mmmf.cli.reading_options import ReadingOptions
 from mmmf.errors import InputError
 from mmmf.estimators.options import without_effect
@@ -15,10 +16,6 @@ from mmmf.estimators.options import without_effect
 if TYPE_CHECKING:
     from mmmf.data import Scale
     from mmmf.estimators.factorization import Factorization
-
-
-def _option(help: str, *flags: str, **settings: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Model", **settings)
 
 
 Threads = Annotated[
@@ -42,15 +39,16 @@ class ModelOptions:
     """Which model to fit. An option left as None keeps the estimator's own default."""
 
     bayes: Annotated[
-        bool, _option("Fit the Bayesian model: more accurate, and slower.", "--bayes")
+        bool, option(MODEL, "Fit the Bayesian model: more accurate, and slower.", "--bayes")
     ] = False
     loss: Annotated[
         Literal["all-threshold", "immediate-threshold", "ordistic", "squared"] | None,
-        _option("How a score is judged against a level. Default: all-threshold."),
+        option(RESEARCH, "How a score is judged against a level. Default: all-threshold."),
     ] = None
     penalty: Annotated[
         str | None,
-        _option(
+        option(
+            RESEARCH,
             "For the two threshold losses: logistic (the default), smooth-hinge, hinge or"
             " modified-least-squares.",
             metavar="NAME",
@@ -58,66 +56,85 @@ class ModelOptions:
     ] = None
     priors: Annotated[
         Literal["learned", "fixed"] | None,
-        _option("The ordistic loss's level priors. Default: learned."),
+        option(RESEARCH, "The ordistic loss's level priors. Default: learned."),
     ] = None
     solver: Annotated[
-        Literal["alternating", "joint"] | None, _option("How to minimise. Default: alternating.")
+        Literal["alternating", "joint"] | None,
+        option(RESEARCH, "How to minimise. Default: alternating."),
     ] = None
     thresholds: Annotated[
         Literal["user", "shared", "item"] | None,
-        _option(
+        option(
+            MODEL,
             "Each user's own (the default), one set, or each item's, which is Bayesian and the"
-            " default where a questionnaire's scales differ."
+            " default where a questionnaire's scales differ.",
         ),
     ] = None
     rank: Annotated[
         int | None,
-        _option(
-            "Factors for each user and item. Default: 32, or by the data with --bayes.", metavar="N"
+        option(
+            MODEL,
+            "Factors for each user and item. Default: 32, or by the data with --bayes.",
+            metavar="N",
         ),
     ] = None
     regularization: Annotated[
-        str | None, _option("A positive number. Default: auto, chosen by validation.", metavar="X")
+        str | None,
+        option(MODEL, "A positive number. Default: auto, chosen by validation.", metavar="X"),
     ] = None
-    max_iter: Annotated[int | None, _option("The most iterations or sweeps.", metavar="N")] = None
+    max_iter: Annotated[
+        int | None, option(STOPPING, "The most iterations or sweeps.", metavar="N")
+    ] = None
     chains: Annotated[
-        int | None, _option("The Bayesian sampler's chains. Default: by the model.", metavar="N")
+        int | None,
+        option(MODEL, "The Bayesian sampler's chains. Default: by the model.", metavar="N"),
     ] = None
     tol: Annotated[
-        float | None, _option("Stop when the objective falls by a smaller share.", metavar="X")
+        float | None,
+        option(STOPPING, "Stop when the objective falls by a smaller share.", metavar="X"),
     ] = None
     plain: Annotated[
-        bool, _option("The published objective: no offsets, count scaling or pull.", "--plain")
+        bool,
+        option(RESEARCH, "The published objective: no offsets, count scaling or pull.", "--plain"),
     ] = False
     ranking_weight: Annotated[
-        float | None, _option("Add the pairwise ranking loss, with this weight.", metavar="X")
+        float | None,
+        option(RESEARCH, "Add the pairwise ranking loss, with this weight.", metavar="X"),
     ] = None
-    ranking_margin: Annotated[float | None, _option("That loss's margin.", metavar="X")] = None
+    ranking_margin: Annotated[
+        float | None, option(RESEARCH, "That loss's margin.", metavar="X")
+    ] = None
     who_rated: Annotated[
-        bool | None, _option("Also learn from who rated what. It takes longer.", "--who-rated")
+        bool | None,
+        option(MORE_DATA, "Also learn from who rated what. It takes longer.", "--who-rated"),
     ] = None
     user_features: Annotated[
-        Path | None, _option("A table of facts about the users.", metavar="FILE")
+        Path | None, option(MORE_DATA, "A table of facts about the users.", metavar="FILE")
     ] = None
     item_features: Annotated[
-        Path | None, _option("A table of facts about the items.", metavar="FILE")
+        Path | None, option(MORE_DATA, "A table of facts about the items.", metavar="FILE")
     ] = None
     random_sample: Annotated[
         Path | None,
-        _option(
+        option(
+            MORE_DATA,
             "Ratings of items drawn at random. They correct for people rating what they like.",
             metavar="FILE",
         ),
     ] = None
     validation: Annotated[
         Path | None,
-        _option("Stop early, when the error on these ratings no longer falls.", metavar="FILE"),
+        option(
+            STOPPING, "Stop early, when the error on these ratings no longer falls.", metavar="FILE"
+        ),
     ] = None
     patience: Annotated[
         int | None,
-        _option(f"Iterations to wait for it to fall. Default: {PATIENCE}.", min=1, metavar="N"),
+        option(
+            STOPPING, f"Iterations to wait for it to fall. Default: {PATIENCE}.", min=1, metavar="N"
+        ),
     ] = None
-    seed: Annotated[int, _option("Seeds the fit and any split.", min=0, metavar="N")] = 0
+    seed: Annotated[int, option(MODEL, "Seeds the fit and any split.", min=0, metavar="N")] = 0
     threads: Threads = None
 
     @property

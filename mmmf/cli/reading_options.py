@@ -1,11 +1,13 @@
 """The reading options, the same in every command, and the files that commands read."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mmmf.cli.help import COLUMNS, FILE, SCALE, option
 from mmmf.cli.output import note
 from mmmf.errors import InputError
 from mmmf.model.signature import is_model_file
@@ -20,60 +22,65 @@ RatingsFile = Annotated[
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved by `mmmf fit`.")]
 
 
-def _option(metavar: str, help: str, *flag: str) -> Any:
-    return typer.Option(*flag, metavar=metavar, help=help, rich_help_panel="Reading")
-
-
-Encoding = Annotated[str | None, _option("NAME", "The text encoding, if it is guessed wrongly.")]
+Encoding = Annotated[str | None, option(FILE, "The text encoding, such as cp1251.", metavar="NAME")]
+_column = partial(option, COLUMNS, metavar="COLUMN")
+_columns = partial(option, COLUMNS, metavar="PATTERNS")
 
 
 @dataclass(frozen=True)
 class ReadingOptions:
     """How to understand a table. Each flag is a keyword of `read_ratings`."""
 
-    user: Annotated[str | None, _option("COLUMN", "The column of users.")] = None
-    item: Annotated[str | None, _option("COLUMN", "The column of items.")] = None
-    rating: Annotated[str | None, _option("COLUMN", "The column of ratings.")] = None
-    time: Annotated[str | None, _option("COLUMN", "The column of dates or timestamps.")] = None
+    user: Annotated[str | None, _column("The column of users.")] = None
+    item: Annotated[str | None, _column("The column of items.")] = None
+    rating: Annotated[str | None, _column("The column of ratings.")] = None
+    time: Annotated[str | None, _column("The column of dates or timestamps.")] = None
     weight: Annotated[
-        str | None, _option("COLUMN", "The column of weights: how many times each rating counts.")
+        str | None, _column("The column of weights: how many times each rating counts.")
     ] = None
     items: Annotated[
-        str | None,
-        _option("PATTERNS", 'The item columns of a wide table: names or patterns, as in "Q*,age".'),
+        str | None, _columns('The item columns of a wide table: names or patterns, as in "Q*,age".')
     ] = None
     user_columns: Annotated[
-        str | None,
-        _option("PATTERNS", "The user columns of a wide table with a row per item.", "--users"),
+        str | None, _columns("The user columns of a wide table with a row per item.", "--users")
     ] = None
     covariates: Annotated[
-        str | None,
-        _option("PATTERNS", 'Background columns that help to predict, as in "age,region".'),
+        str | None, _columns('Background columns that help to predict, as in "age,region".')
     ] = None
     levels: Annotated[
         str | None,
-        _option(
-            "LIST", 'The scale from low to high, as in "1..5", "0.5..5:0.5" or "Bad,Fair,Good".'
+        option(
+            SCALE,
+            'The scale from low to high, as in "1..5", "0.5..5:0.5" or "Bad,Fair,Good".',
+            metavar="LIST",
         ),
     ] = None
     item_levels: Annotated[
         list[str] | None,
-        _option("PATTERNS=LIST", 'The scale of some items, as in "Q1*=1..5". May be repeated.'),
+        option(
+            SCALE,
+            'The scale of some items, as in "Q1*=1..5". May be repeated.',
+            metavar="PATTERNS=LIST",
+        ),
     ] = None
     missing: Annotated[
-        str | None, _option("LIST", 'Values that mean no rating, as in "99,Not applicable".')
+        str | None,
+        option(SCALE, 'Values that mean no rating, as in "99,Not applicable".', metavar="LIST"),
     ] = None
     impute: Annotated[
-        str | None, _option("LIST", 'Non-answers to fill as blanks are, as in "Refused,-9".')
+        str | None,
+        option(SCALE, 'Non-answers to fill as blanks are, as in "Refused,-9".', metavar="LIST"),
     ] = None
-    bins: Annotated[int | None, _option("N", "Round continuous scores to N levels.")] = None
+    bins: Annotated[
+        int | None, option(SCALE, "Round continuous scores to N levels.", metavar="N")
+    ] = None
     time_format: Annotated[
-        str | None, _option("FORMAT", 'How dates are written, as in "%d/%m/%Y".')
+        str | None, option(FILE, 'How dates are written, as in "%d/%m/%Y".', metavar="FORMAT")
     ] = None
-    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
+    sheet: Annotated[str | None, option(FILE, "The sheet of a workbook.", metavar="NAME")] = None
     header: Annotated[
         bool | None,
-        typer.Option(help="Whether the first row names the columns.", rich_help_panel="Reading"),
+        option(FILE, "Whether the first row names the columns."),
     ] = None
     encoding: Encoding = None
 

@@ -62,7 +62,7 @@ def recommend(
     threads: Threads = None,
     cluster: Address = None,
 ) -> None:
-    """List the best unrated items for some users, for everyone, or for someone new."""
+    """List the best unrated items for known users, or a new one."""
     from mmmf.io import read_titles
 
     if bool(users) + everyone + bool(new_user) != 1 or (more_users and not users):

@@ -8,6 +8,7 @@ import typer
 
 import mmmf
 from mmmf.cli.flags import flag
+from mmmf.cli.help import TESTING, option
 from mmmf.cli.model_options import ModelOptions
 from mmmf.cli.reading_options import ReadingOptions
 from mmmf.errors import InputError
@@ -23,41 +24,44 @@ RatingsOrModel = Annotated[
 ]
 
 
-def _option(help: str, *flags: str, **settings: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Testing", **settings)
-
-
 @dataclass(frozen=True)
 class TestingOptions:
     """Each field is the keyword of `cross_evaluate` with that name."""
 
     test: Annotated[
-        Path | None, _option("Test on these ratings, and train on all the others.", metavar="FILE")
+        Path | None,
+        option(TESTING, "Test on these ratings, and train on all the others.", metavar="FILE"),
     ] = None
     split: Annotated[
         Literal["holdout", "kfold", "time", "replay", "weak", "strong"] | None,
-        _option(
-            "Test on a random share (the default), on each fold in turn, on the latest ratings,"
-            " on those a window at a time, on one rating of each user, or on one rating of each"
-            " user who joins after the fit."
+        option(
+            TESTING,
+            "What to test on. holdout (the default): a random share. kfold: each fold in turn."
+            " time: the latest ratings. replay: those a window at a time, as a live service would"
+            " meet them. weak: one rating of each user. strong: one of each user who joins later.",
         ),
     ] = None
     test_size: Annotated[
-        float | None, _option("The share to test on. Default: 0.1; for replay, 0.2.", metavar="X")
+        float | None,
+        option(TESTING, "The share to test on. Default: 0.1; for replay, 0.2.", metavar="X"),
     ] = None
     at: Annotated[
         str | None,
-        _option("For time and replay: test from this date on, as in 2017-01-31.", metavar="DATE"),
+        option(
+            TESTING,
+            "For time and replay: test from this date on, as in 2017-01-31.",
+            metavar="DATE",
+        ),
     ] = None
-    windows: Annotated[int | None, _option("For replay. Default: 20.", metavar="N")] = None
-    folds: Annotated[int | None, _option("For kfold. Default: 5.", metavar="N")] = None
+    windows: Annotated[int | None, option(TESTING, "For replay. Default: 20.", metavar="N")] = None
+    folds: Annotated[int | None, option(TESTING, "For kfold. Default: 5.", metavar="N")] = None
     high: Annotated[
         str | None,
-        _option("The lowest level that counts as liked. Default: 4 of 5.", metavar="LEVEL"),
+        option(TESTING, "The lowest level that counts as liked. Default: 4 of 5.", metavar="LEVEL"),
     ] = None
-    top_10: Annotated[bool, _option("Also score each user's ten recommendations.", "--top-10")] = (
-        False
-    )
+    top_10: Annotated[
+        bool, option(TESTING, "Also score each user's ten recommendations.", "--top-10")
+    ] = False
 
     def keywords(
         self, modelling: ModelOptions, reading: ReadingOptions, scale: "Scale"

@@ -41,7 +41,10 @@ def test_help_loads_no_numerical_library():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_help(name):
-    assert f"{name} [OPTIONS]" in run(name, "--help").stdout
+    text = run(name, "--help").stdout
+    assert f"{name} [OPTIONS]" in text
+    first = text.partition("Start with these:")[2].partition("\n\n")[0]
+    assert 1 <= first.count("\n  -") <= 5
 
 
 def test_version():
