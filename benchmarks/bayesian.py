@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,13 @@ import mmmf
 from benchmarks import harness
 from mmmf import metrics
 from mmmf.model.fitted import quantile
+from mmmf.synthetic import generate
 
-SETTINGS = {"defaults": {}, "rank 32, 32 sweeps": {"rank": 32, "max_iter": 32}}
+SETTINGS = {
+    "defaults": {},
+    "rank 32, 32 sweeps": {"rank": 32, "max_iter": 32},
+    "rank 96, 1,000 sweeps": {"rank": 96, "max_iter": 1000},
+}
 
 
 def errors(chances, test):
@@ -41,6 +47,26 @@ def race(sweeps):
     harness.print_table(["System", "MAE", "RMSE", "Log-loss", "Seconds", "Times faster"], rows)
 
 
+def costs():
+    """What timestamps and levels add to a fit. Fits take turns, as the machine's speed drifts."""
+
+    def seconds(*sets, **settings):
+        def fit(ratings):
+            start = time.perf_counter()
+            mmmf.BayesianMMMF(n_jobs=harness.THREADS, **settings).fit(ratings)
+            return time.perf_counter() - start
+
+        return np.median([[fit(ratings) for ratings in sets] for _ in range(3)], axis=0)
+
+    dated = harness.split("ml-100k")[0]
+    rows = [("ml-100k with timestamps", "without", *seconds(dated, replace(dated, times=None)))]
+    for shape in (6000, 4000, 10**6), (20_000, 2000, 400_000):
+        five, *more = seconds(*(generate(*shape, levels) for levels in (5, 10, 100)), max_iter=32)
+        for levels, took in zip((10, 100), more, strict=True):
+            rows.append((f"{levels} levels, {shape[2] // shape[0]} ratings a user", 5, took, five))
+    harness.print_ratios(*rows)
+
+
 def footprint():
     with tempfile.TemporaryDirectory() as folder:
         model, (train, _) = Path(folder, "model.mmmf"), harness.split_files("ml-1m")
@@ -54,3 +80,4 @@ if __name__ == "__main__":
     parser.add_argument("--sweeps", type=int, default=200, help="myFM's, at about 2 s each")
     footprint()  # first, since a child's peak memory counts what its parent held
     race(parser.parse_args().sweeps)
+    costs()

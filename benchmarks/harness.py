@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 import venv
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,8 @@ import numpy as np
 import mmmf
 
 HERE = Path(__file__).parent
+COMMAND = Path(sys.executable).with_name("mmmf")
+FIRST_RELEASE = "9fcd085"
 THREADS = 2
 # What "auto" chooses on ml-1m, without seeing the test ratings.
 REGULARIZATION = 17
@@ -124,7 +127,7 @@ def sweep_seconds(ratings, threads=THREADS, sweeps=5):
 def run_command(*arguments, **environment):
     """Run `mmmf` with these arguments. Gives its seconds, and its peak memory in GB."""
     start = time.perf_counter()
-    command = [Path(sys.executable).with_name("mmmf"), *map(str, arguments)]
+    command = [COMMAND, *map(str, arguments)]
     process = subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -132,9 +135,16 @@ def run_command(*arguments, **environment):
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
+@contextmanager
+def first_release():
+    """The environment in which `run_command` runs version 1.0, taken from git."""
+    with tempfile.TemporaryDirectory() as folder:
+        code = subprocess.check_output(["git", "archive", FIRST_RELEASE, "mmmf"], cwd=HERE.parent)
+        subprocess.run(["tar", "-x", "-C", folder], input=code, check=True)
+        yield {"PYTHONPATH": folder}
+
+
 def print_ratios(*rows):
-    """Each row is (what is compared, our seconds, the seconds that they are set against)."""
-    lines = [
-        (name, f"{ours:.3g}", f"{other:.3g}", f"{ours / other:.2f}") for name, ours, other in rows
-    ]
-    print_table(["Measure", "Seconds", "Against", "Ratio"], lines)
+    """Each row is (some work, what it is compared with, the seconds of the one and the other)."""
+    lines = [(*names, f"{a:.3g}", f"{b:.3g}", f"{a / b:.2f}") for *names, a, b in rows]
+    print_table(["Work", "Compared with", "The work, s", "The other, s", "Ratio"], lines)

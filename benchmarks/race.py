@@ -105,10 +105,10 @@ def main():
     whole = harness.median_seconds(lambda: default.fit(train), 9)
     again = first_to(0.625, peer_curve("LIBMF", train, test), PEERS["LIBMF"][1])[0]
     harness.print_ratios(
-        (f"The default fit, to MAE {-default.score(test):.4f}, against LIBMF", whole, again),
-        ("To MAE .625 from a DataFrame of raw ids, against LIBMF", from_frame, rows["LIBMF"][0]),
-        ("Joint CG: objective and gradient, against a LIBMF epoch", gradient, epoch),
-        ("To MAE .610: joint CG against alternating", together, alternating),
+        (f"The default fit, to MAE {-default.score(test):.4f}", "LIBMF", whole, again),
+        ("To MAE .625 from a DataFrame of raw ids", "LIBMF", from_frame, rows["LIBMF"][0]),
+        ("Joint CG: objective and gradient", "a LIBMF epoch", gradient, epoch),
+        ("To MAE .610: joint CG", "alternating", together, alternating),
     )
 
 

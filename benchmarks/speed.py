@@ -75,9 +75,17 @@ def commands():
         name: statistics.median(harness.run_command(*job)[0] for _ in range(5))
         for name, job in jobs.items()
     }
+    with harness.first_release() as release:
+        seconds["Compiling, on the first run"] = compiling(on_ml_1m)
+        seconds["The same in version 1.0"] = compiling(on_ml_1m, **release)
+    return seconds
+
+
+def compiling(job, **environment):
     with tempfile.TemporaryDirectory() as empty:
-        first = harness.run_command(*on_ml_1m, NUMBA_CACHE_DIR=empty)[0]
-    return seconds | {"Compiling, on the first run": first - seconds["`mmmf evaluate` on ml-1m"]}
+        environment["NUMBA_CACHE_DIR"] = empty
+        first, second = (harness.run_command(*job, **environment)[0] for _ in range(2))
+    return first - second
 
 
 def main():
@@ -87,13 +95,13 @@ def main():
     fixed = mmmf.MMMF(regularization=auto.fit(train).regularization_, n_jobs=harness.THREADS)
     fits = [harness.median_seconds(lambda model=model: model.fit(train)) for model in (auto, fixed)]
     harness.print_ratios(
-        ("A sweep with 10 levels, against 5", ten, five),
-        ("`auto`, against a fixed fit to convergence", *fits),
-        ("A sweep on one thread, against two", one, two),
-        ("A sweep on one thread, against two independent processes", one, apart),
-        ("A million users of one item, against a million ordinary ratings", *one_item_seconds()),
-        ("A million users who share an item, against as many who do not", *long_row_seconds()),
-        ("Predicting 10M pairs, against cmfrec", *prediction_seconds(fixed, train, test)),
+        ("A sweep with 10 levels", "5", ten, five),
+        ("`auto`", "a fixed fit to convergence", *fits),
+        ("A sweep on one thread", "two", one, two),
+        ("A sweep on one thread", "two independent processes", one, apart),
+        ("A million users of one item", "a million ordinary ratings", *one_item_seconds()),
+        ("A million users who share an item", "as many who do not", *long_row_seconds()),
+        ("Predicting 10M pairs", "cmfrec", *prediction_seconds(fixed, train, test)),
     )
     harness.print_table(["Command", "Seconds"], [(k, f"{v:.2f}") for k, v in commands().items()])
 

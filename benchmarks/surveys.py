@@ -162,8 +162,8 @@ def speed(_):
     table = survey("cces")[0]
     ours = harness.median_seconds(lambda: impute(table))
     harness.print_ratios(
-        ("mice's default, against mmmf", mice([table])[1], ours),
-        ("mice on ordered factors, against mmmf", mice([table], "ordered")[1], ours),
+        ("mice's default", "mmmf", mice([table])[1], ours),
+        ("mice on ordered factors", "mmmf", mice([table], "ordered")[1], ours),
     )
 
 

@@ -79,8 +79,9 @@ def squeeze(array: np.ndarray, kept: np.ndarray) -> np.ndarray:
 def tally(codes: np.ndarray, size: int) -> np.ndarray:
     """How often each of `size` codes occurs, -1 aside."""
     counts = np.zeros(size + 1, np.int64)
-    for start in range(0, len(codes), BLOCK):
-        block = codes[start : start + BLOCK]
+    step = max(BLOCK, size)  # each block costs a pass over the counts too
+    for start in range(0, len(codes), step):
+        block = codes[start : start + step]
         if size <= 12:  # comparing is vectorised, and counting into bins is not
             counts[1:] += np.array([np.count_nonzero(block == code) for code in range(size)], int)
         else:

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from mmmf.data.ratings import Ratings
+from mmmf.data.coding import tally
+from mmmf.data.ratings import Ratings, pair_keys
 
 
 def histograms(owners: np.ndarray, codes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The count of each level among each owner's ratings: owners × levels."""
-    cells = owners * np.int64(shape[1])
-    cells += codes
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    return tally(pair_keys(owners, codes, shape), shape[0] * shape[1]).reshape(shape)
 
 
 def item_levels(ratings: Ratings) -> np.ndarray:

@@ -36,18 +36,28 @@ class BayesianMMMF(Factorization):
     Each user has their own thresholds and noise. The priors learn from who rated what and from any
     side tables, and where ratings have timestamps each user has a temporal bias.
 
-    rank: factors for each user and item. None takes 16 to 64, more for denser data; for
-        "item", 4 + 2√items.
-    max_iter: sweeps of each chain, of which the first are discarded. None takes 96 to 1000, more
-        for smaller data; for "item", 300 to 600, and then more while R-hat is poor.
-    thresholds: "user" gives each user their own, on one scale. "item" gives each item its own,
-        which each user stretches in their own way: the model for questionnaires. "auto" takes
-        "item" where the items' scales differ.
-    chains: how many to run from different starts, and average. None takes 1, or 2 for "item".
-    levels: the whole scale, for ratings that may lack some of it.
-    n_jobs: threads; None is every core. The result does not depend on it.
-    random_state: seeds the sampler.
-    verbose: show progress on standard error.
+    Parameters
+    ----------
+    rank
+        Factors for each user and item. None takes 16 to 64, more for denser data; for "item", 4 +
+        2√items.
+    max_iter
+        Sweeps of each chain, of which the first are discarded. None takes 96 to 1000, more for
+        smaller data; for "item", 300 to 600, and then more while R-hat is poor.
+    thresholds
+        "user" gives each user their own, on one scale. "item" gives each item its own, which each
+        user stretches in their own way: the model for questionnaires. "auto" takes "item" where the
+        items' scales differ.
+    chains
+        How many to run from different starts, and average. None takes 1, or 2 for "item".
+    levels
+        The whole scale, for ratings that may lack some of it.
+    n_jobs
+        Threads; None is every core. The result does not depend on it.
+    random_state
+        Seeds the sampler.
+    verbose
+        Show progress on standard error.
     """
 
     __module__ = "mmmf"  # the name that pickles keep
@@ -83,9 +93,13 @@ class BayesianMMMF(Factorization):
     ) -> pd.DataFrame:
         """A row for each pair: user, item, rating, expected and known.
 
-        probabilities: add the chance of each level, as p_4, p_4.5 and so on.
-        interval: add the levels `low` and `high`, which hold the rating with at least this chance,
-            and `spread`: the standard deviation of `expected`, which more ratings would narrow.
+        Parameters
+        ----------
+        probabilities
+            Add the chance of each level, as p_4, p_4.5 and so on.
+        interval
+            Add the levels `low` and `high`, which hold the rating with at least this chance, and
+            `spread`: the standard deviation of `expected`, which more ratings would narrow.
         """
         pairs = read_pairs(X)
         frame = super().predict_frame(
@@ -100,7 +114,10 @@ class BayesianMMMF(Factorization):
     def fill(self, *, rule: str = "median", draws: int | None = None) -> Any:
         """The users × items table of levels: the given ratings, and predictions for the rest.
 
-        draws: return a list of this many tables instead, whose gaps are drawn from the posterior.
+        Parameters
+        ----------
+        draws
+            Return a list of this many tables instead, whose gaps are drawn from the posterior.
             Predictions shrink variances and inflate correlations, and these tables do not.
         """
         if draws is None:

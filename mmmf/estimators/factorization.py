@@ -103,15 +103,24 @@ class Factorization(Estimator, ABC):
 
         `MMMF` fits a Dask DataFrame on the cluster of the current client.
 
-        sample_weight: how many times each rating counts, or the name of the column that says so.
-        validation: held-out ratings or (X, y), whose MAE at each iteration goes into `history_`.
-        patience: stop after this many iterations without a lower validation MAE; keep the best.
-        callback: gets each row of `history_` as a dict, and stops the fit by returning True.
-        user_features, item_features: tables of side information, indexed by id.
-        random_sample: ratings of items that were drawn at random for their users. Predictions are
-            then for items like those, and not like the ones that people chose to rate.
-        checkpoint: a folder in which the fit keeps its progress, and from which the same call
-            resumes. It stays until you delete it.
+        Parameters
+        ----------
+        sample_weight
+            How many times each rating counts, or the name of the column that says so.
+        validation
+            Held-out ratings or (X, y), whose MAE at each iteration goes into `history_`.
+        patience
+            Stop after this many iterations without a lower validation MAE; keep the best.
+        callback
+            Gets each row of `history_` as a dict, and stops the fit by returning True.
+        user_features, item_features
+            Tables of side information, indexed by id.
+        random_sample
+            Ratings of items that were drawn at random for their users. Predictions are then for
+            items like those, and not like the ones that people chose to rate.
+        checkpoint
+            A folder in which the fit keeps its progress, and from which the same call resumes. It
+            stays until you delete it.
         """
         if is_distributed(X):
             self._check_for_cluster()
@@ -137,7 +146,10 @@ class Factorization(Estimator, ABC):
 
         The old ratings still count, and a new rating of a pair replaces the old one.
 
-        user_features, item_features: more rows of the fit's side tables. They need no ratings.
+        Parameters
+        ----------
+        user_features, item_features
+            More rows of the fit's side tables. They need no ratings.
         """
         require_something(X, user_features, item_features)
         added = None if X is None else self._read(X, y, sample_weight)
@@ -167,8 +179,11 @@ class Factorization(Estimator, ABC):
         Items that the model lacks are left out, with a warning. For a user whom it knows already,
         the earlier ratings still count.
 
-        user_features, item_features: more rows of the fit's side tables. They need no ratings.
-            With `user`, that person's features may be a dict.
+        Parameters
+        ----------
+        user_features, item_features
+            More rows of the fit's side tables. They need no ratings. With `user`, that person's
+            features may be a dict.
         """
         require_something(X, user_features, item_features)
         twin = copy(self)
@@ -218,8 +233,12 @@ class Factorization(Estimator, ABC):
     ) -> pd.DataFrame:
         """A row for each pair: user, item, rating, expected and known.
 
-        probabilities: add the chance of each level, as p_4, p_4.5 and so on.
-        interval: add the levels `low` and `high`, which hold the rating with at least this chance.
+        Parameters
+        ----------
+        probabilities
+            Add the chance of each level, as p_4, p_4.5 and so on.
+        interval
+            Add the levels `low` and `high`, which hold the rating with at least this chance.
         """
         pairs = read_pairs(X)
         model = self._fitted.serving(pairs.users).model
@@ -261,13 +280,19 @@ class Factorization(Estimator, ABC):
         of a high rating) and known. A user whom the model has not seen gets a newcomer's list,
         with `known` false.
 
-        candidates, exclude: choose only among these items; never choose these. Each is a list for
-            everyone, or each user's own: a dict from users to lists, or a table of pairs.
-        by: "next" and "picks" score an item by how likely the user is to pick it, now or at any
+        Parameters
+        ----------
+        candidates, exclude
+            Choose only among these items; never choose these. Each is a list for everyone, or each
+            user's own: a dict from users to lists, or a table of pairs.
+        by
+            "next" and "picks" score an item by how likely the user is to pick it, now or at any
             time, times the root of the chance of a high rating; "rating" scores it by the expected
             rating alone. The default is "next" where the ratings have times, and else "picks".
-        high: the lowest level that counts as high. By default 4 on a scale of 1 to 5.
-        include_rated: let the user's own rated items be chosen too.
+        high
+            The lowest level that counts as high. By default 4 on a scale of 1 to 5.
+        include_rated
+            Let the user's own rated items be chosen too.
         """
         filters = {"candidates": candidates, "exclude": exclude, "include_rated": include_rated}
         parts = list(self._recommendations(users, n=n, by=by, high=high, **filters))
@@ -318,7 +343,7 @@ class Factorization(Estimator, ABC):
 
     @property
     def n_features_in_(self) -> int:
-        """2: a user and an item."""
+        """Always 2, a user and an item."""
         self._require_fit()
         return 2
 
@@ -363,10 +388,14 @@ class Factorization(Estimator, ABC):
     ) -> None:
         """Write the model to a file, which `mmmf.load` reads.
 
-        ratings: keep the training ratings, which `fill`, `recommend`, `explain` and `update` need.
+        Parameters
+        ----------
+        ratings
+            Keep the training ratings, which `fill`, `recommend`, `explain` and `update` need.
             Whoever gets the file then gets the data.
-        recommender: first learn who picks what, so that `recommend` need not after every load.
-            Otherwise the file holds nothing of that.
+        recommender
+            First learn who picks what, so that `recommend` need not after every load. Otherwise the
+            file holds nothing of that.
         """
         model, base = self._model, self._fitted.base.model
         if not recommender:

@@ -28,12 +28,19 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     A gap gets only an answer that its question offers. A quantity such as age gets values that
     occur. A column with no order helps to predict, and is left as it is.
 
-    items: the questions, as names or patterns such as "Q*". None takes every column but ids.
-    covariates: background columns that help to predict, beside `items`.
-    levels: the scale of all the questions, or a dict of them by pattern: {"Q1*": "1..5"}. Others
-        are found from the answers, or from the order of a column's categories.
-    missing, impute: the values that mean no answer and are to stay; and those to be filled.
-    rank, max_iter, chains, n_jobs, random_state, verbose: as for `BayesianMMMF`.
+    Parameters
+    ----------
+    items
+        The questions, as names or patterns such as "Q*". None takes every column but ids.
+    covariates
+        Background columns that help to predict, beside `items`.
+    levels
+        The scale of all the questions, or a dict of them by pattern: {"Q1*": "1..5"}. Others are
+        found from the answers, or from the order of a column's categories.
+    missing, impute
+        The values that mean no answer and are to stay; and those to be filled.
+    rank, max_iter, chains, n_jobs, random_state, verbose
+        As for `BayesianMMMF`.
     """
 
     __module__ = "mmmf"  # the name that pickles keep
@@ -114,7 +121,10 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def sample(self, X: Any, draws: int = 20, *, stacked: bool = False) -> Any:
         """A list of tables whose gaps are drawn from the posterior, to analyse and then `pool`.
 
-        stacked: give one frame instead, in the long form that R's `mice::as.mids` reads.
+        Parameters
+        ----------
+        stacked
+            Give one frame instead, in the long form that R's `mice::as.mids` reads.
         """
         frame, wide = self._read(X)
         check_size(len(frame), self.n_features_in_, check_integer("draws", draws, 1))

@@ -27,7 +27,10 @@ _ESTIMATORS: dict[tuple[str, type], type[Factorization]] = {
 def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
     """The estimator that `save` wrote to `path`. Nothing in the file is run.
 
-    ratings: the training ratings, for a model that was saved without them.
+    Parameters
+    ----------
+    ratings
+        The training ratings, for a model that was saved without them.
     """
     saved = file.read(path)
     try:

@@ -28,21 +28,40 @@ if TYPE_CHECKING:
 class MMMF(Factorization):
     """Predicts ratings from scores X = UV' plus offsets, cut into levels by learned thresholds.
 
-    rank: factors for each user and item. The regularization, not the rank, limits overfitting.
-    loss: "all-threshold", "immediate-threshold", "ordistic" or "squared".
-    penalty: for the threshold losses: "logistic", "smooth-hinge", "hinge" or
-        "modified-least-squares".
-    priors: the ordistic loss's level priors: "learned", or "fixed" and equal.
-    solver: "alternating" or "joint". The ranking term needs the joint one.
-    thresholds: "user" for each user's own, or "shared".
-    regularization: λ, or "auto" to choose it on a part of the training ratings.
-    max_iter: the most iterations of the final fit. None runs it to convergence.
-    tol: the fit has converged when a sweep gains less than this share of the objective.
-    plain: fit the published objective: no offsets, count scaling, prior means or pull.
-    who_rated: also learn from who rated what. Slower, and often more accurate.
-    ranking_weight, ranking_margin: a pairwise term over each user's ratings.
-    levels: the scale, where the training ratings may lack a level.
-    n_jobs: threads; None means every core. The result does not depend on it.
+    Parameters
+    ----------
+    rank
+        Factors for each user and item. The regularization, not the rank, limits overfitting.
+    loss
+        "all-threshold", "immediate-threshold", "ordistic" or "squared".
+    penalty
+        For the threshold losses: "logistic", "smooth-hinge", "hinge" or "modified-least-squares".
+    priors
+        The ordistic loss's level priors: "learned", or "fixed" and equal.
+    solver
+        "alternating" or "joint". The ranking term needs the joint one.
+    thresholds
+        "user" for each user's own, or "shared".
+    regularization
+        λ, or "auto" to choose it on a part of the training ratings.
+    max_iter
+        The most iterations of the final fit. None runs it to convergence.
+    tol
+        The fit has converged when a sweep gains less than this share of the objective.
+    plain
+        Fit the published objective: no offsets, count scaling, prior means or pull.
+    who_rated
+        Also learn from who rated what. Slower, and often more accurate.
+    ranking_weight, ranking_margin
+        A pairwise term over each user's ratings.
+    levels
+        The scale, where the training ratings may lack a level.
+    n_jobs
+        Threads; None means every core. The result does not depend on it.
+    random_state
+        Seeds the start, and the ratings that "auto" holds out.
+    verbose
+        Show progress on standard error.
     """
 
     __module__ = "mmmf"  # the name that pickles keep

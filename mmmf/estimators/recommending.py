@@ -45,7 +45,10 @@ def recommendations(
 ) -> Iterator[pd.DataFrame]:
     """`recommend`'s table in parts, for a caller that writes each and lets it go.
 
-    warn: of users whom the model has not seen.
+    Parameters
+    ----------
+    warn
+        Of users whom the model has not seen.
     """
     n, by = check_length(n), _order(fitted, by)
     fitted, ids, rows = _located(fitted, users)

@@ -38,22 +38,33 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
 
     It minimises Σ loss + ranking_weight · ranking + regularization/2 · |weights|².
 
-    loss: "all-threshold", "immediate-threshold", "ordistic", "squared", "multi-class" (each level
-        against the rest), "binary" (`high` and above against the rest), or "ranking" (that alone).
-    penalty: for the threshold, multi-class and binary losses. "logistic", "smooth-hinge", "hinge"
-        or "modified-least-squares".
-    priors: whether the ordistic loss has "learned" priors, or equal ones that are "fixed".
-    high: the binary loss's lowest high level. By default, the first in the scale's top quarter.
-    ranking_weight, ranking_margin: add max(0, margin - (z_higher - z_lower)) for each pair of
-        samples with different levels, divided by the number of samples.
-    hidden_units: if not 0, the score is linear in a layer of this many tanh units.
-    levels: the whole scale, lowest first. Words need it, unless y is an ordered Categorical.
-    max_iter, tol: stop once a few iterations gain less than `tol` of the starting objective.
-        By default that is 1e-10, or 1e-5 with a hidden layer.
-    random_state: draws the hidden layer's start. Without that layer, nothing is random.
-
     After `fit` it has `classes_`, `coef_`, `intercept_`, `thresholds_`, `n_iter_` and `history_`,
     and with a hidden layer, `hidden_coef_` and `hidden_intercept_`.
+
+    Parameters
+    ----------
+    loss
+        "all-threshold", "immediate-threshold", "ordistic", "squared", "multi-class" (each level
+        against the rest), "binary" (`high` and above against the rest), or "ranking" (that alone).
+    penalty
+        For the threshold, multi-class and binary losses. "logistic", "smooth-hinge", "hinge" or
+        "modified-least-squares".
+    priors
+        Whether the ordistic loss has "learned" priors, or equal ones that are "fixed".
+    high
+        The binary loss's lowest high level. By default, the first in the scale's top quarter.
+    ranking_weight, ranking_margin
+        Add max(0, margin - (z_higher - z_lower)) for each pair of samples with different levels,
+        divided by the number of samples.
+    hidden_units
+        If not 0, the score is linear in a layer of this many tanh units.
+    levels
+        The whole scale, lowest first. Words need it, unless y is an ordered Categorical.
+    max_iter, tol
+        Stop once a few iterations gain less than `tol` of the starting objective. By default that
+        is 1e-10, or 1e-5 with a hidden layer.
+    random_state
+        Draws the hidden layer's start. Without that layer, nothing is random.
     """
 
     def __init__(

@@ -29,13 +29,17 @@ class PerUserRegression(BaseEstimator):
     nothing but the features. It predicts for any item that has those; a user that it has not seen
     gets the median of all the ratings, and no score.
 
-    fit_intercept: False is for the squared, ordistic and multi-class losses; thresholds are
-        intercepts themselves.
-    warm_start: start from the last fit, if that had the same loss, users and number of features.
-        It shortens a path from high regularization to low.
-
     After `fit` it has `users_` and `levels_`, and `coef_`, `intercept_` and `thresholds_` as in
     `OrdinalRegression`, with a first axis for the user.
+
+    Parameters
+    ----------
+    fit_intercept
+        False is for the squared, ordistic and multi-class losses; thresholds are intercepts
+        themselves.
+    warm_start
+        Start from the last fit, if that had the same loss, users and number of features. It
+        shortens a path from high regularization to low.
     """
 
     def __init__(

@@ -67,6 +67,7 @@ class Evaluation:
 
     @measure("MAE, standard error")
     def mae_se(self) -> float:
+        """The standard error of `mae`, over the test ratings."""
         return metrics.standard_error(self._errors)
 
     @measure("NMAE")
@@ -87,6 +88,7 @@ class Evaluation:
 
     @measure("Log-loss")
     def log_loss(self) -> float:
+        """The mean of −ln p, where p is the chance that was given to the true level."""
         floor = {"least": LEAST_CHANCE_OF_ANSWER} if self._scale.is_mixed else {}
         return metrics.log_loss(self._rows["chance"].to_numpy(), **floor)
 
@@ -127,6 +129,7 @@ class Evaluation:
 
     @property
     def n_test(self) -> int:
+        """The number of test ratings."""
         return len(self._rows)
 
     @property
@@ -136,6 +139,7 @@ class Evaluation:
 
     @property
     def n_new_items(self) -> int:
+        """The number of items in the test that training lacked."""
         return self._rows["item"][self._rows["new_item"]].nunique()
 
     @property

@@ -12,10 +12,6 @@ from mmmf.errors import InputError
 def pool(estimates: Any, variances: Any, df: float | None = None) -> Any:
     """Pool an analysis that was run on each imputed table, as R's `mice::pool` does.
 
-    estimates: for each table, a number or a vector of them, such as a regression's coefficients.
-    variances: their squared standard errors, in the same shape, or their covariance matrices.
-    df: the degrees of freedom that the analysis would have with no gaps. None is a large sample.
-
     Gives a Series for one estimate, or else a DataFrame with a row for each:
 
         estimate, std_error   the mean estimate, and the root of `total`
@@ -25,6 +21,15 @@ def pool(estimates: Any, variances: Any, df: float | None = None) -> Any:
         total                 within + (1 + 1/m) between, for m tables
         riv, lambda, fmi      the gaps' share of the variance, over `within` and over `total`;
                               and the fraction of missing information
+
+    Parameters
+    ----------
+    estimates
+        For each table, a number or a vector of them, such as a regression's coefficients.
+    variances
+        Their squared standard errors, in the same shape, or their covariance matrices.
+    df
+        The degrees of freedom that the analysis would have with no gaps. None is a large sample.
     """
     table, is_one = _by_table(estimates, "estimates")
     spreads, _ = _by_table(variances, "variances")

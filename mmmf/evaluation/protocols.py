@@ -27,8 +27,12 @@ def evaluate(
 ) -> Evaluation:
     """Score a fitted model on `test`, which is anything that `read_ratings` reads.
 
-    high: the lowest level that counts as liking an item, for ROC AUC and recommendations.
-    top_10: also score each test user's ten recommendations, which takes longer.
+    Parameters
+    ----------
+    high
+        The lowest level that counts as liking an item, for ROC AUC and recommendations.
+    top_10
+        Also score each test user's ten recommendations, which takes longer.
     """
     test = read_test(test, model._model.scale).ratings
     return score(model, test, high, top_10, later=is_later(test, model._model.ratings))
@@ -51,14 +55,23 @@ def cross_evaluate(
 ) -> Evaluation:
     """Fit a copy of `estimator` to part of the ratings, and score it on the rest.
 
-    split: "holdout" (the default), "kfold", "time", "replay", "weak" or "strong".
-    test: instead of a split, test on these ratings and train on all of `ratings`.
-    test_size: the share that "holdout" and "time" test on, 0.1 by default; for "replay", 0.2.
-    at: instead of a share, the date at which the test of "time" or "replay" starts.
-    windows: for "replay", 20 by default. It fits anew before each, and always scores the lists.
-    folds: for "kfold", 5 by default. The folds' test ratings are scored together.
-    high, top_10: as in `evaluate`. Other keywords go to `fit`; `sample_weight` is for all of
-        `ratings`, and is divided with them.
+    Parameters
+    ----------
+    split
+        "holdout" (the default), "kfold", "time", "replay", "weak" or "strong".
+    test
+        Instead of a split, test on these ratings and train on all of `ratings`.
+    test_size
+        The share that "holdout" and "time" test on, 0.1 by default; for "replay", 0.2.
+    at
+        Instead of a share, the date at which the test of "time" or "replay" starts.
+    windows
+        For "replay", 20 by default. It fits anew before each, and always scores the lists.
+    folds
+        For "kfold", 5 by default. The folds' test ratings are scored together.
+    high, top_10
+        As in `evaluate`. Other keywords go to `fit`; `sample_weight` is for all of `ratings`, and
+        is divided with them.
     """
     ratings = as_ratings(ratings, None, estimator.levels, fit_options.pop("sample_weight", None))
     sample = read_random_sample(fit_options.get("random_sample"), ratings)

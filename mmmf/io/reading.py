@@ -66,22 +66,36 @@ def read_ratings(
 
     Parameters
     ----------
-    source : a path, "-" for standard input, an open file, a pandas or Polars frame, an Arrow
-        table, a sparse matrix, a 2-D array, or a list of (user, item, rating) rows.
-    user, item, rating, time : the columns with these roles, by name or by position from 1.
-    weight : the column that says how many times each rating counts, or a number for each row.
-    items : the item columns of a wide table, as names or patterns such as "Q*".
-    users : likewise the user columns, of a wide table that has a row per item.
-    covariates : the background columns of a wide table that help to predict, such as "age".
-    levels : the scale from lowest to highest: numbers, words, or a range such as "0.5..5:0.5".
-        A dict gives items their own: {"Q1*": "1..5", "smokes": "No,Yes"}.
-    missing : the values that mean no rating, besides blanks. Their cells are not filled.
-    impute : the values that mean no rating, and whose cells are to be filled as blanks are.
-    bins : round continuous scores to this many evenly spaced levels, or to those of `levels`.
-    encoding : of a text file that is not UTF-8, UTF-16 or Windows-1252.
-    time_format : how dates are written, such as "%d/%m/%Y".
-    sheet : the name of the sheet to read from a workbook.
-    header : whether the first row of a text file or a sheet names the columns.
+    source
+        A path, "-" for standard input, an open file, a pandas or Polars frame, an Arrow table, a
+        sparse matrix, a 2-D array, or a list of (user, item, rating) rows.
+    user, item, rating, time
+        The columns with these roles, by name or by position from 1.
+    weight
+        The column that says how many times each rating counts, or a number for each row.
+    items
+        The item columns of a wide table, as names or patterns such as "Q*".
+    users
+        Likewise the user columns, of a wide table that has a row per item.
+    covariates
+        The background columns of a wide table that help to predict, such as "age".
+    levels
+        The scale from lowest to highest: numbers, words, or a range such as "0.5..5:0.5". A dict
+        gives items their own: {"Q1*": "1..5", "smokes": "No,Yes"}.
+    missing
+        The values that mean no rating, besides blanks. Their cells are not filled.
+    impute
+        The values that mean no rating, and whose cells are to be filled as blanks are.
+    bins
+        Round continuous scores to this many evenly spaced levels, or to those of `levels`.
+    encoding
+        Of a text file that is not UTF-8, UTF-16 or Windows-1252.
+    time_format
+        How dates are written, such as "%d/%m/%Y".
+    sheet
+        The name of the sheet to read from a workbook.
+    header
+        Whether the first row of a text file or a sheet names the columns.
     """
     return read(**locals()).ratings
 

@@ -28,6 +28,7 @@ AXES = {
     "ndcg_at_10": ("Quality of the lists", LIST_NAMES),
 }
 MOST_QUESTIONS = 60
+FEWEST_IN_A_GROUP = 10
 
 
 def errors(evaluation: Evaluation) -> Figure:
@@ -144,8 +145,12 @@ def errors_by_activity(evaluation: Evaluation) -> Figure:
     counts = evaluation._rows["n_rated"].to_numpy()
     # Six groups of about as many users, and one more for any users who had given none.
     per_user = evaluation._rows.drop_duplicates("user")["n_rated"]
-    edges = np.quantile(per_user, np.arange(1, 6) / 6, method="lower")
-    groups = np.unique(np.searchsorted([0, *edges], counts), return_inverse=True)[1]
+    known = per_user[per_user > 0] if per_user.any() else per_user
+    edges = np.quantile(known, np.arange(1, 6) / 6, method="lower")
+    groups = np.searchsorted([0, *edges], counts)
+    # A group of too few test ratings joins the next, or else the last, that has enough.
+    enough = np.flatnonzero(np.bincount(groups) >= FEWEST_IN_A_GROUP)
+    groups = np.searchsorted(enough[:-1], groups)
     spans = pd.Series(counts).groupby(groups).agg(["min", "max"]).to_numpy()
     labels = [f"{low:,}" if low == high else f"{low:,}–{high:,}" for low, high in spans]
     for name, colour in _rivals(evaluation, "mae"):

@@ -6,13 +6,14 @@ import numpy as np
 
 from mmmf.data.cells import counted, is_blank, is_number, listed, shown
 from mmmf.data.ratings import Ratings
+from mmmf.data.shares import item_levels
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
 from mmmf.io.infer.grouping import group_by_scale
 from mmmf.io.infer.layout import TRIPLE, wide_advice
-from mmmf.io.infer.rating_column import MAX_QUESTIONS, item_counts
+from mmmf.io.infer.rating_column import MAX_QUESTIONS
 from mmmf.io.infer.times import look_like_times
 from mmmf.io.keywords import Options
 
@@ -148,7 +149,7 @@ def _items_that_disagree(ratings: Ratings) -> Iterator[Guess]:
     is_dense = n_users >= _ENOUGH and len(ratings) >= n_users * n_items / 2
     if not (is_dense and 1 < n_items <= MAX_QUESTIONS) or scale.in_words:
         return
-    counts = item_counts(ratings.columns, ratings.codes, (n_items, len(scale)))
+    counts = item_levels(ratings)
     kinds = group_by_scale(scale.values, counts)
     spans = {kind: np.flatnonzero(counts[kinds == kind].any(axis=0)) for kind in np.unique(kinds)}
     narrowest = min(spans, key=lambda kind: len(spans[kind]))

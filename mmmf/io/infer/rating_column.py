@@ -9,8 +9,8 @@ import pandas as pd
 from mmmf.data.cells import listed, numbers, shown
 from mmmf.data.coding import recode, tally
 from mmmf.data.ids import Ids
-from mmmf.data.ratings import pair_keys
 from mmmf.data.scale import DECIMALS, MAX_LEVELS, MixedScale, Scale
+from mmmf.data.shares import histograms
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
@@ -111,7 +111,7 @@ def _groups(
     if 0 < len(levels) <= MAX_LEVELS and left.sum() <= MAX_QUESTIONS and options.bins is None:
         # Words are counted together, after the levels.
         codes = levels.searchsorted(scores)[which[rows]]
-        counts = item_counts(at[rows], codes, (len(items), len(levels) + 1))
+        counts = histograms(at[rows], codes, (len(items), len(levels) + 1))
         scored = counts[:, :-1].any(axis=1)
         if (worded := (counts[:, -1] > 0) & ~scored).any() and scored.any():
             words = values[np.unique(which[rows & (at == worded.argmax())])]
@@ -136,11 +136,6 @@ def _matching(sheet: Sheet, items: Ids, patterns: Any) -> np.ndarray:
             f" are {listed(items.index)}."
         ) from None
     return np.isin(np.arange(len(items)), found)
-
-
-def item_counts(items: np.ndarray, codes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Items × levels: how many ratings each has."""
-    return tally(pair_keys(items, codes, shape), shape[0] * shape[1]).reshape(shape)
 
 
 def _on_own_scales(
