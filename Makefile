@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint docs benchmarks
 
 demo: .venv/installed
 	$(BIN)/mmmf evaluate data/sample.csv
@@ -16,8 +16,11 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build
+
 benchmarks: .venv/installed-dev
-	for name in accuracy race speed start reading serving replay later surveys bayesian cluster scale; do \
+	for name in accuracy race speed start reading serving replay later surveys bayesian bayesian_accuracy cluster scale; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 

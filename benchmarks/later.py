@@ -1,4 +1,4 @@
-"""The figures of docs/later.md and docs/side-tables.md. Name some parts, or none for all.
+"""Later ratings, unchosen items and new items. Name some parts, or none for all.
 
 latest    the latest tenth of each dated set, beside a bias model and LightGBM
 sittings  random splits with and without timestamps, and what those cost the Bayesian fit

@@ -22,7 +22,7 @@ from mmmf.data import Ratings
 from mmmf.data.csr import CSR, group
 from mmmf.model.implicit import WIDTH, ImplicitFactors
 
-# These three were chosen together on validation parts of five data sets: see docs/using.md.
+# These three were chosen together on validation parts of five data sets: see docs/lists.md.
 ALPHA = 3.0
 _SHRINKAGE = 2.2
 _FEW_PICKS = 15

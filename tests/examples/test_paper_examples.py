@@ -15,8 +15,9 @@ import mmmf
 from mmmf.losses import penalties
 
 ROOT = Path(__file__).parents[2]
-*USAGE, NEW_PENALTY = re.findall(
-    r"```python\n(.*?)```", (ROOT / "docs/losses.md").read_text("utf-8"), re.DOTALL
+USAGE, (*_, NEW_PENALTY) = (
+    re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+    for page in ("regression.md", "losses.md")
 )
 
 
