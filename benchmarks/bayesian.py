@@ -16,7 +16,9 @@ from mmmf.synthetic import generate
 
 SETTINGS = {
     "defaults": {},
+    **{f"defaults, seed {seed}": {"random_state": seed} for seed in range(1, 5)},
     "rank 32, 32 sweeps": {"rank": 32, "max_iter": 32},
+    "288 sweeps": {"max_iter": 288},
     "rank 96, 1,000 sweeps": {"rank": 96, "max_iter": 1000},
 }
 

@@ -4,6 +4,7 @@ sweep    a sweep on two one-thread workers against two threads in one process, a
 memory   a worker's memory for ratings, with four workers against two
 link     a sweep with delay and a bandwidth cap on each worker, against what its bytes predict
 spark    the time to Spark ALS's best MAE, on ml-1m and on generated ratings (needs Java)
+search   the search behind Spark's settings, which takes half an hour and runs only if named
 
 Bytes are counted on the loopback interface, so nothing else should be using it.
 """
@@ -45,6 +46,8 @@ SPARK_REGULARIZATIONS = 0.03, 0.045, 0.06, 0.09, 0.13
 SPARK_ITERATIONS = 3, 5, 10, 20
 # Spark counts as having reached its best MAE once it is this close.
 SPARK_LEEWAY = 0.001
+# What the search finds: λ, whether the ratings are centred, and the iterations.
+SPARK_ON_ML_1M, SPARK_ON_GENERATED = (0.045, False, 20), (0.045, True, 5)
 
 
 @cache
@@ -151,7 +154,7 @@ def run_spark(train, test, settings):
 
 
 def spark_at_its_best(train, test, for_tuning):
-    """The quickest setting near Spark's best MAE, its seconds and its MAE; and that best MAE.
+    """The quickest setting near Spark's best MAE.
 
     λ is chosen on test ratings. Whether centring helps depends on the size, so both ways are run.
     """
@@ -165,12 +168,21 @@ def spark_at_its_best(train, test, for_tuning):
     ]
     print_table(["Spark's λ", "Centred", "Iterations", "MAE", "Seconds"], rows)
     quickest = np.where(errors <= errors.min() + SPARK_LEEWAY, seconds, np.inf).argmin()
-    return settings[quickest], seconds[quickest], errors[quickest], errors.min()
+    return settings[quickest]
 
 
-def against_spark(name, train, test, for_tuning):
+def search(n_ratings):
+    movielens = split("ml-1m")
+    print("ml-1m:", spark_at_its_best(*movielens, movielens))
+    # Spark scales λ by each row's count, and the counts are the same at every size.
+    smaller = generated(min(n_ratings, 1_000_000))
+    print("Generated:", spark_at_its_best(*generated(n_ratings), smaller))
+
+
+def against_spark(name, train, test, setting):
     """Neither side's search for its regularization is timed, except in a default fit."""
-    (weight, centred, n), seconds, error, goal = spark_at_its_best(train, test, for_tuning)
+    (seconds,), (error,) = run_spark(train, test, [setting])
+    (weight, centred, n), goal = setting, error - SPARK_LEEWAY
     about = f"Spark ALS, λ {weight}, {'centred' if centred else 'not centred'}, {n} iterations"
     rows = [[name, about, f"{error:.4f}", f"{seconds:.2f}", ""]]
 
@@ -190,21 +202,18 @@ def against_spark(name, train, test, for_tuning):
 
 
 def spark(n_ratings):
-    movielens = split("ml-1m")
-    rows = against_spark("ml-1m", *movielens, movielens)
-    # Spark scales λ by each row's count, and the counts are the same at every size.
-    smaller = generated(min(n_ratings, 1_000_000))
-    rows += against_spark(f"{n_ratings:,} generated", *generated(n_ratings), smaller)
+    rows = against_spark("ml-1m", *split("ml-1m"), SPARK_ON_ML_1M)
+    rows += against_spark(f"{n_ratings:,} generated", *generated(n_ratings), SPARK_ON_GENERATED)
     print_table(["Data", "System", "MAE", "Seconds", "Times faster"], rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweep, memory, link, spark)}
+    parts = {part.__name__: part for part in (sweep, memory, link, spark, search)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--ratings", type=int, default=20_000_000, metavar="N")
     arguments = parser.parse_args()
-    for name in arguments.parts or parts:
+    for name in arguments.parts or list(parts)[:-1]:
         parts[name](arguments.ratings)

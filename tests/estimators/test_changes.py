@@ -183,4 +183,5 @@ def test_folding_in_takes_no_more_memory_with_a_larger_model(name):
         tracemalloc.stop()
         return taken
 
-    assert peak(40_000, 40_000) < 1.5 * peak(300, 300)
+    # Python's own allocations vary by some tens of kB. One float32 for each user would take 160.
+    assert peak(40_000, 40_000) < peak(300, 300) + 80_000

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,7 +56,9 @@ def test_a_frame_keeps_its_types_among_words_and_numbers():
     levels = {"small": "1..3", "half": "0..1:0.5", "flag,loose": "0,1"}
     filled = topped(read(frame, levels=levels, items=list(frame)[:5], user="who").wide)
     tops = {"small": 3, "half": 1, "flag": True, "loose": True, "word": "hi"}
-    pd.testing.assert_frame_equal(filled, frame.fillna(tops))
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # pandas 2 downcasts
+        expected = frame.fillna(tops).astype(frame.dtypes)
+    pd.testing.assert_frame_equal(filled, expected)
     assert filled.loc["x", "loose"] is True
 
 

@@ -237,5 +237,7 @@ def _for_stata(column: pd.Series, variable: Variable) -> tuple[pd.Series, Variab
 
 def _recoded(column: pd.Series, variable: Variable, codes: dict) -> tuple[pd.Series, Variable]:
     labels = {codes.get(code, code): text for code, text in variable.value_labels.items()}
-    column = column.astype(object).replace(codes) if codes else column
+    if codes:
+        recoded = [codes.get(cell, cell) for cell in column]
+        column = pd.Series(recoded, column.index, object, column.name)
     return column, variable._replace(value_labels=labels)

@@ -237,9 +237,7 @@ def _check_no_background(questions: list[Answers]) -> None:
         remarks = [
             f"{listed(off)} {verb} off the scale of the other columns." if off else "",
             f"These columns fit it: {fitting}." if fitting and off else "",
-            f"Going by the name, {listed(doubtful)} may be background."
-            if doubtful
-            else "",
+            f"Going by the name, {listed(doubtful)} may be background." if doubtful else "",
             f"The others are {fitting}." if fitting and not off else "",
         ]
         raise InputError(
