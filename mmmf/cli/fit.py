@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -46,7 +47,7 @@ def fit(
     train = reading.ratings(ratings)
     modelling = modelling.on(train.scale)
     estimator, options = modelling.estimator(), modelling.fit_options(reading, train.scale)
-    with checkpoint_beside(output) as checkpoint:
-        estimator.fit(train, checkpoint=checkpoint if modelling.is_bayesian else None, **options)
+    with checkpoint_beside(output) if modelling.is_bayesian else nullcontext() as checkpoint:
+        estimator.fit(train, checkpoint=checkpoint, **options)
         estimator.save(output, ratings=not without_ratings, recommender=not without_recommender)
     note(f"Saved the model to {output}.")

@@ -156,7 +156,7 @@ class BayesianMMMF(Factorization):
             )
         plan = self._plan(_unweighted(ratings), ratings.scale.is_mixed or self.thresholds == "item")
         seed, tables = seed_of(self.random_state), (user_features, item_features)
-        options = repr((plan, seed)), tables
+        options = repr((plan, seed, monitor.patience)), tables
         checkpoint = Checkpoint(folder, ratings, options, _FIRST_SAVE) if folder else None
         random = np.random.default_rng(seed)
         with Pool(self.n_jobs) as pool:

@@ -167,7 +167,11 @@ class MMMF(Factorization):
         start: Start = Fit.start
         report: Any = monitor
         if folder:
-            options = repr(settings), bool(self.who_rated), user_features, item_features
+            options = (
+                repr((settings, bool(self.who_rated), monitor.patience)),
+                user_features,
+                item_features,
+            )
             record = RunRecord(Checkpoint(folder, ratings, options))
             start, report = record.start, partial(record.watch, monitor)
 

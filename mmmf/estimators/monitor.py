@@ -29,7 +29,7 @@ class Monitor:
         self.history: list[Step] = []
         self.best: Model | None = None  # kept only when stopping early
         self.best_iteration = 0
-        self._validate, self._callback, self._patience = validate, callback, patience or 0
+        self._validate, self._callback, self.patience = validate, callback, patience or 0
         self._lowest_error = np.inf
         self._start = time.perf_counter()
 
@@ -41,9 +41,9 @@ class Monitor:
         step = {"iteration": int(iteration), "objective": float(objective), "seconds": seconds}
         if self._validate is not None and (model := snapshot()) is not None:
             step["validation_mae"] = error = self._validate(model)
-            if self._patience and error < self._lowest_error:
+            if self.patience and error < self._lowest_error:
                 self.best, self.best_iteration, self._lowest_error = model, iteration, error
         self.history.append(step)
         stopped = self._callback is not None and self._callback(dict(step))
-        exhausted = self.best and iteration - self.best_iteration >= self._patience
+        exhausted = self.best and iteration - self.best_iteration >= self.patience
         return bool(stopped or exhausted)

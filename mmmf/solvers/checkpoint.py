@@ -92,7 +92,8 @@ def _digest(ratings: Any, options: Any) -> str:
     if isinstance(ratings, Ratings):
         entries = ratings.rows, ratings.columns, ratings.codes, ratings.times, ratings.weights
         ids = [each.index.tolist() for each in (ratings.users, ratings.items)]
-        contents = joblib.hash((entries, repr(ids), ratings.scale.kinds_of(ratings.items)))
+        scales = ratings.scale.places, ratings.scale.kinds_of(ratings.items)
+        contents = joblib.hash((entries, repr(ids), scales))
     else:
         contents = ratings.checksum
     facts = mmmf.__version__, ratings.shape, ratings.scale.names, contents

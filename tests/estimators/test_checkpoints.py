@@ -95,6 +95,22 @@ def test_another_fit_starts_afresh(ratings, rank, tmp_path):
         BayesianMMMF(rank, max_iter=8).fit(ratings, checkpoint=tmp_path)
 
 
+@pytest.mark.parametrize("change", [{"levels": {"0": "1..6", "*": "1..7"}}, {"patience": 3}])
+def test_another_scale_or_early_stopping_starts_afresh(change, tmp_path):
+    def fit(levels=None, patience=None):
+        model = BayesianMMMF(2, max_iter=8, levels=levels or {"0": "1..5", "*": "1..7"})
+        model.fit(
+            RATINGS.to_frame(),
+            validation=RATINGS.to_frame(),
+            patience=patience,
+            checkpoint=tmp_path,
+        )
+
+    fit()
+    with pytest.warns(MMMFWarning, match="starting afresh"):
+        fit(**change)
+
+
 @pytest.mark.filterwarnings("ignore:Resuming")
 def test_a_damaged_checkpoint_is_named(tmp_path):
     model = BayesianMMMF(3, max_iter=8)
@@ -131,6 +147,7 @@ def test_a_killed_command_resumes(tmp_path):
             time.sleep(0.005)
         process.kill()
     assert not model.exists()
+    run("fit", file, "--rank", 2, "-o", model)  # another model leaves the checkpoint alone
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bayesian, "_FIRST_SAVE", 600)
         assert "Resuming" in run(*arguments, model).stderr

@@ -187,7 +187,7 @@ def _kept_in(checkpoint: Checkpoint, run: _Run, monitor: Any) -> AfterSweep:
     def after_sweep(sweep: int, loss: float, snapshot: Callable[[], Posterior | None]) -> bool:
         stops = monitor(sweep, loss, snapshot)
         # Early stopping's best model can be made again only from the sweep that it is of.
-        if checkpoint.is_due and monitor.best_iteration in (0, sweep):
+        if checkpoint.is_due and not stops and monitor.best_iteration in (0, sweep):
             checkpoint.save(1, arrays_of(run))
         return stops
 
