@@ -144,9 +144,8 @@ def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
             if has_tiles:
                 gather_cuts(half.cuts, others, scratch.cuts)
             for at in range(0, n, LANES):
-                for other in next_chunk[
-                    at : at + LANES
-                ]:  # they arrive while the loss is worked out
+                # The next chunk's factors arrive while this one's loss is worked out.
+                for other in next_chunk[at : at + LANES]:
                     prefetch(half.other.factors, np.uint32(other), width)
                     prefetch(half.other.offsets, np.uint32(other), 1)
                     if has_tiles:
