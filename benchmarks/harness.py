@@ -23,6 +23,7 @@ THREADS = 2
 REGULARIZATION = 17
 PEERS = ["cmfrec", "implicit", "lightgbm", "myfm", "pandas", "pyspark", "scikit-surprise"]
 # A default build of LIBMF has neither AVX nor OpenMP, and takes twice as long.
+# This one is for the processor that builds it: on another, delete .peers.
 LIBMF_FLAGS = "-O3 -march=native -DUSEAVX -DUSEOMP -fopenmp"
 
 
@@ -54,7 +55,7 @@ def run_peer(name, **inputs):
         command = [peer_python(), HERE / "peers" / f"run_{name}.py", folder]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         if done.returncode:
-            raise RuntimeError(f"{name} failed:\n{done.stderr}")
+            raise RuntimeError(f"{name} failed with status {done.returncode}:\n{done.stderr}")
         return dict(np.load(Path(folder, "outputs.npz")))
 
 
