@@ -1,6 +1,7 @@
-"""A program written against a release keeps working: no line of surface.txt may ever go.
+"""A program written against a release keeps working: no line of surface-released.txt may go.
 
-A new public name, argument or flag needs a line there, and a place in docs/reference.md.
+A new public name, argument or flag needs a line in surface.txt, and a place in docs/reference.md.
+A release moves the lines of surface.txt to surface-released.txt, which nothing else changes.
 """
 
 import inspect
@@ -17,7 +18,8 @@ from mmmf.cli import app
 from mmmf.losses.penalties import PENALTIES
 
 HERE = Path(__file__).parent
-PROMISED = set((HERE / "surface.txt").read_text().splitlines())
+RELEASED = set((HERE / "surface-released.txt").read_text().splitlines())
+PROMISED = RELEASED | set((HERE / "surface.txt").read_text().splitlines())
 
 
 def arguments(name, function):
