@@ -87,7 +87,7 @@ class LogGaps:
         weight = n_users + priors.gap_weight
         centre = np.ones(n_users) @ log_gaps / weight
         scatter = log_gaps.T @ log_gaps - weight * np.outer(centre, centre)
-        scatter += priors.gap_scatter * np.eye(n_gaps)
+        scatter += np.dot(priors.gap_scatter, np.eye(n_gaps))
         # Bartlett's factor of a Wishart matrix.
         freedom = n_users + n_gaps + priors.gap_freedom - np.arange(n_gaps)
         factor = np.tril(random.standard_normal(scatter.shape), -1)

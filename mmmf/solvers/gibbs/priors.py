@@ -35,7 +35,7 @@ class Priors(NamedTuple):
     shrinkage: Gamma = Gamma(1, 1e-4)
     # The log gaps' normal-Wishart: its inverse scale, its degrees of freedom beyond the number of
     # gaps, and how many users its mean of 0 counts for.
-    gap_scatter: float = 0.3
+    gap_scatter: float | np.ndarray = 0.3
     gap_freedom: int = 2
     gap_weight: float = 1.0
     # An item's gaps are gamma, with a mean of 1 / (its number of thresholds × a shared rate).
