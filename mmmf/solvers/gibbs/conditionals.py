@@ -154,6 +154,17 @@ def _span(low: Vector, high: Vector, unit: Vector) -> tuple[Vector, Vector]:
 
 
 @formula
+def opposite(old: Vector, side: Vector, parts: tuple, uniform: Vector) -> Vector:
+    """Return the quantile opposite to `old` within its interval or, now and then, a random one.
+
+    `parts` are those that `interval` returns, and `side` is the sum of the interval's bounds.
+    """
+    below, mass, boost = parts
+    share = (cdf(where(side > 0, -old, old), boost) - below) / mass
+    return where(uniform < FRESH_SHARE, uniform / FRESH_SHARE, minimum(maximum(1 - share, 0), 1))
+
+
+@formula
 def relax_latents(precision: float, uniforms: np.ndarray, length: int, scratch: RowBuffers) -> None:
     """Set `scratch.uniforms` so that most latents go from `fractions` to the opposite quantile."""
     bounds, intervals = scratch.bounds, scratch.intervals
@@ -161,11 +172,9 @@ def relax_latents(precision: float, uniforms: np.ndarray, length: int, scratch: 
         low, high = load(bounds, (0, 0, i), LANES), load(bounds, (0, 1, i), LANES)
         start, width = _span(low, high, sqrt(precision * load(scratch.weights, i, LANES)))
         old = start + width * load(scratch.fractions, i, LANES)
-        below = cdf(where(low + high > 0, -old, old), load(intervals, (0, 2, i), LANES))
-        share = (below - load(intervals, (0, 0, i), LANES)) / load(intervals, (0, 1, i), LANES)
-        uniform = load(uniforms, i, LANES)
-        opposite = minimum(maximum(1 - share, 0), 1)
-        store(scratch.uniforms, i, where(uniform < FRESH_SHARE, uniform / FRESH_SHARE, opposite))
+        below, mass = load(intervals, (0, 0, i), LANES), load(intervals, (0, 1, i), LANES)
+        parts = below, mass, load(intervals, (0, 2, i), LANES)
+        store(scratch.uniforms, i, opposite(old, low + high, parts, load(uniforms, i, LANES)))
 
 
 @formula
