@@ -27,10 +27,10 @@ import pandas as pd
 import mmmf
 from benchmarks.harness import THREADS, data_folder, median_seconds, print_table, run_peer, split
 from mmmf.data import Ids
+from mmmf.data.pairs import Cells
 from mmmf.evaluation.lists import places_in
 from mmmf.io import read_features
 from mmmf.metrics import list_ndcgs
-from mmmf.model.prediction import Cells
 from mmmf.model.recommendation import high_code
 from mmmf.synthetic import generate
 

@@ -4,7 +4,7 @@
 """
 
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pandas.util import hash_array
@@ -12,7 +12,7 @@ from pandas.util import hash_array
 from mmmf.compute.kernels import kernel
 from mmmf.data.coding import BLOCK, recode
 from mmmf.data.csr import CSR, grouping, spanned
-from mmmf.data.ratings import pair_keys
+from mmmf.data.ratings import joined_columns, pair_keys
 from mmmf.data.shares import histograms
 from mmmf.io import latest
 from mmmf.solvers.cg.hold_out import is_held_out
@@ -20,7 +20,10 @@ from mmmf.solvers.cg.passes import weight_sums
 
 
 class Triples(NamedTuple):
-    """Ratings in no order. Rows and others are positions among all the users or all the items."""
+    """Ratings in no order, with the arrays of `data.ratings.COLUMNS`.
+
+    Rows and others are positions among all the users or all the items.
+    """
 
     rows: np.ndarray
     others: np.ndarray
@@ -71,14 +74,7 @@ def deal(entries: Triples, bounds: np.ndarray) -> list[Triples]:
 
 
 def join(pieces: list[Triples]) -> Triples:
-    def joined(arrays: tuple, usual: Any) -> Any:
-        if all(array is None for array in arrays):
-            return None
-        sized = zip(arrays, pieces, strict=True)
-        return np.concatenate([np.full(len(p.rows), usual) if a is None else a for a, p in sized])
-
-    usual = None, None, None, np.nan, np.float32(1)
-    return Triples._make(map(joined, zip(*pieces, strict=True), usual))
+    return Triples._make(joined_columns(pieces))
 
 
 def make_shard(entries: Triples, span: tuple[int, int], other_bounds: np.ndarray) -> Shard:

@@ -1,17 +1,36 @@
 """The table of ratings that every other part of mmmf works on."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mmmf.data.cells import counted, shown
 from mmmf.data.coding import tally
+from mmmf.data.csr import grouping
 from mmmf.data.ids import Ids
 from mmmf.data.scale import Scale
 from mmmf.errors import InputError
+
+
+class Column(NamedTuple):
+    """The type of an array with a value for each rating, and the value where a table lacks it."""
+
+    dtype: type
+    default: float | None = None
+
+
+# Selecting, joining, sorting, checking and saving ratings all go through this table.
+COLUMNS = {
+    "rows": Column(np.int32),
+    "columns": Column(np.int32),
+    "codes": Column(np.uint8),
+    "times": Column(np.float64, np.nan),
+    "weights": Column(np.float32, 1),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,14 +99,7 @@ class Ratings:
 
     def take(self, which: Any) -> "Ratings":
         """The ratings at these positions, or under this mask, with the same ids and scale."""
-        return replace(
-            self,
-            rows=self.rows[which],
-            columns=self.columns[which],
-            codes=self.codes[which],
-            times=None if self.times is None else self.times[which],
-            weights=None if self.weights is None else self.weights[which],
-        )
+        return map_columns(self, lambda array: array[which])
 
     def compact(self) -> "Ratings":
         """The same ratings without the users and items that have none."""
@@ -120,22 +132,9 @@ class Ratings:
         kept = np.ones(len(self), bool)
         kept[suspects[old_keys.isin(pair_keys(rows, columns, shape))]] = False
 
-        def joined(old: np.ndarray | None, new: np.ndarray | None, usual: np.floating) -> Any:
-            if old is None and new is None:
-                return None
-            old = np.full(len(self), usual) if old is None else old
-            return np.concatenate([old[kept], np.full(len(newer), usual) if new is None else new])
-
-        return Ratings(
-            users,
-            items,
-            self.scale,
-            np.concatenate([self.rows[kept], rows]),
-            np.concatenate([self.columns[kept], columns]),
-            np.concatenate([self.codes[kept], codes]),
-            joined(self.times, newer.times, np.float64("nan")),
-            joined(self.weights, newer.weights, np.float32(1)),
-        )
+        added = replace(newer, rows=rows, columns=columns, codes=codes)
+        arrays = joined_columns([arrays_of(self.take(kept)), arrays_of(added)])
+        return Ratings(users, items, self.scale, *arrays)
 
     def to_frame(self) -> pd.DataFrame:
         """Columns `user`, `item`, `rating` and any `time` and `weight`, in the user's own terms."""
@@ -153,6 +152,39 @@ class Ratings:
         if self.weights is not None:
             frame["weight"] = self.weights
         return frame
+
+
+def arrays_of(ratings: Ratings) -> list[Any]:
+    """Return the arrays that `COLUMNS` names, in its order, with None for any that is absent."""
+    return [getattr(ratings, name) for name in COLUMNS]
+
+
+def map_columns(ratings: Ratings, function: Callable[[np.ndarray], np.ndarray]) -> Ratings:
+    """Apply one rearrangement to every array that has a value for each rating."""
+    arrays = zip(COLUMNS, arrays_of(ratings), strict=True)
+    changed: dict[str, Any] = {name: function(each) for name, each in arrays if each is not None}
+    return replace(ratings, **changed)
+
+
+def joined_columns(tables: Sequence[Sequence[Any]]) -> list[Any]:
+    """Concatenate tables that are each as `arrays_of` gives them.
+
+    Where only some of the tables have a column, the others get that column's default.
+    """
+
+    def joined(at: int, column: Column) -> np.ndarray | None:
+        if all(table[at] is None for table in tables):
+            return None
+        defaults = (np.broadcast_to(column.dtype(column.default or 0), len(t[0])) for t in tables)
+        parts = zip(tables, defaults, strict=True)
+        return np.concatenate([default if t[at] is None else t[at] for t, default in parts])
+
+    return [joined(at, column) for at, column in enumerate(COLUMNS.values())]
+
+
+def sorted_by_user(ratings: Ratings) -> Ratings:
+    """Put each user's ratings together, in their order. Nothing is copied if they are already."""
+    return map_columns(ratings, grouping(ratings.rows, len(ratings.users))[1])
 
 
 def draw(total: int, test_size: float, random_state: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
+from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators.checks import MOST_RANK, check_integer, seed_of
 from mmmf.estimators.factorization import Factorization
@@ -204,12 +205,10 @@ def _unweighted(ratings: Ratings) -> Ratings:
     )
 
 
-def _simulated(
-    draw: Posterior, seed: int, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None
-) -> np.ndarray:
+def _simulated(draw: Posterior, seed: int, cells: Cells) -> np.ndarray:
     # A block of cells has a stream of its own, whichever thread takes it.
-    key = pd.util.hash_array(rows.astype(np.int64) << 32 ^ columns).sum()
+    key = pd.util.hash_array(cells.rows.astype(np.int64) << 32 ^ cells.columns).sum()
     random = np.random.default_rng([seed, int(key)])
     if draw.selection is not None:
-        return quantile(draw.probabilities(rows, columns, times), random.random(len(rows)))
-    return draw.simulate(rows, columns, times, random.standard_normal(len(rows)))
+        return quantile(draw.probabilities(cells), random.random(len(cells)))
+    return draw.simulate(cells, random.standard_normal(len(cells)))

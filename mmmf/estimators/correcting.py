@@ -71,4 +71,5 @@ def _for_later(model: Model, item_counts: np.ndarray) -> Model:
 
 
 def _item_counts(model: Model) -> np.ndarray:
-    return tally(model.training("This").columns, len(model.items))
+    assert model.ratings is not None
+    return tally(model.ratings.columns, len(model.items))

@@ -10,7 +10,7 @@ from mmmf.data import Ids, Ratings
 from mmmf.data.cells import shown
 from mmmf.errors import InputError, warn_about
 from mmmf.io.features import read_features, read_one_row
-from mmmf.model.arrays import padded
+from mmmf.model.axes import select
 from mmmf.model.fitted import Model
 from mmmf.model.side_features import SideFeatures
 from mmmf.solvers.unrated_items import with_unrated_items
@@ -47,18 +47,15 @@ def described(model: Model, user_features: Any, item_features: Any) -> Model:
     ratings, (n_users, n_items) = model.ratings, (len(model.users), len(model.items))
     user_side, users, new_users = _added("user", model.sides[0], model.users, user_features)
     item_side, items, new_items = _added("item", model.sides[1], model.items, item_features)
-    rows = np.r_[:n_users, np.full(len(users) - n_users + 1, -1)]
-    columns = np.r_[:n_items, np.full(len(items) - n_items + 1, -1)]
+    rows = np.r_[:n_users, np.full(len(users) - n_users, -1)]
+    columns = np.r_[:n_items, np.full(len(items) - n_items, -1)]
     rated_items = np.arange(n_items) if ratings is None else ratings.columns
     grown = replace(
-        replace(model, ratings=None).take(rows, columns).with_sides(user_side, item_side),
+        select(model, users=rows, items=columns).with_sides(user_side, item_side),
         users=users,
         items=items,
         ratings=ratings and replace(ratings, users=users, items=items),
-        left_out=None if model.left_out is None else padded(model.left_out, len(users)),
         recommender=None,
-        drift=model.drift and model.drift.take(columns, None),
-        selection=model.selection and model.selection.take(columns),
     )
     grown = grown.with_unrated(
         new_users[grown.user_counts[new_users] == 0],

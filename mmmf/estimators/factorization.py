@@ -15,6 +15,7 @@ import pandas as pd
 
 from mmmf import progress
 from mmmf.data import Ratings
+from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators import learning
 from mmmf.estimators.checks import check_length, check_weights
@@ -38,7 +39,7 @@ from mmmf.model.explain import effects
 from mmmf.model.filling import filled_table
 from mmmf.model.fitted import Model
 from mmmf.model.forgetting import levels_without, without
-from mmmf.model.prediction import Cells, labelled, level_rule, mean_absolute_error
+from mmmf.model.prediction import labelled, level_rule, mean_absolute_error
 
 # These say how to run, and not what the model is, so a change to them counts at once.
 _RUNNING = ("max_iter", "tol", "n_jobs", "random_state", "verbose")
@@ -216,7 +217,7 @@ class Factorization(Estimator, ABC):
         """
         model, cells = self._located(X)
         levels = level_rule(model, rule)
-        return cells.map(lambda *pairs: labelled(model, levels(*pairs)), self.n_jobs)
+        return cells.map(lambda block: labelled(model, levels(block)), self.n_jobs)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The chance of each level for each pair; the columns follow `levels_`."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mmmf.model.axes import overlaid
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join
 from mmmf.model.implicit import ImplicitFactors
@@ -127,4 +128,4 @@ class WithFolded(Fitted):
         base, folded = (part.recommending(n_jobs, by) for part in (self._base, self._folded))
         assert base.recommender is not None and folded.recommender is not None
         rows = self.model.users.locate(folded.users.index)
-        return base.recommender.with_users(folded.recommender, rows)
+        return overlaid(base.recommender, folded.recommender, users=rows)

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators.bayesian import BayesianMMMF
 from mmmf.estimators.checks import check_integer, seed_of
@@ -16,7 +17,6 @@ from mmmf.estimators.imputer_input import alike, learn_questionnaire, read_like
 from mmmf.io import Wide
 from mmmf.model import psychometrics
 from mmmf.model.filling import check_size, drawn_wide, filled_wide
-from mmmf.model.prediction import Cells
 
 _READING = ("items", "covariates", "levels", "missing", "impute")
 

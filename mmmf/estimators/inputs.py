@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from mmmf.data import Ids, Ratings, Scale
+from mmmf.data.pairs import Cells
 from mmmf.errors import InputError, warn_about
 from mmmf.estimators.checks import check_weights
 from mmmf.estimators.distributing import distribute, is_distributed
@@ -17,7 +18,7 @@ from mmmf.io import as_ratings, read, read_features, read_person
 from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS, over_known_items
 from mmmf.model.frame_axes import FrameAxes
-from mmmf.model.prediction import Cells, mean_absolute_error
+from mmmf.model.prediction import mean_absolute_error
 
 if TYPE_CHECKING:
     from mmmf.cluster.sharded import Sharded

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mmmf.data.pairs import Cells
 from mmmf.errors import InputError, warn_about
 from mmmf.estimators.bayesian import BayesianMMMF
 from mmmf.estimators.factorization import Factorization
@@ -15,7 +16,6 @@ from mmmf.model import file
 from mmmf.model.fitted import Model
 from mmmf.model.point import PointModel
 from mmmf.model.posterior import Posterior
-from mmmf.model.prediction import Cells
 from mmmf.places import locate
 
 _ESTIMATORS: dict[tuple[str, type], type[Factorization]] = {

@@ -11,6 +11,7 @@ import pandas as pd
 from mmmf import progress
 from mmmf.compute.threads import Pool
 from mmmf.data.ids import one_or_many
+from mmmf.data.pairs import Cells
 from mmmf.errors import InputError, MMMFWarning, warn_about
 from mmmf.estimators.checks import check_length
 from mmmf.estimators.fitted_state import Fitted
@@ -135,12 +136,12 @@ def _columns(ranker: Ranker, ids: np.ndarray, who: np.ndarray) -> tuple[np.ndarr
     """Those that `_COLUMNS` names."""
     model, lists = ranker.model, ranker.lists(who)
     owners = who[lists.owners]
-    pairs = ranker.rows[owners], lists.columns
+    cells = Cells(ranker.rows[owners], lists.columns)
     items = np.asarray(model.items.index.array.take(lists.columns))
-    chances = model.probabilities(*pairs)
-    levels = model.scale.labels[model.levels_given(*pairs, chances)]
+    chances = model.probabilities(cells)
+    levels = model.scale.labels[model.levels_given(cells, chances)]
     p_high = chances[:, ranker.high :].sum(axis=1)
-    return ids[owners], items, lists.ranks, lists.scores, levels, p_high, pairs[0] >= 0
+    return ids[owners], items, lists.ranks, lists.scores, levels, p_high, cells.rows >= 0
 
 
 def _table(columns: Iterable[np.ndarray]) -> pd.DataFrame:

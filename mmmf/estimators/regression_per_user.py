@@ -10,12 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 from mmmf.compute.threads import Pool
 from mmmf.data import Ids
 from mmmf.data.csr import group
+from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators.checks import MOST_RANK, check_number
 from mmmf.io import as_ratings, read_features, read_pairs
 from mmmf.losses import check_choice
 from mmmf.metrics import mean_absolute_error
-from mmmf.model.prediction import Cells
 from mmmf.solvers.regression.goal import Goal, loss_behind
 from mmmf.solvers.regression.per_user import UserRegressions
 
@@ -93,15 +93,15 @@ class PerUserRegression(BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The score of each (user, item) pair. Multi-class has a column for each level."""
-        return self._cells(X).map(lambda *cells: self._scores(*cells[:2]), self.n_jobs)
+        return self._cells(X).map(self._scores, self.n_jobs)
 
     def predict(self, X: Any) -> np.ndarray:
         """The level whose thresholds hold each pair's score; for multi-class, the best-scoring."""
         cells = self._cells(X)
 
-        def codes(rows: np.ndarray, columns: np.ndarray, _: Any) -> np.ndarray:
-            own = self._fit.goal.interval(self._scores(rows, columns), self._fit.cuts[rows])
-            return np.where(rows < 0, self._median, own)
+        def codes(block: Cells) -> np.ndarray:
+            found = self._fit.goal.interval(self._scores(block), self._fit.cuts[block.rows])
+            return np.where(block.rows < 0, self._median, found)
 
         return self.levels_[cells.map(codes, self.n_jobs)]
 
@@ -130,9 +130,9 @@ class PerUserRegression(BaseEstimator):
     def _by_user(self, by_score: np.ndarray) -> np.ndarray:
         return by_score.swapaxes(0, 1) if self._fit.goal.per_level else by_score[0]
 
-    def _scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        z = self._fit.scores(rows, self._features[columns])
-        z[rows < 0] = np.nan
+    def _scores(self, cells: Cells) -> np.ndarray:
+        z = self._fit.scores(cells.rows, self._features[cells.columns])
+        z[cells.rows < 0] = np.nan
         return z
 
     def _cells(self, X: Any) -> Cells:

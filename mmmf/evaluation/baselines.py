@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mmmf.data import Ids, Ratings, Scale
+from mmmf.data.pairs import Cells
 from mmmf.data.shares import smoothed
 from mmmf.model.fitted import quantile
 
@@ -37,11 +38,11 @@ class Frequencies:
             prior = 0.5 * (scale.places >= 0)[scale.kinds_of(items)]
         return cls(smoothed(np.pad(counts, [(0, 1), (0, 0)]), prior))
 
-    def probabilities(self, rows: np.ndarray, columns: np.ndarray, times: object) -> np.ndarray:
-        return self.shares[columns]
+    def probabilities(self, cells: Cells) -> np.ndarray:
+        return self.shares[cells.columns]
 
-    def levels(self, rows: np.ndarray, columns: np.ndarray, times: object) -> np.ndarray:
-        return quantile(self.shares[columns], 0.5)
+    def levels(self, cells: Cells) -> np.ndarray:
+        return quantile(self.shares[cells.columns], 0.5)
 
 
 @dataclass(frozen=True)
@@ -98,12 +99,12 @@ class Biases:
     def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return self.mean + self.users[rows] + self.items[columns]
 
-    def probabilities(self, rows: np.ndarray, columns: np.ndarray, times: object) -> np.ndarray:
-        gaps = (self.midpoints - self.scores(rows, columns)[:, None]) / self.noise
+    def probabilities(self, cells: Cells) -> np.ndarray:
+        gaps = (self.midpoints - self.scores(cells.rows, cells.columns)[:, None]) / self.noise
         return np.diff((1 + np.tanh(gaps / 2)) / 2, prepend=0, append=1)
 
-    def levels(self, rows: np.ndarray, columns: np.ndarray, times: object) -> np.ndarray:
-        return np.searchsorted(self.midpoints, self.scores(rows, columns))
+    def levels(self, cells: Cells) -> np.ndarray:
+        return np.searchsorted(self.midpoints, self.scores(cells.rows, cells.columns))
 
 
 def ages(ratings: Ratings) -> np.ndarray:

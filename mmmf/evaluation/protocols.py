@@ -11,6 +11,7 @@ import numpy as np
 
 from mmmf import progress
 from mmmf.data import Ratings
+from mmmf.data.pairs import Cells
 from mmmf.data.ratings import pair_keys
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.correcting import read_random_sample
@@ -19,7 +20,6 @@ from mmmf.evaluation.measures import Evaluation
 from mmmf.evaluation.scoring import combine, high_level, read_test, score
 from mmmf.evaluation.splits import FOLDS, RANDOM_SPLITS, WINDOWS, Fold, divide, is_later
 from mmmf.io import as_ratings
-from mmmf.model.prediction import Cells
 
 
 def evaluate(

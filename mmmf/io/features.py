@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
@@ -12,6 +11,7 @@ import pandas as pd
 
 from mmmf.data.cells import is_blank, listed, numbers, shown
 from mmmf.data.ids import Ids, as_array
+from mmmf.data.sparse_row import SparseRow
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
@@ -20,32 +20,6 @@ from mmmf.io.infer.long import read_ids
 from mmmf.io.keywords import Options
 
 _GROUPED = re.compile(r"\W?\d{1,3}([\s,.]\d{3})+([.,]\d+)?")  # $1,200.50
-
-
-@dataclass(frozen=True, slots=True)
-class SparseRow:
-    """A row of a sparse matrix, as one cell of a table."""
-
-    length: int
-    indices: np.ndarray
-    values: np.ndarray
-
-    @classmethod
-    def split(cls, matrix: Any) -> list["SparseRow"]:
-        rows = matrix.tocsr()
-        if not np.isfinite(rows.data).all():
-            raise InputError("The sparse matrix of features holds a number that is not finite.")
-        parts = (np.split(array, rows.indptr[1:-1]) for array in (rows.indices, rows.data))
-        return [cls(rows.shape[1], *row) for row in zip(*parts, strict=True)][: rows.shape[0]]
-
-    @staticmethod
-    def stack(rows: list["SparseRow"]) -> Any:
-        from scipy.sparse import csr_array
-
-        values = np.concatenate([row.values for row in rows], dtype=float)
-        indices = np.concatenate([row.indices for row in rows])
-        starts = np.cumsum([0, *(len(row.values) for row in rows)])
-        return csr_array((values, indices, starts), (len(rows), rows[0].length))
 
 
 def read_features(

@@ -1,11 +1,12 @@
 """Pairs of a user and an item, whose ratings are wanted."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mmmf.data.cells import counted, shown
 from mmmf.data.ids import as_array
+from mmmf.data.pairs import Pairs
 from mmmf.data.ratings import Ratings
 from mmmf.errors import InputError
 from mmmf.io.formats import open_sheet
@@ -17,14 +18,6 @@ from mmmf.io.infer.layout import long_columns
 from mmmf.io.infer.long import read_ids
 from mmmf.io.infer.times import read_times
 from mmmf.io.keywords import Options
-
-
-class Pairs(NamedTuple):
-    """The user's own ids, row by row, and the times in seconds since 1970 if there are any."""
-
-    users: np.ndarray
-    items: np.ndarray
-    times: np.ndarray | None = None
 
 
 def read_pairs(source: Any, **keywords: Any) -> Pairs:

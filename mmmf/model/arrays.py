@@ -23,11 +23,6 @@ def overlay(old: np.ndarray, new: np.ndarray, positions: np.ndarray) -> np.ndarr
     return result
 
 
-def overlay_seen(old: np.ndarray, new: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """`overlay` for arrays whose last row is that of an unseen user or item, and stays last."""
-    return np.concatenate([overlay(old[:-1], new[:-1], positions), old[-1:]])
-
-
 def padded(array: np.ndarray, n_rows: int) -> np.ndarray:
     """A copy with rows of zeros added, where it has fewer than `n_rows`."""
     return np.pad(array, [(0, max(0, n_rows - len(array)))] + [(0, 0)] * (array.ndim - 1))

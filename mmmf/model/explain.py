@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmmf.data import Ratings
+from mmmf.data.pairs import Cells
 from mmmf.model.fitted import Model
 
 _FEWEST_MEASURED = 64
@@ -49,7 +50,7 @@ def _expected_without(
     # Every copy has the user's own id, by which a model finds their features.
     users = own.users.take(np.full_like(rows, row))
     folded = fold_in(model, replace(own.take(entries), users=users, rows=rows[copies]))
-    return folded.expected(rows, np.full_like(rows, column))
+    return folded.expected(Cells(rows, np.full_like(rows, column)))
 
 
 def _influence(model: Model, own: Ratings, row: int, column: int) -> np.ndarray:

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mmmf import progress
+from mmmf.data.pairs import Cells
 from mmmf.errors import InputError, warn_about
 from mmmf.io.wide_table import UNANSWERED, Wide, emptied, numbered
 from mmmf.model.fitted import Model
-from mmmf.model.prediction import Cells, PairFunction, labelled
+from mmmf.model.prediction import PairFunction, labelled
 
 MAX_CELLS = 250_000_000
 BLOCK_CELLS = 1 << 20
@@ -123,8 +124,8 @@ def stacked_long(
             done += len(block)
 
 
-def _lowest(rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None) -> np.ndarray:
-    return np.zeros(len(rows), np.uint8)
+def _lowest(cells: Cells) -> np.ndarray:
+    return np.zeros(len(cells), np.uint8)
 
 
 def filled_wide(wide: Wide, model: Model, levels: PairFunction, n_jobs: int | None) -> Any:

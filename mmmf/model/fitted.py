@@ -9,15 +9,18 @@ between threads and between estimators.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from mmmf.data import Ids, Ratings, Scale
-from mmmf.data.csr import CSR, group, grouping, spanned
+from mmmf.data.csr import CSR, group, spanned
+from mmmf.data.pairs import Cells
+from mmmf.data.ratings import COLUMNS, arrays_of, sorted_by_user
 from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError
 from mmmf.model.arrays import require_array
+from mmmf.model.axes import Axes, check_shapes, overlaid
 from mmmf.model.corrections import Drift, Selection
 from mmmf.model.frame_axes import FrameAxes
 from mmmf.model.implicit import ImplicitFactors
@@ -50,7 +53,8 @@ class Model(ABC):
     scale: Scale
     ratings: Ratings | None  # what it was fitted on, over the same ids
     recommender: ImplicitFactors | None = None
-    left_out: np.ndarray | None = None  # once `ratings` are left out, how many each user had
+    # Once `ratings` are left out, how many each user had.
+    left_out: Annotated[np.ndarray | None, Axes("users", np.int64)] = None
     drift: Drift | None = None
     selection: Selection | None = None
     axes: FrameAxes | None = None
@@ -70,28 +74,12 @@ class Model(ABC):
     def with_sides(self, user_side: SideFeatures, item_side: SideFeatures) -> Self: ...
 
     @abstractmethod
-    def likelihood(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
-    ) -> np.ndarray:
+    def likelihood(self, cells: Cells) -> np.ndarray:
         """The chance of each level as fitted, pairs × K. Callers want `probabilities`."""
 
     @abstractmethod
     def probabilities_at(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The chance of each level, pairs × K, for a typical item on which the user scores z."""
-
-    @abstractmethod
-    def with_users(self, other: Self) -> Self:
-        """This model with `other`'s users too: new ones appended, known ones replaced.
-
-        Sets `users` and the users' parameters; `folded.join` sees to the rest.
-        """
-
-    @abstractmethod
-    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
-        """The parameters of just these rows and columns, each list ending in the unseen one's -1.
-
-        `forgetting` sees to the fields of this class and to the sides.
-        """
 
     @abstractmethod
     def with_unrated(self, rows: np.ndarray, columns: np.ndarray) -> Self:
@@ -102,17 +90,26 @@ class Model(ABC):
         """Whether a user's expected rating of an item follows from `factors`' score alone."""
         return False
 
-    def probabilities(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
-    ) -> np.ndarray:
-        """The chance of each level, pairs × K. Serial: the caller cuts blocks and runs threads."""
-        chances = self.likelihood(rows, columns, times)
-        if self.drift is not None and times is not None and self.drift.covers(times):
-            self.drift.correct(chances, self._counts_by_row[rows], columns, times)
+    def with_users(self, other: Self) -> Self:
+        """Add the users of `other`, with their parameters: new ones last, known ones in place.
+
+        The ratings and the side tables are left for `folded.join` to merge.
+        """
+        users = self.users.extend(other.users)
+        both = overlaid(
+            replace(self, recommender=None), other, users=users.locate(other.users.index)
+        )
+        return replace(both, users=users)
+
+    def probabilities(self, cells: Cells) -> np.ndarray:
+        """Return the chance of each level, pairs × K. `Cells.map` runs this on threads."""
+        chances = self.likelihood(cells)
+        if self.drift is not None and self.drift.covers(cells.times):
+            self.drift.correct(chances, self._counts_by_row[cells.rows], cells)
         if self.selection is not None:
-            self.selection.correct(chances, columns)
+            self.selection.correct(chances, cells.columns)
         if self.scale.is_mixed:
-            offered = self.scale.places[self.item_kinds[columns]] >= 0
+            offered = self.scale.places[self.item_kinds[cells.columns]] >= 0
             chances = np.where(offered, np.maximum(chances, 1e-9), 0)
             chances /= chances.sum(axis=1, keepdims=True)
         return chances
@@ -122,11 +119,9 @@ class Model(ABC):
         is_later = self.drift is not None and self.drift.covers(times)
         return is_later or self.selection is not None or self.scale.is_mixed
 
-    def expected(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
-    ) -> np.ndarray:
+    def expected(self, cells: Cells) -> np.ndarray:
         """The mean rating of each pair, in the units of its item's scale."""
-        return self.mean_of(self.probabilities(rows, columns, times), columns)
+        return self.mean_of(self.probabilities(cells), cells.columns)
 
     def mean_of(self, chances: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if self.scale.is_mixed:
@@ -142,48 +137,43 @@ class Model(ABC):
         """Each item's position in `scale.scales`."""
         return self.scale.kinds_of(self.items)
 
-    def levels(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
-    ) -> np.ndarray:
+    def levels(self, cells: Cells) -> np.ndarray:
         """The predicted level of each pair, as codes."""
-        return quantile(self.probabilities(rows, columns, times), 0.5)
+        return quantile(self.probabilities(cells), 0.5)
 
-    def levels_given(
-        self, rows: np.ndarray, columns: np.ndarray, chances: np.ndarray
-    ) -> np.ndarray:
+    def levels_given(self, cells: Cells, chances: np.ndarray) -> np.ndarray:
         """`levels`, for a caller that has the pairs' `probabilities` already."""
         return quantile(chances, 0.5)
 
     def check(self) -> None:
-        """Raise ValueError unless the arrays fit together. Runs on whatever a model file held.
+        """Raise ValueError unless the arrays fit together. This runs on whatever a file held.
 
-        Kernels do not check bounds, so a subclass extends this to every array that it indexes.
+        Kernels do not check bounds, so every array that one indexes must declare its `Axes`.
         """
-        if self.ratings is not None:
-            count = (len(self.ratings),)
-            require_array(self.ratings.rows, count, np.int32, below=len(self.users))
-            require_array(self.ratings.columns, count, np.int32, below=len(self.items))
-            require_array(self.ratings.codes, count, np.uint8, below=len(self.scale))
-            if self.ratings.times is not None:
-                require_array(self.ratings.times, count, np.float64)
-                if np.isinf(self.ratings.times).any():
-                    raise ValueError("a time is infinite")
-            if (weights := self.ratings.weights) is not None:
-                require_array(weights, count)
-                if not 0 < weights.min(initial=1) <= weights.max(initial=1) < np.inf:
-                    raise ValueError("a weight is not a positive number")
         if len(self.scale) < 2:
             raise ValueError("its scale has one level")
+        if self.ratings is not None:
+            self._check_ratings(self.ratings)
+        elif self.left_out is None:
+            raise ValueError("it has neither the ratings nor their counts")
         if isinstance(self.scale, MixedScale):
             self._check_scales(self.scale)
-        if self.ratings is None or self.left_out is not None:
-            require_array(self.left_out, (len(self.users),), np.int64)
-        if self.recommender is not None:
-            self.recommender.check(len(self.users), len(self.items))
-        if self.drift is not None:
-            self.drift.check(len(self.scale), len(self.items))
-        if self.selection is not None:
-            self.selection.check(len(self.scale), len(self.items))
+        sizes = {"users": len(self.users), "items": len(self.items), "levels": len(self.scale)}
+        check_shapes(self, sizes)
+
+    def _check_ratings(self, ratings: Ratings) -> None:
+        bounds = {"rows": len(self.users), "columns": len(self.items), "codes": len(self.scale)}
+        for (name, column), array in zip(COLUMNS.items(), arrays_of(ratings), strict=True):
+            if array is not None or column.default is None:
+                require_array(array, (len(ratings),), column.dtype, below=bounds.get(name))
+        if ratings.times is not None and np.isinf(ratings.times).any():
+            raise ValueError("a time is infinite")
+        weights = ratings.weights
+        if (
+            weights is not None
+            and not 0 < weights.min(initial=1) <= weights.max(initial=1) < np.inf
+        ):
+            raise ValueError("a weight is not a positive number")
 
     def _check_sides(self, rank: int) -> None:
         if rank < 1:
@@ -203,13 +193,17 @@ class Model(ABC):
             raise ValueError("a rating is not on its item's scale")
 
     def training(self, purpose: str) -> Ratings:
-        """The training ratings, or a refusal that names what needed them."""
+        """Return the training ratings in order of user, or refuse in the name of `purpose`.
+
+        A model file keeps them in this order, so whatever is learned from them later is the same
+        for a model and for its saved copy.
+        """
         if self.ratings is None:
             raise InputError(
                 f"{purpose} needs the training ratings, and this model does not carry them. "
                 "Supply them with `ratings=` when you load it."
             )
-        return self.ratings
+        return self._sorted_ratings
 
     def with_ratings(self, ratings: Ratings) -> Self:
         """This model as fitted on `ratings`. What followed from earlier ones is dropped."""
@@ -221,20 +215,22 @@ class Model(ABC):
 
     def ratings_of(self, rows: np.ndarray) -> Ratings:
         """These users' training ratings, in time that does not grow with the others'."""
-        ratings = self._sorted_ratings
+        ratings = self.training("This")
         starts, stops = np.searchsorted(ratings.rows, np.array([rows, rows + 1], np.int32))
         return ratings.take(spanned(starts, stops)[1])
 
     @cached_property
     def _sorted_ratings(self) -> Ratings:
-        return sorted_by_user(self.training("This"))
+        assert self.ratings is not None
+        return sorted_by_user(self.ratings)
 
     @property
     def user_counts(self) -> np.ndarray:
         """How many training ratings each user has, whether or not the model carries them."""
         if self.left_out is not None:
             return self.left_out
-        return np.bincount(self.training("This").rows, minlength=len(self.users)).astype(np.int64)
+        assert self.ratings is not None
+        return np.bincount(self.ratings.rows, minlength=len(self.users)).astype(np.int64)
 
     @cached_property
     def _counts_by_row(self) -> np.ndarray:
@@ -245,13 +241,6 @@ class Model(ABC):
         """The training ratings, grouped by user."""
         ratings = self.training("This")
         return group(ratings.rows, ratings.columns, ratings.codes, len(self.users), ratings.weights)
-
-
-def sorted_by_user(ratings: Ratings) -> Ratings:
-    """The same ratings, each user's together and in their order. No copy, if they are already."""
-    grouped = grouping(ratings.rows, len(ratings.users))[1]
-    arrays = {name: v for name, v in vars(ratings).items() if isinstance(v, np.ndarray)}
-    return replace(ratings, **{name: grouped(array) for name, array in arrays.items()})
 
 
 def quantile(probabilities: np.ndarray, share: float | np.ndarray) -> np.ndarray:

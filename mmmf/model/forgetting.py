@@ -11,7 +11,9 @@ from mmmf.data.cells import listed
 from mmmf.data.ids import one_or_many, spelling
 from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError, warn_about
+from mmmf.model.axes import select
 from mmmf.model.fitted import Model
+from mmmf.model.posterior import Posterior
 from mmmf.model.side_features import SideFeatures
 from mmmf.model.table_encoding import CategoryEncoding, NumberEncoding
 
@@ -60,22 +62,16 @@ def _as_ids(role: str, ids: Any) -> np.ndarray:
 def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Model:
     rows, columns = np.flatnonzero(user_stays), np.flatnonzero(item_stays)
     users, items = _kept(model.users, rows), _kept(model.items, columns)
-    with_unseen = np.append(rows, -1), np.append(columns, -1)
-
-    ratings, counts, drift = model.ratings, model.left_out, model.drift
-    if ratings is not None:
-        if counts is not None:  # they were left out once, and given back
-            lost = ratings.rows[~item_stays[ratings.columns]]
-            counts = np.maximum(counts - np.bincount(lost, minlength=len(counts)), 0)
-        ratings = ratings.take(user_stays[ratings.rows] & item_stays[ratings.columns])
-    if drift is not None:  # its end is the time of a rating: one that stays, if that can be told
-        drift = replace(drift, end=float(np.ceil(drift.end / _HOUR) * _HOUR))
-        drift = drift.take(with_unseen[1], ratings)
     user_side, item_side = model.sides
-    smaller = replace(model, ratings=ratings).take(*with_unseen)
+    smaller = replace(select(model, users=rows, items=columns), users=users, items=items)
     smaller = smaller.with_sides(_side(user_side, users, columns), _side(item_side, items, rows))
-
-    if ratings is not None:
+    if (ratings := model.ratings) is not None:
+        if smaller.left_out is not None:  # the ratings were left out once, and given back
+            lost = np.bincount(
+                ratings.rows[~item_stays[ratings.columns]], minlength=len(user_stays)
+            )
+            smaller = replace(smaller, left_out=np.maximum(smaller.left_out - lost[rows], 0))
+        ratings = ratings.take(user_stays[ratings.rows] & item_stays[ratings.columns])
         new_rows, new_columns = (
             stays.cumsum(dtype=np.int32) - 1 for stays in (user_stays, item_stays)
         )
@@ -83,16 +79,21 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
             ratings, rows=new_rows[ratings.rows], columns=new_columns[ratings.columns]
         )
         ratings = replace(ratings, users=users, items=items, scale=model.scale, covariates=None)
-    return replace(
-        smaller,
-        users=users,
-        items=items,
-        ratings=ratings,
-        left_out=None if counts is None else counts[rows],
-        drift=drift,
-        selection=model.selection and model.selection.take(with_unseen[1]),
-        recommender=model.recommender and model.recommender.take(*with_unseen),
-    )
+    return _without_stray_times(replace(smaller, ratings=ratings))
+
+
+def _without_stray_times(model: Model) -> Model:
+    """Remove from the model's parameters the times of ratings that it no longer has."""
+    ratings = model.ratings
+    if (drift := model.drift) is not None:
+        # Its end is the time of the last rating. If the ratings are not here, it is blurred.
+        end = np.ceil(drift.end / _HOUR) * _HOUR
+        if ratings is not None and ratings.times is not None:
+            end = np.nanmax(ratings.times, initial=0)
+        model = replace(model, drift=replace(drift, end=float(end)))
+    if isinstance(model, Posterior) and model.temporal_bias is not None:
+        model = replace(model, temporal_bias=model.temporal_bias.pruned(ratings))
+    return model
 
 
 def _kept(ids: Ids, positions: np.ndarray) -> Ids:

@@ -1,12 +1,12 @@
 """Who picks what: how likely a user is to rate an item at all, whatever they would think of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated
 
 import numpy as np
 
-from mmmf.model.arrays import overlay, require_array
+from mmmf.model.axes import Axes
 from mmmf.model.next_items import NextItems
 from mmmf.model.top_n import ItemIndex
 
@@ -19,12 +19,13 @@ _LEAST_PICK = 1e-6
 class ImplicitFactors:
     """A one-class factorization: p·q + the item's offset grows with the chance of a pick."""
 
-    user_factors: np.ndarray
-    item_factors: np.ndarray
-    item_offsets: np.ndarray
+    user_factors: Annotated[np.ndarray, Axes("users implicit")]
+    item_factors: Annotated[np.ndarray, Axes("items implicit")]
+    item_offsets: Annotated[np.ndarray, Axes("items")]
     regularization: float
     next_items: NextItems | None = None  # where the ratings have times
-    guessed: np.ndarray | None = None  # for each item, whether it is here by its features alone
+    # For each item, whether it is here by its features alone.
+    guessed: Annotated[np.ndarray | None, Axes("items", np.bool_)] = None
     boost: float = 1.0  # of those items' picks
 
     @cached_property
@@ -55,32 +56,9 @@ class ImplicitFactors:
         """(Q'Q + λI)⁻¹"""
         return np.linalg.inv(self.item_gram + self.regularization * np.eye(WIDTH, dtype=np.float32))
 
-    def with_users(self, other: Self, rows: np.ndarray) -> Self:
-        """With the users of `other`, who share these items, at `rows`."""
-        now = self.next_items
-        if now is not None and other.next_items is not None:
-            now = replace(now, tastes=overlay(now.tastes, other.next_items.tastes, rows))
-        everyone = overlay(self.user_factors, other.user_factors, rows)
-        return replace(self, user_factors=everyone, next_items=now)
+    def axis_sizes(self) -> dict[str, int]:
+        return {"implicit": WIDTH}
 
-    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
-        """As `Model.take`, though these arrays have no unseen row."""
-        return replace(
-            self,
-            user_factors=self.user_factors[users[:-1]],
-            item_factors=self.item_factors[items[:-1]],
-            item_offsets=self.item_offsets[items[:-1]],
-            next_items=self.next_items and self.next_items.take(users[:-1], items[:-1]),
-            guessed=None if self.guessed is None else self.guessed[items[:-1]],
-        )
-
-    def check(self, n_users: int, n_items: int) -> None:
-        require_array(self.user_factors, (n_users, WIDTH))
-        require_array(self.item_factors, (n_items, WIDTH))
-        require_array(self.item_offsets, (n_items,))
-        if self.next_items is not None:
-            self.next_items.check(n_users, n_items, WIDTH)
-        if self.guessed is not None:
-            require_array(self.guessed, (n_items,), np.bool_)
+    def check_values(self) -> None:
         if not self.regularization > 0:
             raise ValueError("a regularization is not positive")

@@ -6,12 +6,12 @@ A direction is the item's implicit factors, at nearly unit length. A taste is th
 of what the user has rated, the latest counting most. solvers/next_fit.py learns the weights.
 """
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from mmmf.model.arrays import require_array
+from mmmf.model.axes import Axes
 from mmmf.model.top_n import lengths_of
 
 # Of an item's count, as shares of all the ratings; and of a user's history, in items.
@@ -25,37 +25,22 @@ _POPULAR = 300
 class NextWeights:
     """What replaying the end of the ratings taught. An update keeps it."""
 
-    known: np.ndarray  # of the items' features, for users with a history
-    new: np.ndarray  # the same for users without
-    taste: np.ndarray  # of each half-life in a user's history
+    # The weights of the items' features, for users with a history and for those without.
+    known: Annotated[np.ndarray, Axes(f"{N_WEIGHTS}", np.float64)]
+    new: Annotated[np.ndarray, Axes(f"{N_WEIGHTS}", np.float64)]
+    # The weight of each half-life in a user's history.
+    taste: Annotated[np.ndarray, Axes(f"{len(HISTORY_HALF_LIVES)}", np.float64)]
     n_ratings: int  # that there were then
 
 
 @dataclass(frozen=True, eq=False)
 class NextItems:
     weights: NextWeights
-    tastes: np.ndarray  # users × width
-    popularity: np.ndarray
-    popularity_if_new: np.ndarray  # among users who have rated nothing yet
-    scales: np.ndarray  # from an item's factors to its popularity × its direction
-
-    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
-        """Just these users and items."""
-        return replace(
-            self,
-            tastes=self.tastes[users],
-            popularity=self.popularity[items],
-            popularity_if_new=self.popularity_if_new[items],
-            scales=self.scales[items],
-        )
-
-    def check(self, n_users: int, n_items: int, width: int) -> None:
-        require_array(self.tastes, (n_users, width))
-        for array in self.popularity, self.popularity_if_new, self.scales:
-            require_array(array, (n_items,))
-        for array in self.weights.known, self.weights.new:
-            require_array(array, (N_WEIGHTS,), np.float64)
-        require_array(self.weights.taste, (len(HISTORY_HALF_LIVES),), np.float64)
+    tastes: Annotated[np.ndarray, Axes("users implicit")]
+    popularity: Annotated[np.ndarray, Axes("items")]
+    popularity_if_new: Annotated[np.ndarray, Axes("items")]  # among users with no ratings yet
+    # What turns an item's factors into its popularity × its direction.
+    scales: Annotated[np.ndarray, Axes("items")]
 
 
 def to_directions(Q: np.ndarray, rated: np.ndarray | slice = slice(None)) -> np.ndarray:

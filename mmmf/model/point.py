@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from mmmf.compute.alignment import aligned_zeros
 from mmmf.compute.kernels import FEW, formula, kernel
 from mmmf.compute.simd import Vector, load, total
 from mmmf.data import Ids
+from mmmf.data.pairs import Cells
 from mmmf.losses import Loss
-from mmmf.model.arrays import overlay, overlay_seen, require_array
+from mmmf.model.arrays import overlay
+from mmmf.model.axes import Axes
 from mmmf.model.fitted import Factors, Model
 from mmmf.model.side_features import SideFeatures
 
@@ -32,8 +34,9 @@ class PriorMean:
     """Where one side's rows are expected to lie, before their ratings are seen."""
 
     side: SideFeatures
-    factor_weights: np.ndarray  # features × width; the first feature is the constant
-    offset_weights: np.ndarray
+    # The first feature is the constant.
+    factor_weights: Annotated[np.ndarray, Axes("features width")]
+    offset_weights: Annotated[np.ndarray, Axes("features")]
     mean_count: float
 
     def unrated(self, ids: Ids, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -51,9 +54,8 @@ class PriorMean:
         np.concatenate([factors, added_factors], out=extended)
         return extended, np.concatenate([offsets, added_offsets])
 
-    def check(self, width: int) -> None:
-        require_array(self.factor_weights, (self.side.n_features, width))
-        require_array(self.offset_weights, (self.side.n_features,))
+    def axis_sizes(self) -> dict[str, int]:
+        return {"features": self.side.n_features}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class Link:
 
     sharpness: float = 1.0
     # Each level's chance whatever the score. Tied thresholds would otherwise rule a level out.
-    floor: np.ndarray | None = None
+    floor: Annotated[np.ndarray | None, Axes("levels")] = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,11 +73,11 @@ class PointModel(Model):
 
     loss: Loss
     rank: int
-    user_factors: np.ndarray
-    item_factors: np.ndarray
-    user_offsets: np.ndarray
-    item_offsets: np.ndarray
-    cuts: np.ndarray  # a row for each user
+    user_factors: Annotated[np.ndarray, Axes("users+1 width")]
+    item_factors: Annotated[np.ndarray, Axes("items+1 width")]
+    user_offsets: Annotated[np.ndarray, Axes("users+1")]
+    item_offsets: Annotated[np.ndarray, Axes("items+1")]
+    cuts: Annotated[np.ndarray, Axes("users+1 cuts")]
     user_prior_mean: PriorMean
     item_prior_mean: PriorMean
     regularization: Regularization
@@ -115,10 +117,8 @@ class PointModel(Model):
         )
         return score_pairs(users, items, rows, columns)
 
-    def likelihood(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
-    ) -> np.ndarray:
-        return self.probabilities_at(rows, self.scores(rows, columns))
+    def likelihood(self, cells: Cells) -> np.ndarray:
+        return self.probabilities_at(cells.rows, self.scores(cells.rows, cells.columns))
 
     def probabilities_at(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         chances = self.loss.probabilities(scores, self.cuts.take(rows, axis=0), self.link.sharpness)
@@ -126,29 +126,15 @@ class PointModel(Model):
             return chances
         return (1 - self.link.floor.sum()) * chances + self.link.floor
 
-    def levels(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
-    ) -> np.ndarray:
+    def levels(self, cells: Cells) -> np.ndarray:
         is_median = self.loss.median_is_interval and self.link.floor is None
-        if (self.by_interval or is_median) and not self.alters_likelihood(times):
-            return self.loss.interval(self.scores(rows, columns), self.cuts.take(rows, axis=0))
-        return super().levels(rows, columns, times)
+        if (self.by_interval or is_median) and not self.alters_likelihood(cells.times):
+            scores = self.scores(cells.rows, cells.columns)
+            return self.loss.interval(scores, self.cuts.take(cells.rows, axis=0))
+        return super().levels(cells)
 
-    def levels_given(
-        self, rows: np.ndarray, columns: np.ndarray, chances: np.ndarray
-    ) -> np.ndarray:
-        return self.levels(rows, columns)
-
-    def with_users(self, other: Self) -> Self:
-        users = self.users.extend(other.users)
-        positions = users.locate(other.users.index)
-        return replace(
-            self,
-            users=users,
-            user_factors=overlay_seen(self.user_factors, other.user_factors, positions),
-            user_offsets=overlay_seen(self.user_offsets, other.user_offsets, positions),
-            cuts=overlay_seen(self.cuts, other.cuts, positions),
-        )
+    def levels_given(self, cells: Cells, chances: np.ndarray) -> np.ndarray:
+        return self.levels(cells)
 
     def with_unrated(self, rows: np.ndarray, columns: np.ndarray) -> Self:
         U, user_offsets = self.user_prior_mean.unrated(self.users.take(rows), len(rows))
@@ -161,30 +147,13 @@ class PointModel(Model):
             item_offsets=overlay(self.item_offsets, item_offsets, columns),
         )
 
-    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
-        return replace(
-            self,
-            user_factors=self.user_factors[users],
-            user_offsets=self.user_offsets[users],
-            cuts=self.cuts[users],
-            item_factors=self.item_factors[items],
-            item_offsets=self.item_offsets[items],
-        )
+    def axis_sizes(self) -> dict[str, int]:
+        even_shares = np.full(len(self.scale), 1 / len(self.scale))
+        n_cuts = len(self.loss.start(even_shares, self.scale.values))
+        return {"width": width_of(self.rank), "cuts": n_cuts}
 
-    def check(self) -> None:
-        super().check()
+    def check_values(self) -> None:
         self._check_sides(self.rank)
-        width, n_rows, n_columns = width_of(self.rank), len(self.users) + 1, len(self.items) + 1
-        n_cuts = len(self.loss.start(np.full(K := len(self.scale), 1 / K), self.scale.values))
-        require_array(self.user_factors, (n_rows, width))
-        require_array(self.item_factors, (n_columns, width))
-        require_array(self.user_offsets, (n_rows,))
-        require_array(self.item_offsets, (n_columns,))
-        require_array(self.cuts, (n_rows, n_cuts))
-        if self.link.floor is not None:
-            require_array(self.link.floor, (K,))
-        self.user_prior_mean.check(width)
-        self.item_prior_mean.check(width)
 
 
 def width_of(rank: int) -> int:

@@ -5,14 +5,16 @@ A pair's score is then about normal, and so is its latent rating: the score plus
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from mmmf.compute.kernels import FEW, formula, kernel
 from mmmf.compute.simd import LANES, Vector, full, load, log, sqrt, store, where
 from mmmf.data import Ids
-from mmmf.model.arrays import overlay, overlay_seen, require_array
+from mmmf.data.pairs import Cells
+from mmmf.model.arrays import overlay
+from mmmf.model.axes import Axes, Where
 from mmmf.model.fitted import Factors, Model
 from mmmf.model.normal import cdf
 from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
@@ -29,14 +31,15 @@ _NODES = 11
 class Marginals:
     """The posterior of the users, or of the items. The last row is for an unseen one."""
 
-    means: np.ndarray  # the factors, then the offset
-    variances: np.ndarray
-    noise: np.ndarray  # the row's factor in the variance of its ratings' noise
+    means: Annotated[np.ndarray, Axes("rows+1 width")]  # the factors, then the offset
+    variances: Annotated[np.ndarray, Axes("rows+1 width")]
+    # The row's factor in the variance of its ratings' noise.
+    noise: Annotated[np.ndarray, Axes("rows+1")]
     # The prior, from which new rows start.
     side: SideFeatures
-    weights: np.ndarray
-    precisions: np.ndarray
-    shrinkage: np.ndarray
+    weights: Annotated[np.ndarray, Axes("features width")]
+    precisions: Annotated[np.ndarray, Axes("width")]
+    shrinkage: Annotated[np.ndarray, Axes("features")]
 
     @cached_property
     def point(self) -> tuple[np.ndarray, np.ndarray]:
@@ -55,29 +58,22 @@ class Marginals:
         means = self.side.unrated(ids.take(rows), len(rows), self.weights)
         return replace(self, means=overlay(self.means, means, rows))
 
-    def take(self, kept: np.ndarray) -> Self:
-        return replace(
-            self, means=self.means[kept], variances=self.variances[kept], noise=self.noise[kept]
-        )
+    def axis_sizes(self) -> dict[str, int]:
+        return {"features": self.side.n_features}
 
-    def check(self, n_rows: int, width: int) -> None:
-        require_array(self.means, (n_rows, width))
-        require_array(self.variances, (n_rows, width))
-        require_array(self.noise, (n_rows,))
-        require_array(self.weights, (self.side.n_features, width))
-        require_array(self.precisions, (width,))
-        require_array(self.shrinkage, (self.side.n_features,))
-        if width < 2 or self.variances.min() < 0 or min(self.noise.min(), *self.precisions) <= 0:
-            raise ValueError("there are no factors, or a variance is negative")
+    def check_values(self) -> None:
+        if self.variances.min() < 0 or min(self.noise.min(), *self.precisions) <= 0:
+            raise ValueError("a variance is negative")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Posterior(Model):
-    user: Marginals
-    item: Marginals
+    user: Annotated[Marginals, Where(rows="users")]
+    item: Annotated[Marginals, Where(rows="items")]
     thresholds: UserThresholds | ItemThresholds
     temporal_bias: TemporalBias | None
-    convergence: np.ndarray | None = None  # items × (R-hat, effective sample size); 0 is unknown
+    # Each item's R-hat and effective sample size; 0 is unknown.
+    convergence: Annotated[np.ndarray | None, Axes("items+1 2")] = None
 
     @property
     def by_item(self) -> bool:
@@ -109,112 +105,55 @@ class Posterior(Model):
         item = self.item if item_side is self.item.side else replace(self.item, side=item_side)
         return replace(self, user=replace(self.user, side=user_side), item=item)
 
-    def scores(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def scores(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the variance of each pair's score."""
-        means, variances = score_moments(self.user, self.item, rows, columns)
+        means, variances = score_moments(self.user, self.item, cells.rows, cells.columns)
         if self.temporal_bias is not None:
-            shifts, unsteadiness = self.temporal_bias.at(rows, times)
+            shifts, unsteadiness = self.temporal_bias.at(cells.rows, cells.times)
             means += shifts
             variances += unsteadiness
         return means, variances
 
-    def likelihood(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
-    ) -> np.ndarray:
-        means, variances = self.scores(rows, columns, times)
-        noise = self.user.noise[rows] * self.item.noise[columns]
-        return self._chances(rows, columns, means, variances + noise)
+    def likelihood(self, cells: Cells) -> np.ndarray:
+        means, variances = self.scores(cells)
+        return self._chances(cells, means, variances + self._noise(cells))
 
     def probabilities_at(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return self._chances(rows, np.full_like(rows, -1), scores, self._typical_variance[rows])
+        cells = Cells(rows, np.full_like(rows, -1))
+        return self._chances(cells, scores, self._typical_variance[rows])
 
-    def simulate(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None, normals: np.ndarray
-    ) -> np.ndarray:
+    def simulate(self, cells: Cells, normals: np.ndarray) -> np.ndarray:
         """The levels of latents that lie `normals` standard deviations from their means."""
-        means, variances = self.scores(rows, columns, times)
-        noise = self.user.noise[rows] * self.item.noise[columns]
-        latents = means + np.sqrt(variances + noise) * normals
-        places = self.thresholds.place_of(latents, rows, columns)
-        offered = self.scale.places[self.item_kinds[columns]]
+        means, variances = self.scores(cells)
+        latents = means + np.sqrt(variances + self._noise(cells)) * normals
+        places = self.thresholds.place_of(latents, cells.rows, cells.columns)
+        offered = self.scale.places[self.item_kinds[cells.columns]]
         # The highest level that is offered and reached: a scale of one level has a threshold too.
         return np.where(offered <= places[:, None], offered, -1).argmax(axis=1).astype(np.uint8)
 
-    def spread(
-        self, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None = None
-    ) -> np.ndarray:
+    def spread(self, cells: Cells) -> np.ndarray:
         """The standard deviation of the expected rating, by Gauss-Hermite quadrature.
 
         A temporal bias passes, so more ratings would not settle it: it counts as noise.
         """
-        means, variances = self.scores(rows, columns, times)
-        doubt = score_moments(self.user, self.item, rows, columns)[1]
-        noise = self.user.noise[rows] * self.item.noise[columns] + np.maximum(variances - doubt, 0)
+        means, variances = self.scores(cells)
+        doubt = score_moments(self.user, self.item, cells.rows, cells.columns)[1]
+        noise = self._noise(cells) + np.maximum(variances - doubt, 0)
         nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
-        chances = (self._chances(rows, columns, means + z * np.sqrt(doubt), noise) for z in nodes)
-        expected = np.array([self.mean_of(each, columns) for each in chances])
+        chances = (self._chances(cells, means + z * np.sqrt(doubt), noise) for z in nodes)
+        expected = np.array([self.mean_of(each, cells.columns) for each in chances])
         mean = np.average(expected, axis=0, weights=weights)
         return np.sqrt(np.average(np.square(expected - mean), axis=0, weights=weights))
-
-    def with_users(self, other: Self) -> Self:
-        users = self.users.extend(other.users)
-        positions = users.locate(other.users.index)
-
-        def merged(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-            return overlay_seen(old, new, positions)
-
-        mine, theirs, temporal_bias = self.user, other.user, self.temporal_bias
-        if temporal_bias is not None and other.temporal_bias is not None:
-            spans = merged(temporal_bias.spans, other.temporal_bias.spans)
-            temporal_bias = replace(
-                temporal_bias,
-                spans=spans,
-                usual=merged(temporal_bias.usual, other.temporal_bias.usual),
-            )
-        user = replace(
-            mine,
-            means=merged(mine.means, theirs.means),
-            variances=merged(mine.variances, theirs.variances),
-            noise=merged(mine.noise, theirs.noise),
-        )
-        thresholds = replace(
-            self.thresholds, values=merged(self.thresholds.values, other.thresholds.values)
-        )
-        return replace(
-            self, users=users, user=user, thresholds=thresholds, temporal_bias=temporal_bias
-        )
 
     def with_unrated(self, rows: np.ndarray, columns: np.ndarray) -> Self:
         user = self.user.with_unrated(self.users, rows)
         return replace(self, user=user, item=self.item.with_unrated(self.items, columns))
 
-    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
-        return replace(
-            self,
-            user=self.user.take(users),
-            item=self.item.take(items),
-            thresholds=self.thresholds.take(users, items),
-            temporal_bias=self.temporal_bias and self.temporal_bias.take(users, self.ratings),
-            convergence=None if self.convergence is None else self.convergence[items],
-        )
+    def axis_sizes(self) -> dict[str, int]:
+        return {"width": self.user.means.shape[-1]}
 
-    def check(self) -> None:
-        super().check()
-        n_users, n_items, width = (
-            len(self.users) + 1,
-            len(self.items) + 1,
-            self.user.means.shape[-1],
-        )
-        self._check_sides(width - 1)
-        self.user.check(n_users, width)
-        self.item.check(n_items, width)
-        self.thresholds.check(n_users, n_items, len(self.scale))
-        if self.temporal_bias is not None:
-            self.temporal_bias.check(n_users)
-        if self.convergence is not None:
-            require_array(self.convergence, (n_items, 2))
+    def check_values(self) -> None:
+        self._check_sides(self.user.means.shape[-1] - 1)
 
     @cached_property
     def _typical_variance(self) -> np.ndarray:
@@ -224,19 +163,20 @@ class Posterior(Model):
         own = self.user.variances @ squares + self.user.means[:, :-1] ** 2 @ variances[:-1]
         return own + offset + self.user.noise * noise
 
-    def _chances(
-        self, rows: np.ndarray, columns: np.ndarray, means: np.ndarray, variances: np.ndarray
-    ) -> np.ndarray:
-        thresholds = self.thresholds.at(rows, columns)
+    def _noise(self, cells: Cells) -> np.ndarray:
+        return self.user.noise[cells.rows] * self.item.noise[cells.columns]
+
+    def _chances(self, cells: Cells, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        thresholds = self.thresholds.at(cells.rows, cells.columns)
         distances = ((thresholds - means[:, None]) / np.sqrt(variances)[:, None]).astype(np.float32)
         freedom = _FREEDOM_BY_ITEM if self.by_item else _FREEDOM
-        below = np.zeros((len(rows), len(self.scale) + 1))
+        below = np.zeros((len(cells), len(self.scale) + 1))
         below[:, 1:-1], below[:, -1] = _below(distances, freedom), 1
         # Rounding can leave a level that is all but impossible at 0, or a hair under.
         chances = np.maximum(below[:, 1:] - below[:, :-1], 1e-9)
         if not self.scale.is_mixed:
             return chances
-        places = self.scale.places[self.item_kinds[columns]]
+        places = self.scale.places[self.item_kinds[cells.columns]]
         return np.take_along_axis(chances, places, axis=1) * (places >= 0)
 
 

@@ -8,11 +8,12 @@ normal with `gap_mean` and `gap_covariance`. In every array the last row is an u
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from mmmf.model.arrays import require_array
+from mmmf.model.axes import Axes
 from mmmf.model.normal import FAR
 
 
@@ -30,9 +31,9 @@ def summed(gaps: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Thresholds(ABC):
-    values: np.ndarray  # a row for each user
-    gap_mean: np.ndarray
-    gap_covariance: np.ndarray
+    values: np.ndarray
+    gap_mean: Annotated[np.ndarray, Axes("gaps", np.float64)]
+    gap_covariance: Annotated[np.ndarray, Axes("gaps gaps", np.float64)]
 
     @property
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
@@ -56,19 +57,13 @@ class Thresholds(ABC):
         passed = self.at(rows, columns) < latents[:, None]
         return np.einsum("pk->p", passed.view(np.uint8))
 
-    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
-        return replace(self, values=self.values[users])
-
-    def check(self, n_users: int, n_items: int, n_levels: int) -> None:
-        require_array(self.gap_mean, (len(self.gap_mean),), np.float64)
-        require_array(self.gap_covariance, 2 * self.gap_mean.shape, np.float64)
-
 
 @dataclass(frozen=True, eq=False)
 class UserThresholds(Thresholds):
     """`values` are each user's thresholds."""
 
-    shares: np.ndarray  # of the levels
+    values: Annotated[np.ndarray, Axes("users+1 levels-1")]
+    shares: Annotated[np.ndarray, Axes("levels", np.float64)]
 
     @property
     def usage(self) -> np.ndarray:
@@ -88,21 +83,21 @@ class UserThresholds(Thresholds):
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return self.values[rows]
 
-    def check(self, n_users: int, n_items: int, n_levels: int) -> None:
-        super().check(n_users, n_items, n_levels)
-        require_array(self.values, (n_users, n_levels - 1))
-        require_array(self.shares, (n_levels,), np.float64)
-        require_array(self.gap_mean, (n_levels - 2,), np.float64)
+    def axis_sizes(self) -> dict[str, int]:
+        return {"gaps": len(self.shares) - 2}
 
 
 @dataclass(frozen=True, eq=False)
 class ItemThresholds(Thresholds):
     """`values` are each user's stretches, one for each style. They multiply the items' gaps."""
 
-    gaps: np.ndarray  # items × (K − 2), along the item's own scale and then 0
-    centres: np.ndarray  # likewise
-    styles: np.ndarray  # likewise, and then -1
-    usage: np.ndarray  # the share of ratings that fell in each style's gaps
+    values: Annotated[np.ndarray, Axes("users+1 gaps")]
+    # These three run along the item's own scale. Past its end they hold 0, 0 and -1.
+    gaps: Annotated[np.ndarray, Axes("items+1 levels-2")]
+    centres: Annotated[np.ndarray, Axes("items+1 levels-2")]
+    styles: Annotated[np.ndarray, Axes("items+1 levels-2", np.int32)]
+    # The share of ratings that fell in each style's gaps.
+    usage: Annotated[np.ndarray, Axes("gaps", np.float64)]
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         edges, stretches = self.edges.take(columns, 0), self.values.take(rows, 0)
@@ -119,18 +114,9 @@ class ItemThresholds(Thresholds):
     def with_log_gaps(self, log_gaps: np.ndarray) -> Self:
         return replace(self, values=np.exp(log_gaps).astype(np.float32))
 
-    def take(self, users: np.ndarray, items: np.ndarray) -> Self:
-        own = {name: getattr(self, name)[items] for name in ("gaps", "centres", "styles")}
-        return replace(super().take(users, items), **own)
-
-    def check(self, n_users: int, n_items: int, n_levels: int) -> None:
-        super().check(n_users, n_items, n_levels)
-        n_styles, shape = len(self.gap_mean), (n_items, n_levels - 2)
-        require_array(self.values, (n_users, n_styles))
-        require_array(self.gaps, shape)
-        require_array(self.centres, shape)
-        require_array(self.styles + 1, shape, np.int32, below=n_styles + 1)
-        require_array(self.usage, (n_styles,), np.float64)
+    def check_values(self) -> None:
+        n_styles = len(self.gap_mean)
+        require_array(self.styles + 1, self.styles.shape, np.int32, below=n_styles + 1)
         if not n_styles or self.values.min() <= 0:
             raise ValueError("there are no stretches, or one is not positive")
 

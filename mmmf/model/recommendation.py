@@ -16,6 +16,7 @@ import pandas as pd
 from mmmf.compute.kernels import FEW
 from mmmf.data import Scale
 from mmmf.data.csr import Sparsity
+from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.losses.odds import logit
 from mmmf.model.fitted import Model
@@ -101,7 +102,7 @@ class Ranker:
             return ranked(owners, columns, scores, n)
         lists = search(index, self.candidates.common, P, weights, n, barred, self._closed)
         if self.by == "rating":  # say it in the scale's units
-            expected = self.model.expected(rows[lists.owners], lists.columns)
+            expected = self.model.expected(Cells(rows[lists.owners], lists.columns))
             return ranked(lists.owners, lists.columns, expected, n)
         return lists
 
@@ -213,7 +214,7 @@ class _ExpectedRatings(Index):
         # Only many users are worth a kernel's loading.
         step = FEW if len(self._rows) < _MANY_USERS else 4 * FEW
         blocks = [slice(start, start + step) for start in range(0, max(1, len(rows)), step)]
-        expected = [self._model.expected(rows[block], columns[block]) for block in blocks]
+        expected = [self._model.expected(Cells(rows[block], columns[block])) for block in blocks]
         return np.concatenate(expected, dtype=np.float32).reshape(shape)
 
     def route(self, columns: np.ndarray) -> Route:

@@ -12,8 +12,8 @@ import pandas as pd
 
 from mmmf.data.cells import listed, shown
 from mmmf.data.ids import spelling
+from mmmf.data.sparse_row import SparseRow
 from mmmf.errors import InputError, warn_about
-from mmmf.io.features import SparseRow
 from mmmf.model.arrays import require_array
 
 _YEAR_IN_TITLE = r"\((\d{4})\)\s*$"

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ids
+from mmmf.data.pairs import Cells, Pairs
 from mmmf.errors import InputError
-from mmmf.io import Pairs
 from mmmf.model.fitted import Model, quantile
-from mmmf.model.prediction import Cells, labelled, level_rule
+from mmmf.model.prediction import labelled, level_rule
 from mmmf.model.similarity import most_similar
 
 
@@ -22,7 +22,7 @@ def prediction_table(
     n_jobs: int | None,
 ) -> pd.DataFrame:
     if interval is not None and not 0 < interval < 1:
-        raise InputError(f"`interval=` lies between 0 and 1, unlike {interval}.")
+        raise InputError(f"`interval=` must be between 0 and 1, not {interval}. For 80%, pass 0.8.")
     cells = Cells.of_pairs(pairs, model, n_jobs)
     chances = cells.map(model.probabilities, n_jobs)
     columns = {

@@ -5,7 +5,7 @@ process is Markov, so its law at any time follows from the ratings just before a
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pandas as pd
 from mmmf.data import Ratings
 from mmmf.data.csr import spanned
 from mmmf.model.arrays import require_array
+from mmmf.model.axes import Axes
 
 # In seconds: a screenful of ratings, a sitting, and a drift over the seasons.
 MEMORIES = np.array([60.0, 3 * 3600.0, 180 * 86400.0])
@@ -22,11 +23,12 @@ MEMORIES = np.array([60.0, 3 * 3600.0, 180 * 86400.0])
 class TemporalBias:
     """Each process's posterior mean at the times when users rated."""
 
-    spans: np.ndarray  # users × (start, stop) in `times`
-    times: np.ndarray  # rising within each user's span
-    means: np.ndarray  # times × processes
-    usual: np.ndarray  # each user's average bias, which their offset includes
-    amplitudes: np.ndarray  # each process's standard deviation
+    spans: Annotated[np.ndarray, Axes("users+1 2", np.int64)]  # start and stop in `times`
+    times: Annotated[np.ndarray, Axes("knots", np.float64)]  # rising within each user's span
+    means: Annotated[np.ndarray, Axes("knots processes")]
+    # Each user's average bias, which their offset includes.
+    usual: Annotated[np.ndarray, Axes("users+1")]
+    amplitudes: Annotated[np.ndarray, Axes("processes")]  # their standard deviations
     variance: float  # of the bias about the user's usual one
     variance_left: float  # the same, at a time when the user rated
     forgets: bool = False  # whether the variance returns to the prior's; version 1's does not
@@ -47,24 +49,22 @@ class TemporalBias:
         variances[near] += known * (self.variance_left - variances[near])
         return shifts, variances
 
-    def take(self, users: np.ndarray, ratings: Ratings | None) -> Self:
-        """These users' rows, with no times but theirs, and only those of `ratings` if given."""
-        places, kept = spanned(*self.spans[users].T)
+    def pruned(self, ratings: Ratings | None) -> Self:
+        """Drop the times that lie in no user's span, and any at which `ratings` have no rating."""
+        rows, kept = spanned(*self.spans.T)
         if ratings is not None and ratings.times is not None:
-            knots = pd.MultiIndex.from_arrays([users[places], self.times[kept]])
+            knots = pd.MultiIndex.from_arrays([rows, self.times[kept]])
             rated = knots.isin(pd.MultiIndex.from_arrays([ratings.rows, ratings.times]))
-            places, kept = places[rated], kept[rated]
-        bounds = np.searchsorted(places, np.arange(len(users) + 1)).astype(np.int64)
+            rows, kept = rows[rated], kept[rated]
+        bounds = np.searchsorted(rows, np.arange(len(self.spans) + 1)).astype(np.int64)
         spans = np.column_stack([bounds[:-1], bounds[1:]])
-        times, means, usual = self.times[kept], self.means[kept], self.usual[users]
-        return replace(self, spans=spans, times=times, means=means, usual=usual)
+        return replace(self, spans=spans, times=self.times[kept], means=self.means[kept])
 
-    def check(self, n_rows: int) -> None:
-        require_array(self.times, (len(self.times),), np.float64)
-        require_array(self.spans, (n_rows, 2), np.int64, below=len(self.times) + 1)
-        require_array(self.means, (len(self.times), len(MEMORIES)))
-        require_array(self.usual, (n_rows,))
-        require_array(self.amplitudes, (len(MEMORIES),))
+    def axis_sizes(self) -> dict[str, int]:
+        return {"processes": len(MEMORIES)}
+
+    def check_values(self) -> None:
+        require_array(self.spans, self.spans.shape, np.int64, below=len(self.times) + 1)
 
     def _between(
         self, starts: np.ndarray, stops: np.ndarray, asked: np.ndarray

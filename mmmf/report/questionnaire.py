@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from mmmf.data import Ids, Scale
+from mmmf.data.pairs import Cells
 from mmmf.evaluation import Evaluation
 from mmmf.model import psychometrics
 from mmmf.model.posterior import Posterior
@@ -127,7 +128,7 @@ def _imputed(model: Posterior, gaps: np.ndarray, names: list[str], scales: list[
         counts = np.bincount(given.codes[given.columns == item], minlength=len(model.scale))[codes]
         some = people[:: math.ceil(len(people) / _MOST_GAPS)]
         some = np.where(some < len(model.users), some, -1)  # all of whose answers were hidden
-        drawn = model.probabilities(some, np.full(len(some), item), None).mean(axis=0)[codes]
+        drawn = model.probabilities(Cells(some, np.full(len(some), item))).mean(axis=0)[codes]
         levels = np.arange(len(scale))
         axes.bar(levels - 0.2, counts / max(counts.sum(), 1), 0.4, color=MODEL, label="Given")
         axes.bar(levels + 0.2, drawn, 0.4, color=ACCENT, label="Imputed")

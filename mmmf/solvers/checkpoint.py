@@ -13,6 +13,7 @@ import numpy as np
 
 import mmmf
 from mmmf.data import Ratings
+from mmmf.data.ratings import arrays_of
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io.atomic import atomic
 from mmmf.places import Address, locate
@@ -90,7 +91,7 @@ def _digest(ratings: Any, options: Any) -> str:
     import joblib
 
     if isinstance(ratings, Ratings):
-        entries = ratings.rows, ratings.columns, ratings.codes, ratings.times, ratings.weights
+        entries = arrays_of(ratings)
         ids = [each.index.tolist() for each in (ratings.users, ratings.items)]
         scales = ratings.scale.places, ratings.scale.kinds_of(ratings.items)
         contents = joblib.hash((entries, repr(ids), scales))

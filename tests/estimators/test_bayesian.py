@@ -11,6 +11,7 @@ from scipy import stats
 from serving import fit, train
 
 import mmmf
+from mmmf.data.pairs import Cells
 from mmmf.solvers.gibbs.convergence import settled
 from mmmf.synthetic import generate
 
@@ -27,7 +28,7 @@ def test_the_probabilities_are_those_of_a_student_latent():
     variances = scores.var(axis=0) + model.user.noise[rows] * model.item.noise[columns]
     latent = stats.t(20, scores.mean(axis=0)[:, None], np.sqrt(variances * 18 / 20)[:, None])
     expected = np.diff(latent.cdf(model.thresholds.values[rows]), prepend=0, append=1)
-    assert_allclose(model.probabilities(rows, columns), expected, atol=4e-3)
+    assert_allclose(model.probabilities(Cells(rows, columns)), expected, atol=4e-3)
 
 
 @pytest.mark.parametrize("n_levels", [2, 5, 11])
@@ -111,12 +112,10 @@ def test_the_spread_is_the_deviation_of_the_expected_rating_and_less_than_the_ra
     assert (table.spread**2 < chances @ values**2 - table.expected**2).all()
 
     posterior, cells = model._located(pairs)
-    means, variances = posterior.scores(cells.rows, cells.columns)
+    means, variances = posterior.scores(cells)
     noise = posterior.user.noise[cells.rows] * posterior.item.noise[cells.columns]
     draws = means + np.sqrt(variances) * np.random.default_rng(0).normal(size=(3000, 1))
-    expected = [
-        posterior._chances(cells.rows, cells.columns, draw, noise) @ values for draw in draws
-    ]
+    expected = [posterior._chances(cells, draw, noise) @ values for draw in draws]
     assert_allclose(table.spread, np.std(expected, axis=0), rtol=0.05)
 
 

@@ -23,7 +23,10 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 import mmmf
-from mmmf.model import filling, prediction
+from mmmf.compute.kernels import FEW
+from mmmf.data import Ids
+from mmmf.data import pairs as locating
+from mmmf.model import filling
 from mmmf.synthetic import generate
 
 WORDS = ["Awful", "Poor", "Fair", "Good", "Great"]
@@ -85,15 +88,25 @@ def test_ids_are_found_whatever_type_they_are_asked_in(fitted, kind):
         assert_array_equal(fitted.predict_proba(form), expected)
 
 
-def test_blocks_and_threads_do_not_change_predictions(fitted, monkeypatch):
-    whole = fitted.predict_frame(test, probabilities=True)
-    monkeypatch.setattr(prediction, "BLOCK", 100)
-    pd.testing.assert_frame_equal(fitted.predict_frame(test, probabilities=True), whole)
+@pytest.mark.parametrize("block", [100, FEW + 1], ids=["NumPy", "kernels"])
+def test_blocks_and_threads_do_not_change_predictions(fitted, monkeypatch, block):
+    pairs = np.random.default_rng(0).integers(-5, 130, (2 * FEW + 50, 2))
+    parts = [fitted.predict_proba(part) for part in np.array_split(pairs, 3)]
+    monkeypatch.setattr(locating, "MANY", 0)
+    monkeypatch.setattr(locating, "BLOCK", block)
+    in_blocks = copy(fitted).set_params(n_jobs=2).predict_proba(pairs)
+    assert_allclose(in_blocks, np.concatenate(parts), atol=1e-5)
+    assert_allclose(in_blocks.sum(axis=1), 1, atol=1e-5)
 
 
-def test_many_integer_ids_are_found_as_a_few_are(fitted):
-    pairs = np.random.default_rng(0).integers(-50, 400, (prediction.BLOCK + 1, 2))
-    assert_array_equal(fitted.predict_proba(pairs)[:2000], fitted.predict_proba(pairs[:2000]))
+def test_many_integer_ids_are_found_as_a_few_are(fitted, monkeypatch):
+    pairs = np.random.default_rng(0).integers(-50, 400, (2000, 2))
+    by_hash = fitted.predict_frame(pairs)
+    monkeypatch.setattr(locating, "MANY", 0)
+    monkeypatch.setattr(Ids, "locate", None)  # only the table of integers can find them now
+    pd.testing.assert_frame_equal(fitted.predict_frame(pairs), by_hash)
+    users, items = (train.to_frame()[role] for role in ("user", "item"))
+    assert_array_equal(by_hash.known, by_hash.user.isin(users) & by_hash.item.isin(items))
 
 
 def test_no_pairs_give_no_predictions(fitted):

@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 
 import mmmf
 from mmmf import metrics
+from mmmf.data.pairs import Cells
 from mmmf.evaluation import baselines
 from mmmf.evaluation.baselines import Biases
 from mmmf.evaluation.lists import TOP, Charts, places_in, recent_likes
@@ -35,8 +36,10 @@ def test_the_biases_are_a_weighted_ridge_regression(ratings, monkeypatch):
     ridge = Ridge(1, fit_intercept=False).fit(design, ratings.values - mean, weights)
     pairs = ratings.rows, ratings.columns
     assert biases.scores(*pairs) == pytest.approx(mean + ridge.predict(design), abs=1e-4)
-    assert np.array_equal(biases.levels(*pairs, None), biases.scores(*pairs).round().clip(1, 5) - 1)
-    assert biases.probabilities(*pairs, None).sum(axis=1) == pytest.approx(1)
+    assert np.array_equal(
+        biases.levels(Cells(*pairs)), biases.scores(*pairs).round().clip(1, 5) - 1
+    )
+    assert biases.probabilities(Cells(*pairs)).sum(axis=1) == pytest.approx(1)
 
 
 def test_recent_biases_follow_a_drift(ratings):
@@ -75,7 +78,7 @@ def test_the_half_life_is_short_where_fashions_change(ratings):
 def test_the_baselines_are_as_good_as_ones_tuned_on_the_test(real_data, file, high, mae, ndcg):
     ratings = mmmf.read_ratings(real_data / file)
     [(train, test, _)] = divide(ratings, "time", 0)
-    levels = Biases.fit_recent(train).levels(test.rows, test.columns, None)
+    levels = Biases.fit_recent(train).levels(Cells(test.rows, test.columns))
     assert np.abs(ratings.scale.values[levels] - test.values).mean() < mae + 0.005
 
     each = []

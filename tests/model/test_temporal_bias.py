@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mmmf
+from mmmf.model.axes import select
 from mmmf.model.temporal_bias import MEMORIES, TemporalBias
 
 TIMES = np.array([0.0, 50, 4e3, 2e7, 2.1e7])
@@ -52,11 +53,11 @@ def test_a_fitted_model_is_less_sure_far_from_a_users_ratings():
 
 def test_taking_users_leaves_no_other_time_behind():
     bias = replace(BIAS, spans=np.array([[3, 5], [0, 1], [1, 3], [0, 0]]), usual=np.arange(4.0))
-    kept = bias.take(np.array([0, 2, -1]), None)
+    kept = select(bias, users=np.array([0, 2])).pruned(None)
     assert_array_equal(kept.times, TIMES[[3, 4, 1, 2]])
     assert_array_equal(kept.at(np.array([0, 1]), ASKED[4:6]), bias.at(np.array([0, 2]), ASKED[4:6]))
 
-    left = mmmf.read_ratings([(0, 0, 1), (1, 0, 2), (2, 0, 3)])
-    kept = bias.take(np.array([0, 2, -1]), replace(left, times=TIMES[[4, 1, 2]]))
+    left = mmmf.read_ratings([(0, 0, 1), (1, 0, 2)])
+    kept = select(bias, users=np.array([0, 2])).pruned(replace(left, times=TIMES[[4, 2]]))
     assert_array_equal(kept.times, TIMES[[4, 2]])
     assert_array_equal(kept.spans, [[0, 1], [1, 2], [2, 2]])

@@ -14,7 +14,7 @@ from mmmf.model.file import version_1
 from mmmf.model.file.archive import Arrays, read_archive, write_archive
 from mmmf.model.file.schema import FORMAT, VERSION
 from mmmf.model.file.values import decode, encode
-from mmmf.model.fitted import Model, sorted_by_user
+from mmmf.model.fitted import Model
 from mmmf.model.signature import starts_as_model
 from mmmf.places import Address, locate
 
@@ -73,7 +73,7 @@ def _as_stored(model: Model) -> Model:
         replace(side, projection=padded(side.projection, len(others) + 1))
         for side, others in zip(model.sides, (model.items, model.users), strict=True)
     )
-    ratings = None if model.ratings is None else sorted_by_user(model.ratings)
+    ratings = None if model.ratings is None else model.training("Saving")
     return replace(model.with_sides(user_side, item_side), ratings=ratings)
 
 

@@ -43,9 +43,6 @@ class Record:
         return {key: self.fields.get(key, key) for key in self.keys.split()}
 
 
-# The training ratings share the model's ids and scale, which are stored once.
-RATINGS_KEYS = ("rows", "columns", "codes", "times", "weights")
-
 _MODEL = """
     users items scale ratings left_out
     recommender timeless

@@ -16,9 +16,10 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ids, Ratings, Scale
+from mmmf.data.ratings import COLUMNS
 from mmmf.errors import MMMFWarning
 from mmmf.model.file.archive import Arrays
-from mmmf.model.file.schema import RATINGS_KEYS, RECORDS, Record
+from mmmf.model.file.schema import RECORDS, Record
 
 # Types that turn up as ids, by their tag: the type, how to write it and how to read it.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -57,8 +58,8 @@ def encode(value: Any, arrays: Arrays) -> Any:
             return {"Ids": encode(value.index.to_numpy(), arrays)}
         case Scale():
             return {"Scale": encode(value.labels.tolist(), arrays)}
-        case Ratings():
-            return encode({key: getattr(value, key) for key in RATINGS_KEYS}, arrays)
+        case Ratings():  # they share the model's ids and scale, which are stored once
+            return encode({key: getattr(value, key) for key in COLUMNS}, arrays)
     for tag, (text_type, to_text, _) in _AS_TEXT.items():
         if isinstance(value, text_type):
             return {tag: to_text(value)}

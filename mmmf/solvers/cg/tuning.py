@@ -6,6 +6,7 @@ import numpy as np
 
 from mmmf import progress
 from mmmf.data import Ratings
+from mmmf.data.pairs import Cells
 from mmmf.losses.calibration import fit_sharpness, walk_downhill
 from mmmf.model.point import Link, PointModel
 from mmmf.solvers.cg.fit_state import Fit
@@ -79,7 +80,7 @@ def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> Non
 def smoothed_error(model: PointModel, ratings: Ratings) -> float:
     """MAE, with the median's jump from one level to the next softened, which lessens its noise."""
     at_most = np.zeros(len(ratings), np.float32)
-    chances, error = model.probabilities(ratings.rows, ratings.columns), 0.0
+    chances, error = model.probabilities(Cells(ratings.rows, ratings.columns)), 0.0
     for level, gap in enumerate(np.diff(ratings.scale.values)):
         at_most += chances[:, level]
         low, high = np.square(np.square(at_most)), np.square(np.square(1 - at_most))

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from mmmf.data import Ratings
+from mmmf.data.pairs import Cells
 from mmmf.model.corrections import Drift, Tilt, return_features
 from mmmf.model.fitted import Model
-from mmmf.model.prediction import Cells
 from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
 
 # How far ahead the model is taken to be used, and the moments from which that is replayed.

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from mmmf.data import Ratings
+from mmmf.data.pairs import Cells
 from mmmf.model.corrections import Selection, popularity_of
 from mmmf.model.fitted import Model
-from mmmf.model.prediction import Cells
 from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
 
 _CELLS = 20_000
@@ -31,9 +31,9 @@ def selection_for(draw: Model, model: Model, random: np.random.Generator) -> Sel
     """
     if model.selection is None:
         return None
-    rows, columns = (random.integers(len(ids), size=_CELLS) for ids in (model.users, model.items))
-    chances = replace(draw, selection=None).probabilities(rows, columns)
-    counts = model.probabilities(rows, columns)
-    features = model.selection.popularity[columns, None]
+    cells = Cells(*(random.integers(len(ids), size=_CELLS) for ids in (model.users, model.items)))
+    chances = replace(draw, selection=None).probabilities(cells)
+    counts = model.probabilities(cells)
+    features = model.selection.popularity[cells.columns, None]
     tilt = fit_tilt(chances, counts, features, model.selection.tilt.positions)
     return replace(model.selection, tilt=tilt)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mmmf.io.features import SparseRow
+from mmmf.data.sparse_row import SparseRow
 from mmmf.model.table_encoding import (
     CategoryEncoding,
     ColumnEncoding,

@@ -10,6 +10,7 @@ from mmmf.data import Ids, Ratings
 from mmmf.data.csr import CSR, Sparsity, Transposed, group, grouping, transpose
 from mmmf.data.ratings import is_dated
 from mmmf.data.shares import smoothed
+from mmmf.model.axes import select
 from mmmf.model.posterior import Marginals, Posterior
 from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
 from mmmf.model.side_features import SideFeatures
@@ -99,7 +100,7 @@ def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, poo
         begin(_USERS, model.user, ratings.users),
         begin(_ITEMS, model.item, ratings.items),
     )
-    kept = model.thresholds.take(*rows)
+    kept = select(model.thresholds, users=rows[_USERS][:-1], items=rows[_ITEMS][:-1])
     log_gaps = _scattered(kept.log_gaps, kept.gap_covariance, random)
     thresholds = (
         ItemThresholdState(kept, log_gaps, users.rated)

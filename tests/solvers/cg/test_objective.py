@@ -8,6 +8,7 @@ from reference import LOSSES, finite_differences, loss_of
 
 import mmmf
 from mmmf.compute.threads import Pool
+from mmmf.data.pairs import Cells
 from mmmf.losses.ordistic import Ordistic
 from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
@@ -122,9 +123,9 @@ def test_solvers_reach_the_same_minimum_where_fold_in_stays(loss):
     values = [dense_objective(fit, fit.x.flat) for fit in fits]
     assert values[0] == pytest.approx(values[1], rel=2e-3)
     model, passes = fits[0].model(), fits[0].objective.passes
-    pairs = passes.ratings.rows, passes.ratings.columns
+    pairs = Cells(passes.ratings.rows, passes.ratings.columns)
     folded = fold_in(model, passes.ratings, True, passes.pool)
-    np.testing.assert_allclose(folded.probabilities(*pairs), model.probabilities(*pairs), atol=0.01)
+    np.testing.assert_allclose(folded.probabilities(pairs), model.probabilities(pairs), atol=0.01)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mmmf
+from mmmf.data.pairs import Cells
 from mmmf.solvers.correcting.drift import fit_drift
 
 
@@ -78,7 +79,9 @@ def test_coarse_or_missing_dates_give_sound_chances(dates):
     }[dates]
     model = replace(model, ratings=replace(model.ratings, times=times))
     model = replace(model, drift=fit_drift(model))
-    chances = model.probabilities(np.array([0, -1, 0]), np.array([0, 0, -1]), np.full(3, 2e9))
+    chances = model.probabilities(
+        Cells(np.array([0, -1, 0]), np.array([0, 0, -1]), np.full(3, 2e9))
+    )
     assert (chances > 0).all()
     assert chances.sum(axis=1) == pytest.approx(1, abs=1e-5)
 

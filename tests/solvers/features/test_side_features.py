@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 import mmmf
 from mmmf.data import Ids
 from mmmf.data.csr import group
-from mmmf.io.features import SparseRow
+from mmmf.data.sparse_row import SparseRow
 from mmmf.solvers.features.side_fit import fit_side
 from mmmf.solvers.features.side_tables import fit_encoding
 
