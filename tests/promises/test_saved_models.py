@@ -1,75 +1,100 @@
-"""A model file saved by a release opens, whole, in every later one.
+"""A model file or a pickle made by a release opens, whole, in every later one.
 
-The files in models/ were fitted on a corner of the synthetic sample, and are never made again.
-A new format version adds files of its own, which running this file writes.
+pinning.py wrote the files in models/ and pickles/ with that release's code, and its answers beside
+them. They are never made again.
 """
 
+import pickle
 import re
 import zipfile
 from dataclasses import fields
-from pathlib import Path
+from io import StringIO
 
-import numpy as np
 import pandas as pd
 import pytest
+from promises.pinning import MODELS, PICKLES, answers, questionnaire
 
 import mmmf
 from mmmf.model.file.schema import RECORDS, VERSION
 
-FOLDER = Path(__file__).parent / "models"
-BARE = sorted(FOLDER.glob("*-bare.mmmf"))  # each is its namesake, saved without the ratings
-FILES = sorted({*FOLDER.glob("*.mmmf")} - {*BARE})
-# Users up to 40 and items up to 60 are known. The others are not.
-PAIRS = [(user, item) for user in (1, 2, 17, 40, 999) for item in (1, 5, 33, 60, 300, 999)]
-LATER = pd.Timestamp("2040-01-01")
-WORDS = ["awful", "poor", "fair", "good", "très bon"]
+BARE = sorted(MODELS.glob("*-bare.mmmf"))  # each is its namesake, saved without the ratings
+FILES = sorted({*MODELS.glob("*.mmmf")} - {*BARE})
+NEWEST = max(int(re.match(r"v(\d+)", path.name)[1]) for path in FILES)
+PICKLED = sorted(PICKLES.glob("*.pickle"))
+PINNED = [*FILES, *PICKLED]
+# These hold a fitted factorization with its ratings.
+WHOLE = [
+    path
+    for path in PINNED
+    if re.search("-(mmmf|bayesian)", path.stem) and not re.search("unfit|without-rat", path.stem)
+]
+
+pytestmark = pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
 
 
-def predictions(model):
-    """For `PAIRS`, and then for some training pairs half a minute after they were rated."""
-    rated = model._model.ratings.to_frame().head(10)
-    if "time" in rated:
-        rated["time"] += pd.Timedelta(seconds=30)
-    asked = [PAIRS, rated]
-    if model._model.drift is not None:
-        asked.append(pd.DataFrame(PAIRS, columns=["user", "item"]).assign(time=LATER))
-    tables = (model.predict_frame(pairs, probabilities=True) for pairs in asked)
-    return pd.concat(tables, ignore_index=True).astype({"user": int, "item": int})
+def opened(path):
+    return mmmf.load(path) if path.suffix == ".mmmf" else pickle.loads(path.read_bytes())
 
 
-def lists(model):
-    table = model.recommend([1, 2, 17, 40], n=5)
-    return table[["user", "item", "score"]].astype({"user": int, "item": int})
+def assert_answers_as_pinned(thing, path):
+    found = answers(thing)
+    pinned = {
+        file.name.removeprefix(path.stem): file for file in path.parent.glob(f"{path.stem}.*")
+    }
+    del pinned[path.suffix]
+    assert pinned
+    for ending, file in pinned.items():
+        # Through CSV, so that categories and dates compare as the text that was pinned.
+        table, expected = (
+            pd.read_csv(StringIO(found[ending].to_csv(index=False))),
+            pd.read_csv(file),
+        )
+        tolerance = {"atol": 1e-4} if ending == ".csv" else {"rtol": 1e-3}
+        pd.testing.assert_frame_equal(
+            table[list(expected)], expected, check_dtype=False, **tolerance
+        )
 
 
-def test_the_current_format_has_a_file_for_each_estimator():
-    kinds = {type(mmmf.load(path)) for path in FOLDER.glob(f"v{VERSION}-*.mmmf")}
-    assert kinds == {mmmf.MMMF, mmmf.BayesianMMMF}
+@pytest.mark.parametrize("path", PINNED, ids=lambda path: path.stem)
+def test_what_a_release_saved_answers_as_it_did(path):
+    assert_answers_as_pinned(opened(path), path)
 
 
-def test_every_kind_of_record_is_in_some_file_of_the_current_format():
-    paths = FOLDER.glob(f"v{VERSION}-*.mmmf")
-    headers = "".join(zipfile.Path(path, "model.json").read_text() for path in paths)
-    assert [tag for tag in RECORDS if f'{{"{tag}":' not in headers] == []
+@pytest.mark.parametrize("path", PICKLED, ids=lambda path: path.stem)
+def test_a_released_pickle_answers_the_same_once_it_is_pickled_again(path):
+    assert_answers_as_pinned(pickle.loads(pickle.dumps(opened(path))), path)
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_a_released_file_predicts_as_it_did(path):
-    expected = pd.read_csv(path.with_suffix(".csv"))
-    found = predictions(mmmf.load(path))
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
-
-
-@pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_a_released_file_still_serves(path):
-    model = mmmf.load(path)
+@pytest.mark.parametrize("path", WHOLE, ids=lambda path: path.stem)
+def test_a_released_model_still_serves(path):
+    model = opened(path)
     assert len(model.history_) > 0
     assert len(model.recommend(1, n=3)) == len(model.similar_items(5, n=3)) == 3
     assert len(model.explain(2, 5, n=1)) == 1
     lowest, *_, highest = model.levels_
     assert len(model.fold_in({1: highest, 5: lowest}, user="new").recommend("new", n=3)) == 3
     assert model.update([(41, 1, highest)]).predict_frame([(41, 1)])["known"].all()
+    assert not model.forget(users=[41]).predict_frame([(41, 1)])["known"].any()
+
+
+@pytest.mark.parametrize("path", sorted(PICKLES.glob("*-imputer*.pickle")), ids=lambda p: p.stem)
+def test_a_released_imputer_fills_in_new_people(path):
+    imputer, strangers = opened(path), questionnaire().assign(age=lambda table: table["age"] + 1)
+    for table in imputer.transform(strangers), *imputer.sample(strangers, draws=2):
+        assert table[["Q1", "Q2", "Q3"]].notna().all(axis=None)
+
+
+@pytest.mark.parametrize("path", sorted(PICKLES.glob("*-ratings*.pickle")), ids=lambda p: p.stem)
+def test_released_ratings_can_be_split_and_merged(path):
+    ratings = opened(path)
+    train, test = ratings.split(0.5)
+    assert train.merge(test).level_counts.tolist() == ratings.level_counts.tolist()
+
+
+@pytest.mark.parametrize("path", sorted(PICKLES.glob("*-evaluation.pickle")), ids=lambda p: p.stem)
+def test_a_released_evaluation_still_prints(path):
+    result = opened(path)
+    assert f"{result.to_dict()['mae']:.4f}" in repr(result)
 
 
 @pytest.mark.filterwarnings("error")
@@ -80,11 +105,17 @@ def test_a_released_file_without_ratings_takes_them_back(path):
     pd.testing.assert_frame_equal(restored.recommend(1), whole.recommend(1))
 
 
-@pytest.mark.filterwarnings("ignore:.*scales:mmmf.MMMFWarning")
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_a_released_file_gives_the_lists_that_it_gave(path):
-    expected = pd.read_csv(path.with_suffix(".lists.csv"))
-    pd.testing.assert_frame_equal(lists(mmmf.load(path)), expected, check_dtype=False, rtol=1e-3)
+def test_the_newest_pinned_format_has_a_file_for_each_estimator():
+    assert VERSION - 1 <= NEWEST <= VERSION  # a format's files are pinned when it is released
+    kinds = {type(mmmf.load(path)) for path in MODELS.glob(f"v{NEWEST}-*.mmmf")}
+    assert kinds == {mmmf.MMMF, mmmf.BayesianMMMF}
+
+
+def test_the_pinned_files_hold_every_kind_of_record():
+    paths = [path for path in FILES if not path.name.startswith("v1-")]  # which had other names
+    headers = "".join(zipfile.Path(path, "model.json").read_text() for path in paths)
+    pinned = set(re.findall(r'{"([A-Z]\w+)":', headers)) - {"Ids", "Scale"}
+    assert pinned == set(RECORDS) if NEWEST == VERSION else pinned <= set(RECORDS)
 
 
 @pytest.mark.parametrize("record", RECORDS.values(), ids=RECORDS)
@@ -93,47 +124,6 @@ def test_every_field_of_a_stored_class_has_a_key(record):
 
 
 def test_the_format_page_names_every_class_and_field():
-    named = set(re.findall(r"`(\w+)`", (FOLDER / "../../../docs/model-file.md").read_text()))
+    named = set(re.findall(r"`(\w+)`", (MODELS / "../../../docs/model-file.md").read_text()))
     stored = {*RECORDS, *(key for record in RECORDS.values() for key in record.field_of)}
     assert sorted(stored - named) == []
-
-
-def models_to_pin():
-    sample, random = mmmf.datasets.sample().to_frame(), np.random.default_rng(0)
-    ratings = sample.query("user <= 40 and item <= 60")
-    in_words = ratings.astype({"user": str}).assign(rating=np.take(WORDS, ratings["rating"] - 1))
-    survey = ratings.pivot(index="user", columns="item", values="rating")
-    survey.loc[:, 31:] = survey.loc[:, 31:].clip(3, 4) - 2
-    scales = {str(item): "1..5" if item <= 30 else "1..2" for item in survey}
-    features = mmmf.datasets.sample_items().head(70)
-    embedded = {"item_features": features.assign(embedding=list(random.normal(size=(70, 3))))}
-    longer = sample.query("user <= 120 and item <= 200")
-    asked = sample.query("user <= 120 and item > 200")
-    asked = asked.assign(item=asked["item"] % 200 + 1, rating=asked["rating"] // 2 + 1)
-    asked = asked.drop_duplicates(["user", "item"])
-
-    def point(**options):
-        return mmmf.MMMF(rank=4, **options).fit(ratings, item_features=features)
-
-    return {
-        "mmmf": point(who_rated=True),
-        "mmmf-hinge": point(loss="immediate-threshold", penalty="hinge"),
-        "mmmf-ordistic": point(loss="ordistic"),
-        "mmmf-squared": point(loss="squared"),
-        "mmmf-words": mmmf.MMMF(rank=4, plain=True, levels=WORDS).fit(in_words),
-        "mmmf-weighted": mmmf.MMMF(rank=4).fit(ratings, sample_weight=ratings["item"] % 3 + 1),
-        "mmmf-corrected": mmmf.MMMF(rank=4).fit(longer, random_sample=asked),
-        "bayesian": mmmf.BayesianMMMF(rank=4).fit(ratings, **embedded),
-        "bayesian-survey": mmmf.BayesianMMMF(rank=4, levels=scales).fit(survey),
-    }
-
-
-if __name__ == "__main__":
-    for name, model in models_to_pin().items():
-        if not (path := FOLDER / f"v{VERSION}-{name}.mmmf").exists():
-            model.save(path)
-            if name == "mmmf":
-                model.save(path.with_stem(f"{path.stem}-bare"), ratings=False)
-            saved = mmmf.load(path)
-            for suffix, table in {".csv": predictions(saved), ".lists.csv": lists(saved)}.items():
-                table.to_csv(path.with_suffix(suffix), index=False, float_format="%.6g")
