@@ -47,6 +47,9 @@ class ReadingOptions:
     covariates: Annotated[
         str | None, _columns('Background columns that help to predict, as in "age,region".')
     ] = None
+    nominal: Annotated[
+        str | None, _columns('Columns whose values have no order, as in "party,region".')
+    ] = None
     levels: Annotated[
         str | None,
         option(

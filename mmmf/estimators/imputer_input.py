@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ids, Scale
-from mmmf.data.bands import MOST_BANDS, Bands
+from mmmf.data.bands import Bands
 from mmmf.errors import InputError, warn_about
 from mmmf.io import Wide
 from mmmf.io.formats import open_sheet
 from mmmf.io.guesses import disclosing
-from mmmf.io.infer import names
 from mmmf.io.infer.answers import Answers
-from mmmf.io.infer.covariates import Covariate, has_order, read_covariates
+from mmmf.io.infer.covariates import Covariate
 from mmmf.io.infer.item_scales import read_answers
-from mmmf.io.infer.levels import BLANK, MAX_INFERRED
+from mmmf.io.infer.kinds import Kind
+from mmmf.io.infer.levels import BLANK
 from mmmf.io.infer.questions import declared_by_name, declared_scales, item_ids, matching
+from mmmf.io.infer.sorting import sort_columns
 from mmmf.io.keywords import Options
 
 
@@ -55,37 +56,25 @@ def read_like(known: Questionnaire, frame: pd.DataFrame) -> Wide:
 def learn_questionnaire(
     frame: pd.DataFrame, keywords: dict[str, Any]
 ) -> tuple[Questionnaire, Wide]:
-    """Without `items`, every column with an order is to be filled, and the rest help to predict."""
-    options = Options(**keywords)
+    """Sort the frame's columns as `mmmf fill` does, and keep what is needed to read more rows."""
+    options = Options(**keywords, whole=True)
     sheet = open_sheet(frame.reset_index(drop=True), options)
-    declared, background = declared_scales(sheet, options), matching(sheet, options.covariates)
-    named = {*matching(sheet, options.items, "items"), *declared_by_name(sheet, options)}
-    questions, covariates = [], read_covariates(sheet, options, background)
-    for column in matching(sheet, options.items, "items") or range(len(sheet.names)):
-        is_id = names.is_id(name := sheet.names[column]) or names.is_row_label(name)
-        if column in background or (is_id and column not in named):
-            continue
-        own = Answers.of(sheet, column, options, declared.get(column))
-        is_continuous = own.scale is None and len(own.scored[0]) > MAX_INFERRED
-        if (column in named and not is_continuous) or _is_question(own):
-            questions.append(own)
-        else:
-            covariates += read_covariates(sheet, options, [column])
-    questions += [own.as_question() for own in covariates if own.is_ordered]
-    if not any(own.size for own in questions):
-        raise InputError(
-            "No column holds numbers or ordered categories. If the answers are words, list them"
-            ' from lowest to highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
-        )
-    questions.sort(key=lambda own: own.column)
     with disclosing(sheet.source, sheet.guesses):
+        questions, covariates, _ = sort_columns(sheet, options)
+        questions += [own.as_question() for own in covariates if own.is_ordered]
+        if not any(own.size for own in questions):
+            raise InputError(
+                "No column holds numbers or ordered categories. If the answers are words, list them"
+                ' from lowest to highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
+            )
+        questions.sort(key=lambda own: own.column)
         wide = _wide(questions, [own.answers for own in covariates if not own.is_ordered])
     questionnaire = Questionnaire(
         keywords=keywords,
         levels={own.column: on.labels for own, on in zip(questions, wide.scales, strict=True)},
         bands={own.column: astuple(own.bands) for own in questions if own.bands},
         found={own.column for own in questions if own.scale is None},
-        background=set(background),
+        background=set(matching(sheet, options.covariates)),
         unordered=[own.answers.column for own in wide.covariates],
         learned=wide.cells.max(axis=1) >= 0,
     )
@@ -96,22 +85,6 @@ def alike(wide: Wide) -> Wide:
     """The table in which people who gave the same answers are one, so that they get the same."""
     which, patterns = pd.factorize(_patterns(wide.cells, wide.covariates))
     return replace(wide, users=Ids(patterns), row_users=which.astype(np.int32))
-
-
-def _is_question(own: Answers) -> bool:
-    """Whether the column holds answers on a scale, and not a quantity, names or their codes."""
-    scores, counts = own.scored
-    if not own.size:
-        return True
-    if own.declared:
-        is_on_it = own.declared.locate(own.cells[own.absences == 0]) >= 0
-        return bool(own.counts[own.absences == 0][is_on_it].sum() > own.size / 2)
-    if own.scale or not has_order(own):
-        return own.scale is not None
-    if names.is_description(own.name) or len(scores) > MOST_BANDS + 1:
-        return False
-    are_plain = (scores % 0.5 == 0).all() and np.ptp(scores) <= MOST_BANDS
-    return bool(are_plain or counts.sum() >= 5 * len(scores))
 
 
 def _nearest(own: Answers, scale: Scale) -> Answers:
@@ -125,7 +98,7 @@ def _nearest(own: Answers, scale: Scale) -> Answers:
 
 
 def _wide(questions: list[Answers], unordered: list[Answers]) -> Wide:
-    items, covariates = item_ids(questions), [Covariate(own, False) for own in unordered]
+    items, covariates = item_ids(questions), [Covariate(own, Kind.NOMINAL) for own in unordered]
     scale, cells = read_answers(questions, items, may_differ=True)
     patterns = pd.Series(_patterns(cells, covariates))
     return Wide(

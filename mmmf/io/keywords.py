@@ -22,6 +22,7 @@ class Options:
     items: Any = None
     users: Any = None
     covariates: Any = None
+    nominal: Any = None
     levels: Any = None
     missing: Any = None
     impute: Any = None
@@ -30,6 +31,8 @@ class Options:
     time_format: str | None = None
     sheet: str | None = None
     header: bool | None = None
+    by: Any = None  # the column of groups, for filling
+    whole: bool = False  # a wide table is to be filled, with its columns of every kind
 
     @property
     def named(self) -> dict[str, Any]:
@@ -39,6 +42,14 @@ class Options:
         if not isinstance(self.weight, str | Integral):  # the weights themselves
             del given["weight"]
         return {role: name for role, name in given.items() if name is not None}
+
+    @property
+    def background(self) -> str | None:
+        """The name of an option that was given, of those that name background columns."""
+        given = (
+            name for name in ("covariates", "nominal", "by") if getattr(self, name) is not None
+        )
+        return next(given, None)
 
     @cached_property
     def scale(self) -> Scale | None:

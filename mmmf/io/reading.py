@@ -49,6 +49,7 @@ def read_ratings(
     items: Any = None,
     users: Any = None,
     covariates: Any = None,
+    nominal: Any = None,
     levels: Any = None,
     missing: Any = None,
     impute: Any = None,
@@ -79,6 +80,8 @@ def read_ratings(
         Likewise the user columns, of a wide table that has a row per item.
     covariates
         The background columns of a wide table that help to predict, such as "age".
+    nominal
+        The background columns whose values have no order, such as a party coded 1 to 3.
     levels
         The scale from lowest to highest: numbers, words, or a range such as "0.5..5:0.5". A dict
         gives items their own: {"Q1*": "1..5", "smokes": "No,Yes"}.
@@ -116,17 +119,19 @@ def read(source: Any, **keywords: Any) -> Reading:
         sheet.guesses += about_layout(sheet, options, has_many_columns)
         if has_many_columns:
             ratings, wide, columns = read_wide(sheet, options)
-        elif options.covariates is not None:
+        elif options.background:
             raise InputError(
-                f"{sheet.source} has a row for each rating, and `covariates=` is for a table with a"
-                " row for each user. Put the users' columns in a table for `user_features=`."
+                f"{sheet.source} has a row for each rating, and `{options.background}=` is for a"
+                " table with a row for each user. Put the users' columns in a table for"
+                " `user_features=`."
             )
         else:
             roles = long_columns(sheet, options)
             sheet.guesses += about_columns(sheet, options, roles)
             ratings, wide, columns = read_long(sheet, roles, options), None, sheet.named(roles)
             sheet.guesses += about_ratings(sheet, options, roles, ratings)
-        _refuse_none(ratings, sheet.source)
+        if not (wide and options.whole and wide.covariates):
+            _refuse_none(ratings, sheet.source)
     if hasattr(source, "tocoo"):
         ratings = _with_shape(ratings, source.shape)
     layout = "wide" if wide else "long"

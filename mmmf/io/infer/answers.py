@@ -16,10 +16,16 @@ from mmmf.errors import InputError
 from mmmf.io.formats.codebook import Variable
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
-from mmmf.io.infer.levels import BLANK, MAX_INFERRED, MISSING, absences, ordered_categories
+from mmmf.io.infer.levels import (
+    BLANK,
+    MAX_INFERRED,
+    MISSING,
+    absences,
+    no_and_yes,
+    ordered_categories,
+)
 from mmmf.io.keywords import Options
 
-_NO_YES = (["no", "yes"], ["false", "true"], ["n", "y"])
 _NOT_ASKED = re.compile(
     r"\b(not (asked|applicable|in universe)|inapplicable|does(n.t| not) apply|n/a|iap"
     r"|(valid|legitimate) skip|nicht gefragt)\b"
@@ -101,9 +107,7 @@ class Answers:
     @cached_property
     def scale(self) -> Scale | None:
         """The scale, where the other columns have no say in it."""
-        if self.declared is None and len(self.words) == 2 and sorted(self.words) in _NO_YES:
-            return Scale.of([self.words[key] for key in sorted(self.words)])
-        return self.declared
+        return self.declared or no_and_yes(self.words)
 
     @property
     def is_nominal(self) -> bool:

@@ -2,18 +2,13 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from mmmf.data.cells import counted, is_blank, is_number, listed, shown
 from mmmf.data.ratings import Ratings
-from mmmf.data.shares import item_levels
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
-from mmmf.io.infer.grouping import group_by_scale
 from mmmf.io.infer.layout import TRIPLE, wide_advice
-from mmmf.io.infer.rating_column import MAX_QUESTIONS
 from mmmf.io.infer.times import look_like_times
 from mmmf.io.keywords import Options
 
@@ -133,7 +128,6 @@ def about_ratings(
     yield from _singles(sheet, options, roles, ratings)
     if options.levels is not None or ratings.scale.is_mixed:
         return
-    yield from _items_that_disagree(ratings)
     name = sheet.names[roles["rating"]]
     if options.rating is not None or names.is_quantity(name):
         return
@@ -141,28 +135,6 @@ def about_ratings(
         evidence = f"it fits {counted(len(ratings.scale), 'level')}, although {sign}"
         samples = _first_cells(sheet, roles["rating"])
         yield Guess(f"column {shown(name)} holds ratings", evidence, samples, _IF_COUNTS, True)
-
-
-def _items_that_disagree(ratings: Ratings) -> Iterator[Guess]:
-    """A table in which most people rate most of a few items may be a questionnaire."""
-    (n_users, n_items), scale = ratings.shape, ratings.scale
-    is_dense = n_users >= _ENOUGH and len(ratings) >= n_users * n_items / 2
-    if not (is_dense and 1 < n_items <= MAX_QUESTIONS) or scale.in_words:
-        return
-    counts = item_levels(ratings)
-    kinds = group_by_scale(scale.values, counts)
-    spans = {kind: np.flatnonzero(counts[kinds == kind].any(axis=0)) for kind in np.unique(kinds)}
-    narrowest = min(spans, key=lambda kind: len(spans[kind]))
-    if len(spans) > 1 and 2 <= len(spans[narrowest]) <= 0.75 * len(scale):
-        items = [str(item) for item in ratings.items.index[kinds == narrowest]]
-        levels = ",".join(scale.names[code] for code in spans[narrowest])
-        yield Guess(
-            f"every item is on the scale {scale}",
-            f"the ratings are in one column, although {listed(items, 5)} only ever had {levels}",
-            [],
-            f'`levels=` confirms it, and `levels={{"{items[0]}": "{levels}"}}` gives one its own.',
-            is_weak=True,
-        )
 
 
 def _sign_of_counts(ratings: Ratings, is_named: bool) -> str | None:

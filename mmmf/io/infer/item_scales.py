@@ -1,4 +1,4 @@
-"""The scale of each question of a wide table, and its cells' codes."""
+"""The scale of each question, whether the table has a column or a run of rows for it."""
 
 from collections import defaultdict
 
@@ -22,7 +22,18 @@ _DECLARE = 'Declare the scales of items as in `levels={"Q1*": "1..5"}`.'
 def read_answers(
     questions: list[Answers], items: Ids, may_differ: bool
 ) -> tuple[Scale, np.ndarray]:
-    """The table's scale, and items × rows of codes on it, or BLANK, or MISSING."""
+    """Return a wide table's scale, and items × rows of codes on it, or BLANK, or MISSING."""
+    scale, codes = infer_scales(questions, items, may_differ)
+    cells = np.empty((len(questions), len(questions[0].sheet)), np.int16)
+    for item, question in enumerate(questions):
+        cells[item] = recode(question.which, codes[item], np.int16)
+    return scale, cells
+
+
+def infer_scales(
+    questions: list[Answers], items: Ids, may_differ: bool = True
+) -> tuple[Scale, list[np.ndarray]]:
+    """Return the table's scale, and for each question the codes of its distinct cells on it."""
     sheet, options = questions[0].sheet, questions[0].options
     groups = _groups(questions, may_differ and options.bins is None)
     scales: dict[int, Scale] = {}
@@ -51,12 +62,10 @@ def read_answers(
         sheet.guesses.append(Guess(what, "a rare level may well be lacking", short, _DECLARE))
 
     places = {scale: whole.encode(scale.labels) for scale in set(scales.values())}
-    cells = np.empty((len(questions), len(sheet)), np.int16)
-    for item, question in enumerate(questions):
-        own = question.absences.copy()
+    placed = [question.absences.copy() for question in questions]
+    for own, question in zip(placed, questions, strict=True):
         own[own == 0] = places[scales[question.column]][codes[question.column]]
-        cells[item] = recode(question.which, own, np.int16)
-    return whole, cells
+    return whole, placed
 
 
 def _groups(questions: list[Answers], may_differ: bool) -> list[list[Answers]]:

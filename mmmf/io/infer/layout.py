@@ -74,7 +74,7 @@ def is_wide(sheet: Sheet, options: Options) -> bool:
         return False
     if "item" in found:
         return False
-    if options.covariates is not None or _declares_columns(sheet, options):
+    if options.background is not None or _declares_columns(sheet, options):
         return True
     rest = [
         column

@@ -15,7 +15,8 @@ from mmmf.io.keywords import Options
 
 BLANK, MISSING = -1, -2  # codes of a cell that is empty, and of one that `missing=` names
 MAX_INFERRED = 101  # 0 to 100; a finer grid is taken for a continuous score
-_ORDINARY = 21  # up to 0 to 10 by halves, a scale is believed although most levels are unused
+ORDINARY = 21  # up to 0 to 10 by halves, a scale is believed although most levels are unused
+_NO_YES = (["no", "yes"], ["false", "true"], ["n", "y"])
 _REMEDY = "If it means no rating, pass it to `missing=`; if it is a level, list them in `levels=`."
 
 
@@ -48,6 +49,8 @@ def infer_scale(
         first = int(np.argmax(culprits))
         return InputError(f"{where(rated[first])}: the rating {shown(values[first])} {complaint}")
 
+    if scale is None and bins is None and np.isnan(scores).all():
+        scale = no_and_yes({word(cell): str(cell).strip() for cell in values[::-1]})
     if scale is None or bins is not None:
         if (are_words := np.isnan(scores)).any():
             raise refusal(are_words, _about_words(values[are_words], all_words=are_words.all()))
@@ -86,6 +89,12 @@ def absences(values: pd.Index, scale: Scale | None, missing: Any, impute: Any = 
     return codes
 
 
+def no_and_yes(words: dict[str, str]) -> Scale | None:
+    """Return the scale of two words like no and yes. `words` maps `word(cell)` to its spelling."""
+    is_pair = len(words) == 2 and sorted(words) in _NO_YES
+    return Scale.of([words[key] for key in sorted(words)]) if is_pair else None
+
+
 def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index | None:
     """The levels that a column's own type declares. In a folder, the file with most has the say."""
     name, declared = sheet.names[column], {}
@@ -120,7 +129,7 @@ def _about_words(words: pd.Index, all_words: bool) -> str:
     return f"is not a number, as other ratings are. {_REMEDY} The words found are {found}."
 
 
-def _grid(distinct: np.ndarray) -> np.ndarray | None:
+def even_levels(distinct: np.ndarray) -> np.ndarray | None:
     """The coarsest evenly spaced levels that hold these sorted values, if they make a scale."""
     if len(distinct) > MAX_INFERRED or abs(distinct).max() > 1e9:
         return None
@@ -128,9 +137,14 @@ def _grid(distinct: np.ndarray) -> np.ndarray | None:
     if len(gaps) < 2 or np.ptp(gaps) <= gaps.min() / 25:  # even, up to rounding: 0.33, 0.67, 1
         return distinct
     count = gaps.sum() // np.gcd.reduce(gaps) + 1
-    if count > min(max(_ORDINARY, 2 * len(distinct)), MAX_INFERRED):
+    if count > min(max(ORDINARY, 2 * len(distinct)), MAX_INFERRED):
         return None
     return np.linspace(distinct[0], distinct[-1], count)
+
+
+def are_levels(distinct: np.ndarray) -> bool:
+    """Return whether these sorted values make a scale, with none far from the rest."""
+    return even_levels(distinct) is not None and _code(distinct) is None
 
 
 def _code(scores: np.ndarray) -> tuple[float, str] | None:
@@ -142,7 +156,7 @@ def _code(scores: np.ndarray) -> tuple[float, str] | None:
     far, bulk = sorted([distinct[:cut], distinct[cut:]], key=len)
     gap = distinct[cut] - distinct[cut - 1]
     if len(far) <= 3 and len(bulk) > len(far) and gap > 1.5 * np.diff(bulk).max():
-        too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or _grid(distinct) is None)
+        too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or even_levels(distinct) is None)
         if too_far or (len(bulk) >= 3 and far[-1] < 0 <= bulk[0] and -far[0] != bulk[-1]):
             return far[0], f"which run from {bulk[0]:g} to {bulk[-1]:g}"
     return None
@@ -151,11 +165,11 @@ def _code(scores: np.ndarray) -> tuple[float, str] | None:
 def _slip(scores: np.ndarray, counts: np.ndarray) -> tuple[float, str] | None:
     """One rare value without which the rest make a scale (3.7 among stars), and that scale."""
     distinct, which = np.unique(scores, return_inverse=True)
-    if 4 < len(distinct) <= _ORDINARY + 1 and _grid(distinct) is None:
+    if 4 < len(distinct) <= ORDINARY + 1 and even_levels(distinct) is None:
         totals = np.bincount(which, counts)
         for suspect in np.flatnonzero(totals <= max(1, totals.sum() / 100)):
-            rest = _grid(np.delete(distinct, suspect))
-            if rest is not None and len(rest) <= _ORDINARY:
+            rest = even_levels(np.delete(distinct, suspect))
+            if rest is not None and len(rest) <= ORDINARY:
                 return distinct[suspect], f"which are on the scale {Scale.of(rest)}"
     return None
 
@@ -163,7 +177,7 @@ def _slip(scores: np.ndarray, counts: np.ndarray) -> tuple[float, str] | None:
 def _fill_out(scores: np.ndarray) -> Scale:
     """The scale of these scores, with any level between them that nobody gave."""
     distinct = np.unique(scores)
-    grid = _grid(distinct)
+    grid = even_levels(distinct)
     if grid is None:
         raise InputError(
             f"The ratings are on no clear scale: {len(distinct):,} different values from"
@@ -197,7 +211,7 @@ def _grounds(
     evidence = "the scores span it" if is_binned else "no coarser even scale holds every rating"
     remedy = "`levels=` declares it."
     unused = np.empty(0) if is_binned else np.setdiff1d(scale.values, distinct)
-    has_gap = len(unused) > 0 and len(scale) <= _ORDINARY and totals.sum() >= 50 * len(scale)
+    has_gap = len(unused) > 0 and len(scale) <= ORDINARY and totals.sum() >= 50 * len(scale)
     if has_gap:
         evidence += f", although nobody gave {listed(Scale.of(unused).names)}"
         remedy = f"If a value beside the gap means no rating, pass it to `missing=`; {remedy}"

@@ -16,7 +16,7 @@ from mmmf.errors import InputError, MMMFWarning
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer import names
 from mmmf.io.infer.levels import BLANK, MISSING
-from mmmf.io.infer.rating_column import WEIGHTLESS, read_codes
+from mmmf.io.infer.rating_column import MAX_QUESTIONS, WEIGHTLESS, read_codes
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import read_weights
 from mmmf.io.keywords import Options
@@ -24,20 +24,23 @@ from mmmf.io.keywords import Options
 _ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
 # Sorting this many pairs takes as long as loading the kernels that need no sort.
 _MOST_SORTED = 1 << 22
+_PEOPLE = 20  # fewer cannot show that two items have different scales
 
 
 def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
     """The ratings in these columns. One column is read at a time, to keep the peak low."""
     weights = read_weights(sheet, options)
-    are_questions = not options.scale and names.is_question(sheet.names[roles["item"]])
-    by_item = (
-        read_ids(sheet, roles["item"], False) if are_questions or options.item_scales else None
-    )
+    users, rows = read_ids(sheet, roles["user"], needed=False)
+    items, columns = read_ids(sheet, roles["item"], needed=False)
+    # Where most people answer most of a few items, those may be questions on different scales.
+    is_dense = len(users) >= _PEOPLE and len(sheet) >= len(users) * len(items) / 2
+    are_questions = names.is_question(sheet.names[roles["item"]]) or (is_dense and weights is None)
+    may_differ = options.item_scales or (are_questions and len(items) <= MAX_QUESTIONS)
+    by_item = (items, columns) if may_differ else None
     scale, codes = read_codes(sheet, roles["rating"], options, weights, by_item)
     rated = None if codes.min(initial=0) >= 0 else codes >= 0
-    needed = True if rated is None else rated
-    users, rows = read_ids(sheet, roles["user"], needed)
-    items, columns = read_ids(sheet, roles["item"], needed)
+    for role, positions in ("user", rows), ("item", columns):
+        _require_ids(sheet, roles[role], positions, True if rated is None else rated)
     if rated is not None:
         is_empty = (rows < 0) & (columns < 0) & (codes == BLANK)
         note_skipped(sheet, "empty row", is_empty.sum())
@@ -75,6 +78,11 @@ def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.nda
     positions = recode(positions, places, np.int32)
     if sheet.is_text and cells.dtype == object:
         _warn_of_rounding(sheet, column, cells)
+    _require_ids(sheet, column, positions, needed)
+    return ids, positions
+
+
+def _require_ids(sheet: Sheet, column: int, positions: np.ndarray, needed: Any) -> None:
     if positions.min(initial=0) < 0:
         lacking = (positions < 0) & needed
         if lacking.any():
@@ -82,7 +90,6 @@ def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.nda
                 f"{sheet.where(int(lacking.argmax()), column)}: the id is blank."
                 " Fill it in, or remove the row."
             )
-    return ids, positions
 
 
 def _warn_of_rounding(sheet: Sheet, column: int, cells: pd.Index) -> None:

@@ -1,22 +1,22 @@
 """A long table's column of ratings, as codes on one scale or on each item's own."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import listed, numbers, shown
+from mmmf.data.cells import shown
 from mmmf.data.coding import recode, tally
 from mmmf.data.ids import Ids
-from mmmf.data.scale import DECIMALS, MAX_LEVELS, MixedScale, Scale
-from mmmf.data.shares import histograms
+from mmmf.data.scale import MixedScale, Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
-from mmmf.io.infer.grouping import group_by_scale
-from mmmf.io.infer.levels import BLANK, MISSING, absences, infer_scale, ordered_categories
-from mmmf.io.infer.questions import matching
+from mmmf.io.infer.answers import Answers
+from mmmf.io.infer.item_scales import infer_scales
+from mmmf.io.infer.levels import MISSING, absences, infer_scale, ordered_categories
+from mmmf.io.infer.questions import declared_scales
 from mmmf.io.infer.weights import check_weights
 from mmmf.io.keywords import Options
 
@@ -53,117 +53,83 @@ def read_codes(
     if weights is not None and not len(values):
         raise InputError(f"There are no ratings in {sheet.source} with a weight above 0.")
     levels = options.scale or ordered_categories(sheet, column, options)
-    may_differ = levels is None or options.item_scales
-    groups = _groups(sheet, options, which, values, *by_item) if by_item and may_differ else []
-    if by_item and (len(groups) > 1 or options.item_scales):
-        scale, codes = _on_own_scales(sheet, options, which, values, *by_item, groups)
+    if by_item and len(by_item[0]) and (levels is None or options.item_scales):
+        scale, codes = _on_own_scales(sheet, column, options, (which, values), by_item)
     else:
-        scale, codes = _on_scale(sheet, options, which, values, levels, sheet.guesses)
-        if levels is None:
-            sheet.guesses += _files_that_disagree(sheet, scale, codes)
+        scale, found = infer_scale(
+            values,
+            tally(which, len(values)),
+            levels=levels,
+            missing=options.missing,
+            impute=options.impute,
+            bins=options.bins,
+            where=lambda value: sheet.where(int(np.argmax(which == value))),
+            guesses=sheet.guesses,
+        )
+        codes = recode(which, found, np.int16)
+    if levels is None and not scale.is_mixed:
+        sheet.guesses += _files_that_disagree(sheet, scale, codes)
     if weights is not None:
         codes[weights == 0] = WEIGHTLESS
     return scale, codes
 
 
-def _on_scale(
-    sheet: Sheet,
-    options: Options,
-    which: np.ndarray,
-    values: pd.Index,
-    levels: Any,
-    guesses: list[Guess] | None = None,
-) -> tuple[Scale, np.ndarray]:
-    counts = tally(which, len(values))
-    used = np.flatnonzero(counts)
-    codes = np.full(len(values), BLANK)
-    scale, codes[used] = infer_scale(
-        values[used],
-        counts[used],
-        levels=levels,
-        missing=options.missing,
-        impute=options.impute,
-        bins=options.bins,
-        where=lambda value: sheet.where(int(np.argmax(which == used[value]))),
-        guesses=guesses,
-    )
-    return scale, recode(which, codes, np.int16)
+@dataclass(kw_only=True)
+class _ByItem(Sheet):
+    """A long table's ratings with a column for each item, so that it is read as a wide one is."""
 
+    noun = "item"
+    long: Sheet
+    rows: list[np.ndarray] = field(default_factory=list)  # each item's rows of `long`
+    which: np.ndarray  # each row's position in `values`, or -1
+    values: pd.Index
 
-def _groups(
-    sheet: Sheet, options: Options, which: np.ndarray, values: pd.Index, items: Ids, at: np.ndarray
-) -> list[tuple[Scale | None, np.ndarray]]:
-    """Each scale, or None if it was not declared, and which items are on it."""
-    groups: list[tuple[Scale | None, np.ndarray]] = []
-    left = np.ones(len(items), bool)
-    for patterns, scale in options.item_scales.items():
-        members = _matching(sheet, items, patterns) & left
-        groups.append((scale, members))
-        left &= ~members
+    def distinct(self, column: int) -> tuple[np.ndarray, pd.Index]:
+        which = self.which[self.rows[column]]
+        used = tally(which, len(self.values)) > 0
+        return recode(which, used.cumsum() - 1, np.int32), self.values[used]
 
-    is_answer = np.append(absences(values, None, options.non_answers) == 0, False)
-    rows = is_answer[which] & np.append(left, False)[at]
-    if not rows.any():  # items that nobody rated can be on any scale
-        return [*groups, (groups[0][0], left)] if groups else []
-    scores = numbers(values).round(DECIMALS)
-    levels = np.unique(scores[is_answer[:-1] & np.isfinite(scores)])
-    kinds = np.zeros(len(items), int)
-    if 0 < len(levels) <= MAX_LEVELS and left.sum() <= MAX_QUESTIONS and options.bins is None:
-        # Words are counted together, after the levels.
-        codes = levels.searchsorted(scores)[which[rows]]
-        counts = histograms(at[rows], codes, (len(items), len(levels) + 1))
-        scored = counts[:, :-1].any(axis=1)
-        if (worded := (counts[:, -1] > 0) & ~scored).any() and scored.any():
-            words = values[np.unique(which[rows & (at == worded.argmax())])]
-            raise InputError(
-                f"{sheet.source}: the answers to {listed(items.index[worded], 5)} are words, such"
-                f" as {listed(words, 12)}, and others are numbers. List each scale from lowest to"
-                ' highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
-            )
-        if scored.sum() > 1:
-            kinds[scored] = group_by_scale(levels, counts[scored, :-1])
-            kinds[~scored] = kinds[scored][0]
-    return groups + [(None, left & (kinds == kind)) for kind in np.unique(kinds[left])]
-
-
-def _matching(sheet: Sheet, items: Ids, patterns: Any) -> np.ndarray:
-    """Which items these patterns name, as they would name the columns of a wide table."""
-    try:
-        found = matching(Sheet(source="", names=items.index.tolist(), columns=[]), patterns)
-    except InputError:
-        raise InputError(
-            f"{sheet.source} has no item like {shown(patterns)}, which was given a scale. Its items"
-            f" are {listed(items.index)}."
-        ) from None
-    return np.isin(np.arange(len(items)), found)
+    def where(self, row: int, column: int | None = None) -> str:
+        assert column is not None
+        return f"{self.long.where(self.rows[column][row])}, item {shown(self.names[column])}"
 
 
 def _on_own_scales(
     sheet: Sheet,
+    column: int,
     options: Options,
-    which: np.ndarray,
-    values: pd.Index,
-    items: Ids,
-    at: np.ndarray,
-    groups: list[tuple[Scale | None, np.ndarray]],
+    distinct: tuple[np.ndarray, pd.Index],
+    by_item: tuple[Ids, np.ndarray],
 ) -> tuple[Scale, np.ndarray]:
-    found, scales = [], {}
-    for declared, members in groups:
-        rows = np.append(members, False)[at]
-        scale, codes = _on_scale(sheet, options, np.where(rows, which, -1), values, declared)
-        found.append((scale, rows, codes[rows]))
-        scales.update(dict.fromkeys(np.flatnonzero(members).tolist(), scale))
-        if declared is None:
-            evidence = "the answers span those levels and not the other items'"
-            examples = [str(item) for item in items.index[members][:5]]
-            remedy = 'Declare the scales of items as in `levels={"Q1*": "1..5"}`.'
-            sheet.guesses.append(Guess(f"one scale is {scale}", evidence, examples, remedy))
-    whole = MixedScale.of_items(items, [scales[item] for item in range(len(items))])
+    (which, values), (items, at) = distinct, by_item
+    view = _ByItem(
+        source=sheet.source,
+        names=items.index.tolist(),
+        columns=[sheet.columns[column]] * len(items),
+        guesses=sheet.guesses,
+        long=sheet,
+        which=which,
+        values=values,
+    )
+    declared = declared_scales(view, options)
+    # Each question is read apart. A catalogue's items are read together, by their declared scale.
+    keys = [declared.get(n) if len(items) > MAX_QUESTIONS else n for n in range(len(items))]
+    group_of = pd.factorize(np.array([hash(key) for key in keys]))[0]
+    firsts = np.unique(group_of, return_index=True)[1]
+    labels, groups = items.take(firsts), recode(at, group_of, np.int16)
+    rows = np.split(groups.argsort(kind="stable"), tally(groups + 1, len(firsts) + 1).cumsum())[
+        1:-1
+    ]
+    view.names, view.rows = labels.index.tolist(), rows
+    scales = [declared.get(item) for item in firsts]
+    questions = [Answers.of(view, item, options, scale) for item, scale in enumerate(scales)]
+    whole, placed = infer_scales(questions, labels)
+    if isinstance(whole, MixedScale):
+        whole = replace(whole, items=items, kinds=whole.kinds[group_of])
     # A row with no item is on no scale. If it has a rating, it is refused for its blank id.
     codes = recode(which, absences(values, whole, options.missing, options.impute), np.int16)
-    for scale, rows, own in found:
-        own[own >= 0] = whole.encode(scale.labels[own[own >= 0]])
-        codes[rows] = own
+    for own, question, found in zip(rows, questions, placed, strict=True):
+        codes[own] = recode(question.which, found, np.int16)
     return whole, codes
 
 

@@ -4,25 +4,26 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mmmf.data.cells import shown, word
+from mmmf.data.coding import recode
 from mmmf.data.ids import Ids
 from mmmf.data.ratings import Ratings
+from mmmf.data.scale import Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
-from mmmf.io.infer.covariates import read_covariates
 from mmmf.io.infer.item_scales import read_answers
 from mmmf.io.infer.layout import find_column, named_columns
 from mmmf.io.infer.levels import BLANK, MISSING
 from mmmf.io.infer.long import note_skipped, read_ids, warn_of_repeats
 from mmmf.io.infer.questions import (
-    doubt_odd_ones,
     doubt_user,
-    find_questions,
     item_ids,
     matching,
     user_column,
 )
+from mmmf.io.infer.sorting import doubt_odd_ones, sort_columns
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import check_weights, read_weights
 from mmmf.io.keywords import Options
@@ -44,7 +45,7 @@ def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, 
 
 def _read_by_item(sheet: Sheet, options: Options) -> tuple[Wide, dict[str, Any]]:
     """A table with a row for each item: read as if those were users, and then turned."""
-    if options.item_scales or options.covariates is not None or options.weight is not None:
+    if options.item_scales or options.background or options.weight is not None:
         raise InputError(
             "With `users=` each row is an item. Scales by item, `covariates=` and `weight=` need"
             " a row for each user: transpose the table."
@@ -52,7 +53,7 @@ def _read_by_item(sheet: Sheet, options: Options) -> tuple[Wide, dict[str, Any]]
     labels = named_columns(sheet, options).get("item")
     people = [sheet.names[column] for column in matching(sheet, options.users, "users")]
     label = options.item if labels is None or options.item is not None else sheet.names[labels]
-    turned = replace(options, user=label, item=None, items=people, users=None)
+    turned = replace(options, user=label, item=None, items=people, users=None, whole=False)
     wide, taken = _read_by_user(sheet, turned, is_turned=True)
     roles = {"user": "item", "items": "users"}
     return wide, {roles.get(role, role): name for role, name in taken.items()}
@@ -65,24 +66,29 @@ def _read_by_user(
     named = {role: name for role, name in options.named.items() if role in ("time", "weight")}
     roles = {} if user is None else {"user": user}
     roles |= {role: find_column(sheet, name, role) for role, name in named.items()}
-    background = [column for column in matching(sheet, options.covariates) if column != user]
-    questions = find_questions(sheet, options, [*roles.values(), *background])
+    questions, covariates, _ = sort_columns(sheet, options, roles.values())
     items = item_ids(questions)
     if user is not None and word(last := sheet.whole(user).iloc[-1]) in _SUMMARIES:
         raise InputError(
             f"{sheet.where(len(sheet) - 1)}: {shown(last)} heads a summary. Remove the row."
         )
-    scale, cells = read_answers(questions, items, may_differ=not is_turned)
+    if questions:
+        scale, cells = read_answers(questions, items, may_differ=not is_turned)
+    else:  # a whole table may hold only quantities and names
+        scale, cells = Scale(np.zeros(1, int)), np.empty((0, len(sheet)), np.int16)
     if not is_turned:
         doubt_user(sheet, options, user)
         doubt_odd_ones(questions, scale)
     users, row_users = _users(sheet, user, [question.column for question in questions], cells)
+    if options.whole:  # in the rows' order, so that the ids have no say in the draws
+        order = pd.unique(row_users[row_users >= 0])
+        users, row_users = users.take(order), recode(row_users, order.argsort(), np.int32)
     if (weights := read_weights(sheet, options)) is not None:
         check_weights(sheet, options, weights, (cells >= 0).any(axis=0))
     wide = Wide(
         sheet=sheet,
         questions=questions,
-        covariates=read_covariates(sheet, options, background),
+        covariates=covariates,
         users=users,
         items=items,
         scale=scale,
@@ -93,8 +99,8 @@ def _read_by_user(
         is_turned=is_turned,
     )
     taken = sheet.named(roles) | {"items": [str(item) for item in items.index]}
-    if background:
-        taken |= {"covariates": [str(sheet.names[column]) for column in background]}
+    if covariates:
+        taken |= {"covariates": [str(own.answers.name) for own in covariates]}
     return wide, taken
 
 
