@@ -98,13 +98,13 @@ class ReadingOptions:
                 given["levels"].setdefault("*", self.levels)
         return {name: value for name, value in given.items() if value is not None}
 
-    def table(self, path: Path) -> "mmmf.io.Reading":
+    def table(self, path: Path, **keywords: Any) -> "mmmf.io.Reading":
         """Read a table of ratings, and say in one line how it was understood."""
         from mmmf.io import read
 
         if is_model_file(path):
             raise InputError(f"{path} is a saved model, and a table of ratings is needed here.")
-        table = read(path, **self.keywords)
+        table = read(path, **self.keywords, **keywords)
         note(table.interpretation.summary())
         return table
 

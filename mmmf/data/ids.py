@@ -18,11 +18,15 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 # Integers that went through floats: pandas writes 7.0, and R writes 1e+05.
 _FLOATED = re.compile(r"(0|-?[1-9][0-9]{0,17})\.0+|[1-9](\.[0-9]+)?[eE]\+(0?[0-9]|10)")
+_MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d 00:00:00")  # a date that went through a timestamp
 _FEW = 8
 
 
 class Ids:
-    """Distinct ids in a fixed order. 7, "7" and 7.0 are one id; "007" is another."""
+    """Distinct ids in a fixed order. 7, "7" and 7.0 are one id; "007" is another.
+
+    A date is one id too, whether it is a `date`, a timestamp at midnight or ISO 8601 text.
+    """
 
     def __init__(self, index: Any) -> None:
         self.index: pd.Index = pd.Index(index, tupleize_cols=False)
@@ -119,13 +123,15 @@ def tidy(cells: pd.Index, is_text: bool) -> tuple[Ids, np.ndarray]:
 
 
 def spelling(one: Any) -> str:
-    """The text by which ids of different types are compared."""
+    """Return the text by which ids of different types are compared."""
+    if isinstance(one, np.datetime64 | np.timedelta64):
+        one = pd.Timestamp(one) if isinstance(one, np.datetime64) else pd.Timedelta(one)
     text = _text_of(one) if isinstance(one, bytes) else str(one)
     if not text.isascii():  # an accent may be part of its letter, or follow it
         return normalize("NFC", text).replace("\xa0", " ")
     if ("." in text or "+" in text) and _FLOATED.fullmatch(text) and Decimal(text) % 1 == 0:
         return str(int(Decimal(text)))
-    return text
+    return text[:10] if len(text) == 19 and _MIDNIGHT.fullmatch(text) else text
 
 
 def _text_of(raw: bytes) -> str:

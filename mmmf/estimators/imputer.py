@@ -18,7 +18,7 @@ from mmmf.io import Wide
 from mmmf.model import psychometrics
 from mmmf.model.filling import check_size, drawn_wide, filled_wide
 
-_READING = ("items", "covariates", "levels", "missing", "impute")
+_READING = ("items", "covariates", "nominal", "levels", "missing", "impute")
 
 
 class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -34,6 +34,8 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         The questions, as names or patterns such as "Q*". None takes every column but ids.
     covariates
         Background columns that help to predict, beside `items`.
+    nominal
+        The columns whose values have no order. Where it does not name a column, the data decides.
     levels
         The scale of all the questions, or a dict of them by pattern: {"Q1*": "1..5"}. Others are
         found from the answers, or from the order of a column's categories.
@@ -44,12 +46,14 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """
 
     __module__ = "mmmf"  # the name that pickles keep
+    nominal: Any = None  # for a pickle from before this parameter
 
     def __init__(
         self,
         *,
         items: Any = None,
         covariates: Any = None,
+        nominal: Any = None,
         levels: Any = None,
         missing: Any = None,
         impute: Any = None,
@@ -62,6 +66,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ) -> None:
         self.items = items
         self.covariates = covariates
+        self.nominal = nominal
         self.levels = levels
         self.missing = missing
         self.impute = impute

@@ -137,7 +137,13 @@ CASES = [
     ),
     (times, dated("01/02/2024", "03/04/2024"), {"time_format": ...}, {}, 2),
     (times, dated('"09 12, 2009"', '"11 3, 2013"'), {"time_format": ...}, {}, 2),
-    (ratings, "id,question,answer\na,Q1,Good\na,R,4\n", {"levels": {"Q1*": "Bad,Good"}}, {}, 2),
+    (
+        ratings,
+        "id,question,answer\na,Q1,Good\na,R,4\n",
+        {"levels": {"Q1*": "Bad,Good"}},
+        {"missing": "Good", "impute": "Good"},
+        2,
+    ),
     (times, dated("1-2-24", "3-4-24"), {"time_format": ...}, {}, 2),
     (
         times,

@@ -181,8 +181,9 @@ def test_a_melted_questionnaire_keeps_its_scales(cells):
 
 def test_items_on_different_scales_are_warned_of():
     frame = questionnaire("item")
-    with pytest.warns(MMMFWarning, match="'smokes' only ever had 0,1"):
-        assert not read_ratings(frame).scale.is_mixed
+    with pytest.warns(MMMFWarning, match="questions on different scales.*`levels=`"):
+        assert scale_of(read_ratings(frame), "smokes") == "0, 1"
+    assert not read_ratings(frame, levels="0..10").scale.is_mixed
     ratings = read_ratings(frame, levels={"smokes": "0,1"})
     assert [scale_of(ratings, item) for item in ("joy", "smokes")] == ["0 to 10", "0, 1"]
 

@@ -85,7 +85,7 @@ def people():
 
 
 def test_a_quantity_is_filled_with_values_from_its_band(people):
-    reading = read(people, covariates="income,region,town")
+    reading = read(people, covariates="income,town", nominal="region")
     assert list(reading.ratings.items.index) == ["Q1", "Q2", "Q3"]
     assert reading.ratings.covariates.count().equals(people.count()[3:])
     wide = reading.wide.with_ordered_covariates()

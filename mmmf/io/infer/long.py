@@ -14,6 +14,7 @@ from mmmf.data.ids import Ids, tidy
 from mmmf.data.ratings import Ratings, pair_keys
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
 from mmmf.io.infer.levels import BLANK, MISSING
 from mmmf.io.infer.rating_column import MAX_QUESTIONS, WEIGHTLESS, read_codes
@@ -34,10 +35,16 @@ def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
     items, columns = read_ids(sheet, roles["item"], needed=False)
     # Where most people answer most of a few items, those may be questions on different scales.
     is_dense = len(users) >= _PEOPLE and len(sheet) >= len(users) * len(items) / 2
-    are_questions = names.is_question(sheet.names[roles["item"]]) or (is_dense and weights is None)
+    is_named = names.is_question(sheet.names[roles["item"]])
+    are_questions = is_named or (is_dense and weights is None)
     may_differ = options.item_scales or (are_questions and len(items) <= MAX_QUESTIONS)
     by_item = (items, columns) if may_differ else None
     scale, codes = read_codes(sheet, roles["rating"], options, weights, by_item)
+    if scale.is_mixed and not (is_named or options.levels is not None):
+        what = f"the items are questions on different scales ({scale})"
+        evidence = "most users answered most of them, and their ranges differ"
+        remedy = "`levels=` declares one scale for them all."
+        sheet.guesses.append(Guess(what, evidence, [], remedy, is_weak=True))
     rated = None if codes.min(initial=0) >= 0 else codes >= 0
     for role, positions in ("user", rows), ("item", columns):
         _require_ids(sheet, roles[role], positions, True if rated is None else rated)

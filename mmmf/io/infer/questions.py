@@ -144,6 +144,8 @@ def _are_ids(sheet: Sheet, column: int, at_least: float = 1) -> bool:
 def _could_be_answers(sheet: Sheet, options: Options) -> bool:
     """Return whether a first column with no repeats may still be a question or a date, not ids."""
     first = sheet.sample(0)
+    if sheet.columns[0].dtype.kind in "mM":  # dates are ids only as a frame's index
+        return sheet.is_numbered or not hasattr(sheet, "frame")
     if names.is_description(sheet.names[0]) or any(is_blank(cell) for cell in first if cell != ""):
         return True
     scores = np.array([number(cell) for cell in first if cell != ""])

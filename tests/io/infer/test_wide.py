@@ -60,7 +60,6 @@ def test_items_are_named_or_matched(items, file, cells):
         ("id,Q1,Q2,Q3\na,1,2 stars,1\nb,3,4 stars,2\n", {}, "column 'Q2'.*'2 stars'"),
         ("id,Q1,Q2,Q3\na,1,2,1\nb,3,2,2\nTotal,4,4,3\n", {}, "line 4: 'Total'"),
         ("customer,Hotel,Spa,Overall\na,1,2,1\nb,3,2,2\n", {}, "`items=`"),
-        ("id,Q1,Q1,Q3\na,1,2,1\n", {}, "more than one column is named 'Q1'"),
         ("id,Q1,Q2\na,1,2\n", {"items": "Z*"}, r"no column like 'Z\*'"),
         ("id,Q1,Q2\na,1,2\n", {"items": "Q*", "rating": "Q1"}, "one or the other"),
         ("user,a,b,c\nu,1,1,1\nu,2,2,2\nu,3,3,1\n", {}, "repeat.*item="),
@@ -139,3 +138,22 @@ def test_a_pivot_table_of_films_or_with_margins_is_not_taken_in_silence():
 def test_a_pattern_matches_names_that_follow_a_space(tmp_path):
     (path := tmp_path / "spaced.csv").write_text("Q1, Q2, Q3\n1, 2, 3\n3, 1, 2\n")
     assert list(read_ratings(path, items="Q*").items.index) == ["Q1", "Q2", "Q3"]
+
+
+def test_a_repeated_question_is_told_apart_by_position(file, cells):
+    path = file("id,mood,mood.1,mood\na,1,2,3\nb,3,2,1\n")
+    found = cells(read_ratings(path))
+    assert [found["a", name] for name in ("mood", "mood.1", "mood.2")] == [1, 2, 3]
+
+
+def test_brackets_match_themselves_before_they_match_letters(file):
+    path = file("id,G1[S1],G1[S2],G2[S1],A1\na,1,2,3,1\nb,3,2,1,2\n")
+    assert list(read_ratings(path, items="*[S1]*").items.index) == ["G1[S1]", "G2[S1]"]
+    assert list(read_ratings(path, items="[AB][1-5]").items.index) == ["A1"]
+
+
+@pytest.mark.parametrize("name", ["Nr", "sheet"])
+def test_a_serial_number_that_starts_again_is_no_id_and_no_question(name):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (260, 3)), columns=list("ABC"))
+    frame.insert(0, name, [*range(1, 231), *range(1, 31)])
+    assert read_ratings(frame).shape == (260, 3)
