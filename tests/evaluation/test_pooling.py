@@ -59,3 +59,44 @@ def test_numbers_vectors_and_covariances_give_the_same():
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(mmmf.InputError, match=message):
         mmmf.pool(*arguments)
+
+
+TERMS = ESTIMATES[["a", "b"]]
+COVARIANCES = [np.array([[a, 0.01], [0.01, b]]) for a, b in VARIANCES[["a", "b"]].to_numpy()]
+
+
+# From mitml:::.D1, which does the work of mice::D1 3.19.0, on the first m tables.
+@pytest.mark.parametrize(
+    ("m", "df", "expected"),
+    [
+        (4, None, [12.9391707460926, 2, 10.104951808486, 0.00163388968138996, 0.892299107142857]),
+        (4, 25, [12.9391707460926, 2, 5.17860454986108, 0.00967526023667419, 0.892299107142857]),
+        (3, np.inf, [10.4617360041089, 2, 8.64423016260911, 0.00491582190423202, 1.43375]),
+        (3, 25, [10.4617360041089, 2, 4, 0.02575745192654, 1.43375]),
+        # Here mice has no answer, so this is its answer for a large sample.
+        (2, 25, [16.6656484077499, 2, 7.43039873843162, 0.00179298051070082, 0.815881458966565]),
+    ],
+)
+def test_the_joint_test_agrees_with_mice(m, df, expected):
+    result = mmmf.pool_test(TERMS[:m], COVARIANCES[:m], df)
+    assert list(result.index) == ["statistic", "df1", "df2", "p_value", "riv"]
+    np.testing.assert_allclose(result, expected, rtol=1e-9)
+
+
+def test_the_joint_test_matches_covariances_to_terms_by_name():
+    named = (pd.DataFrame(one, list("ab"), list("ab")).iloc[::-1, ::-1] for one in COVARIANCES)
+    assert mmmf.pool_test(TERMS, named).equals(mmmf.pool_test(TERMS, COVARIANCES))
+
+
+def test_the_joint_test_of_one_term_that_no_gap_touches_is_the_usual_one():
+    result = mmmf.pool_test(ESTIMATES["c"], VARIANCES["c"])
+    assert result["p_value"] == pytest.approx(MICE[None]["p_value"][2])
+
+
+@pytest.mark.parametrize(
+    ("variances", "message"),
+    [(VARIANCES[["a", "b"]], "2 × 2 covariance"), (4 * [np.ones((2, 2))], "not positive definite")],
+)
+def test_the_joint_test_needs_covariance_matrices_that_can_be_inverted(variances, message):
+    with pytest.raises(mmmf.InputError, match=message):
+        mmmf.pool_test(TERMS, variances)
