@@ -44,6 +44,7 @@ nav:
       - side-tables.md
       - production.md
       - cluster.md
+      - scores.md
       - regression.md
   - How it works: [model.md, losses.md, bayesian.md, lists.md, traffic.md]
   - Measurements: [accuracy.md, performance.md, papers.md]

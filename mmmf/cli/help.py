@@ -14,6 +14,7 @@ COMMANDS = {
     "fit": "--output --bayes --item-features --without-ratings",
     "predict": "--output --probabilities --interval",
     "fill": "--output --items --covariates --draws --stacked",
+    "scores": "--of --output --titles --items",
     "recommend": "--for --all --new-user --titles --output",
     "similar": "--titles -n --users",
     "update": "--output --item-features",

@@ -1,5 +1,6 @@
 """A model's predictions and parameters as tables, in the user's own ids and levels."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,11 @@ from mmmf.model.prediction import labelled, level_rule
 from mmmf.model.similarity import most_similar
 
 
+def check_interval(interval: float) -> None:
+    if not (isinstance(interval, Real) and 0 < interval < 1):
+        raise InputError(f"`interval=` must be between 0 and 1, not {interval}. For 80%, pass 0.8.")
+
+
 def prediction_table(
     model: Model,
     pairs: Pairs,
@@ -21,8 +27,8 @@ def prediction_table(
     interval: float | None,
     n_jobs: int | None,
 ) -> pd.DataFrame:
-    if interval is not None and not 0 < interval < 1:
-        raise InputError(f"`interval=` must be between 0 and 1, not {interval}. For 80%, pass 0.8.")
+    if interval is not None:
+        check_interval(interval)
     cells = Cells.of_pairs(pairs, model, n_jobs)
     chances = cells.map(model.probabilities, n_jobs)
     columns = {

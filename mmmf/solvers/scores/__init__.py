@@ -1,0 +1,1 @@
+"""Scores of items and profiles of raters, by a Gibbs sampler without factors."""

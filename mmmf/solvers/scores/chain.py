@@ -1,0 +1,248 @@
+"""The Markov chain behind the scores: an ordered probit in which raters may lapse.
+
+    latent = the item's quality + the rater's leniency + the rater's noise
+    chance of a level = (1 − lapse) · P(the latent lies between the rater's edges) + lapse · habit
+
+A rater's *traits* are their leniency, the log of their noise's deviation, and the logs of their
+stretches. The traits are normal with a learned mean and covariance, as users' log gaps are in the
+Bayesian model, and they take the same Metropolis step.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mmmf.compute.kernels import formula, kernel
+from mmmf.compute.simd import LANES, Vector, exp, full, load, log, store, total, where
+from mmmf.compute.threads import Pool
+from mmmf.solvers.gibbs.blocks import map_blocks
+from mmmf.solvers.gibbs.conditionals import RowBuffers, draw_latents, likelihood, padded, relaxed
+from mmmf.solvers.gibbs.log_gaps import GapBlock, LogGaps, move, propose
+from mmmf.solvers.gibbs.priors import Gamma, Priors
+from mmmf.solvers.scores.panel import Edges, Panel
+
+LENIENCY, NOISE, STRETCHES = 0, 1, 2  # the columns of the traits
+
+# The lapse rates that a rater can have, and the Dirichlet prior of how common each is.
+LAPSE_RATES = np.array([0, 0.1, 0.3, 0.6, 1], np.float32)
+LAPSE_PRIOR = np.array([6, 1, 0.3, 0.2, 0.5])
+QUALITY_PRECISION, NOISE_PRECISION = Gamma(1, 0.3), Gamma(1, 0.1)
+# The traits' expected variances: leniency's, the noise's, that which all the stretches share, and
+# each stretch's own. They count for as many raters as the freedom says.
+_VARIANCES, _FREEDOM = (0.3, 0.08, 0.06, 0.06), 4
+
+
+class _Raters(NamedTuple):
+    """Some consecutive raters: their ratings, their lapse rates and their random numbers."""
+
+    starts: np.ndarray
+    others: np.ndarray
+    codes: np.ndarray
+    habits: np.ndarray
+    lapses: np.ndarray  # places in `LAPSE_RATES`
+    bars: np.ndarray  # for each rate, the log of its prior chance plus a Gumbel number
+    normals: np.ndarray
+    uniforms: np.ndarray  # one for each rating
+
+
+class PanelChain:
+    """The state of the chain, and one sweep of it."""
+
+    def __init__(self, panel: Panel, random: np.random.Generator) -> None:
+        rated, edges = panel.by_rater, panel.edges
+        self.panel, self.random = panel, random
+        self._buffers: dict[int, RowBuffers] = {}
+
+        # Start from the means of the levels' middles, shrunk a little.
+        bounds = edges.ends + edges.weights.sum(axis=0)
+        low, high = bounds[rated.codes], bounds[rated.codes + 1]
+        middles = (
+            np.maximum(low, np.minimum(high, 0) - 1) + np.minimum(high, np.maximum(low, 0) + 1)
+        ) / 2
+        item_counts = np.bincount(rated.others)
+        self.qualities = (np.bincount(rated.others, middles) / (item_counts + 1)).astype(np.float32)
+        residuals = middles - self.qualities[rated.others]
+        self.precision, self.quality_precision = 1 / (residuals.var() + 0.2), 1.0
+
+        scatter = np.diag([*_VARIANCES[:2], *np.full(len(panel.usage), _VARIANCES[3])])
+        scatter[STRETCHES:, STRETCHES:] += _VARIANCES[2]
+        self.priors = Priors(gap_scatter=(_FREEDOM - 1) * scatter, gap_freedom=_FREEDOM)
+        mean = np.zeros(len(scatter))
+        traits = random.multivariate_normal(mean, scatter / 4, len(rated), method="cholesky")
+        traits[:, LENIENCY] += panel.by_rater_sums(residuals) / (rated.counts + 2)
+        self.traits = LogGaps(traits, np.r_[1, 1, panel.usage], mean, scatter)
+        self.lapses = np.zeros(len(rated), np.int64)
+
+    def sweep(self, pool: Pool) -> None:
+        """Draw the raters and their latents, then the items, then the priors' parameters."""
+        panel, rated, traits, random = self.panel, self.panel.by_rater, self.traits, self.random
+        step, n_items = traits.step(), len(self.qualities)
+        coupling = np.linalg.inv(traits.covariance)[LENIENCY]
+        counts = np.bincount(self.lapses, minlength=len(LAPSE_RATES))
+        log_odds = np.log(random.standard_gamma(LAPSE_PRIOR + counts) + 1e-300)
+
+        def draw_block(start: int, stop: int, stream: np.random.Generator) -> np.ndarray:
+            rows, starts = slice(start, stop), rated.starts[start : stop + 1]
+            if start not in self._buffers:
+                self._buffers[start] = RowBuffers.of(rated.counts[rows].max(), 0, 0)
+            raters = _Raters(
+                starts,
+                rated.others,
+                rated.codes,
+                panel.habits,
+                self.lapses[rows],
+                stream.gumbel(size=(stop - start, len(log_odds))) + log_odds,
+                stream.standard_normal(stop - start),
+                stream.random(starts[-1] - starts[0] + LANES, np.float32),
+            )
+            sums, edges = np.zeros((n_items + 1, 2)), np.empty_like(panel.edges.ends)
+            state = self.qualities, np.float32(self.precision), coupling
+            block = traits.block(rows, step, stream)
+            _draw_raters(raters, block, panel.edges, *state, edges, sums, self._buffers[start])
+            return sums
+
+        sums = sum(map_blocks(draw_block, rated, random, pool), np.zeros(1))
+        self._draw_items(*sums[:-1].T, *sums[-1])
+        traits.draw_prior(rated.counts > 0, self.priors, random)
+
+    def _draw_items(
+        self, weights: np.ndarray, pulls: np.ndarray, count: int, squares: float
+    ) -> None:
+        """Draw the noise that all raters share, the qualities' mean and precision, and them."""
+        random, qualities = self.random, self.qualities
+        self.precision = NOISE_PRECISION.given(count, np.array([squares]), random)[0]
+        deviation = (len(qualities) * self.quality_precision) ** -0.5
+        apart = qualities - random.normal(qualities.mean(), deviation)
+        prior = QUALITY_PRECISION.given(len(apart), np.array([apart @ apart]), random)[0]
+        variances = 1 / (prior + self.precision * weights)
+        steps = variances * (self.precision * pulls - prior * apart)
+        qualities += relaxed(steps, variances, random.standard_normal(len(apart)))  # type: ignore[arg-type]
+        self.quality_precision = prior
+
+
+@formula
+def set_edges(edges: Edges, stretches: np.ndarray, result: np.ndarray) -> None:
+    """Put the edges of a rater who has these stretches in `result`."""
+    for edge in range(len(result)):
+        result[edge] = edges.ends[edge]
+    for which in range(len(edges.weights)):
+        for edge in range(len(result)):
+            result[edge] += stretches[which] * edges.weights[which, edge]
+
+
+@formula
+def _attentive(which: int, rate: float, i: int, scratch: RowBuffers) -> Vector:
+    """The chance of attending to the item and then giving the rating, once `likelihood` has run."""
+    mass = load(scratch.intervals, (which, 1, i), LANES)
+    return (np.float32(1) - rate) * mass * exp(-load(scratch.intervals, (which, 2, i), LANES))
+
+
+@formula
+def _mixed(which: int, rate: float, habits: np.ndarray, length: int, scratch: RowBuffers) -> float:
+    """The log-likelihood of a rater's ratings under a lapse rate above 0."""
+    result = full(load(habits, 0, LANES), 0)
+    for i in range(0, length, LANES):
+        chance = _attentive(which, rate, i, scratch) + rate * load(habits, i, LANES)
+        result += where(load(scratch.weights, i, LANES) > 0, log(chance), 0)
+    return total(result)
+
+
+@formula
+def _drop_lapses(
+    which: int,
+    rate: float,
+    habits: np.ndarray,
+    uniforms: np.ndarray,
+    length: int,
+    scratch: RowBuffers,
+) -> None:
+    """Draw which ratings were lapses, which get no weight. The others keep a uniform number."""
+    for i in range(0, length, LANES):
+        attentive = _attentive(which, rate, i, scratch)
+        uniform = load(uniforms, i, LANES)
+        if rate > 0:
+            uniform *= 1 + rate * load(habits, i, LANES) / (attentive + 1e-30)
+        store(scratch.weights, i, where(uniform < 1, load(scratch.weights, i, LANES), 0))
+        store(scratch.uniforms, i, where(uniform < 1, uniform, 0))
+
+
+@kernel
+def _draw_raters(
+    raters: _Raters,
+    traits: GapBlock,
+    edges: Edges,
+    qualities: np.ndarray,
+    shared: float,
+    coupling: np.ndarray,
+    own_edges: np.ndarray,
+    sums: np.ndarray,
+    scratch: RowBuffers,
+) -> None:
+    """Draw each rater's traits, lapse rate, lapses and latents, and then their leniency again.
+
+    `shared` is the precision of a typical rater's noise, and `coupling` is leniency's row of the
+    traits' precision. Each item's row of `sums` gains the weights of its latents and their weighted
+    residuals. The last row gains the number of latents and their weighted squares.
+    """
+    for row in range(len(raters.lapses)):
+        first, stop = raters.starts[row], raters.starts[row + 1]
+        items, codes, habits = (
+            raters.others[first:stop],
+            raters.codes[first:stop],
+            raters.habits[first:],
+        )
+        own, length, lapse = traits.log_gaps[row], padded(len(items)), raters.lapses[row]
+        for i in range(len(items)):
+            scratch.scores[i], scratch.weights[i] = qualities[np.uint32(items[i])], 1
+        for i in range(len(items), length):
+            scratch.scores[i] = scratch.weights[i] = 0
+            for which in range(2):
+                scratch.bounds[which, 0, i] = scratch.bounds[which, 1, i] = 0
+
+        propose(traits, row, int(len(items) * (1 - LAPSE_RATES[lapse])))
+        gain = current = proposed = 0.0
+        for which in range(2):
+            set_edges(edges, traits.gaps[which, STRETCHES:], own_edges)
+            leniency = np.float32(own[LENIENCY] + which * traits.steps[1, LENIENCY])
+            for i, code in enumerate(codes):
+                scratch.bounds[which, 0, i] = own_edges[code] - leniency
+                scratch.bounds[which, 1, i] = own_edges[code + np.uint32(1)] - leniency
+            current = proposed
+            proposed = likelihood(which, shared / traits.gaps[which, NOISE] ** 2, length, scratch)
+            mixed = (
+                _mixed(which, LAPSE_RATES[lapse], habits, length, scratch) if lapse else proposed
+            )
+            gain = mixed - gain
+        accepted = int(gain > traits.bars[row])
+        move(traits, row, accepted)
+
+        lapse, best = 0, raters.bars[row, 0] + (proposed if accepted else current)
+        for other in range(1, len(LAPSE_RATES)):
+            bar = raters.bars[row, other] + _mixed(
+                accepted, LAPSE_RATES[other], habits, length, scratch
+            )
+            if bar > best:
+                lapse, best = other, bar
+        raters.lapses[row] = lapse
+        uniforms = raters.uniforms[first - raters.starts[0] :]
+        _drop_lapses(accepted, LAPSE_RATES[lapse], habits, uniforms, length, scratch)
+        weight = np.float32(1) / traits.gaps[accepted, NOISE] ** 2
+        draw_latents(accepted, shared * weight, scratch.uniforms, length, scratch)
+
+        count = pull = squares = np.float32(0)
+        for i in range(length):
+            count += scratch.weights[i]
+            pull += scratch.residuals[i]
+        pull *= shared * weight
+        for trait in range(len(own)):
+            pull += np.float32(coupling[trait] * (traits.step.mean[trait] - own[trait]))
+        variance = 1 / (coupling[LENIENCY] + shared * weight * count)
+        change = np.float32(relaxed(variance * pull, variance, raters.normals[row]))
+        own[LENIENCY] += change
+        for i in range(len(items)):
+            counted, residual = weight * scratch.weights[i], scratch.residuals[i] - change
+            sums[np.uint32(items[i]), 0] += counted
+            sums[np.uint32(items[i]), 1] += counted * residual
+            squares += counted * residual * residual
+        sums[-1, 0] += count
+        sums[-1, 1] += squares

@@ -1,0 +1,144 @@
+"""A table of ratings, arranged for the sampler of scores.
+
+A rating's *position* is where it stands on its item's scale, from 0 at the lowest level to 1 at the
+highest, or the other way round for a reversed question. Items on the same scale are of one *kind*.
+Only the levels that occur count. The *edges* are their bounds, listed kind after kind.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mmmf.compute.simd import LANES
+from mmmf.data import Ratings
+from mmmf.data.csr import CSR, group
+from mmmf.data.ratings import pair_keys
+from mmmf.data.shares import histograms
+from mmmf.model.normal import FAR
+from mmmf.model.posterior_thresholds import centres_of, summed
+from mmmf.solvers.gibbs.user_thresholds import BORROWED, matching
+
+# A scale from 0 to 10 has this many levels. On a longer one, neighbouring levels are pooled.
+_MOST_LEVELS = 11
+
+
+class Edges(NamedTuple):
+    """The bounds of the levels. A rater's are `ends + stretches @ weights`."""
+
+    ends: np.ndarray  # ∓FAR below and above each kind's levels, and otherwise 0
+    weights: np.ndarray  # stretches × edges
+    kinds: np.ndarray
+    positions: np.ndarray  # of the level above each edge
+
+
+class Panel(NamedTuple):
+    """Who gave which level to which item, and what can be counted before sampling."""
+
+    by_rater: CSR  # a rating's code is the edge below its level
+    item_kinds: np.ndarray
+    edges: Edges
+    usage: np.ndarray  # the share of the ratings that lie in each stretch's gaps
+    habits: np.ndarray  # the chance of each rating if its rater ignored the item; then padding
+
+    @classmethod
+    def of(cls, ratings: Ratings, is_reversed: np.ndarray) -> "Panel":
+        """Arrange ratings in which every id has some. The order of the rows plays no part."""
+        ratings = ratings.take(np.argsort(pair_keys(ratings.rows, ratings.columns, ratings.shape)))
+        item_kinds = pd.factorize(ratings.scale.kinds_of(ratings.items)[:-1])[0]
+        kinds, given = item_kinds[ratings.columns], positions_of(ratings)
+        turned = np.where(is_reversed[ratings.columns], 1 - given, given)
+        levels, table = _levels(kinds, turned)
+        codes = (levels + kinds).astype(np.uint32)
+        by_rater = group(ratings.rows, ratings.columns, codes, len(ratings.users))
+        habits = np.pad(_habits(ratings.rows, *_levels(kinds, given)), (0, LANES))
+        return cls(by_rater, item_kinds, *_edges(table), habits.astype(np.float32))
+
+    def by_rater_sums(self, values: np.ndarray) -> np.ndarray:
+        """Add up a number for each rating, rater by rater."""
+        return np.add.reduceat(values, self.by_rater.starts[:-1], dtype=np.float64)
+
+
+def ends_of(ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lowest value on each item's scale, and its distance from the highest."""
+    ends = np.array([scale.values[[0, -1]] for scale in ratings.scale.scales])
+    lowest, highest = ends[ratings.scale.kinds_of(ratings.items)[:-1]].T
+    return lowest, np.where(highest > lowest, highest - lowest, 1)
+
+
+def positions_of(ratings: Ratings) -> np.ndarray:
+    """Return where each rating stands on its item's scale, from 0 to 1."""
+    lowest, spans = ends_of(ratings)
+    return (ratings.values - lowest[ratings.columns]) / spans[ratings.columns]
+
+
+class _Levels(NamedTuple):
+    """The levels that occur, in order within each kind."""
+
+    kinds: np.ndarray
+    positions: np.ndarray
+    shares: np.ndarray  # of the kind's ratings
+    counts: np.ndarray
+
+    @property
+    def quantiles(self) -> np.ndarray:
+        """The share of its kind's ratings that lie below the middle of each level."""
+        return self.shares.cumsum() - self.shares / 2 - self.kinds
+
+
+def _levels(kinds: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, _Levels]:
+    """Return each rating's level, and the table of those levels."""
+    levels, keys = pd.factorize((2 * kinds + positions).round(9), sort=True)
+    level_kinds, counts = (keys // 2).astype(np.int64), np.bincount(levels)
+    shares = counts / np.bincount(kinds)[level_kinds]
+    return levels, _Levels(level_kinds, keys % 2, shares, counts)
+
+
+def _pooled(quantiles: np.ndarray, most: int) -> np.ndarray:
+    """Number some levels. If there are more than `most`, those of like quantiles share a number."""
+    if len(quantiles) <= most:
+        return np.arange(len(quantiles))
+    return np.unique((quantiles * most).astype(int), return_inverse=True)[1]
+
+
+def _edges(levels: _Levels) -> tuple[Edges, np.ndarray]:
+    """Return edges that give the levels their observed shares, and each stretch's usage."""
+    kinds = levels.kinds
+    is_inner = (np.diff(kinds, prepend=-1) == 0) & (np.diff(kinds, append=-1) == 0)
+    stretches = np.full(len(kinds), -1)
+    stretches[is_inner] = _pooled(levels.quantiles[is_inner], _MOST_LEVELS - 2)
+    owns = stretches == np.arange(stretches.max() + 1)[:, None]
+
+    edge_kinds = np.arange(kinds[-1] + 1).repeat(np.bincount(kinds) + 1)
+    ends, positions = np.zeros((2, len(edge_kinds)), np.float32)
+    weights = np.zeros((len(owns), len(edge_kinds)), np.float32)
+    for kind in range(kinds[-1] + 1):
+        at = np.flatnonzero(kinds == kind)
+        below, shares = at + kind, levels.shares[at]
+        ends[below[0]], ends[below[-1] + 1], positions[below] = -FAR, FAR, levels.positions[at]
+        if len(at) > 2:
+            centres = centres_of(shares)
+            gaps = matching(shares[None], centres)[0]
+            weights[:, below[1:]] = summed(gaps * owns[:, at[1:-1]], centres)
+    return Edges(ends, weights, edge_kinds, positions), owns @ levels.counts / levels.counts.sum()
+
+
+def _habits(raters: np.ndarray, levels: np.ndarray, table: _Levels) -> np.ndarray:
+    """Return the share of each rating's level among its rater's other ratings on that scale.
+
+    The shares are blended with everyone's. On a long scale they are of bands of levels, so that a
+    rater's favourite round numbers do not count as a habit.
+    """
+    kinds, n_raters = table.kinds, raters[-1] + 1
+    bands, n_bands = np.empty(len(kinds), np.int64), 0
+    for kind in range(kinds[-1] + 1):
+        bands[kinds == kind] = n_bands + _pooled(table.quantiles[kinds == kind], _MOST_LEVELS)
+        n_bands = bands[kinds == kind].max() + 1
+
+    def others_in(groups: np.ndarray) -> np.ndarray:
+        shape = n_raters, groups.max() + 1
+        return histograms(raters, groups[levels], shape)[raters, groups[levels]] - 1
+
+    within_band = table.shares / np.bincount(bands, table.shares)[bands]
+    blended = others_in(bands) * within_band[levels] + BORROWED * table.shares[levels]
+    return blended / (others_in(kinds) + BORROWED)
