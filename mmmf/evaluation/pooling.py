@@ -150,8 +150,8 @@ def _mean_covariance(variances: Any, terms: pd.Index) -> np.ndarray:
     ]
     if any(np.shape(one) != (len(terms), len(terms)) for one in matrices):
         raise InputError(
-            f"A test of {len(terms)} terms needs each table's {len(terms)} × {len(terms)} covariance"
-            " matrix, and not only the squared standard errors."
+            f"A test of {len(terms)} terms needs each table's {len(terms)} × {len(terms)}"
+            " covariance matrix, and not only the squared standard errors."
         )
     if not np.isfinite(mean := np.array(matrices, float).mean(axis=0)).all():
         raise InputError("Some covariances are missing or infinite.")
