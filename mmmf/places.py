@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from mmmf.errors import InputError
 
 _BUCKETS = {"s3": "s3", "s3a": "s3", "gs": "gs", "gcs": "gs"}
 _WEB = ("https", "http")
+_VERSION = re.compile(r"\?versionId=.|\?generation=\d|#\d+$")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]+)://")
 # A password may hold a slash or an @, unescaped.
 _USER = re.compile(r"(?<=://)([^/@?:]*:(?!\d+([/?]|$))[^@]*@|[^/?@]*@)([^/?@]*@)*")
@@ -68,7 +70,11 @@ class Address(str):
             self._reading() as (system, path),
             system.open(path, mode, block_size=1 << 22 if self.in_bucket else 0) as stream,
         ):
-            yield stream
+            details = getattr(stream, "details", {}) if self.in_bucket else {}
+            # Google unpacks such an object as it sends it, and ignores ranges. gcsfs's stream would
+            # stop at the packed size.
+            is_unpacked = details.get("contentEncoding") == "gzip"
+            yield BytesIO(system.cat_file(path)) if is_unpacked else stream
 
     @property
     def _scheme(self) -> str:
@@ -98,11 +104,16 @@ class Address(str):
         import fsspec
 
         if self.in_bucket:
-            return fsspec.filesystem(_BUCKETS[self._scheme], use_listings_cache=False), rest
+            # Unless it is told that the path names a version, s3fs gives the latest.
+            versions = {"version_aware": True} if _VERSION.search(rest) else {}
+            protocol = _BUCKETS[self._scheme]
+            return fsspec.filesystem(protocol, use_listings_cache=False, **versions), rest
         from aiohttp import ClientTimeout
 
-        # A signed address must reach the server as it is, and a long download must not be cut off.
-        client = {"timeout": ClientTimeout(connect=30, sock_read=120), "trust_env": True}
+        # A signed address, given or redirected to, must reach the server as it is. A long download
+        # must not be cut off.
+        timeout = ClientTimeout(connect=30, sock_read=120)
+        client = {"timeout": timeout, "trust_env": True, "requote_redirect_url": False}
         web = fsspec.filesystem("https", encoded=True, client_kwargs=client)
         return web, quote(f"{self._scheme}://{rest}", safe="%/:?#[]@!$&'()*+,;=")
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from math import prod
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,9 +11,12 @@ from mmmf.cli.predict import Rule
 from mmmf.cli.reading_options import RatingsFile, ReadingOptions
 from mmmf.errors import InputError
 
+if TYPE_CHECKING:
+    from mmmf.data.ratings import Ratings
+    from mmmf.io import Wide
+
 MAX_DRAWS = 1000
 SPARSE = 1 / 3  # of the cells: below this, people have most likely chosen what to rate
-_TYPED = (".parquet", ".pq", ".xlsx", ".sav", ".zsav", ".dta")
 _ASSUMPTION = (
     "Only {share} of the cells are rated. The filled ones assume that people would rate the rest as"
     " they rated those. If they chose what to rate, they mostly chose what they like, and these"
@@ -80,6 +83,7 @@ def fill(
     options = modelling.fit_options(reading, given.scale)
     if not modelling.random_sample and (share := len(given) / prod(given.shape)) < SPARSE:
         note(_ASSUMPTION.format(share=f"{100 * share:.2g}%"))
+    _rehearse(given, wide, outputs, draws if draws and stacked else 0)
     estimator: Any = modelling.on(given.scale).estimator()
     estimator.fit(given, **options)
 
@@ -103,8 +107,26 @@ def fill(
 
 def _missing_mark(output: Output) -> str | None:
     """In a text file, R takes an empty cell among words for a word."""
-    is_typed = output.path and output.path.suffix.lower() in _TYPED
-    return None if is_typed else "NA"
+    from mmmf.io.writing import holds_types
+
+    return None if holds_types(output.path) else "NA"
+
+
+def _rehearse(given: "Ratings", wide: "Wide | None", outputs: list[Output], stacked: int) -> None:
+    """Try out writing the result, which is `stacked` tables in one if that is not 0."""
+    import numpy as np
+    import pandas as pd
+
+    from mmmf.io.writing import rehearse
+
+    if wide is None:  # every id once
+        rows, each = prod(given.shape), np.arange(max(given.shape))
+        sides = {"user": given.users.index, "item": given.items.index, "rating": given.scale.labels}
+        table = pd.DataFrame({name: own.take(each % len(own)) for name, own in sides.items()})
+    else:
+        table = next(wide.stacked([wide.likeness()])) if stacked else wide.likeness()
+        rows = len(table)
+    rehearse(table, outputs[0].path, rows * (stacked + 1), len(outputs))
 
 
 def _numbered(output: Output, count: int) -> list[Output]:

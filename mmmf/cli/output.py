@@ -79,10 +79,10 @@ class Output:
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Refuse a path that cannot be written, or that is one of `inputs` under any name."""
     from mmmf.io import data_files
-    from mmmf.io.atomic import writable
+    from mmmf.io.atomic import is_replaced, writable
 
     path = writable(path)
-    if path.exists() and not path.is_file():  # a pipe or a device
+    if not is_replaced(path):
         return
     for given in (one for one in inputs if isinstance(one, Path) and path.exists()):
         files = map(Path, data_files(given)) if given.is_dir() else [given]
@@ -108,9 +108,11 @@ def _show(blocks: Iterable["pd.DataFrame"]) -> None:
     import pandas as pd
     from rich.cells import cell_len
 
+    from mmmf.io.writing import plain
+
     kept = []
     for block in blocks:
-        kept.append(block.head(TERMINAL_ROWS + 1))
+        kept.append(plain(block.head(TERMINAL_ROWS + 1)))
         if sum(map(len, kept)) > TERMINAL_ROWS:
             break
     table = pd.concat(kept) if kept else pd.DataFrame()

@@ -1,9 +1,12 @@
 """Writing a file so that a kill or a full disk leaves the earlier one whole."""
 
+import errno
 import os
+import re
 import secrets
 import shutil
 import signal
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,48 +19,102 @@ _SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "S
 
 
 def writable(path: str | os.PathLike[str]) -> Path:
-    """The path, unless it is an address or a folder."""
+    """Return the path, unless it is an address, a folder or a file that is read-only."""
     target = locate(path)
     if isinstance(target, Address):
         raise InputError(f"Cannot write {target}: write to this machine, and copy the file there.")
     if target.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
+    if target.is_file() and _descriptor(target) is None and not os.access(target, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is read-only.")
     return target
+
+
+def is_replaced(path: Path) -> bool:
+    """Return whether a new file will take this path, as opposed to a pipe, a device or a stream."""
+    return not path.exists() or (path.is_file() and _descriptor(path) is None)
 
 
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write to, with the same endings. It becomes `path` if all goes well."""
     target = writable(path)
-    try:
-        if target.exists() and not target.is_file():  # a pipe or a device, not to be replaced
+    with _failing_by_name(path):
+        if target.exists() and not target.is_file():  # a pipe or a device
             yield target
-        else:
-            with _unwinding_on_signals(), _draft_of(target) as draft:
-                yield draft
+            return
+        with _unwinding_on_signals(), _draft_of(target) as draft:
+            yield draft
+            if (descriptor := _descriptor(target)) is None:
+                _replace(target.resolve(), draft)
+                return
+            # Opening /dev/stdout anew would erase the log that it is being appended to.
+            with draft.open("rb") as source, os.fdopen(descriptor, "wb", closefd=False) as stream:
+                shutil.copyfileobj(source, stream)
+
+
+@contextmanager
+def rehearsal(path: str | os.PathLike[str], copies: float) -> Iterator[Path]:
+    """Yield a draft of `path` that is then deleted. Fail if the disk lacks room for `copies`."""
+    target = writable(path)
+    with _failing_by_name(path), _unwinding_on_signals(), _draft_of(target) as draft:
+        yield draft
+        size, disk = draft.stat().st_size, shutil.disk_usage(draft.parent)
+        # The likeness may be larger than the result. A mounted bucket may report no size at all.
+        if is_replaced(target) and disk.total and size * (copies / 2 - 1) > disk.free:
+            raise OSError(errno.ENOSPC, "")
+
+
+@contextmanager
+def _failing_by_name(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         raise OSError(error.errno, cause, os.fspath(path)) from error
 
 
+def _descriptor(path: Path) -> int | None:
+    """Return the open file descriptor that a path such as /dev/stdout or /dev/fd/3 names."""
+    if found := re.fullmatch(r"/(dev|proc/self)/fd/(\d+)", path.as_posix()):
+        return int(found[2])
+    return _descriptor(path.parent / path.readlink()) if path.is_symlink() else None
+
+
 @contextmanager
 def _draft_of(path: Path) -> Iterator[Path]:
-    target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(4)}-{path.name[-100:]}")
+    folder = path.resolve().parent if is_replaced(path) else Path(tempfile.gettempdir())
+    draft = folder / f".{secrets.token_hex(4)}-{path.name[-100:]}"
     try:
         try:
-            draft.touch()
+            draft.touch(0o600 if path.exists() else 0o666)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-        if target.exists():
-            shutil.copymode(target, draft)
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(target)
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _replace(target: Path, draft: Path) -> None:
+    """Put the draft in the target's place, with its owner, group, permissions and access lists."""
+    with draft.open("rb+") as written:
+        os.fsync(written.fileno())
+    if target.exists():
+        earlier = target.stat()
+        # Anyone may keep the group, but only root the owner. Some file systems have neither.
+        for owner in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
+            with suppress(OSError, AttributeError):
+                os.chown(draft, *owner)
+        with suppress(OSError):
+            shutil.copystat(target, draft)
+            os.utime(draft)
+    try:
+        draft.replace(target)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        shutil.copyfile(draft, target)  # a file that is mounted alone, as into a container
 
 
 @contextmanager

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _START = r"'*[=+\-@\t\r]"
-_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"  # -5 is no formula
+# -5 is no formula, and nor is the duration -0:00:30.
+_NUMBER = r"^[+-]?((\d+:\d\d:)?\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 def needs_guard(text: pa.Array) -> pa.Array:

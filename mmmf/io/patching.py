@@ -1,4 +1,4 @@
-"""Putting answers into the holes of a column, which keeps its type and its other cells."""
+"""Putting answers into the holes of a column, whose other cells are never converted."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,63 +8,87 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data.cells import numbers
+from mmmf.io.formats.sheet import Sheet
 
 
 @dataclass(frozen=True)
 class Patch:
-    """A column, ready to be filled many times: each distinct cell is typed only once."""
+    """A column that is ready to be filled many times. Filling only picks cells by position."""
 
-    cells: pd.Series  # the answers that may be put in, and then the distinct cells that stay
-    rows: np.ndarray  # each row's position in `cells`
+    answers: pd.Series  # the cells that may be put in
+    cells: pd.Series  # the column as its file stores it
     holes: np.ndarray
+    rows: np.ndarray | None = None  # each row's place in `cells`, if those are only the distinct
 
     @classmethod
     def of(
         cls,
-        column: pd.Series,
+        sheet: Sheet,
+        column: int,
         which: np.ndarray,
         holes: np.ndarray,
         answers: list,
-        decimal_mark: str | None,
+        decimal_mark: str = ".",
     ) -> Self:
-        """`which` tells equal cells. Only a delimited file, all text, has a `decimal_mark`."""
+        """Prepare to put any of `answers` into a column. Rows with equal cells share a `which`.
+
+        An answer that occurs in the column is a copy of that cell, so a column of any type can be
+        filled with its own values. Any other answer takes the column's type, if that holds it.
+        """
+        stored, written = sheet.stored(column), sheet.as_written(column)
         answers = answers if holes.any() else []
         _, firsts, inverse = np.unique(which[~holes], return_index=True, return_inverse=True)
-        staying = column[~holes].iloc[firsts].tolist()
-        rows = np.zeros(len(column), np.min_scalar_type(len(answers) + len(staying)))
-        rows[~holes] = len(answers) + inverse
-        if decimal_mark is None:
-            return cls(in_type(answers, staying, column.dtype), rows, holes)
-        texts = [
-            a if isinstance(a, str) else f"{a:.15g}".replace(".", decimal_mark) for a in answers
-        ]
-        return cls(_as_numbers(pd.Series(texts + staying, dtype=object)), rows, holes)
+        firsts = np.flatnonzero(~holes)[firsts]
+        staying = written.iloc[firsts].tolist()
+        if sheet.is_text and written.dtype != object and sheet.codebook.program is None:
+            texts = [a if isinstance(a, str) else _numeral(a, decimal_mark) for a in answers]
+            cells = _as_numbers(pd.Series(texts + staying, dtype=object))
+            rows = np.zeros(len(stored), np.min_scalar_type(len(staying)))
+            rows[~holes] = inverse
+            return cls(cells.iloc[: len(texts)], cells.iloc[len(texts) :], holes, rows)
+        donors = dict(zip(staying, firsts, strict=True))
+        new = [answer for answer in answers if answer not in donors]
+        donors |= {answer: len(stored) + place for place, answer in enumerate(new)}
+        offered = _joined(stored, in_type(new, staying, stored.dtype))
+        return cls(offered.iloc[[donors[answer] for answer in answers]], stored, holes)
 
-    def put(self, answers: np.ndarray) -> pd.Series:
-        """The column with the answers at these positions in its holes."""
-        rows = self.rows.copy()
-        rows[self.holes] = answers
-        return self.cells.take(rows).reset_index(drop=True)
+    def put(self, answers: np.ndarray | int) -> pd.Series:
+        """Return the column with the answers at these positions in its holes."""
+        rows = np.arange(len(self.cells)) if self.rows is None else self.rows.astype(np.intp)
+        rows[self.holes] = len(self.cells) + np.asarray(answers, np.intp)
+        return _joined(self.cells, self.answers).take(rows).reset_index(drop=True)
 
 
 def in_type(answers: list, staying: list, dtype: Any) -> pd.Series:
-    """The cells in the column's own type, if that can hold the answers."""
+    """Return the answers in a column's type, if that holds them. `staying` are its other cells."""
     if staying and all(isinstance(cell, bool) or cell is None for cell in staying):
         answers = [bool(answer) if answer in (0, 1) else answer for answer in answers]
-    cells, wanted = pd.Series(answers + staying, dtype=object), numbers(pd.Index(answers))
+    cells, wanted = pd.Series(answers, dtype=object), numbers(pd.Index(answers))
     if isinstance(dtype, pd.CategoricalDtype):
         return cells.astype(dtype) if {*answers} <= {*dtype.categories} else cells.infer_objects()
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, OverflowError, NotImplementedError):
         typed = cells.astype(dtype)
-        if np.allclose(numbers(pd.Index(typed[: len(answers)])), wanted, 1e-3, equal_nan=True):
+        tolerance = 1e-3 if typed.dtype.kind == "f" else 0  # for the rounding of float16
+        if np.allclose(numbers(pd.Index(typed.tolist())), wanted, tolerance, equal_nan=True):
             return typed
     return cells.infer_objects()
 
 
+def _joined(first: pd.Series, second: pd.Series) -> pd.Series:
+    if not len(first) or not len(second):  # pandas would let an empty one change the type
+        return first if len(first) else second
+    return pd.concat([first, second], ignore_index=True)
+
+
+def _numeral(answer: Any, decimal_mark: str) -> str:
+    return repr(float(answer)).removesuffix(".0").replace(".", decimal_mark)
+
+
 def _as_numbers(texts: pd.Series) -> pd.Series:
-    """Text as numbers, where those would be written just the same."""
+    """Return text as numbers, if those would be written just the same."""
     values = numbers(pd.Index(texts))
     if not np.isfinite(values).all() or texts.tolist() != [f"{value:.10g}" for value in values]:
         return texts
-    is_whole = (values % 1 == 0).all() and abs(values).max(initial=0) < 2**53
-    return pd.Series(values.astype(np.int64) if is_whole else values)
+    if any("e" in text or text == "-0" for text in texts):
+        return texts
+    return pd.Series(values.astype(np.int64) if (values % 1 == 0).all() else values)

@@ -148,6 +148,11 @@ class Wide:
                 columns[question.column] = self._patch(item, values.tolist()).put(places)
         return self._rebuilt(columns)
 
+    def likeness(self) -> Any:
+        """Return the table with any answers in its holes, to try out writing it before a fit."""
+        patches = zip(self.questions, self._patches, strict=True)
+        return self._rebuilt({own.column: patch.put(0) for own, patch in patches})
+
     def stacked(self, tables: Iterable[Any], mark: str | None = None) -> Iterator[pd.DataFrame]:
         """The table with its holes empty, then the filled `tables`, numbered by `.imp` and `.id`.
 
@@ -176,7 +181,7 @@ class Wide:
     def _rebuilt(self, changed: dict[int, pd.Series]) -> Any:
         every = range(len(self.sheet.names))
         return self.sheet.rebuild(
-            [changed[c] if c in changed else self.sheet.whole(c) for c in every]
+            [changed[c] if c in changed else self.sheet.stored(c) for c in every]
         )
 
     @cached_property
@@ -188,9 +193,10 @@ class Wide:
 
     def _patch(self, item: int, answers: list) -> Patch:
         question = self.questions[item]
-        column = self.sheet.whole(question.column)
-        decimal_mark = self._decimal_mark if self.sheet.is_text and column.dtype != object else None
-        return Patch.of(column, question.which, self.holes[item], answers, decimal_mark)
+        mark = self._decimal_mark if self.sheet.is_text else "."
+        return Patch.of(
+            self.sheet, question.column, question.which, self.holes[item], answers, mark
+        )
 
     @cached_property
     def _decimal_mark(self) -> str:
@@ -202,7 +208,8 @@ def emptied(column: pd.Series, holes: Any, mark: str | None) -> pd.Series:
     """The column with nothing in its holes or, if it holds words, any `mark`. Integers stay so."""
     if mark and column.dtype.kind not in "iuf":
         return column.astype(object).mask(holes, mark)
-    return (column if column.dtype.kind == "f" else column.convert_dtypes()).mask(holes)
+    has_no_blank = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub"
+    return (column.convert_dtypes() if has_no_blank else column).mask(holes)
 
 
 def numbered(table: pd.DataFrame, number: int, start: int = 0) -> pd.DataFrame:

@@ -35,7 +35,8 @@ def test_the_guard_can_be_turned_off(tmp_path):
 
 
 def test_ids_are_text_cells_in_a_workbook(tmp_path):
-    write_table(TABLE.assign(title="=A1\x07"), path := tmp_path / "out.xlsx")
+    with pytest.warns(MMMFWarning, match="control characters.*: title"):
+        write_table(TABLE.assign(title="=A1\x07"), path := tmp_path / "out.xlsx")
     rows = list(openpyxl.load_workbook(path).active.iter_rows(min_row=2))
     assert {tuple(cell.data_type for cell in row) for row in rows} == {("s", "s", "n", "s")}
     assert [row[0].value for row in rows] == RISKY
@@ -82,10 +83,9 @@ def test_ids_of_mixed_types_are_text_in_every_block_of_parquet(tmp_path):
 
 
 def test_characters_that_xml_forbids_are_spelled_out(tmp_path):
-    write_table(
-        pd.DataFrame({"user": ["a\ufffe", "b\uffff", "c\ud800"]}, dtype=object),
-        path := tmp_path / "o.xlsx",
-    )
+    table = pd.DataFrame({"user": ["a\ufffe", "b\uffff", "c\ud800"]}, dtype=object)
+    with pytest.warns(MMMFWarning, match="control characters"):
+        write_table(table, path := tmp_path / "o.xlsx")
     cells = [row[0] for row in openpyxl.load_workbook(path).active.values]
     assert cells == ["user", r"a\ufffe", r"b\uffff", r"c\ud800"]
 

@@ -149,7 +149,13 @@ def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
         corner = (2 * (text.quote or "") + text.separator).encode()
         text = replace(text, data=text.data[:start] + corner + text.data[start:])
         guesses.append(guess)
-    table = _parse(text, titles, width)
+    shortest = width
+    if not guess and (unused := _unused_names([c for line, c in rows if line >= first_line])):
+        shortest, width = unused
+        what = f"the last {counted(width - shortest, 'column')} may be left out of a row"
+        remedy = "If the rows lack other cells than their last, mend the header."
+        guesses.append(Guess(what, "most rows are that much shorter than the header", [], remedy))
+    table = _parse(text, titles, width, shortest)
     cells = map(unguard, table.columns) if b"'" in text.data else table.columns
 
     def row_name(row: int) -> str:
@@ -179,6 +185,19 @@ def _find_table(rows: list[Record]) -> tuple[int, int]:
     raise AssertionError("some row has the usual width")
 
 
+def _unused_names(rows: list[list[str]]) -> tuple[int, int] | None:
+    """Return the usual width of a row and that of the header, if the header is the longer.
+
+    Mechanical Turk, for one, heads columns that are for the reader to fill in.
+    """
+    header, *body = rows
+    if not body or any(map(is_number, header)):
+        return None
+    named = max(column for column, name in enumerate(header, 1) if name.strip())
+    usual = Counter(map(len, body)).most_common(1)[0][0]
+    return (usual, named) if 2 <= usual < named else None
+
+
 def _row_names(text: _Text, rows: list[Record]) -> Guess | None:
     """R's `write.table` starts each row with its name, and gives that column none."""
     (line, header), *body = rows
@@ -203,12 +222,12 @@ def _row_names(text: _Text, rows: list[Record]) -> Guess | None:
     )
 
 
-def _parse(text: _Text, titles: list[str], width: int) -> pa.Table:
+def _parse(text: _Text, titles: list[str], width: int, shortest: int) -> pa.Table:
     if text.is_standard:
         body = memoryview(text.data)[len("".join(titles).encode()) :]
         with suppress(pa.ArrowInvalid):  # ragged rows, or one longer than a block
             return read_cells(body, width, text.separator, text.quote if text.has_quotes else None)
-    rows, batches = _even_rows(text, len(titles) + 1, width), []
+    rows, batches = _even_rows(text, len(titles) + 1, width, shortest), []
     while batch := list(islice(rows, _BATCH)):
         columns = [pa.array(column, pa.string()) for column in zip(*batch, strict=True)]
         batches.append(pa.table(columns, list(map(str, range(width)))))
@@ -233,14 +252,16 @@ def read_cells(data: bytes | memoryview, width: int, separator: str, quote: str 
     )
 
 
-def _even_rows(text: _Text, first_line: int, width: int) -> Iterator[list[str]]:
-    """The rows of a table with ragged blanks. Any other row of the wrong width is refused."""
+def _even_rows(text: _Text, first_line: int, width: int, shortest: int) -> Iterator[list[str]]:
+    """Yield the rows of a table with ragged blanks. Refuse any other row of the wrong width."""
     for line, cells in text.records():
         if line < first_line:
             continue
         if len(cells) != width:
             if not any(map(str.strip, cells)):
                 cells = [""] * width
+            elif shortest <= len(cells) < width:
+                cells += [""] * (width - len(cells))
             elif len(cells) < width or any(map(str.strip, cells[width:])):
                 separator = text.separator.replace(_COLONS, "::")
                 raise InputError(

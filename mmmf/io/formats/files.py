@@ -31,8 +31,10 @@ ANY_RATIO = 256 << 20  # up to this size, a file may unpack at any ratio
 MAX_CELLS = 200_000_000  # in a format that leaves out its blank cells
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# A name such as _day=1 is a partition, as it is to Spark.
 _LITTER = re.compile(
-    r"[._].*|~\$.*|desktop\.ini|(eh)?thumbs\.db|icon\r|.*(\.lnk|:zone\.identifier)", re.IGNORECASE
+    r"\..*|_[^=]*|~\$.*|desktop\.ini|(eh)?thumbs\.db|icon\r|.*(\.lnk|:zone\.identifier)",
+    re.IGNORECASE,
 )
 _NOT_ARCHIVES = (".npz", ".numbers", ".mmmf")
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {

@@ -13,6 +13,8 @@ import pandas as pd
 
 from mmmf.data.cells import counted, listed
 from mmmf.errors import InputError
+from mmmf.io.formats.codebook import Codebook
+from mmmf.io.formats.dates import clock_of
 from mmmf.io.formats.files import is_litter
 from mmmf.io.formats.parquet import indexed_alike
 from mmmf.io.formats.sheet import MAX_ROWS, Sheet
@@ -46,6 +48,19 @@ class _Stack(Sheet):
             else:
                 in_place = sheet.names == self.sheets[0].names
                 yield from sheet.parts(column if in_place else sheet.names.index(name))
+
+    def as_written(self, column: int) -> pd.Series:
+        return self._joined(column, "as_written") if self.codebook.program else self.whole(column)
+
+    def stored(self, column: int) -> pd.Series:
+        return self._joined(column, "stored" if self.codebook.program else "as_written")
+
+    def _joined(self, column: int, form: str) -> pd.Series:
+        name = self.names[column]
+        if name in self.constants[0] or not any(s.codebook.program for s in self.sheets):
+            return self.whole(column)
+        parts = [getattr(sheet, form)(sheet.names.index(name)) for sheet in self.sheets]
+        return pd.concat(parts, ignore_index=True)
 
     def where(self, row: int, column: int | None = None) -> str:
         for sheet in self.sheets:
@@ -128,10 +143,25 @@ def read(folder: Path | Address, open_sheet: Callable[[Path | Address], Sheet]) 
         is_text=any(sheet.is_text for sheet in sheets),
         notes=[f"read {counted(len(opened), 'file')}", *notes],
         guesses=list(guesses.values()),
-        codebook=first.codebook,
+        codebook=_shared_codebook(sheets),
         sheets=sheets,
         constants=constants,
     )
+
+
+def _shared_codebook(sheets: list[Sheet]) -> Codebook:
+    """Return the first file's codebook, with no `program` unless all store their cells alike."""
+
+    def storage(book: Codebook) -> tuple:
+        codes = {name: (own.missing, clock_of(own.format)) for name, own in book.items()}
+        return book.program, book.epoch, codes
+
+    first = sheets[0].codebook
+    if all(storage(sheet.codebook) == storage(first) for sheet in sheets):
+        return first
+    shared = Codebook(unwritten=("missing codes, which differ between the files",) if first else ())
+    shared.update({name: own._replace(format=None, missing=[]) for name, own in first.items()})
+    return shared
 
 
 def _partition(path: PurePath, sheet: Sheet) -> dict[str, str]:

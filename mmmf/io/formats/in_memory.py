@@ -69,7 +69,12 @@ def from_arrow(column: pa.Array | pa.ChunkedArray) -> pd.Series:
     is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
     if is_text or (pa.types.is_integer(kind) and column.null_count):
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
-    return column.to_pandas()
+    if pa.types.is_float16(kind):  # which pandas cannot index
+        return column.cast(pa.float32()).to_pandas()
+    try:
+        return column.to_pandas()
+    except (ValueError, OverflowError):  # a nanosecond or a year that Python's times cannot hold
+        return from_arrow(column.cast(pa.large_string()))
 
 
 def _from_binary(column: pa.Array | pa.ChunkedArray) -> pd.Series:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import pandas as pd
+import pyarrow as pa
 
 from mmmf.data.coding import BLOCK
 from mmmf.errors import InputError
+from mmmf.io.formats.codebook import Codebook
 from mmmf.io.formats.files import File, failing_as
 from mmmf.io.formats.in_memory import from_arrow
 from mmmf.io.formats.sheet import MAX_ROWS, Sheet
@@ -43,6 +45,16 @@ class _Parquet(Sheet):
             if rows != self.length:
                 raise ValueError("its rows are not as many as it says")
 
+    def stored(self, column: int) -> pd.Series:
+        if (name := self.names[column]) in self.counted:
+            return self.whole(column)
+        with _opened(self.file) as reader:
+            cells = reader.read([name], use_threads=False).column(0)
+        # pandas cannot pick cells from these two in Arrow's memory. The writer restores their type.
+        if pa.types.is_dictionary(cells.type) or pa.types.is_string_view(cells.type):
+            return from_arrow(cells)
+        return pd.Series(pd.arrays.ArrowExtensionArray(cells))
+
     def with_index(self, name: str, labels: range) -> Self:
         head = pd.Series(labels[: len(self.columns[0])], dtype="int64")
         names, columns = [*self.names, name], [*self.columns, head]
@@ -54,7 +66,10 @@ def _opened(file: File) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
     with failing_as(f"Cannot read {file.name} as Parquet"), file.open() as stream:
-        yield ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+        # As nanoseconds, Spark's INT96 times would wrap around: 9999 would be read as 1816.
+        yield ParquetFile(
+            stream, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us"
+        )
 
 
 def read(file: File, options: Options) -> Sheet:
@@ -68,6 +83,7 @@ def read(file: File, options: Options) -> Sheet:
             names=schema.names,
             columns=[from_arrow(column) for column in head.columns],
             row_name=lambda row: f"row {row + 1}",
+            codebook=Codebook(program="Parquet", schema=schema),
             file=file,
             length=length,
         )

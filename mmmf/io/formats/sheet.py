@@ -53,6 +53,13 @@ class Sheet:
         """A whole column, with the codes that the codebook declares missing in place of blanks."""
         return self.whole(column)
 
+    def stored(self, column: int) -> pd.Series:
+        """Return a whole column as its file stores it, which is how it is given back.
+
+        `codebook.program` tells a writer what these cells are, such as SPSS's seconds for a date.
+        """
+        return self.as_written(column)
+
     def sample(self, column: int) -> list:
         """A column's first cells: enough to judge what it holds."""
         return self.columns[column].iloc[:200].tolist()
@@ -84,7 +91,7 @@ class Sheet:
         return codes, known
 
     def rebuild(self, columns: list[pd.Series]) -> Any:
-        """A table like this one, with these columns in place of its own."""
+        """Return a table like this one, with these columns in place of its `stored` ones."""
         frame = pd.DataFrame(dict(enumerate(column.array for column in columns)))
         if self.subheadings:
             frame = pd.concat(

@@ -5,6 +5,9 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +15,7 @@ import pandas as pd
 
 from mmmf.data.cells import listed, shown, word
 from mmmf.errors import InputError
+from mmmf.io.formats.codebook import Codebook
 from mmmf.io.formats.files import File, check_cells, failing_as, require
 from mmmf.io.formats.grid import from_grid
 from mmmf.io.formats.sheet import Sheet
@@ -21,6 +25,45 @@ from mmmf.io.keywords import Options
 _STALE = re.compile(rb'fullCalcOnLoad="(1|true)"|</f></c>')
 
 
+@dataclass(frozen=True, slots=True)
+class Formatted:
+    """A cell that is more than its value: a date, a number with a display format, or an error."""
+
+    value: Any
+    stored: Any  # for a date, the number that the workbook holds
+    number_format: str
+    is_error: bool
+
+
+@dataclass(kw_only=True)
+class _Workbook(Sheet):
+    file: File
+    last_row: int
+
+    def stored(self, column: int) -> pd.Series:
+        return self._stored[column]
+
+    @cached_property
+    def _stored(self) -> list[pd.Series]:
+        """Read the sheet again, with its display formats, which only giving it back needs."""
+        columns = [[None if cell == "" else cell for cell in own] for own in self.columns]
+        with _opened(self.file, calculated=True) as book:
+            book._date_formats = set()  # so that dates stay numbers, and are not rounded
+            sheet = book[self.codebook.title]
+            sheet.reset_dimensions()
+            rows = islice(sheet.iter_rows(), self.last_row - len(self), self.last_row)
+            for row, cells in enumerate(rows):
+                for own, cell in zip(columns, cells, strict=False):
+                    if own[row] is None or cell.data_type in ("s", "b"):
+                        continue
+                    is_error = cell.data_type == "e"
+                    if is_error or cell.number_format != "General":
+                        # openpyxl reads a number that no date has as #VALUE!.
+                        value = cell.value if isinstance(own[row], str) else own[row]
+                        own[row] = Formatted(value, cell.value, cell.number_format, is_error)
+        return [pd.Series(own, dtype=object) for own in columns]
+
+
 def require_openpyxl() -> ModuleType:
     return require("openpyxl", "excel", "Workbooks")
 
@@ -28,7 +71,7 @@ def require_openpyxl() -> ModuleType:
 def read(file: File, options: Options) -> Sheet:
     """The sheet that `options` names, or else the largest visible one."""
     with _opened(file, calculated=False) as book:
-        sheets = book.worksheets
+        sheets, epoch = book.worksheets, book.epoch
         if options.sheet is None:
             chosen = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
         else:
@@ -45,13 +88,18 @@ def read(file: File, options: Options) -> Sheet:
     if len(filled := [title for title in grids if any(grids[title])]) > 1:
         what = f"the table is in the sheet {shown(title)}"
         guesses.append(Guess(what, "that is the largest", filled, "`sheet=` names another."))
-    _calculate(file, title, grids[title])
+    unwritten = [f"the sheet {shown(sheet.title)}" for sheet in sheets if sheet.title != title]
+    if any(_may_be_formula(cell) for row in grids[title] for cell in row):
+        _calculate(file, title, grids[title])
+        unwritten.append("formulas, whose values take their place")
     width = max(map(len, grids[title]), default=0)
     columns = [
         pd.Series([row[column] if column < len(row) else "" for row in grids[title]], dtype=object)
         for column in range(width)
     ]
-    return from_grid(file.name, columns, options, lambda row: f"row {row + 1}", guesses)
+    table = from_grid(file.name, columns, options, lambda row: f"row {row + 1}", guesses)
+    table.codebook = Codebook(program="Excel", title=title, epoch=epoch, unwritten=tuple(unwritten))
+    return _Workbook(**vars(table), file=file, last_row=len(grids[title]))
 
 
 @contextmanager
@@ -66,8 +114,6 @@ def _opened(file: File, calculated: bool) -> Iterator[Any]:
 
 def _calculate(file: File, title: str, rows: list[list]) -> None:
     """Put each formula's saved value in its place. Libraries that write formulas save none."""
-    if not any(_may_be_formula(cell) for row in rows for cell in row):
-        return
     with _opened(file, calculated=True) as book:
         sheet, is_stale = book[title], _awaits_calculation(file)
         sheet.reset_dimensions()

@@ -2,12 +2,13 @@
 
 import datetime
 import gzip
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from mmmf.errors import InputError
+from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import read_ratings, write_table
 from mmmf.io.formats import files, open_sheet
 from mmmf.io.keywords import Options
@@ -49,9 +50,13 @@ def stata(tmp_path):
     return path
 
 
-def copy(source, target):
-    sheet = open_sheet(source, Options())
-    write_table(sheet.rebuild(sheet.columns), target)
+def copy(source, target, said=None, **options):
+    """Write a file's table to another file, and add the warnings to `said`."""
+    sheet = open_sheet(source, Options(**options))
+    with warnings.catch_warnings(record=True, action="always", category=MMMFWarning) as caught:
+        write_table(sheet.rebuild(list(map(sheet.stored, range(len(sheet.names))))), target)
+    if said is not None:
+        said += [str(warning.message) for warning in caught]
     return target
 
 
