@@ -28,10 +28,10 @@ import mmmf
 from benchmarks.harness import THREADS, data_folder, median_seconds, print_table, run_peer, split
 from mmmf.data import Ids
 from mmmf.data.pairs import Cells
+from mmmf.data.scale import high_code
 from mmmf.evaluation.lists import places_in
 from mmmf.io import read_features
 from mmmf.metrics import list_ndcgs
-from mmmf.model.recommendation import high_code
 from mmmf.synthetic import generate
 
 LIST_DATA = ["ml-1m", "ml-latest-small", "ml-100k", "filmtrust", "movietweetings-100k"]

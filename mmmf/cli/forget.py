@@ -30,14 +30,16 @@ def forget(
     Their ratings, times, factors and features go too. Their ratings helped to shape the others'
     factors, and only a new fit removes that.
     """
+    from mmmf.estimators.state import model_of
+
     check_output(output, users, items)
     estimator = mmmf.load(model)
-    before = estimator._model
+    before = model_of(estimator)
     estimator.forget(
         users=users and read_ids(users, encoding), items=items and read_ids(items, encoding)
     )
     estimator.save(output, recommender=before.recommender is not None)
-    after = estimator._model
+    after = model_of(estimator)
     note(
         f"Saved {output}. Users forgotten: {len(before.users) - len(after.users):,};"
         f" items: {len(before.items) - len(after.items):,}. Their influence on the others'"

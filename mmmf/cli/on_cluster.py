@@ -63,9 +63,9 @@ def evaluate_on(
     modelling: ModelOptions,
     reading: ReadingOptions,
 ) -> "Evaluation":
+    from mmmf.data.scale import high_code
     from mmmf.estimators.distributing import ONE_MACHINE, refuse_on_cluster
     from mmmf.evaluation.scoring import score
-    from mmmf.model.recommendation import high_code
 
     estimator = _estimator(modelling)
     if testing.split not in (None, "holdout"):
@@ -91,9 +91,9 @@ def evaluate_on(
 def predict_on(
     address: str, estimator: "Factorization", pairs: Path, reading: ReadingOptions, options: dict
 ) -> Iterator["pd.DataFrame"]:
-    from mmmf.cluster.batch import predictions
     from mmmf.cluster.sharding import files_at
     from mmmf.cluster.workers import connect
+    from mmmf.estimators.batch import predictions
 
     files = files_at(pairs)
     with connect(address, estimator.n_jobs) as cluster:
@@ -108,19 +108,21 @@ def recommend_on(
     options: dict,
 ) -> Iterator["pd.DataFrame"]:
     """`options` are those of `estimator.recommend`, for everyone."""
-    from mmmf.cluster.batch import recommendations
+    from mmmf.cluster.sharded_recommender import ShardedSource
     from mmmf.cluster.workers import connect
-    from mmmf.estimators.distributing import FittedOnCluster
+    from mmmf.estimators.batch import recommendations
     from mmmf.estimators.loading import warn_of_lacking
+    from mmmf.estimators.state import model_of, with_model
 
     if training is None:
         estimator.recommend([], **options)  # refuses, or learns who picks what, once for all
         with connect(address, estimator.n_jobs) as cluster:
             yield from recommendations(cluster, estimator, None, options)
         return
-    with _sharded(address, estimator.n_jobs, training, reading, estimator._model) as ratings:
-        warn_of_lacking(estimator._model, ratings.user_counts)
-        estimator._state = FittedOnCluster(estimator._model, ratings)
+    model = model_of(estimator)
+    with _sharded(address, estimator.n_jobs, training, reading, model) as ratings:
+        warn_of_lacking(model, ratings.user_counts)
+        estimator = with_model(estimator, model, ShardedSource(model, ratings))
         estimator.recommend([], **options)
         yield from recommendations(ratings.cluster, estimator, ratings, options)
 

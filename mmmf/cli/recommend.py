@@ -97,10 +97,11 @@ def _with_newcomer(
     from dataclasses import replace
 
     from mmmf.data import Ids
+    from mmmf.estimators.state import model_of
     from mmmf.io import read_person
     from mmmf.io.features import read_one_row
 
-    model = estimator._model
+    model = model_of(estimator)
     person = read_person(path, model.items, model.scale, titles, **reading.keywords)
     note(person.summary())
     name = "new"
@@ -116,13 +117,14 @@ def _read_filter(path: Path, estimator: "Factorization", encoding: str | None) -
 
     A line that is an item's id is one cell, whatever commas or spaces it holds.
     """
+    from mmmf.estimators.state import state_of
     from mmmf.io import read_pairs
     from mmmf.io.formats import open_sheet
     from mmmf.io.keywords import Options
 
     with suppress(InputError):  # not text
         lines = read_ids(path, encoding)
-        if not lines or (estimator._fitted.base.model.items.locate(lines[:1000]) >= 0).any():
+        if not lines or (state_of(estimator).base.items.locate(lines[:1000]) >= 0).any():
             return lines
     sheet = open_sheet(path, Options(encoding=encoding))
     return sheet.whole(0) if len(sheet.columns) == 1 else read_pairs(path, encoding=encoding)

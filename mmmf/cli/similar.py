@@ -23,6 +23,7 @@ def similar(
     encoding: Encoding = None,
 ) -> None:
     """List the items that the same people like and dislike."""
+    from mmmf.estimators.state import model_of
     from mmmf.io.titles import Catalogue, read_titles
 
     if users and titles:
@@ -31,7 +32,7 @@ def similar(
     estimator = mmmf.load(model)
     if users:
         return output.write(estimator.similar_users(item, n))
-    names, items = read_titles(titles, encoding) if titles else None, estimator._model.items
+    names, items = read_titles(titles, encoding) if titles else None, model_of(estimator).items
     if names is not None and items.locate([item])[0] < 0:
         if (position := Catalogue(names, items).find(item)) < 0:
             near = names[names.str.contains(item, case=False, regex=False)]

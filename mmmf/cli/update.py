@@ -34,11 +34,12 @@ def update(
     The old ratings still count, and a new rating of a pair replaces the old one. A user or an
     item with features needs no ratings.
     """
+    from mmmf.estimators.state import model_of
     from mmmf.io import read, read_features
 
     check_output(output, ratings, training, user_features, item_features)
     estimator = load_model(model, threads, training, reading)
-    before, added = estimator._model, None
+    before, added = model_of(estimator), None
     if ratings is not None:
         before.training("update")
         table = read(ratings, **{"levels": before.scale, **reading.keywords})
@@ -48,7 +49,7 @@ def update(
         None if path is None else read_features(path, role, encoding=reading.encoding)
         for role, path in (("user", user_features), ("item", item_features))
     )
-    after = estimator.update(added, user_features=users, item_features=items)._model
+    after = model_of(estimator.update(added, user_features=users, item_features=items))
     # A model that left its ratings out, or has not learned who picks what, stays that way.
     estimator.save(output, ratings=training is None, recommender=before.recommender is not None)
     new = int(after.user_counts.sum() - before.user_counts.sum())

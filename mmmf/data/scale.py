@@ -1,5 +1,6 @@
 """The ordered levels that a rating can take."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -187,3 +188,15 @@ def _steps(low: float, high: float, step: float) -> np.ndarray:
             " levels. A range is written as 1..5 or 0.5..5:0.5."
         )
     return np.linspace(low, high, int(count) + 1)
+
+
+def high_code(scale: Scale, high: Any = None) -> int:
+    """Return the code of the lowest high level: `high`, or the first in the scale's top quarter."""
+    if high is None:
+        return math.ceil(0.75 * (len(scale) - 1))
+    code = int(scale.locate(pd.Index([high], dtype=object))[0])
+    if code < 1:
+        raise InputError(
+            f"A high rating (`high=`) starts at one of {', '.join(scale.names[1:])}, not at {high}."
+        )
+    return code

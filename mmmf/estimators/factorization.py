@@ -13,17 +13,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mmmf import progress
+from mmmf import model_file, progress
 from mmmf.data import Ratings
 from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
-from mmmf.estimators import learning
+from mmmf.estimators import lifecycle
 from mmmf.estimators.checks import check_length, check_weights
-from mmmf.estimators.correcting import read_random_sample
-from mmmf.estimators.describing import read_tables, require_something
+from mmmf.estimators.corrections import read_random_sample
 from mmmf.estimators.distributing import ONE_MACHINE, is_distributed
 from mmmf.estimators.estimator import Estimator
-from mmmf.estimators.fitted_state import Fitted
 from mmmf.estimators.inputs import (
     new_users_ratings,
     training_ratings,
@@ -33,8 +31,11 @@ from mmmf.estimators.inputs import (
 )
 from mmmf.estimators.monitor import Callback, Monitor, Step
 from mmmf.estimators.recommending import recommendations, vectors
+from mmmf.estimators.side_tables import read_tables, require_something, warn_of_unused
+from mmmf.estimators.state import State, state_of
 from mmmf.io import as_ratings, read_pairs
-from mmmf.model import file, tables
+from mmmf.lists.lister import Lister
+from mmmf.model import tables
 from mmmf.model.explain import effects
 from mmmf.model.filling import filled_table
 from mmmf.model.fitted import Model
@@ -57,14 +58,12 @@ class Factorization(Estimator, ABC):
     random_state: Any
     verbose: bool
 
-    _state: Fitted | None = None
-    _history: list[Step]
-    _fitted_with: dict[str, Any]  # the parameters that made the model
+    _state: State | None = None
 
     @abstractmethod
     def _fit(
         self,
-        ratings: Ratings,
+        ratings: Any,
         monitor: Monitor,
         user_features: pd.DataFrame | None,
         item_features: pd.DataFrame | None,
@@ -130,9 +129,11 @@ class Factorization(Estimator, ABC):
         sample = read_random_sample(random_sample, ratings)
         features = read_tables(with_covariates(user_features, ratings), item_features)
         monitor = Monitor(validate, callback, patience)
-        self._state = learning.fit(self, ratings, axes, features, sample, monitor, checkpoint)
-        self._history = monitor.history
-        return self._note_parameters()
+        with progress.shown(self.verbose):
+            last = self._fit(ratings, monitor, features[0], features[1], checkpoint)
+        model = replace(monitor.best or last, axes=axes)
+        warn_of_unused(model, features)
+        return self._start(lifecycle.finished(model, ratings, sample), monitor.history)
 
     def update(
         self,
@@ -154,7 +155,11 @@ class Factorization(Estimator, ABC):
         """
         require_something(X, user_features, item_features)
         added = None if X is None else self._read(X, y, sample_weight)
-        self._state = learning.update(self._as_fitted(), added, user_features, item_features)
+        model = self._fitted.to_change(self.n_jobs) if added is None else self._model
+        solve = self._as_fitted()._update
+        with progress.shown(self.verbose):
+            model = lifecycle.updated(model, solve, added, user_features, item_features)
+        self._state = self._fitted.with_model(model)
         return self
 
     def fold_in(
@@ -191,8 +196,9 @@ class Factorization(Estimator, ABC):
         if item_features is not None:
             twin.update(item_features=item_features)
         person = {"titles": titles, "levels": levels, "missing": missing}
-        ratings = new_users_ratings(twin._fitted.base.model, X, y, sample_weight, user, person)
-        twin._state = learning.fold_in(twin._as_fitted(), ratings, user_features, user)
+        ratings = new_users_ratings(twin._fitted.base, X, y, sample_weight, user, person)
+        solve = twin._as_fitted()._fold_in
+        twin._state = lifecycle.folded_in(twin._fitted, solve, ratings, user_features, user)
         return twin
 
     def forget(self, *, users: Any = None, items: Any = None) -> Self:
@@ -200,10 +206,11 @@ class Factorization(Estimator, ABC):
 
         Their ratings helped to shape the others' factors. Only a new fit removes that.
         """
-        self._keep(without(self._fitted.whole(self.n_jobs), users, items), self._history)
+        state = self._fitted
+        state = state.with_model(without(state.to_change(self.n_jobs), users, items))
+        levels = levels_without(state.parameters["levels"], items)
+        self._state = replace(state, parameters=state.parameters | {"levels": levels})
         self.levels = levels_without(self.levels, items)
-        levels = levels_without(self._fitted_with["levels"], items)
-        self._fitted_with = self._fitted_with | {"levels": levels}
         return self
 
     # Predicting.
@@ -242,7 +249,7 @@ class Factorization(Estimator, ABC):
             Add the levels `low` and `high`, which hold the rating with at least this chance.
         """
         pairs = read_pairs(X)
-        model = self._fitted.serving(pairs.users).model
+        model = self._fitted.serving(pairs.users)
         return tables.prediction_table(model, pairs, rule, probabilities, interval, self.n_jobs)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -312,7 +319,7 @@ class Factorization(Estimator, ABC):
 
     def similar_items(self, item: Any, n: int = 10) -> pd.DataFrame:
         """The items that the same people like and dislike: item, rank and similarity (−1 to 1)."""
-        model, n = self._fitted.base.model, check_length(n)
+        model, n = self._fitted.base, check_length(n)
         return tables.similarity_table("item", model.items, model.factors.item_factors, item, n)
 
     def similar_users(self, user: Any, n: int = 10) -> pd.DataFrame:
@@ -326,7 +333,7 @@ class Factorization(Estimator, ABC):
         The effect is the expected rating less what it would be without that rating, with the user
         fitted afresh both times and the items fixed.
         """
-        model = self._fitted.serving([user]).model
+        model = self._fitted.serving([user])
         row = tables.position_of("user", model.users, user)
         column = tables.position_of("item", model.items, item)
         ratings, changes = effects(model, row, column, check_length(n), self._as_fitted()._fold_in)
@@ -335,7 +342,7 @@ class Factorization(Estimator, ABC):
     @property
     def levels_(self) -> np.ndarray:
         """The levels of the scale, lowest first."""
-        return self._fitted.base.model.scale.labels.copy()
+        return self._fitted.base.scale.labels.copy()
 
     @property
     def classes_(self) -> np.ndarray:
@@ -345,14 +352,13 @@ class Factorization(Estimator, ABC):
     @property
     def n_features_in_(self) -> int:
         """Always 2, a user and an item."""
-        self._require_fit()
+        state_of(self)
         return 2
 
     @property
     def history_(self) -> pd.DataFrame:
         """A row for each iteration of the fit: objective, seconds, and any validation_mae."""
-        self._require_fit()
-        return pd.DataFrame(self._history)
+        return pd.DataFrame(self._fitted.history)
 
     @property
     def user_factors_(self) -> pd.DataFrame:
@@ -398,27 +404,26 @@ class Factorization(Estimator, ABC):
             First learn who picks what, so that `recommend` need not after every load. Otherwise the
             file holds nothing of that.
         """
-        model, base = self._model, self._fitted.base.model
-        if not recommender:
-            model = replace(model, recommender=None)
-        elif self._fitted.base.has_ratings or base.recommender is not None:
-            with progress.shown(self.verbose):
-                model = self._fitted.recommending(self.n_jobs)
-        file.write(path, self._saved(model if ratings else model.without_ratings()))
+        with progress.shown(self.verbose):
+            if recommender:
+                model = self._fitted.to_keep(self.n_jobs, with_lists=True)
+            else:
+                model = replace(self._model, recommender=None)
+        model_file.write(path, self._saved(model if ratings else model.without_ratings()))
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {k: v for k, v in vars(self).items() if k not in ("_state", "_history")}
+        pickled = {name: value for name, value in vars(self).items() if name != "_state"}
         if self._state is not None:
-            file.dump(self._saved(self._state.whole(self.n_jobs)), contents := BytesIO())
-            state["model file"] = contents.getvalue()
-        return state
+            model_file.dump(self._saved(self._state.to_keep(self.n_jobs)), contents := BytesIO())
+            pickled |= {"model file": contents.getvalue(), "_fitted_with": self._state.parameters}
+        return pickled
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
         # A parameter that came after the pickle was made takes its default.
-        vars(self).update(type(self)().get_params() | state)
+        vars(self).update(type(self)().get_params() | pickled)
         if contents := vars(self).pop("model file", None):
-            saved = file.load(BytesIO(contents), "in this pickle")
-            self._keep(saved.model, saved.history)
+            saved = model_file.load(BytesIO(contents), "in this pickle")
+            self._state = State(Lister(saved.model), vars(self).pop("_fitted_with"), saved.history)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -428,53 +433,43 @@ class Factorization(Estimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
 
-    def _require_fit(self) -> Fitted:
-        if self._state is None:
-            from sklearn.exceptions import NotFittedError
-
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
-        return self._state
-
     @property
-    def _fitted(self) -> Fitted:
-        return self._require_fit()
+    def _fitted(self) -> State:
+        return state_of(self)
 
     @property
     def _model(self) -> Any:
         """The whole model, with any folded-in users."""
         return self._fitted.model
 
-    def _keep(self, model: Model, history: list[Step]) -> Self:
-        """Become fitted. All that a fit learns is in the model, so that the model file has it."""
-        self._state, self._history = Fitted(model), history
-        return self
-
-    def _note_parameters(self) -> Self:
-        self._fitted_with = {k: v for k, v in self.get_params().items() if k not in _RUNNING}
+    def _start(self, host: Lister, history: list[Step]) -> Self:
+        """Become fitted, with a model that the present parameters made."""
+        parameters = {k: v for k, v in self.get_params().items() if k not in _RUNNING}
+        self._state = State(host, parameters, history)
         return self
 
     def _as_fitted(self) -> Self:
         """A copy with the parameters that made the model, whatever `set_params` has done since."""
-        return copy(self).set_params(**self._fitted_with)
+        return copy(self).set_params(**self._fitted.parameters)
 
-    def _saved(self, model: Model) -> file.Saved:
+    def _saved(self, model: Model) -> model_file.Saved:
         parameters = self._as_fitted().get_params()
         if not isinstance(self.random_state, Integral):  # a generator, which the fit has used up
             parameters["random_state"] = None
-        return file.Saved(type(self).__name__, parameters, self._history, model)
+        return model_file.Saved(type(self).__name__, parameters, self._fitted.history, model)
 
     def _read(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ratings:
         """Ratings on the model's own scale."""
-        scale = self._fitted.base.model.scale
+        scale = self._fitted.base.scale
         return as_ratings(X, y, levels=scale, sample_weight=sample_weight)
 
     def _located(self, X: Any) -> tuple[Any, Cells]:
         """The smallest model that serves these pairs, and where it keeps them."""
         if isinstance(X, Ratings):
-            model = self._fitted.serving(X.users.index).model
+            model = self._fitted.serving(X.users.index)
             return model, Cells.of(X, model)
         pairs = read_pairs(X)
-        model = self._fitted.serving(pairs.users).model
+        model = self._fitted.serving(pairs.users)
         return model, Cells.of_pairs(pairs, model, self.n_jobs)
 
     def _recommendations(self, users: Any, **request: Any) -> Iterator[pd.DataFrame]:

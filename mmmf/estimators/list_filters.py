@@ -15,7 +15,7 @@ from mmmf.data.csr import Sparsity
 from mmmf.data.ids import as_array, one_or_many, spelling
 from mmmf.errors import InputError, warn_about
 from mmmf.io import Pairs, read_pairs
-from mmmf.model.recommendation import Filter
+from mmmf.lists.ranker import Filter
 
 
 def read_filter(name: str, given: Any, items: Ids, users: np.ndarray, everyone: bool) -> Filter:

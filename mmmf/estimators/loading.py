@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from mmmf import model_file
 from mmmf.data.pairs import Cells
 from mmmf.errors import InputError, warn_about
 from mmmf.estimators.bayesian import BayesianMMMF
 from mmmf.estimators.factorization import Factorization
 from mmmf.estimators.mmmf import MMMF
+from mmmf.estimators.state import model_of, with_model
 from mmmf.io import as_ratings
-from mmmf.model import file
+from mmmf.lists.lister import Lister
 from mmmf.model.fitted import Model
 from mmmf.model.point import PointModel
 from mmmf.model.posterior import Posterior
@@ -32,18 +34,18 @@ def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
     ratings
         The training ratings, for a model that was saved without them.
     """
-    saved = file.read(path)
+    saved = model_file.read(path)
     try:
         estimator = _ESTIMATORS[saved.estimator, type(saved.model)](**saved.parameters)
     except (KeyError, TypeError) as error:
         raise InputError(f"The model file {locate(path)} is damaged: {error!r}") from error
-    estimator._keep(saved.model, saved.history)._note_parameters()
+    estimator._start(Lister(saved.model), saved.history)
     return estimator if ratings is None else give_ratings(estimator, ratings)
 
 
 def give_ratings(estimator: Factorization, source: Any, users: Any = None) -> Factorization:
-    """Let the model carry its training ratings. If only some `users` matter, theirs will do."""
-    model = estimator._model
+    """Return a copy that carries its training ratings. If only `users` matter, theirs will do."""
+    model = model_of(estimator)
     given = as_ratings(source, levels=model.scale)
     cells = Cells.of(given, model)
     if strangers := int((~cells.known).sum()):
@@ -54,7 +56,7 @@ def give_ratings(estimator: Factorization, source: Any, users: Any = None) -> Fa
     warn_of_lacking(model, np.bincount(cells.rows, minlength=len(model.users)), users)
     located = replace(given, rows=cells.rows, columns=cells.columns)
     ratings = replace(located, users=model.users, items=model.items)
-    return estimator._keep(replace(model, ratings=ratings), estimator._history)
+    return with_model(estimator, replace(model, ratings=ratings))
 
 
 def warn_of_lacking(model: Model, counts: np.ndarray, users: Any = None) -> None:

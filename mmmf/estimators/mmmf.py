@@ -1,7 +1,8 @@
 """MMMF: the factorization under an ordinal loss, fitted by conjugate gradient."""
 
 import warnings
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ from mmmf.model.point import PointModel
 
 # Solvers are imported where they are used, so that a model that only predicts never loads them.
 if TYPE_CHECKING:
+    from mmmf.cluster.sharded import Sharded
     from mmmf.solvers.cg.fit_state import Settings
     from mmmf.solvers.cg.passes import Passes
 
@@ -139,17 +141,15 @@ class MMMF(Factorization):
 
     def _fit(
         self,
-        ratings: Ratings,
+        ratings: Any,
         monitor: Monitor,
         user_features: pd.DataFrame | None,
         item_features: pd.DataFrame | None,
         folder: Any = None,
-        on_cluster: "Passes | None" = None,
     ) -> PointModel:
         from mmmf.solvers.cg import extend
         from mmmf.solvers.cg.factorize import Start, describe, factorize
         from mmmf.solvers.cg.fit_state import Fit
-        from mmmf.solvers.cg.passes import LocalPasses
         from mmmf.solvers.cg.resuming import RunRecord
         from mmmf.solvers.checkpoint import Checkpoint
         from mmmf.solvers.features.side_fit import with_described
@@ -162,7 +162,7 @@ class MMMF(Factorization):
 
         def complete(model: PointModel) -> PointModel:
             model = extend.with_ids(model, described.users, described.items)
-            return model if on_cluster else replace(model, ratings=described)
+            return replace(model, ratings=described) if isinstance(ratings, Ratings) else model
 
         start: Start = Fit.start
         report: Any = monitor
@@ -178,15 +178,14 @@ class MMMF(Factorization):
         def watch(iteration: int, value: float, snapshot: Any) -> bool:
             return report(iteration, value, lambda: complete(snapshot()))
 
-        with Pool(self.n_jobs) as pool:
+        with Pool(self.n_jobs) as pool, _passes_over(ratings, pool) as passes:
             features: Any = {"user_features": user_features, "item_features": item_features}
             sides = partial(
                 describe, pool=pool, seed=settings.seed, who_rated=self.who_rated, **features
             )
-            passes = on_cluster or LocalPasses(ratings, pool)
             return complete(factorize(settings, passes, sides, watch, start))
 
-    def _remark_on(self, ratings: Ratings) -> None:
+    def _remark_on(self, ratings: "Ratings | Sharded") -> None:
         remarks = [
             f"`{n}=` means nothing {why}." for n, why in without_effect(self._given()).items()
         ]
@@ -198,7 +197,7 @@ class MMMF(Factorization):
                 ' `BayesianMMMF` with `thresholds="item"` gives each its own, and is more accurate.'
             )
         for remark in remarks:
-            warnings.warn(remark, MMMFWarning, stacklevel=5)
+            warnings.warn(remark, MMMFWarning, stacklevel=4)
 
     def _fold_in(self, model: PointModel, ratings: Ratings) -> PointModel:
         from mmmf.solvers.cg import extend
@@ -211,3 +210,18 @@ class MMMF(Factorization):
 
         with Pool(self.n_jobs) as pool:
             return extend.update(self._settings(), model, merged, pool)
+
+
+@contextmanager
+def _passes_over(ratings: "Ratings | Sharded", pool: Pool) -> Iterator["Passes"]:
+    """Yield what runs the solver's passes over the ratings: threads, or a cluster's workers."""
+    if isinstance(ratings, Ratings):
+        from mmmf.solvers.cg.passes import LocalPasses
+
+        yield LocalPasses(ratings, pool)
+        return
+    from mmmf.cluster.sharded_passes import ClusterPasses
+    from mmmf.cluster.workers import plain_failures
+
+    with plain_failures():
+        yield ClusterPasses(ratings)

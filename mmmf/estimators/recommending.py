@@ -12,12 +12,15 @@ from mmmf import progress
 from mmmf.compute.threads import Pool
 from mmmf.data.ids import one_or_many
 from mmmf.data.pairs import Cells
+from mmmf.data.scale import high_code
 from mmmf.errors import InputError, MMMFWarning, warn_about
 from mmmf.estimators.checks import check_length
-from mmmf.estimators.fitted_state import Fitted
 from mmmf.estimators.list_filters import read_filter
+from mmmf.estimators.state import State
+from mmmf.lists.lister import Lister
+from mmmf.lists.orders import ORDERS
+from mmmf.lists.ranker import Ranker, item_vectors, user_vectors
 from mmmf.model.fitted import Model
-from mmmf.model.recommendation import ORDERS, Ranker, high_code, item_vectors, user_vectors
 
 # A task for one thread makes about this many rows, from at most this many of users' own candidates.
 _TASK_ROWS, _TASK_PAIRS = 4096, 1 << 14
@@ -31,7 +34,7 @@ _MIXED = (
 
 
 def recommendations(
-    fitted: Fitted,
+    state: State,
     users: Any,
     *,
     n: int,
@@ -51,20 +54,20 @@ def recommendations(
     warn
         Of users whom the model has not seen.
     """
-    n, by = check_length(n), _order(fitted, by)
-    fitted, ids, rows = _located(fitted, users)
+    n, by = check_length(n), _order(state, by)
+    lister, ids, rows = _located(state, users)
     if warn:
         warn_about(ids[rows < 0], "These users are new, and get a newcomer's list")
-    model = fitted.model
+    model = lister.model
     high = high_code(model.scale, high)
     only = read_filter("candidates", candidates, model.items, ids, users is None)
     never = read_filter("exclude", exclude, model.items, ids, users is None)
     include_rated = include_rated or not (rows >= 0).any()  # strangers have rated nothing
-    if not (include_rated or fitted.has_ratings):
-        fitted.rated(rows)  # refuses
-    models = _ready(fitted, by, n_jobs, verbose)
+    if not (include_rated or lister.source.is_available):
+        lister.source.rated(rows)  # refuses
+    models = _ready(lister, by, n_jobs, verbose)
     ranker = Ranker(
-        *models, rows, n, by, high, only, never, None if include_rated else fitted.rated
+        *models, rows, n, by, high, only, never, None if include_rated else lister.source.rated
     )
 
     who, size = np.arange(len(rows)), _TASK_ROWS // min(n, len(model.items))
@@ -84,14 +87,14 @@ def recommendations(
 
 
 def vectors(
-    fitted: Fitted, users: Any, by: str | None, n_jobs: int | None, verbose: bool
+    state: State, users: Any, by: str | None, n_jobs: int | None, verbose: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`Factorization.vectors`."""
-    by = _order(fitted, by)
-    fitted, ids, rows = _located(fitted, users)
+    """Return the two tables of `Factorization.vectors`: the users' vectors, and the items'."""
+    by = _order(state, by)
+    lister, ids, rows = _located(state, users)
     warn_about(ids[rows < 0], "These users are new, and get a newcomer's vector")
-    model, host = _ready(fitted, by, n_jobs, verbose)
-    kept = fitted.base.item_vectors
+    model, host = _ready(lister, by, n_jobs, verbose)
+    kept = lister.host.item_vectors
     if (items := kept.get(by)) is None:
         items = item_vectors(host, by)
         if users is not None:  # a server asks again for each visitor
@@ -104,36 +107,34 @@ def vectors(
     )
 
 
-def _order(fitted: Fitted, by: str | None) -> str:
-    if fitted.base.model.scale.is_mixed:
+def _order(state: State, by: str | None) -> str:
+    if state.base.scale.is_mixed:
         warnings.warn(_MIXED, MMMFWarning, stacklevel=2)
     if by is None:
-        return fitted.order
+        return state.host.default_order
     if by not in ORDERS:
         raise InputError(f"Items are ranked by 'next', 'picks' or 'rating', not by {by!r}.")
     return by
 
 
-def _located(fitted: Fitted, users: Any) -> tuple[Fitted, np.ndarray, np.ndarray]:
-    """The smallest part that serves these users, their ids, and their rows in its model."""
+def _located(state: State, users: Any) -> tuple[Lister, np.ndarray, np.ndarray]:
+    """Return the smallest lister for these users, their ids, and their rows in its model."""
     if users is None:
-        ids = fitted.model.users.index.to_numpy()
-        return fitted, ids, np.arange(len(ids), dtype=np.int32)
+        ids = state.model.users.index.to_numpy()
+        return state.lister(), ids, np.arange(len(ids), dtype=np.int32)
     ids = np.asarray(one_or_many(users))
-    fitted = fitted.serving(ids)
-    return fitted, ids, fitted.model.users.locate(ids)
+    lister = state.lister(ids)
+    return lister, ids, lister.model.users.locate(ids)
 
 
-def _ready(fitted: Fitted, by: str, n_jobs: int | None, verbose: bool) -> tuple[Model, Model]:
-    """The model and its base, with what this order needs."""
-    if by == "rating":
-        return fitted.model, fitted.base.model
+def _ready(lister: Lister, by: str, n_jobs: int | None, verbose: bool) -> tuple[Model, Model]:
+    """Return the lister's model and its host's, each with what the order `by` needs."""
     with progress.shown(verbose):
-        return fitted.recommending(n_jobs, by), fitted.base.recommending(n_jobs, by)
+        return lister.ready(by, n_jobs), lister.host.ready(by, n_jobs)
 
 
 def _columns(ranker: Ranker, ids: np.ndarray, who: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Those that `_COLUMNS` names."""
+    """Return the columns that `_COLUMNS` names, for these positions among the request's users."""
     model, lists = ranker.model, ranker.lists(who)
     owners = who[lists.owners]
     cells = Cells(ranker.rows[owners], lists.columns)
@@ -145,7 +146,7 @@ def _columns(ranker: Ranker, ids: np.ndarray, who: np.ndarray) -> tuple[np.ndarr
 
 
 def _table(columns: Iterable[np.ndarray]) -> pd.DataFrame:
-    """Making the names into an Index afresh would be a tenth of one user's request."""
+    """Make the table. Its names are shared, as a new Index would take a tenth of a request."""
     table = pd.DataFrame(dict(enumerate(columns)), copy=False)
     table.columns = _COLUMNS.view()
     return table

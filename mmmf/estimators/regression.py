@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from mmmf import progress
 from mmmf.data import Scale
+from mmmf.data.scale import high_code
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.checks import check_integer, check_number, check_weights, seed_of
 from mmmf.estimators.regression_input import encode, find_classes, read_samples
 from mmmf.losses import check_choice
 from mmmf.model.fitted import quantile
-from mmmf.model.recommendation import high_code
 from mmmf.solvers.regression.goal import Goal, loss_behind
 from mmmf.solvers.regression.network import Layer
 from mmmf.solvers.regression.single import RegressionSettings, Samples, fit_regression

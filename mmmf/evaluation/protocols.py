@@ -14,7 +14,7 @@ from mmmf.data import Ratings
 from mmmf.data.pairs import Cells
 from mmmf.data.ratings import pair_keys
 from mmmf.errors import InputError, MMMFWarning
-from mmmf.estimators.correcting import read_random_sample
+from mmmf.estimators.corrections import read_random_sample
 from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.measures import Evaluation
 from mmmf.evaluation.scoring import combine, high_level, read_test, score

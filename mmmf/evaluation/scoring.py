@@ -11,6 +11,7 @@ import pandas as pd
 
 from mmmf.data import Ratings, Scale
 from mmmf.data.pairs import Cells
+from mmmf.data.scale import high_code
 from mmmf.data.shares import item_levels
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.factorization import Factorization
@@ -19,7 +20,6 @@ from mmmf.evaluation.lists import TOP, Charts, places_in, recent_likes, recommen
 from mmmf.evaluation.measures import Evaluation
 from mmmf.io import Reading, read
 from mmmf.model.fitted import Model
-from mmmf.model.recommendation import high_code
 
 _OF_WIDE_TABLES = "items", "users", "covariates"
 

@@ -23,9 +23,7 @@ from mmmf.model.arrays import require_array
 from mmmf.model.axes import Axes, check_shapes, overlaid
 from mmmf.model.corrections import Drift, Selection
 from mmmf.model.frame_axes import FrameAxes
-from mmmf.model.implicit import ImplicitFactors
 from mmmf.model.side_features import SideFeatures
-from mmmf.model.top_n import ItemIndex
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +37,20 @@ class Factors:
     thresholds: np.ndarray  # users × (K − 1), on the scores' scale
     rank: int
 
-    @cached_property
-    def index(self) -> ItemIndex:
-        return ItemIndex(self.item_factors, self.item_offsets, self.user_factors)
+
+class Recommender:
+    """What `mmmf.lists` learns in order to rank items. A model only carries it."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model(ABC):
-    """A fitted model. A subclass adds its parameters as fields, which file/schema.py lists."""
+    """A fitted model. A subclass adds its parameters as fields, listed in model_file/schema.py."""
 
     users: Ids
     items: Ids
     scale: Scale
     ratings: Ratings | None  # what it was fitted on, over the same ids
-    recommender: ImplicitFactors | None = None
+    recommender: Recommender | None = None
     # Once `ratings` are left out, how many each user had.
     left_out: Annotated[np.ndarray | None, Axes("users", np.int64)] = None
     drift: Drift | None = None

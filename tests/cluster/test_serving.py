@@ -34,7 +34,7 @@ def test_predictions_keep_their_order(address, models, frame, write_parts, tmp_p
 
 @pytest.mark.parametrize("model", ["here", "bare", "there"])
 def test_everyones_lists(address, models, folder, tmp_path, monkeypatch, model):
-    monkeypatch.setattr("mmmf.cluster.batch._TASK_ROWS", 300)
+    monkeypatch.setattr("mmmf.estimators.batch._TASK_ROWS", 300)
     here, there = tmp_path / "here.parquet", tmp_path / "there.parquet"
     ratings = () if model == "here" else ("--ratings", folder)
     run("recommend", models / "here", "--all", "-n", 5, "-o", here)

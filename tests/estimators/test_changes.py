@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 import mmmf
 from mmmf.data import Ids
+from mmmf.estimators import state
 from mmmf.model import explain
 from mmmf.synthetic import generate
 
@@ -35,11 +36,12 @@ def test_folded_in_users_are_predicted_nearly_as_well_as_fitted_ones(estimator, 
     pd.testing.assert_frame_equal(folded.item_factors_, model.item_factors_)
 
 
-def test_a_newcomer_gets_the_list_of_the_user_whom_they_copy(fitted):
+def test_a_newcomer_gets_the_list_of_the_user_whom_they_copy(fitted, monkeypatch):
     folded = fitted.fold_in(ratings_of(5, "twin"))
-    alone = folded.recommend("twin")
+    with monkeypatch.context() as patch:
+        patch.setattr(state, "join", None)  # one user's list must not copy the whole model
+        alone = folded.recommend("twin")
     assert len(set(alone.item) & set(fitted.recommend(5).item)) >= 8
-    assert "_model" not in vars(folded)  # nothing the size of the model was copied
 
     among_all = folded.recommend().query("user == 'twin'")
     assert_array_equal(among_all.item, alone.item)

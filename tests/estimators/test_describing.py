@@ -12,6 +12,7 @@ from command_line import refusal, run, table
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mmmf
+from mmmf.estimators.state import with_model
 
 NAMES = ["MMMF", "BayesianMMMF"]
 _random = np.random.default_rng(0)
@@ -148,7 +149,7 @@ def test_tables_that_do_not_fit_are_refused_and_change_nothing():
 
     sides = before.sides[0], replace(before.sides[1], encoding=None)
     with pytest.raises(mmmf.InputError, match="from a release that kept no way"):
-        model._keep(before.with_sides(*sides), []).update(item_features=ITEMS)
+        with_model(model, before.with_sides(*sides)).update(item_features=ITEMS)
 
 
 def test_the_commands_take_side_tables(tmp_path):

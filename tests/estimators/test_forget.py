@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from serving import make, train
 
 import mmmf
+from mmmf.estimators.state import state_of
 
 USER, ITEM = "user-0005", "item-0007"
 RATINGS = train.to_frame().assign(
@@ -58,7 +59,7 @@ def model(request):
 
 def traces(model):
     """The bytes of what the model holds on the two ids."""
-    inner = model._model
+    inner = state_of(model).to_keep(1)
     row, column = inner.users.locate([USER])[0], inner.items.locate([ITEM])[0]
     user_side, item_side = inner.sides
     arrays = [

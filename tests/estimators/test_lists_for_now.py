@@ -76,9 +76,11 @@ def test_a_saved_model_gives_the_same_lists(tmp_path, left_out):
     assert_frame_equal(loaded.recommend(**request), dated().recommend(**request), rtol=1e-3)
 
 
-def test_forgetting_leaves_the_other_lists_as_they_were():
-    before = dated().recommend([200, 201], n=5)
-    after = copy(dated()).forget(users=[3], items=[before.item[0]]).recommend(200, n=4)
+def test_forgetting_without_the_ratings_leaves_the_other_lists_as_they_were(tmp_path):
+    dated().save(tmp_path / "model", ratings=False)
+    model = mmmf.load(tmp_path / "model")
+    before = model.recommend(200, n=5, include_rated=True)
+    after = model.forget(users=[3], items=[before.item[0]]).recommend(200, n=4, include_rated=True)
     assert list(after.item) == list(before.item[1:5])
 
 

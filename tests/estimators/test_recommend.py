@@ -10,8 +10,10 @@ from serving import fit, make, pairs_of, test, train
 
 import mmmf
 from mmmf.data import Scale
+from mmmf.data.scale import high_code
 from mmmf.estimators import recommending
-from mmmf.model import recommendation, top_n
+from mmmf.estimators.state import state_of
+from mmmf.lists import top_n
 from mmmf.synthetic import generate
 
 RATED = set(pairs_of(train).itertuples(index=False, name=None))
@@ -47,7 +49,10 @@ def test_a_long_list_holds_every_unrated_item_and_starts_with_the_short_one(fitt
 def test_the_score_is_the_pick_times_the_root_of_the_chance_of_a_high_rating():
     model = fit("MMMF")
     lists = model.recommend(n=5, high=5)
-    implicit, cells = model._model.recommender, model._located(lists[["user", "item"]])[1]
+    implicit, cells = (
+        state_of(model).host.learned.recommender,
+        model._located(lists[["user", "item"]])[1],
+    )
     pick = (implicit.user_factors[cells.rows] * implicit.item_factors[cells.columns]).sum(axis=1)
     pick += implicit.item_offsets[cells.columns]
     assert_allclose(lists.score, pick.clip(1e-6) * lists.p_high**0.5, rtol=2e-3, atol=1e-6)
@@ -114,7 +119,7 @@ def test_who_picks_what_waits_until_a_list_needs_it(estimator):
     model = estimator.fit(train)
     model.fold_in(test).score(test)
     model.recommend(5, by="rating")
-    assert model._model.recommender is None
+    assert state_of(model).host.learned.recommender is None
 
 
 @pytest.mark.parametrize(
@@ -136,5 +141,5 @@ def test_options_that_mean_nothing_are_refused(fitted, options, cause):
 )
 def test_a_high_rating_is_in_the_top_quarter_of_the_scale(levels, high):
     scale = Scale.of(levels)
-    assert scale.labels[recommendation.high_code(scale)] == high
-    assert recommendation.high_code(scale, f"{high}.0") == recommendation.high_code(scale)
+    assert scale.labels[high_code(scale)] == high
+    assert high_code(scale, f"{high}.0") == high_code(scale)

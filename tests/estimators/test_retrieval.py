@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from serving import fit, make
 
 import mmmf
-from mmmf.model.top_n import ItemIndex
+from mmmf.lists.top_n import ItemIndex
 
 OWN = {5: list(range(0, 60)), 3: list(range(50, 110)), 8: [3, 5, 5]}
 PAIRS = [(user, item) for user, items in OWN.items() for item in items]

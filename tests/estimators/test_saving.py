@@ -24,7 +24,7 @@ from serving import fit, make, test, train
 
 import mmmf
 from mmmf.data import Ids
-from mmmf.model.file.schema import RECORDS
+from mmmf.model_file.schema import RECORDS
 from mmmf.synthetic import generate
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import mmmf
-from mmmf.model.file.schema import VERSION
+from mmmf.model_file.schema import VERSION
 
 MODELS, PICKLES = Path(__file__).parent / "models", Path(__file__).parent / "pickles"
 # Users up to 40 and items up to 60 are known. The others are not.

@@ -15,7 +15,7 @@ import pytest
 from promises.pinning import MODELS, PICKLES, answers, questionnaire
 
 import mmmf
-from mmmf.model.file.schema import RECORDS, VERSION
+from mmmf.model_file.schema import RECORDS, VERSION
 
 BARE = sorted(MODELS.glob("*-bare.mmmf"))  # each is its namesake, saved without the ratings
 FILES = sorted({*MODELS.glob("*.mmmf")} - {*BARE})

@@ -19,6 +19,7 @@ from mmmf.cluster.sharded import Sharded, spans
 from mmmf.cluster.shards import Shard
 from mmmf.cluster.workers import Cluster, alone, repeat_warnings, worker_threads
 from mmmf.data import Ratings
+from mmmf.estimators.state import model_of, with_model
 from mmmf.io import Interpretation, Pairs, open_pairs
 from mmmf.places import Address
 
@@ -66,7 +67,7 @@ def recommendations(
     cluster: Cluster, estimator: Any, ratings: Sharded | None, options: dict
 ) -> Iterator[pd.DataFrame]:
     """Everyone's lists. `ratings` stands in for training ratings that the model does not carry."""
-    shared, n_users = cluster.share(estimator), len(estimator._model.users)
+    shared, n_users = cluster.share(estimator), len(model_of(estimator).users)
     shards = ratings.user_shards if ratings else [None] * len(cluster)
     bounds = (
         ratings.user_bounds if ratings else np.linspace(0, n_users, len(cluster) + 1, dtype=int)
@@ -88,11 +89,11 @@ def recommendations(
 
 def _host(estimator: Any, shard: Shard | None = None) -> Any:
     """A worker's own estimator, which carries just that worker's users' ratings."""
-    host, model = copy(estimator).set_params(n_jobs=worker_threads()), estimator._model
-    if shard is not None:
-        ratings = Ratings(model.users, model.items, model.scale, *shard.entries)
-        host._keep(replace(model, ratings=ratings), [])
-    return host
+    host, model = copy(estimator).set_params(n_jobs=worker_threads()), model_of(estimator)
+    if shard is None:
+        return host
+    ratings = Ratings(model.users, model.items, model.scale, *shard.entries)
+    return with_model(host, replace(model, ratings=ratings))
 
 
 def _survey(read: _Read) -> tuple[dict[str, str], Interpretation, list[str]]:
@@ -108,4 +109,4 @@ def _predict(host: Any, read: _Read, types: dict, options: dict) -> pd.DataFrame
 
 
 def _recommend(host: Any, users: slice, options: dict) -> pd.DataFrame:
-    return host.recommend(host._model.users.index[users], **options)
+    return host.recommend(model_of(host).users.index[users], **options)

@@ -4,49 +4,26 @@ The highest predicted ratings make a poor list, being mostly obscure items. So b
 score is (how likely the user is to pick it) × √(the chance that they rate it highly).
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mmmf.compute.kernels import FEW
-from mmmf.data import Scale
 from mmmf.data.csr import Sparsity
 from mmmf.data.pairs import Cells
-from mmmf.errors import InputError
+from mmmf.lists.orders import ORDERS, of_users
+from mmmf.lists.top_n import Entries, Index, Lists, Route, products, ranked, search
 from mmmf.losses.odds import logit
 from mmmf.model.fitted import Model
-from mmmf.model.top_n import Entries, Index, ItemIndex, Lists, Route, products, ranked, search
 
-ORDERS = "next", "picks", "rating"
 _LONGEST_LOG_ODDS = 30
 _MANY_USERS = 64
 
 # What the users at some rows have rated, as positions among those rows and columns.
 Rated = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-
-
-def default_order(model: Model) -> str:
-    """Lists are for now where the ratings have times."""
-    learned = model.recommender is not None and model.recommender.next_items is not None
-    dated = model.ratings is not None and model.ratings.times is not None
-    return "next" if (learned or dated) and not model.timeless else "picks"
-
-
-def high_code(scale: Scale, high: Any = None) -> int:
-    """The lowest level that counts as high: `high`, or the first in the scale's top quarter."""
-    if high is None:
-        return math.ceil(0.75 * (len(scale) - 1))
-    code = int(scale.locate(pd.Index([high], dtype=object))[0])
-    if code < 1:
-        raise InputError(
-            f"A high rating (`high=`) starts at one of {', '.join(scale.names[1:])}, not at {high}."
-        )
-    return code
 
 
 class Filter(NamedTuple):
@@ -89,7 +66,7 @@ class Ranker:
     def _lists(self, who: np.ndarray) -> Lists:
         rows, n = self.rows[who], min(self.n, len(self.model.items))
         index: Index
-        index, P = retrieval(self.model, self.host, self.by, rows)
+        index, P = ORDERS[self.by].search(self.model, self.host, rows)
         weights = None if self.by == "rating" else _RootChance.of(self.model, rows, self.high)
         barred, pairs = self._barred(who), self.candidates.entries(who)
         if self.by == "rating" and (pairs is not None or not self.model.rises_with_score):
@@ -133,23 +110,10 @@ class Ranker:
         return closed
 
 
-def retrieval(model: Model, host: Model, by: str, rows: np.ndarray) -> tuple[ItemIndex, np.ndarray]:
-    """The items' index and these users' vectors. By "next", the users are all known or all new."""
-    if by == "rating":
-        return host.factors.index, _of_users(model.factors.user_factors, rows)
-    assert model.recommender is not None and host.recommender is not None
-    if by == "picks":
-        return host.recommender.index, _of_users(model.recommender.user_factors, rows)
-    if len(rows) and rows[0] < 0:
-        return host.recommender.next_indexes[1], np.empty((len(rows), 0), np.float32)
-    assert model.recommender.next_items is not None
-    return host.recommender.next_indexes[0], model.recommender.next_items.tastes[rows]
-
-
 def user_vectors(model: Model, host: Model, by: str, rows: np.ndarray) -> np.ndarray:
     """Their inner products with `item_vectors` are the affinities, but for the floors."""
     is_new = (rows < 0) & (by == "next")
-    P = retrieval(model, host, by, rows[~is_new])[1]
+    P = ORDERS[by].search(model, host, rows[~is_new])[1]
     vectors = np.zeros((len(rows), P.shape[1] + 1 + (by == "next")), np.float32)
     vectors[~is_new, : P.shape[1] + 1] = np.pad(P, [(0, 0), (0, 1)], constant_values=1)
     vectors[is_new, -1] = 1
@@ -158,7 +122,7 @@ def user_vectors(model: Model, host: Model, by: str, rows: np.ndarray) -> np.nda
 
 def item_vectors(host: Model, by: str) -> np.ndarray:
     """The factors, the offset and, by "next", the offset for new users."""
-    index, for_new = (retrieval(host, host, by, np.array([row]))[0] for row in (0, -1))
+    index, for_new = (ORDERS[by].search(host, host, np.array([row]))[0] for row in (0, -1))
     scaled = index.factors if index.scales is None else index.factors * index.scales[:, None]
     return np.column_stack([scaled, index.offsets, *[for_new.offsets] * (by == "next")])
 
@@ -179,14 +143,14 @@ class _RootChance(NamedTuple):
     @classmethod
     def of(cls, model: Model, rows: np.ndarray, high: int) -> "_RootChance":
         factors = model.factors
-        threshold = _of_users(factors.thresholds[:, high - 1], rows)
+        threshold = of_users(factors.thresholds[:, high - 1], rows)
         scores = np.concatenate([threshold - 1, threshold + 1])
         chances = model.probabilities_at(np.concatenate([rows, rows]), scores)[:, high:].sum(axis=1)
         below, above = logit(chances.clip(1e-6, 1 - 1e-6)).astype(np.float32).reshape(2, -1)
         slopes = (above - below) / 2
-        offsets = _of_users(factors.user_offsets, rows)
+        offsets = of_users(factors.user_offsets, rows)
         intercepts = (above + below) / 2 + slopes * (offsets - threshold)
-        U = _of_users(factors.user_factors, rows)
+        U = of_users(factors.user_factors, rows)
         return cls(U, factors.item_factors, factors.item_offsets, slopes, intercepts)
 
     def __call__(self, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -220,11 +184,3 @@ class _ExpectedRatings(Index):
     def route(self, columns: np.ndarray) -> Route:
         unbounded = np.full(len(columns), np.inf, np.float32)
         return Route.of(columns, len(self), np.zeros_like(unbounded), unbounded)
-
-
-def _of_users(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """A new user gets the average of the others."""
-    taken = array[rows]
-    if np.count_nonzero(rows < 0):
-        taken[rows < 0] = array.mean(axis=0)
-    return taken

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mmmf.model.arrays import padded
-from mmmf.model.file.archive import Arrays
+from mmmf.model_file.archive import Arrays
 
 _TAGS = {
     "Beliefs": "Marginals",

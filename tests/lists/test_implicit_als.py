@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 from serving import train
 
 from mmmf.data.csr import group
-from mmmf.solvers import implicit_als
-from mmmf.solvers.implicit_als import ALPHA, fit_implicit, fold_in_implicit
+from mmmf.lists import implicit_als
+from mmmf.lists.implicit_als import ALPHA, fit_implicit, fold_in_implicit
 
 PICKED = np.zeros(train.shape)
 PICKED[train.rows, train.columns] = 1

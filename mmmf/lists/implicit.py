@@ -6,9 +6,10 @@ from typing import Annotated
 
 import numpy as np
 
+from mmmf.lists.next_items import NextItems
+from mmmf.lists.top_n import ItemIndex
 from mmmf.model.axes import Axes
-from mmmf.model.next_items import NextItems
-from mmmf.model.top_n import ItemIndex
+from mmmf.model.fitted import Model, Recommender
 
 WIDTH = 64
 # Estimated picks can be zero or negative. At this floor, the rating alone orders such items.
@@ -16,7 +17,7 @@ _LEAST_PICK = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class ImplicitFactors:
+class ImplicitFactors(Recommender):
     """A one-class factorization: p·q + the item's offset grows with the chance of a pick."""
 
     user_factors: Annotated[np.ndarray, Axes("users implicit")]
@@ -62,3 +63,9 @@ class ImplicitFactors:
     def check_values(self) -> None:
         if not self.regularization > 0:
             raise ValueError("a regularization is not positive")
+
+
+def implicit_of(model: Model) -> ImplicitFactors:
+    """Return the recommender of a model that has learned one."""
+    assert isinstance(model.recommender, ImplicitFactors)
+    return model.recommender

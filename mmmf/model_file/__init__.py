@@ -10,12 +10,12 @@ from mmmf.errors import InputError
 from mmmf.io.atomic import atomic
 from mmmf.io.formats.files import download
 from mmmf.model.arrays import padded
-from mmmf.model.file import version_1
-from mmmf.model.file.archive import Arrays, read_archive, write_archive
-from mmmf.model.file.schema import FORMAT, VERSION
-from mmmf.model.file.values import decode, encode
 from mmmf.model.fitted import Model
 from mmmf.model.signature import starts_as_model
+from mmmf.model_file import version_1
+from mmmf.model_file.archive import Arrays, read_archive, write_archive
+from mmmf.model_file.schema import FORMAT, VERSION
+from mmmf.model_file.values import decode, encode
 from mmmf.places import Address, locate
 
 

@@ -10,10 +10,12 @@ from mmmf.data import Ids, Ratings
 from mmmf.data.cells import shown
 from mmmf.errors import InputError, warn_about
 from mmmf.io.features import read_features, read_one_row
+from mmmf.lists.implicit import implicit_of
+from mmmf.lists.sources import LocalSource
+from mmmf.lists.unrated_items import with_unrated_items
 from mmmf.model.axes import select
 from mmmf.model.fitted import Model
 from mmmf.model.side_features import SideFeatures
-from mmmf.solvers.unrated_items import with_unrated_items
 
 _ROLES = "user", "item"
 
@@ -61,9 +63,10 @@ def described(model: Model, user_features: Any, item_features: Any) -> Model:
         new_users[grown.user_counts[new_users] == 0],
         new_items[~np.isin(new_items, rated_items, kind="table")],
     )
-    return replace(
-        grown, recommender=model.recommender and with_unrated_items(model.recommender, grown)
-    )
+    if model.recommender is None:
+        return grown
+    extended = with_unrated_items(implicit_of(model), grown, LocalSource(grown))
+    return replace(grown, recommender=extended)
 
 
 def for_folding(

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from serving import train
 
-from mmmf.model.next_items import COUNT_HALF_LIVES, HISTORY_HALF_LIVES
-from mmmf.solvers import next_fit
-from mmmf.solvers.implicit_als import fit_implicit
+from mmmf.lists import next_fit
+from mmmf.lists.implicit_als import fit_implicit
+from mmmf.lists.next_items import COUNT_HALF_LIVES, HISTORY_HALF_LIVES
 
 TIMES = np.sort(np.random.default_rng(0).integers(300, size=len(train))).astype(float)
 DATED = replace(train.take(np.random.default_rng(1).permutation(len(train))), times=TIMES)

@@ -18,8 +18,8 @@ import pandas as pd
 from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.ratings import COLUMNS
 from mmmf.errors import MMMFWarning
-from mmmf.model.file.archive import Arrays
-from mmmf.model.file.schema import RECORDS, Record
+from mmmf.model_file.archive import Arrays
+from mmmf.model_file.schema import RECORDS, Record
 
 # Types that turn up as ids, by their tag: the type, how to write it and how to read it.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {

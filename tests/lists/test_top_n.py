@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from mmmf.model import top_n
-from mmmf.model.top_n import Entries, ItemIndex, search
+from mmmf.lists import top_n
+from mmmf.lists.top_n import Entries, ItemIndex, search
 
 N_ITEMS = 6000
 

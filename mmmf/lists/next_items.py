@@ -3,7 +3,7 @@
     affinity = the item's popularity × (1 + max(0, taste · the item's direction))
 
 A direction is the item's implicit factors, at nearly unit length. A taste is the sum of the factors
-of what the user has rated, the latest counting most. solvers/next_fit.py learns the weights.
+of what the user has rated, the latest counting most. lists/next_fit.py learns the weights.
 """
 
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from typing import Annotated
 
 import numpy as np
 
+from mmmf.lists.top_n import lengths_of
 from mmmf.model.axes import Axes
-from mmmf.model.top_n import lengths_of
 
 # Of an item's count, as shares of all the ratings; and of a user's history, in items.
 COUNT_HALF_LIVES = np.array([1 / 400, 1 / 100, 1 / 25, 1 / 6, 1e6])

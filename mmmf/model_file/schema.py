@@ -7,13 +7,13 @@ a new value in `fields`. Any other change to a released version needs a new one,
 from dataclasses import dataclass, field
 
 from mmmf.data.scale import MixedScale
+from mmmf.lists.implicit import ImplicitFactors
+from mmmf.lists.next_items import NextItems, NextWeights
 from mmmf.losses.ordistic import Ordistic
 from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
 from mmmf.model.corrections import Drift, Selection, Tilt
 from mmmf.model.frame_axes import FrameAxes
-from mmmf.model.implicit import ImplicitFactors
-from mmmf.model.next_items import NextItems, NextWeights
 from mmmf.model.point import Link, PointModel, PriorMean, Regularization
 from mmmf.model.posterior import Marginals, Posterior
 from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
@@ -27,7 +27,7 @@ from mmmf.model.table_encoding import (
 from mmmf.model.temporal_bias import TemporalBias
 
 FORMAT = "mmmf model"
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)

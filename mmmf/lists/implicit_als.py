@@ -20,7 +20,7 @@ from mmmf.compute.simd import CACHED, Vector, coming, full, load, prefetch, stor
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
 from mmmf.data.csr import CSR, group
-from mmmf.model.implicit import WIDTH, ImplicitFactors
+from mmmf.lists.implicit import WIDTH, ImplicitFactors
 
 # These three were chosen together on validation parts of five data sets: see docs/lists.md.
 ALPHA = 3.0

@@ -11,12 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from mmmf.data.scale import high_code
+from mmmf.lists.implicit import ImplicitFactors
+from mmmf.lists.next_items import to_directions
+from mmmf.lists.ranker import Filter, Ranker, Rated
+from mmmf.lists.sources import Source
+from mmmf.lists.top_n import lengths_of
 from mmmf.model.arrays import padded
 from mmmf.model.fitted import Model
-from mmmf.model.implicit import ImplicitFactors
-from mmmf.model.next_items import to_directions
-from mmmf.model.recommendation import Filter, Ranker, Rated, high_code
-from mmmf.model.top_n import lengths_of
 
 _SHARPNESS = 8
 _MOST_NEIGHBOURS, _BLOCK = 20_000, 128
@@ -26,16 +28,12 @@ _USERS, _TOP = 400, 10
 
 
 def with_unrated_items(
-    recommender: ImplicitFactors, model: Model, rated: Rated | None = None
+    recommender: ImplicitFactors, model: Model, source: Source
 ) -> ImplicitFactors:
-    """The recommender over all the model's users and items, some of which may be new to it.
-
-    `rated` stands in for ratings that the model does not carry.
-    """
+    """Extend the recommender to all the model's users and items, some of which may be new to it."""
     if model.timeless or not any(len(side.described) for side in model.sides):
         return recommender
-    if model.ratings is not None:
-        rated = model.by_user.entries
+    rated = source.rated if source.is_available else None
     plain = _averaged(recommender, model)
     assert plain.guessed is not None
     model = replace(model, recommender=plain)

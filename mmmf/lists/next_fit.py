@@ -22,16 +22,16 @@ from mmmf.compute.kernels import kernel
 from mmmf.compute.simd import full, load, store
 from mmmf.data import Ratings
 from mmmf.data.csr import Sparsity, grouping
-from mmmf.model.implicit import WIDTH, ImplicitFactors
-from mmmf.model.next_items import (
+from mmmf.data.scale import high_code
+from mmmf.lists.implicit import WIDTH, ImplicitFactors
+from mmmf.lists.implicit_als import fit_implicit
+from mmmf.lists.next_items import (
     COUNT_HALF_LIVES,
     HISTORY_HALF_LIVES,
     NextItems,
     NextWeights,
     to_directions,
 )
-from mmmf.model.recommendation import high_code
-from mmmf.solvers.implicit_als import fit_implicit
 
 # The constants below were chosen by replaying the part of three data sets that precedes their test.
 _REPLAYED, _WINDOWS = 0.2, 20
@@ -43,8 +43,6 @@ _ITEMS, _USERS = 300, 200
 _MOST_RATINGS = 2_000_000
 # The loss is −chance^0.3, not −log(chance): what no list would have held counts for little.
 _FOCUS = 0.3
-# An update learns the weights again once the ratings have grown by this factor.
-_OUTGROWN = 1.2
 
 # The weights, in order: the mixture's logits; β; w; γ; the logs of the history's weights. They are
 # drawn toward these values, which are all that there is to go by where the times tell nothing.
@@ -71,20 +69,15 @@ class _Window(NamedTuple):
     lifts: np.ndarray  # half-lives × users × items: taste · direction
 
 
-def fit_next(
-    ratings: Ratings, implicit: ImplicitFactors, n_jobs: int | None, earlier: NextWeights | None
-) -> NextItems:
-    """`earlier` was learned from the ratings before an update."""
+def fit_next(ratings: Ratings, implicit: ImplicitFactors, n_jobs: int | None) -> NextItems:
+    """Learn the weights by replay, and apply them to the moment after the last rating."""
     assert ratings.times is not None
     times = np.nan_to_num(ratings.times, nan=-np.inf)
     order = np.argsort(times, kind="stable")
     in_order, times = ratings.take(order), times[order]
-    weights = earlier
-    if weights is None or len(ratings) > _OUTGROWN * weights.n_ratings:
-        draws = np.random.default_rng(0).permutation(len(ratings.users)) / len(ratings.users)
-        kept = (draws < _MOST_RATINGS / len(ratings))[in_order.rows]
-        weights = _learn(in_order.take(kept), times[kept], n_jobs)
-        weights = replace(weights, n_ratings=len(ratings))
+    draws = np.random.default_rng(0).permutation(len(ratings.users)) / len(ratings.users)
+    kept = (draws < _MOST_RATINGS / len(ratings))[in_order.rows]
+    weights = replace(_learn(in_order.take(kept), times[kept], n_jobs), n_ratings=len(ratings))
     [features] = _features(in_order, times, [len(ratings)])
     known, new = (_item_logits(w, features)[0] for w in (weights.known, weights.new))
     known, new = (np.exp(np.maximum(z - z.max(), -50), dtype=np.float32) for z in (known, new))

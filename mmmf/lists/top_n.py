@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mmmf.compute.kernels import FEW
-from mmmf.model.quantized import STRIDE, QuantizedItems
+from mmmf.lists.quantized import STRIDE, QuantizedItems
 
 # A block of users × items scores stays in the cache. Its items are a multiple of `STRIDE`.
 _BLOCK_CELLS = 1 << 18
