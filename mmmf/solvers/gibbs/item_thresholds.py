@@ -41,6 +41,21 @@ class ItemGapBlock(NamedTuple):
     normals: np.ndarray  # for the pivots
     pivot_precision: float
 
+    @classmethod
+    def of(
+        cls,
+        state: tuple[np.ndarray, np.ndarray, np.ndarray],
+        counts: np.ndarray,
+        rates: np.ndarray,
+        priors: Priors,
+        random: np.random.Generator,
+    ) -> "ItemGapBlock":
+        """`state` is the gaps, centres and styles, and `counts` the ratings in each gap."""
+        shapes = priors.item_gap_shape + counts
+        gammas = random.standard_gamma(shapes) * (random.random(shapes.shape) < FRESH_SHARE)
+        bars, normals = -random.exponential(size=shapes.shape), random.standard_normal(len(shapes))
+        return cls(*state, shapes, rates, gammas, bars, normals, priors.pivot_deviation**-2)
+
 
 @formula
 def set_item_bounds(
@@ -189,17 +204,8 @@ class ItemThresholdState:
     def block(
         self, rows: slice, rates: np.ndarray, priors: Priors, random: np.random.Generator
     ) -> ItemGapBlock:
-        items, shapes = self.items, priors.item_gap_shape + self.level_counts[rows, 1:-1]
-        gammas = random.standard_gamma(shapes) * (random.random(shapes.shape) < FRESH_SHARE)
-        numbers = (
-            gammas,
-            -random.exponential(size=shapes.shape),
-            random.standard_normal(len(shapes)),
-            priors.pivot_deviation**-2,
-        )
-        return ItemGapBlock(
-            items.gaps[rows], items.centres[rows], items.styles[rows], shapes, rates[rows], *numbers
-        )
+        state = self.items.gaps[rows], self.items.centres[rows], self.items.styles[rows]
+        return ItemGapBlock.of(state, self.level_counts[rows, 1:-1], rates[rows], priors, random)
 
     def state(self) -> tuple[np.ndarray, ...]:
         """What varies from sweep to sweep."""

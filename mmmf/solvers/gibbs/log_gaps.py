@@ -88,13 +88,18 @@ class LogGaps:
         centre = np.ones(n_users) @ log_gaps / weight
         scatter = log_gaps.T @ log_gaps - weight * np.outer(centre, centre)
         scatter += np.dot(priors.gap_scatter, np.eye(n_gaps))
-        # Bartlett's factor of a Wishart matrix.
-        freedom = n_users + n_gaps + priors.gap_freedom - np.arange(n_gaps)
-        factor = np.tril(random.standard_normal(scatter.shape), -1)
-        factor += np.diag(np.sqrt(random.chisquare(freedom)))
-        root = np.linalg.cholesky(scatter) @ np.linalg.inv(factor).T
+        root = inverse_wishart_root(scatter, n_users + n_gaps + priors.gap_freedom, random)
         self.covariance = root @ root.T
         self.mean = centre + root @ random.standard_normal(n_gaps) / np.sqrt(weight)
+
+
+def inverse_wishart_root(
+    scatter: np.ndarray, freedom: float, random: np.random.Generator
+) -> np.ndarray:
+    """Return R such that R Rᵀ is an inverse-Wishart draw, by Bartlett's decomposition."""
+    factor = np.tril(random.standard_normal(scatter.shape), -1)
+    factor += np.diag(np.sqrt(random.chisquare(freedom - np.arange(len(scatter)))))
+    return np.linalg.cholesky(scatter) @ np.linalg.inv(factor).T
 
 
 @formula
