@@ -72,13 +72,18 @@ class Address(str):
         ):
             details = getattr(stream, "details", {}) if self.in_bucket else {}
             # Google unpacks such an object as it sends it, and ignores ranges. gcsfs's stream would
-            # stop at the packed size.
-            is_unpacked = details.get("contentEncoding") == "gzip"
-            yield BytesIO(system.cat_file(path)) if is_unpacked else stream
+            # stop at the packed size. s3fs's stream checks a version's ETag, which some servers
+            # compare with that of the latest version.
+            is_whole = details.get("contentEncoding") == "gzip" or self._names_version
+            yield BytesIO(system.cat_file(path)) if is_whole else stream
 
     @property
     def _scheme(self) -> str:
         return self.partition("://")[0].lower()
+
+    @property
+    def _names_version(self) -> bool:
+        return self.in_bucket and bool(_VERSION.search(self.url))
 
     @contextmanager
     def _reading(self) -> Iterator[tuple[Any, str]]:
@@ -105,7 +110,7 @@ class Address(str):
 
         if self.in_bucket:
             # Unless it is told that the path names a version, s3fs gives the latest.
-            versions = {"version_aware": True} if _VERSION.search(rest) else {}
+            versions = {"version_aware": True} if self._names_version else {}
             protocol = _BUCKETS[self._scheme]
             return fsspec.filesystem(protocol, use_listings_cache=False, **versions), rest
         from aiohttp import ClientTimeout

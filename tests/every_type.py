@@ -18,7 +18,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS
 ROWS = 12
 TEXTS = ["", "a", "007", "Größe 日本", 'say "a", b', "two\nlines", " led", "NA", "x" * 300]
 SPSS_EPOCH, STATA_EPOCH = datetime(1582, 10, 14), datetime(1960, 1, 1)
-SPSS_NUMBERS = "F8.2 F16.0 COMMA9.2 DOT9.2 DOLLAR9.2 PCT7.1 E10.3 N8 Z8.2 CCA8.2 WKDAY9 MONTH9"
+SPSS_NUMBERS = "F8.2 F16.0 COMMA9.2 DOT9.2 DOLLAR9.2 PCT7.1 E10.3 N8 Z8.2 CCA8.2"
 SPSS_DATES = "DATE11 ADATE10 EDATE10 JDATE7 SDATE10 QYR8 MOYR8 WKYR10 DATETIME23.2 YMDHMS19"
 SPSS_DURATIONS = "TIME11.2 DTIME12 MTIME8"
 
@@ -51,6 +51,7 @@ def spss(path, rng):
     seconds = [*whole(rng, 10**10, 14 * 10**9), 13_900_000_000.25]
     for forms, values, meaning in [
         (SPSS_NUMBERS, floats(rng), float),
+        ("WKDAY9 MONTH9", [1, 7], float),
         (SPSS_DATES, seconds, lambda s: SPSS_EPOCH + timedelta(seconds=s)),
         (SPSS_DURATIONS, [-30, 90_000, 864_000, 0.5, 0], lambda s: timedelta(seconds=s)),
     ]:
@@ -104,7 +105,7 @@ def stata(path, rng):
 
 
 def workbook(path, rng):
-    """Dates are listed by their formats' numbers, and are read back with openpyxl's help."""
+    """A column for each of Excel's built-in display formats, named by that format's number."""
     columns, meant = {name: (own, "General") for name, own in questions(rng).items()}, {}
     moments = [datetime(2024, 2, 29, 1, 2, 3, 4000), datetime(1900, 3, 1), datetime(9999, 12, 31)]
     for number, form in [*BUILTIN_FORMATS.items(), (99, "0.0 \\k\\g")]:

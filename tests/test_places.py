@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import pickle
 import ssl
 import subprocess
@@ -61,6 +62,11 @@ class Handler(BaseHTTPRequestHandler):
     """Serves the table to those with the password or the signature. It knows no HEAD or ranges."""
 
     def do_GET(self):
+        if self.path == "/moved.csv":
+            self.send_response(302)
+            self.send_header("Location", f"/r.csv?{SIGNATURE}")
+            self.end_headers()
+            return
         password = "Basic " + b64encode(b"ann:hunter2").decode()
         is_allowed = self.path.endswith(SIGNATURE) or self.headers["Authorization"] == password
         self.send_response(200 if is_allowed else 403)
@@ -73,8 +79,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(context=None):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+def serving(context=None, handler=Handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.handle_error = lambda *_: None  # a client may hang up early
         if context:
             server.socket = context.wrap_socket(server.socket, server_side=True)
@@ -204,6 +210,48 @@ def test_the_web_gets_credentials_and_messages_do_not(form, host):
     assert "403" in said[0]
     assert "read_sql" in said[2]
     assert "hunter2" not in "".join(said)
+
+
+def test_a_redirect_keeps_its_signature(host):
+    assert same(f"http://{host}/moved.csv")
+
+
+@pytest.mark.parametrize("name", ["versions.csv", "versions.parquet"])
+def test_the_version_that_is_named_is_read(name, bucket):
+    bucket.mkdir(folder := name.replace(".", "-"))
+    bucket.make_bucket_versioned(folder)
+    versions = []
+    for part in (FRAME, FRAME[:100]):
+        body = part.to_parquet() if "parquet" in name else part.to_csv(index=False).encode()
+        versions.append(bucket.call_s3("put_object", Bucket=folder, Key=name, Body=body))
+    address = f"s3://{folder}/{name}"
+    assert same(f"{address}?versionId={versions[0]['VersionId']}")
+    assert len(read_ratings(address)) == 100
+    assert "Cannot read" in failure(f"{address}?versionId=0123")
+
+
+class Transcoding(Handler):
+    """Answers as Google documents for `Content-Encoding: gzip`: whole, whatever range is asked."""
+
+    def do_GET(self):
+        facts = {"name": "r.csv", "bucket": "films", "contentEncoding": "gzip", "generation": "1"}
+        facts |= {"kind": "storage#object", "size": str(len(gzip.compress(CSV)))}
+        body = CSV if "alt=media" in self.path else json.dumps(facts).encode()
+        self.send_response(200)
+        self.send_header("Content-Length", len(body))
+        self.send_header("Content-Type", "application/json" if body != CSV else "text/csv")
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def test_an_object_that_google_unpacks_is_read_whole(monkeypatch):
+    core = pytest.importorskip("gcsfs.core")
+    with serving(handler=Transcoding) as host:
+        google = core.GCSFileSystem(
+            project="test", token="anon", endpoint_url=f"http://{host}", skip_instance_cache=True
+        )
+        monkeypatch.setattr(fsspec, "filesystem", lambda *_, **__: google)
+        assert same("gs://films/r.csv")
 
 
 def test_https_checks_the_certificate(tmp_path, monkeypatch):

@@ -127,6 +127,8 @@ def spelling(one: Any) -> str:
     if isinstance(one, np.datetime64 | np.timedelta64):
         one = pd.Timestamp(one) if isinstance(one, np.datetime64) else pd.Timedelta(one)
     text = _text_of(one) if isinstance(one, bytes) else str(one)
+    if "E" in text and isinstance(one, Decimal):  # a database's 0 may print as 0E-9
+        text = f"{one:f}"
     if not text.isascii():  # an accent may be part of its letter, or follow it
         return normalize("NFC", text).replace("\xa0", " ")
     if ("." in text or "+" in text) and _FLOATED.fullmatch(text) and Decimal(text) % 1 == 0:

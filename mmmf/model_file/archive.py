@@ -7,6 +7,7 @@ import os
 import struct
 import zipfile
 import zlib
+from contextlib import suppress
 from io import BytesIO
 from typing import IO, Any
 
@@ -54,7 +55,8 @@ def read_archive(file: IO[bytes]) -> tuple[dict[str, Any], Arrays]:
 def _bytes_of(file: IO[bytes], size: int) -> np.ndarray:
     # Windows could not save over a file that is mapped.
     if size >= _SMALLEST_MAPPED and os.name == "posix" and not isinstance(file, BytesIO):
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+        with suppress(OSError):  # some file systems cannot map files
+            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
     contents = aligned_zeros((size,), np.uint8)
     file.seek(0)
     file.readinto(contents)  # type: ignore[attr-defined]

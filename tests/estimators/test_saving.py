@@ -339,3 +339,16 @@ def test_a_large_file_is_mapped_checked_and_safely_saved_over(path):
 
     fit("MMMF").save(path)
     assert_array_equal(served.predict_proba(ratings), model.predict_proba(ratings))
+
+
+def test_a_file_that_cannot_be_mapped_is_read(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(19, "No such device")
+
+    from mmmf.model_file import archive
+
+    with (path := tmp_path / "arrays").open("wb") as file:
+        archive.write_archive(file, {}, {"large": np.arange(1 << 20)})
+    monkeypatch.setattr(archive.mmap, "mmap", refuse)
+    with path.open("rb") as file:
+        assert archive.read_archive(file)[1]["large"][-1] == (1 << 20) - 1

@@ -192,8 +192,9 @@ def test_a_column_of_any_type_is_filled_with_its_own_cells(suffix, tmp_path):
 def pspp(syntax, folder):
     """Run PSPP, which must have no complaint, and return what it prints."""
     run = ["pspp", "--no-statrc", "-O", "format=csv"]
-    done = subprocess.run(run, input=syntax, cwd=folder, capture_output=True, text=True, check=True)
-    assert not re.search("warning|error", done.stdout + done.stderr), done.stdout + done.stderr
+    done = subprocess.run(run, input=syntax, cwd=folder, capture_output=True, text=True)
+    said = done.stdout + done.stderr
+    assert not (done.returncode or re.search("warning|error", said)), said
     return done.stdout
 
 
@@ -216,7 +217,7 @@ def test_pspp_sees_the_same_file_but_for_the_gaps(name, tmp_path):
     )
     assert fill(tmp_path / "weighted.sav", tmp_path / name) == []
     show = "DISPLAY DICTIONARY.\nDISPLAY DOCUMENTS.\nSHOW WEIGHT.\nLIST.\n"
-    after = pspp(f"GET FILE='{name}'.\n{show}", tmp_path)
+    after = pspp(f"GET FILE='{name}'.\nEXECUTE.\n{show}", tmp_path)
     assert after == pspp(f"GET FILE='weighted.sav'.\nRECODE Q1 Q2 (SYSMIS=3).\n{show}", tmp_path)
     assert re.search(r"WEIGHT.*wt", after)
 

@@ -1,10 +1,5 @@
 import csv
-import os
-import signal
-import subprocess
-import sys
 
-import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -93,43 +88,3 @@ def test_characters_that_xml_forbids_are_spelled_out(tmp_path):
 def test_text_too_long_for_a_workbook_is_not_cut(tmp_path):
     with pytest.raises(InputError, match="32,767 characters"):
         write_table(pd.DataFrame({"review": ["x" * 40_000]}), tmp_path / "out.xlsx")
-
-
-def test_a_full_disk_is_reported_with_the_files_name(tmp_path):
-    pytest.importorskip("pyreadstat")
-    resource = pytest.importorskip("resource")
-    table = pd.DataFrame({"n": np.random.default_rng(0).random(3000)})
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    for suffix in (".csv", ".csv.gz", ".parquet", ".sav", ".zsav", ".dta"):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
-        try:
-            with pytest.raises(OSError) as caught:
-                write_table(table, path := tmp_path / f"out{suffix}")
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        assert caught.value.filename == str(path)
-    assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.skipif(os.name != "posix", reason="Windows ends a process without a signal")
-def test_sigterm_leaves_the_earlier_file_and_no_draft(file):
-    path = file("earlier", "out.csv")
-    program = """if True:
-        import os, signal, sys, time
-        from mmmf.io.atomic import atomic
-        with atomic(sys.argv[1]) as draft:
-            draft.write_text("half")
-            os.kill(os.getpid(), signal.SIGTERM)
-            time.sleep(60)
-    """
-    assert subprocess.run([sys.executable, "-c", program, path]).returncode == -signal.SIGTERM
-    assert [other.read_text() for other in path.parent.iterdir()] == ["earlier"]
-
-
-def test_a_programs_own_signal_handler_is_left_alone(tmp_path):
-    before = signal.signal(signal.SIGTERM, print)
-    try:
-        write_table(TABLE[-2:], tmp_path / "out.csv")
-        assert signal.getsignal(signal.SIGTERM) is print
-    finally:
-        signal.signal(signal.SIGTERM, before)

@@ -141,7 +141,7 @@ def open_file(source: Any) -> File:
             file = File(name, _suffix(name), data.encode() if encoding else data, encoding)
         elif isinstance(place, Address):
             # Of Parquet in a bucket, only the columns that are needed are fetched.
-            is_lazy = place.in_bucket and _suffix(name) == ".parquet"
+            is_lazy = place.in_bucket and _suffix(place.url) == ".parquet"
             file = File(name, _suffix(name), place if is_lazy else download(place))
         elif name == "-":
             file = File("standard input", "", sys.stdin.buffer.read())

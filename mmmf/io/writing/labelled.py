@@ -192,6 +192,9 @@ def _stata_numbers(column: pd.Series, variable: Variable) -> tuple[pd.Series, li
     if letters:
         cells = cells.astype(object)
         cells[is_tag] = letters
+        # pyreadstat would take a column of objects for text if its first 100 held no number.
+        kinds = sorted(cells.dropna().unique(), key=lambda cell: isinstance(cell, str))
+        cells = cells.astype(pd.CategoricalDtype(pd.Index(kinds, dtype=object)))
     return cells, letters
 
 

@@ -11,6 +11,7 @@ import pytest
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import read_ratings, write_table
 from mmmf.io.formats import files, open_sheet
+from mmmf.io.formats.codebook import Codebook, Variable
 from mmmf.io.keywords import Options
 
 pyreadstat = pytest.importorskip("pyreadstat")
@@ -145,3 +146,85 @@ def test_statas_own_types_come_back(version, suffix, tmp_path):
     assert after.codebook["answer"].value_labels == {0: "No", 1: "Yes"}
     for old, new in zip(before.columns, after.columns, strict=True):
         assert old.dropna().tolist() == new.dropna().tolist()
+
+
+def test_a_blank_after_a_tag_among_integers_is_blank(tmp_path):
+    frame = pd.DataFrame({"q1": [1, "a", *[None] * 200, 2], "q2": 1})
+    pyreadstat.write_dta(frame, path := tmp_path / "in.dta", missing_user_values={"q1": ["a"]})
+    assert open_sheet(path, Options()).whole(0).dropna().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("last", [2, 2.5, ".b"])
+def test_a_column_may_start_with_many_tags_and_blanks(last, stata, tmp_path):
+    cells = [".a", None] * 100 + [last]
+    table = pd.DataFrame({"q1": pd.Series(cells, dtype=object)})
+    table.attrs["codebook"] = open_sheet(stata, Options()).codebook
+    write_table(table, path := tmp_path / "out.dta")
+    written = pd.read_stata(path, convert_missing=True, convert_categoricals=False).q1
+    assert list(map(str, written[-3:])) == [".a", ".", str(last)]
+
+
+@pytest.mark.parametrize(
+    ("form", "number"), [("%tdnn/dd/CCYY", 23_377), ("%-tcCCYY", 23_377 * 86_400_000)]
+)
+def test_a_date_in_any_display_format_is_a_time(form, number, tmp_path):
+    frame = pd.DataFrame({"user": [1, 2], "item": 1, "rating": [1, 2], "date": float(number)})
+    pyreadstat.write_dta(frame, path := tmp_path / "in.dta", variable_format={"date": form})
+    assert set(read_ratings(path).times) == {pd.Timestamp("2024-01-02").timestamp()}
+
+
+def test_a_missing_code_among_dates_is_no_date(tmp_path):
+    pyreadstat.write_sav(
+        pd.DataFrame({"born": [86_400.0 * 150_000, -99, None], "n": 1}),
+        path := tmp_path / "in.sav",
+        variable_format={"born": "DATE11"},
+        missing_ranges={"born": [-99]},
+    )
+    text = copy(path, tmp_path / "out.csv", said := []).read_text()
+    assert text == "born,n\n1993-06-21,1\n-99,1\n,1\n"
+    assert "missing codes" in said[0]
+    stata = open_sheet(copy(path, tmp_path / "out.dta"), Options())
+    assert stata.as_written(0).tolist()[:2] == [datetime.date(1993, 6, 21), ".a"]
+    assert stata.codebook["born"].value_labels == {".a": "-99"}
+
+
+def test_stata_gets_format_118_and_each_variable_its_own_labels(tmp_path):
+    names = ["v11", *(f"w{n}" for n in range(9)), "v1", "é" * 32, "x" * 32, "_n", "str12"]
+    sheet = open_sheet(pd.DataFrame({name: [1] for name in names}), Options())
+    table, codebook = sheet.rebuild(sheet.columns), Codebook()
+    codebook.update({name: Variable(None, {1: name}, []) for name in names})
+    table.attrs["codebook"] = codebook
+    with pytest.warns(MMMFWarning, match="Renamed for Stata.*_n to v_n; str12 to vstr12"):
+        write_table(table, path := tmp_path / "out.dta")
+    assert path.read_bytes().startswith(b"<stata_dta><header><release>118<")
+    frame = pd.read_stata(path)
+    assert (list(frame)[:-2], frame.iloc[0].tolist()) == (names[:-2], names)
+
+
+def test_text_in_an_older_encoding_outgrows_its_room_and_is_kept_or_named(tmp_path):
+    pyreadstat.write_sav(
+        pd.DataFrame({"town": ["K~ln"], "q": 1}),
+        path := tmp_path / "in.sav",
+        note="~" * 80,
+        variable_value_labels={"q": {1: "~" * 100}},
+    )
+    path.write_bytes(path.read_bytes().replace(b"~", b"\xf6"))
+    target = copy(path, tmp_path / "out.sav", said := [], encoding="latin-1")
+    frame, meta = pyreadstat.read_sav(target)
+    assert (frame.town[0], "".join(meta.notes)) == ("Köln", "ö" * 80)
+    assert said == ["Columns with labels or missing codes that SPSS cuts or drops (1): q"]
+
+
+@pytest.mark.parametrize("suffix", [".sav", ".dta"])
+def test_a_cell_that_would_change_is_refused(suffix, tmp_path):
+    with pytest.raises(InputError, match="cannot hold the cells of 'note'"):
+        write_table(pd.DataFrame({"note": ["cut\0here"]}), tmp_path / f"out{suffix}")
+
+
+def test_a_folder_of_labelled_files_keeps_its_codes(spss, tmp_path):
+    (folder := tmp_path / "waves").mkdir()
+    for name in ("1.sav", "2.sav"):
+        (folder / name).write_bytes(spss.read_bytes())
+    frame, _ = pyreadstat.read_sav(copy(folder, tmp_path / "out.sav"), user_missing=True)
+    assert frame.q1.tolist() == [1, 97, 99, 3] * 2
+    assert frame.born.tolist() == PEOPLE.born.tolist() * 2
