@@ -48,18 +48,24 @@ def formula(function: Function) -> Function:
     return function
 
 
-def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = False) -> Any:
+def kernel(
+    function: Callable[..., Any] | None = None, *, allocates: bool = False, compact: bool = False
+) -> Any:
     """Compile `function` on first use, and keep the machine code on disk where that is possible.
 
     Unless it `allocates`, a kernel is handed its scratch arrays and counts no references. The
     counts are atomic, and threads that share an array would queue for them.
+
+    The loops of a `compact` kernel are left as they are written. That suits a kernel which works
+    on vectors already, or whose loops are short: it compiles sooner, and runs no slower.
     """
-    return partial(Kernel, allocates=allocates) if function is None else Kernel(function, allocates)
+    make = partial(Kernel, allocates=allocates, compact=compact)
+    return make if function is None else make(function)
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
-        self._function, self._allocates = function, allocates
+    def __init__(self, function: Callable[..., Any], allocates: bool, compact: bool) -> None:
+        self._function, self._options = function, (allocates, compact)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled(*arguments)
@@ -74,7 +80,7 @@ class Kernel:
             if "compiled" not in vars(self):  # another thread may have come first
                 # numba notices edits to the kernel's own file only; the name covers its formulas.
                 _name_by_contents(self._function)
-                self.compiled = jit(self._function, self._allocates)
+                self.compiled = jit(self._function, *self._options)
         return self.compiled
 
 

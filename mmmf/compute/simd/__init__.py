@@ -41,6 +41,11 @@ def load_like(array: np.ndarray, index: Any, like: Vector) -> Vector:
     return load(array, index, like.shape[-1])
 
 
+def take(matrix: np.ndarray, rows: np.ndarray, column: int) -> Vector:
+    """One column of a matrix at the first `LANES` of `rows`. Kernels do not check the bounds."""
+    return matrix[rows[:LANES], column]
+
+
 def store(array: np.ndarray, index: Any, vector: Vector) -> None:
     """Write the vector to consecutive elements from `array[index]` on."""
     array[index, : vector.shape[-1]] = vector

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 
 from mmmf.compute.alignment import CACHE_LINE
-from mmmf.compute.simd import load, load_like, prefetch, store
+from mmmf.compute.simd import LANES, load, load_like, prefetch, store, take
 from mmmf.compute.simd.vectors import INT, VectorType, compile_as
 
 
@@ -32,6 +32,21 @@ def _load(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> i
     return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
 
 
+def _take(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    matrix, rows = (
+        context.make_array(kind)(context, builder, value)
+        for kind, value in zip(signature.args[:2], values, strict=False)
+    )
+    column = context.cast(builder, values[2], signature.args[2], types.intp)
+    top, width = builder.gep(matrix.data, [column]), builder.extract_value(matrix.shape, 1)
+    result = context.get_value_type(signature.return_type)(None)
+    for lane in map(INT, range(LANES)):
+        row = builder.zext(builder.load(builder.gep(rows.data, [lane])), width.type)
+        number = builder.load(builder.gep(top, [builder.mul(row, width)]))
+        result = builder.insert_element(result, number, lane)
+    return result
+
+
 def _store(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
     address = _address(context, builder, signature, values)
     builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
@@ -53,3 +68,4 @@ compile_as(
 )
 compile_as(load_like, lambda array, _, like: VectorType(array.dtype, like.width), _load)
 compile_as(store, lambda array, _, x: types.void if array.dtype == x.dtype else None, _store)
+compile_as(take, lambda matrix, rows, column: VectorType(matrix.dtype, LANES), _take)
