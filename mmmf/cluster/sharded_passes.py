@@ -14,8 +14,7 @@ from mmmf.data import Ratings
 from mmmf.data.csr import CSR
 from mmmf.losses import Loss
 from mmmf.solvers.cg import passes
-from mmmf.solvers.cg.parameters import Embedding, Half, Measures
-from mmmf.solvers.cg.row_kernels import Effort
+from mmmf.solvers.cg.parameters import Effort, Embedding, Half, Measures
 
 
 @dataclass(frozen=True)

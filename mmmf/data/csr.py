@@ -17,6 +17,7 @@ from mmmf.compute.threads import Pool
 _BLOCK_UNIT = 2500
 # A row costs about as much as this many ratings, before any of its own.
 _ROW_OVERHEAD = 16
+_WINDOW = 1024
 # NumPy sorts this many entries in less time than a kernel takes to load.
 _FEW = 1 << 14
 # Vectors are summed in registers, this many columns at a time; their width is a multiple of it.
@@ -63,6 +64,21 @@ class Sparsity:
         left = np.linspace(1, 0, 1 + max(1, math.isqrt(work[-1] // _BLOCK_UNIT))) ** 2
         cuts = np.searchsorted(work, (1 - left) * work[-1])
         return list(pairwise(np.unique(cuts).tolist()))
+
+    @cached_property
+    def blocks_by_length(self) -> list[np.ndarray]:
+        """The rows of each block, arranged so that short rows of equal length come together.
+
+        A row moves only within a window, so that a walk in this order stays in the cache.
+        """
+        if len(self) == 1:
+            return [np.zeros(1, np.uint32)]
+        windows = np.arange(len(self), dtype=np.uint32) // _WINDOW
+        keys = (64 * windows + np.minimum(self.counts, 63)).astype(np.uint16)
+        return [
+            (start + np.argsort(keys[start:stop], kind="stable")).astype(np.uint32)
+            for start, stop in self.blocks
+        ]
 
     def entries(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """These rows' entries, as positions in `rows` and others. Row -1 has none."""

@@ -13,11 +13,10 @@ import numpy as np
 
 from mmmf.losses.order import put_rows_in_order
 from mmmf.solvers.cg.objective import Objective
-from mmmf.solvers.cg.parameters import Half, Measures, Parameters
-from mmmf.solvers.cg.row_kernels import Effort
+from mmmf.solvers.cg.parameters import Effort, Half, Measures, Parameters
 
 _CAREFUL = Effort(newton_steps=1, cg_steps=2)
-_QUICK = _CAREFUL._replace(relaxation=1.3, trust=0.04)
+_QUICK = _CAREFUL._replace(relaxation=1.5, trust=0.04, few=16)
 _MEASURE_ONLY = Effort(newton_steps=0, cg_steps=0, sample=1)
 _SAMPLE_A_FACTOR = 2
 _SLIGHT_GAIN = 3e-5

@@ -10,10 +10,9 @@ from mmmf.data.csr import group
 from mmmf.model.point import PointModel, PriorMean
 from mmmf.solvers.cg.factorize import finish
 from mmmf.solvers.cg.fit_state import Fit, Settings
-from mmmf.solvers.cg.parameters import Embedding, Half, Pull
+from mmmf.solvers.cg.parameters import Effort, Embedding, Half, Pull
 from mmmf.solvers.cg.passes import LocalPasses, improve
 from mmmf.solvers.cg.regularizer import count_weights, prior_from
-from mmmf.solvers.cg.row_kernels import Effort
 
 _TO_CONVERGENCE = Effort(newton_steps=30, cg_steps=6, tolerance=1e-7)
 

@@ -16,8 +16,9 @@ _PULL_RATINGS = 6.0
 _COUNT_POWER = 0.3
 # Passes of subspace iteration, by item and by user. They cost a sweep, and save three.
 _POWER_STEPS = 7
-# Between passes, factors are scaled to this share of the targets' variance.
-_START_SIZE = 0.1
+# Between passes, factors are scaled to this share of the targets' variance. With this many ratings
+# a row the share is halved, because factors that short rows suggest are mostly noise.
+_START_SIZE, _HALVED_AT = 0.1, 15
 
 
 def start_cuts(loss: Loss, passes: Passes) -> tuple[np.ndarray, np.ndarray]:
@@ -58,6 +59,8 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
     shares, terms = _at_zero(objective.loss, objective.passes)
     curvature = float(terms.curvatures.sum())
     targets = (-terms.slopes / shares / curvature).astype(np.float32)
+    per_row = objective.passes.level_counts.sum() / sum(objective.passes.ratings.shape)
+    size = float(_START_SIZE * per_row / (per_row + _HALVED_AT) * (shares @ targets**2))
     users, items, _ = objective.halves(x)
     random = np.random.default_rng(seed)
     x.users.factors[:, :rank] = random.random((len(x.users.offsets), rank), np.float32) - 0.5
@@ -67,8 +70,10 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
         # They are scaled up too: on sparse ratings they would otherwise fade to nothing.
         counts = objective.passes.rows(not half.by_user).counts
         factors, spread = half.other.factors[:, :rank], np.zeros_like(half.spread)
+        if step < 2 < rank:  # a constant factor lets the rows' offsets outgrow their prior
+            factors[:, step] = np.sqrt(np.trace(second_moments(factors, counts))) / 2
         variances, axes = np.linalg.eigh(second_moments(factors, counts))
-        scale = _START_SIZE * float(shares @ targets**2) / max(float(variances.sum()), 1e-30)
+        scale = size / max(float(variances.sum()), 1e-30)
         factors[:] = factors @ (axes * scale**0.5)
         spread[:rank] = np.maximum(variances, 0) * scale
         prior = half.prior._replace(

@@ -1,116 +1,185 @@
-"""One row's Newton step: in its factors, its offset and, for a user, their cuts.
+"""The Newton step of each row in a batch: in its factors, its offset and, for a user, their cuts.
 
 The offset and the thresholds are far stiffer than the factors, and all of them move the scores
 alike. So they are eliminated exactly, and CG is left with a well-conditioned system.
 """
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from mmmf.compute.alignment import aligned_zeros
 from mmmf.compute.kernels import formula
-from mmmf.compute.simd import Vector, full, load_like, total
+from mmmf.compute.simd import LANES, Vector, full, load, load_like, maximum, store, total
+from mmmf.losses.loss import Limits
 from mmmf.losses.order import put_in_order
-from mmmf.solvers.cg.parameters import Half, Measures
-from mmmf.solvers.cg.row_formulas import Scratch, scatter
+from mmmf.solvers.cg.batches import Batch, CSRArrays, has_own_cuts, span
+from mmmf.solvers.cg.parameters import Effort, Half, Measures
+from mmmf.solvers.cg.row_formulas import scatter
 
-_START, _STEP, _CURVATURE = range(3)  # the rows of `Scratch.cut_step`
-
-
-@formula
-def prior_terms(half: Half, row: int, factors: Vector, offset: Any) -> tuple[float, Vector, float]:
-    """What a row's prior and a user's pull cost, and the slopes in the factors and the offset."""
-    prior, apart, offset_apart = half.prior, factors, offset
-    for feature in range(prior.design.shape[1]):
-        apart -= prior.design[row, feature] * load_like(prior.factor_weights, feature, factors)
-        offset_apart -= prior.design[row, feature] * prior.offset_weights[feature]
-    slopes, offset_slope = prior.precisions[row] * apart, prior.offset_precision * offset_apart
-    cost = total(slopes * apart) + offset_slope * offset_apart
-    for cut in range(n_own_cuts(half)):
-        away = half.cuts[row, cut] - half.pull.shared[cut]
-        cost += half.pull.strength * away * away
-    return 0.5 * cost, slopes, offset_slope
+START, STEP, _CURVATURE = range(3)
+# What the steps in the cuts and in the factors tell each other: the rows of `Steps.notes`.
+_RELIEF, _SLACK, _CUT_DECREMENT, _SHIFT, _DISORDER = range(5)
+_ONE = np.float32(1)
 
 
-@formula
-def n_own_cuts(half: Half) -> int:
-    return half.cuts.shape[1] if half.by_user and half.pull.personal else 0
+class Steps(NamedTuple):
+    """The steps that the rows of a batch are taking. Each array has an axis of lanes."""
 
+    factors: np.ndarray  # (start, step) × lanes × width
+    offsets: np.ndarray  # (start, step) × lanes
+    cuts: np.ndarray  # (start, step, curvature) × cuts × lanes
+    notes: np.ndarray
+    sizes: np.ndarray  # the share of its step that each row is trying
+    decrements: np.ndarray  # twice the gain that the whole step is expected to bring
+    values: np.ndarray  # the row's objective at the start of the step
+    are_trusted: np.ndarray
 
-@formula
-def aim_cuts(half: Half, row: int, measures: Measures, cut_step: np.ndarray) -> float:
-    """Note a user's diagonal Newton step that keeps their cuts in order. Gives its decrement."""
-    pull, decrement = half.pull, 0.0
-    for cut in range(len(pull.shared)):
-        old = half.cuts[row, cut]
-        slope = measures.cut_terms[row, 0, cut] + pull.strength * (old - pull.shared[cut])
-        curvature = measures.cut_terms[row, 1, cut] + pull.strength + pull.floor
-        cut_step[_START, cut], cut_step[_STEP, cut] = old, old - slope / curvature
-        cut_step[_CURVATURE, cut] = curvature
-    put_in_order(cut_step[_STEP], cut_step[_CURVATURE], pull.limits)
-    for cut in range(len(pull.shared)):
-        cut_step[_STEP, cut] -= cut_step[_START, cut]
-        decrement += cut_step[_CURVATURE, cut] * cut_step[_STEP, cut] * cut_step[_STEP, cut]
-    return decrement
+    @classmethod
+    def zeros(cls, width: int, n_cuts: int) -> Self:
+        """Return room for the steps of any batch."""
+        shapes = (2, LANES, width), (2, LANES), (3, n_cuts, LANES), (5, LANES), (LANES,), (LANES,)
+        return cls._make([*map(aligned_zeros, shapes), np.zeros(LANES), np.zeros(LANES, bool)])
 
 
 @formula
-def move_cuts(half: Half, row: int, cut_step: np.ndarray, size: float) -> None:
-    for cut in range(half.cuts.shape[1]):
-        half.cuts[row, cut] = cut_step[_START, cut] + size * cut_step[_STEP, cut]
-    put_in_order(half.cuts[row], cut_step[_CURVATURE], half.pull.limits)
+def measure_priors(half: Half, batch: Batch, lanes: np.ndarray, like: Vector) -> None:
+    """Set the batch's costs, gradients and slopes to those of the rows' priors and the pull."""
+    prior, pulled = half.prior, full(load(batch.costs, 0, LANES), 0)
+    for cut in range(len(batch.cuts) if has_own_cuts(half) else 0):
+        away = load(batch.cuts, cut, LANES) - half.pull.shared[cut]
+        pulled += half.pull.strength * away * away
+    store(batch.costs, 0, 0.5 * pulled)
+    for lane in lanes:
+        row = batch.rows[lane]
+        apart, offset_apart = load_like(half.own.factors, row, like), half.own.offsets[row]
+        for feature in range(prior.design.shape[1]):
+            apart -= prior.design[row, feature] * load_like(prior.factor_weights, feature, like)
+            offset_apart -= prior.design[row, feature] * prior.offset_weights[feature]
+        gradient = prior.precisions[row] * apart
+        slope = np.float32(prior.offset_precision) * offset_apart
+        store(batch.gradients, lane, gradient)
+        batch.slopes[lane] = slope
+        batch.costs[lane] += np.float32(0.5) * (total(gradient * apart) + slope * offset_apart)
 
 
 @formula
-def newton_step(
-    half: Half,
-    row: int,
-    scratch: Scratch,
-    n_sampled: int,
-    measures: Measures,
-    gradient: Vector,
-    offset_slope: float,
-    coupling: Vector,
-    cg_steps: int,
-) -> tuple[Vector, float, float]:
-    """The steps in the factors and the offset, and the decrement: twice the gain to be expected.
+def _order_lanes(cuts: np.ndarray, lanes: np.ndarray, steps: Steps, limits: Limits) -> None:
+    """Put the cuts (cuts × lanes) in order in those of the `lanes` that need it. Few lanes do."""
+    last = full(load(steps.notes, _DISORDER, LANES), -limits.bound)
+    disorder = full(last, 0)
+    for cut in range(limits.ordered):
+        this = load(cuts, cut, LANES)
+        disorder, last = maximum(disorder, maximum(last - this, this - limits.bound)), this
+    store(steps.notes, _DISORDER, disorder)
+    for lane in lanes:
+        if steps.notes[_DISORDER, lane] > 0:
+            put_in_order(cuts[:, lane], steps.cuts[_CURVATURE, :, lane], limits)
 
-    The step in the cuts is left in the scratch.
+
+@formula
+def aim_cuts(half: Half, batch: Batch, lanes: np.ndarray, steps: Steps) -> None:
+    """Find each user's diagonal Newton step that keeps their cuts in order.
+
+    Thresholds also follow a shift of all the user's scores. That lowers the slope in such a shift
+    by the relief, and its curvature by the slack.
     """
-    factors, prior, cut_step = half.other.factors, half.prior, scratch.cut_step
-    curvature = measures.curvatures[row]
-    centre = coupling * (1 / (curvature + 1e-30))  # of the others' factors, weighted by curvature
+    pull, n_cuts = half.pull, len(batch.cuts) if has_own_cuts(half) else 0
+    for cut in range(n_cuts):
+        old = load(batch.cuts, cut, LANES)
+        slope = load(batch.cut_sums, (0, cut), LANES) + pull.strength * (old - pull.shared[cut])
+        curvature = load(batch.cut_sums, (1, cut), LANES) + (pull.strength + pull.floor)
+        store(steps.cuts, (START, cut), old)
+        store(steps.cuts, (STEP, cut), old - slope / curvature)
+        store(steps.cuts, (_CURVATURE, cut), curvature)
+    if n_cuts:
+        _order_lanes(steps.cuts[STEP], lanes, steps, pull.limits)
+    relief = slack = decrement = full(load(steps.sizes, 0, LANES), 0)
+    for cut in range(n_cuts):
+        step = load(steps.cuts, (STEP, cut), LANES) - load(batch.cuts, cut, LANES)
+        curvature = load(steps.cuts, (_CURVATURE, cut), LANES)
+        store(steps.cuts, (STEP, cut), step)
+        decrement += curvature * step * step
+        if pull.are_thresholds:
+            share = load(batch.cut_sums, (1, cut), LANES)
+            relief, slack = relief + share * step, slack + share * share / curvature
+    store(steps.notes, _RELIEF, relief)
+    store(steps.notes, _SLACK, slack)
+    store(steps.notes, _CUT_DECREMENT, decrement)
 
-    # Thresholds follow a shift of all the row's scores, which changes its slope and curvature.
-    decrement = aim_cuts(half, row, measures, cut_step) if n_own_cuts(half) else 0.0
-    n_following = n_own_cuts(half) if half.pull.are_thresholds else 0
-    relief, stiffness = 0.0, 1.0 * curvature
-    for cut in range(n_following):
-        share = measures.cut_terms[row, 1, cut]
-        relief += share * cut_step[_STEP, cut]
-        stiffness -= share * share / cut_step[_CURVATURE, cut]
-    stiffness, offset_slope = max(stiffness, 0.0), offset_slope - relief
-    give = 1 / (stiffness + prior.offset_precision) if prior.offset_precision else 0.0
-    left = stiffness * (1 - give * stiffness)  # of the curvature, once the offset has followed too
-    descent = (relief + give * stiffness * offset_slope) * centre - gradient
+
+@formula
+def follow_shifts(half: Half, batch: Batch, steps: Steps) -> None:
+    """Add to the steps in the thresholds their share of the shift in each user's scores."""
+    shift = load(steps.notes, _SHIFT, LANES)
+    for cut in range(len(batch.cuts) if has_own_cuts(half) and half.pull.are_thresholds else 0):
+        share = load(batch.cut_sums, (1, cut), LANES) / load(steps.cuts, (_CURVATURE, cut), LANES)
+        store(steps.cuts, (STEP, cut), load(steps.cuts, (STEP, cut), LANES) + shift * share)
+
+
+@formula
+def aim_row(
+    half: Half, rows: CSRArrays, batch: Batch, lane: Any, steps: Steps, measures: Measures,
+    effort: Effort, like: Vector,
+) -> float:  # fmt: skip
+    """Find one row's step in its factors and its offset, and return its priors' part in the
+    decrement."""
+    row, prior = batch.rows[lane], half.prior
+    first, count = span(rows, row)
+    others, curvatures = rows.others[first : first + count], batch.curvatures[lane:]
+    skip = 1 + (count - 1) // effort.sample if count > effort.sample else 1
+    sample = effort.turn % skip if skip > 1 else 0, skip
+    curvature, relief = measures.curvatures[row], steps.notes[_RELIEF, lane]
+    # The mean of the other side's factors, weighted by curvature.
+    centre = load_like(batch.couplings, lane, like) * (_ONE / (curvature + np.float32(1e-30)))
+
+    stiffness = max(curvature - steps.notes[_SLACK, lane], np.float32(0))
+    offset_slope, offset_precision = batch.slopes[lane] - relief, np.float32(prior.offset_precision)
+    give = _ONE / (stiffness + offset_precision) if offset_precision else np.float32(0)
+    left = stiffness * (_ONE - give * stiffness)  # of the curvature, once the offset has followed
+    descent = (relief + give * stiffness * offset_slope) * centre
+    descent -= load_like(batch.gradients, lane, like)
 
     precision = prior.precisions[row]
-    preconditioner = 1 / (curvature * load_like(half.spread, 0, gradient) + precision)
-    residual, step, direction, previous = descent, full(gradient, 0), full(gradient, 0), 1.0
-    for _ in range(cg_steps):
+    preconditioner = 1 / (curvature * load_like(half.spread, 0, like) + precision)
+    residual, step, direction, previous = descent, full(like, 0), full(like, 0), _ONE
+    for _ in range(effort.cg_steps if count > effort.few else 1):
         remaining = total(residual * residual * preconditioner)
         if remaining < 1e-9 * half.pull.floor:
             break
         direction = residual * preconditioner + remaining / previous * direction
-        image = curvature * scatter(factors, scratch, n_sampled, centre, direction)
-        image += precision * direction + left * total(centre * direction) * centre
+        image = scatter(half.other.factors, others, curvatures, sample, centre, direction)
+        image = curvature * image + precision * direction
+        image += left * total(centre * direction) * centre
         size = remaining / total(direction * image)
         step += size * direction
         residual -= size * image
         previous = remaining
 
-    offset_step = -give * (offset_slope + stiffness * total(centre * step))
-    shift = offset_step + total(centre * step)
-    for cut in range(n_following):
-        cut_step[_STEP, cut] += shift * measures.cut_terms[row, 1, cut] / cut_step[_CURVATURE, cut]
-    return step, offset_step, decrement + give * offset_slope * offset_slope + total(descent * step)
+    at_centre = total(centre * step)
+    offset_step = -give * (offset_slope + stiffness * at_centre)
+    store(steps.factors, (START, lane), load_like(half.own.factors, row, like))
+    store(steps.factors, (STEP, lane), step)
+    steps.offsets[START, lane], steps.offsets[STEP, lane] = half.own.offsets[row], offset_step
+    steps.notes[_SHIFT, lane] = offset_step + at_centre
+    decrement = give * offset_slope * offset_slope + total(descent * step)
+    steps.decrements[lane] = steps.notes[_CUT_DECREMENT, lane] + decrement
+    return precision * total(step * step) + offset_precision * offset_step * offset_step
+
+
+@formula
+def move(half: Half, batch: Batch, lanes: np.ndarray, steps: Steps, like: Vector) -> None:
+    """Move each row from the start of its step by the share in `steps.sizes`."""
+    n_cuts, sizes = len(batch.cuts) if has_own_cuts(half) else 0, load(steps.sizes, 0, LANES)
+    for cut in range(n_cuts):
+        start, step = load(steps.cuts, (START, cut), LANES), load(steps.cuts, (STEP, cut), LANES)
+        store(batch.cuts, cut, start + sizes * step)
+    if n_cuts:
+        _order_lanes(batch.cuts, lanes, steps, half.pull.limits)
+    for lane in lanes:
+        row, size = batch.rows[lane], steps.sizes[lane]
+        factors = size * load_like(steps.factors, (STEP, lane), like)
+        store(half.own.factors, row, load_like(steps.factors, (START, lane), like) + factors)
+        half.own.offsets[row] = steps.offsets[START, lane] + size * steps.offsets[STEP, lane]
+        for cut in range(n_cuts):
+            half.cuts[row, cut] = batch.cuts[cut, lane]

@@ -61,6 +61,21 @@ class Half(NamedTuple):
     spread: np.ndarray  # the mean square of each of the other side's factors: the preconditioner
 
 
+class Effort(NamedTuple):
+    """How far `improve` takes each row. While the other side is still moving, little is best."""
+
+    newton_steps: int
+    cg_steps: int
+    tolerance: float = 0.0  # stop at a step that gains less than this share of the row's objective
+    sample: int = 2**31  # the most entries from which a row's Hessian is estimated
+    relaxation: float = 1.0  # a step's length, in Newton steps
+    # A step that moves the scores by a smaller mean square than this is not checked, and is the
+    # last. The row's loss is then the quadratic model's, and its other measures are from before.
+    trust: float = 0.0
+    few: int = 0  # a row with no more entries than this takes only one CG step
+    turn: int = 0  # which sample: one that stayed the same would let its errors grow
+
+
 class Measures(NamedTuple):
     """What a pass finds for each row, summed over its entries."""
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from threading import get_ident
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -15,10 +15,12 @@ from mmmf.data.coding import BLOCK, tally
 from mmmf.data.csr import CSR, Incidence, group
 from mmmf.data.ratings import pair_keys
 from mmmf.losses import Loss
+from mmmf.solvers.cg.batches import Batch, CSRArrays
 from mmmf.solvers.cg.hold_out import is_held_out
-from mmmf.solvers.cg.parameters import Embedding, Half, Measures
-from mmmf.solvers.cg.row_formulas import CSRArrays, Scratch
-from mmmf.solvers.cg.row_kernels import Effort, make_differentiate, make_improve, make_power_step
+from mmmf.solvers.cg.newton import Steps
+from mmmf.solvers.cg.parameters import Effort, Embedding, Half, Measures
+from mmmf.solvers.cg.row_formulas import Chunk
+from mmmf.solvers.cg.row_kernels import make_differentiate, make_improve, make_power_step
 
 
 class Axes(Protocol):
@@ -144,21 +146,29 @@ def power_step(targets: np.ndarray, half: Half, rows: CSR, pool: Pool) -> None:
 
 
 def improve(loss: Loss, half: Half, rows: CSR, pool: Pool, effort: Effort) -> Measures:
-    sample = min(effort.sample, rows.counts.max(initial=1))
-    return _run(make_improve(loss.terms, len(half.spread)), half, rows, pool, sample, effort)
+    width, n_cuts = len(half.spread), half.cuts.shape[1]
+    kernel = make_improve(loss.terms, width)
+    return _run(kernel, half, rows, pool, lambda: (Steps.zeros(width, n_cuts), effort))
 
 
 def differentiate(loss: Loss, half: Half, rows: CSR, pool: Pool, gradient: Embedding) -> Measures:
-    return _run(make_differentiate(loss.terms, len(half.spread)), half, rows, pool, 1, gradient)
+    kernel = make_differentiate(loss.terms, len(half.spread))
+    return _run(kernel, half, rows, pool, lambda: (gradient,))
 
 
 def _run(
-    kernel: Callable[..., None], half: Half, rows: CSR, pool: Pool, sample: int, last: Any
+    kernel: Callable[..., None], half: Half, rows: CSR, pool: Pool, rest: Callable[[], tuple]
 ) -> Measures:
-    n_cuts, arrays = half.cuts.shape[1], _arrays(rows)
+    """Call `kernel` on each block of rows. Each thread has its own room, and its own `rest()`."""
+    n_cuts, arrays, longest = half.cuts.shape[1], _arrays(rows), rows.counts.max(initial=0)
     measures = Measures.empty(len(rows), n_cuts)
-    scratch = defaultdict[int, Scratch](lambda: Scratch.zeros(n_cuts, sample))
-    pool.map(lambda at: kernel(half, arrays, at, scratch[get_ident()], measures, last), rows.blocks)
+
+    def new_room() -> tuple:
+        batch = Batch.zeros(len(half.spread), n_cuts, longest)
+        return batch, Chunk.zeros(n_cuts), measures, *rest()
+
+    room = defaultdict[int, tuple](new_room)
+    pool.map(lambda block: kernel(half, arrays, block, *room[get_ident()]), rows.blocks_by_length)
     return measures
 
 

@@ -1,7 +1,7 @@
-"""Formulas that walk over one row's entries. The kernels in `row_kernels` are made of these.
+"""Formulas that walk over the entries of a batch of rows. The kernels are made of these.
 
-A row is a user or an item, and its entries are its ratings. They are taken a chunk at a time, so
-the other side's factors come from memory once, however long the row is.
+The entries are taken a chunk at a time, so the other side's factors come from memory once, however
+long a row is.
 """
 
 from collections.abc import Callable
@@ -12,164 +12,197 @@ import numpy as np
 
 from mmmf.compute.alignment import aligned_zeros
 from mmmf.compute.kernels import formula
-from mmmf.compute.simd import CACHED, LANES, Vector, full, load, load_like, prefetch, store, total
+from mmmf.compute.simd import LANES, Vector, full, load, load_like, prefetch, store, take, total
+from mmmf.solvers.cg.batches import CHUNK, SHORT, Batch, CSRArrays, cuts_vary_in_row, spacing, span
 from mmmf.solvers.cg.parameters import Half, Measures
 
-# At rank 32, a chunk's factors fill half of an L1 cache.
-_CHUNK = 8 * LANES
+# The other side's factors are prefetched if there are more of them than stay in an L2 cache.
+_NEAR = 1 << 16
+_LEVELS, _WEIGHTS, _SCORES, _SLOPES = range(4)
+Slots = tuple[int, int, int]  # of one row in a chunk: the first slot, their spacing, their number
 
 
-class CSRArrays(NamedTuple):
-    """A `CSR`, as kernels take it."""
+class Chunk(NamedTuple):
+    """Room for the entries that are being measured."""
 
-    starts: np.ndarray
-    others: np.ndarray
-    codes: np.ndarray
-    weights: np.ndarray | None
-
-
-class Scratch(NamedTuple):
-    """Room for one chunk, for the sample of a row that estimates its Hessian, and for its cuts."""
-
-    levels: np.ndarray
-    weights: np.ndarray  # 0 past the chunk's end
-    scores: np.ndarray
-    slopes: np.ndarray
-    curvatures: np.ndarray
-    cuts: np.ndarray  # tiles × cuts × LANES; a user's entries all share tile 0
-    cut_sums: np.ndarray
-    sampled: np.ndarray  # the other side's rows
-    sampled_curvatures: np.ndarray
-    cut_step: np.ndarray  # where the cuts start from, their step, and their curvatures
+    entries: np.ndarray  # (levels, weights, scores, slopes) × slots; an empty slot has weight 0
+    cuts: np.ndarray  # cuts × LANES, of the entries whose loss is being worked out
+    sums: np.ndarray  # (losses, slopes, curvatures) × LANES
+    others: np.ndarray  # the other side's row in each slot
 
     @classmethod
-    def zeros(cls, n_cuts: int, sample: int) -> Self:
-        cuts = aligned_zeros((2 + _CHUNK // LANES, n_cuts, LANES))
-        sampled = np.zeros(sample, np.uint32), np.zeros(sample, np.float32)
-        step = np.zeros((3, n_cuts), np.float32)
-        return cls._make([*aligned_zeros((5, _CHUNK)), cuts[2:], cuts[:2], *sampled, step])
+    def zeros(cls, n_cuts: int) -> Self:
+        """Return room for a chunk."""
+        shapes = (4, CHUNK), (n_cuts, LANES), (3, LANES)
+        return cls._make([*map(aligned_zeros, shapes), np.zeros(CHUNK, np.uint32)])
 
 
 @formula
 def weight_of(weights: np.ndarray | None, entry: Any) -> Any:
+    """Return an entry's weight, which is 1 where the ratings have no weights."""
     return np.float32(1) if weights is None else weights[entry]
 
 
 @formula
-def gather(half: Half, rows: CSRArrays, first: int, n: int, own: Vector, scratch: Scratch) -> None:
-    """Lay out a chunk's levels and weights, and its scores but for the row's own offset."""
-    store(scratch.weights, (n - 1) // LANES * LANES, full(load(scratch.weights, 0, LANES), 0))
-    for at in range(np.uint64(n)):
-        scratch.levels[at] = rows.codes[np.uint64(first) + at]
-        scratch.weights[at] = weight_of(rows.weights, np.uint64(first) + at)
-    for at in range(np.uint64(n)):
-        other = np.uint32(rows.others[np.uint64(first) + at])
+def gather(
+    half: Half, rows: CSRArrays, first: int, slots: Slots, own: Vector, offset: float, chunk: Chunk
+) -> None:
+    """Put the level, weight and score of a row's entries, from `first` on, in `slots`."""
+    lane, apart, n = slots
+    for k in range(n):
+        entry, slot = np.uint64(first + k), np.uint64(lane + k * apart)
+        other = np.uint32(rows.others[entry])
         product = total(own * load_like(half.other.factors, other, own))
-        scratch.scores[at] = product + half.other.offsets[other]
-
-
-@formula
-def gather_cuts(cuts: np.ndarray, users: np.ndarray, tiles: np.ndarray) -> None:
-    """Lay out the cuts of an item's users."""
-    for at in range(0, len(users), LANES):
-        tile = tiles[at // LANES]
-        for cut in range(cuts.shape[1]):
-            for lane in range(LANES):
-                user = np.uint32(users[np.uint64(min(at + lane, len(users) - 1))])
-                tile[cut, lane] = cuts[user, cut]
+        chunk.entries[_SCORES, slot] = product + (half.other.offsets[other] + offset)
+        chunk.entries[_LEVELS, slot] = rows.codes[entry]
+        chunk.entries[_WEIGHTS, slot] = weight_of(rows.weights, entry)
+        chunk.others[slot] = other
 
 
 @formula
 def combine(
-    factors: np.ndarray, others: np.ndarray, scratch: Scratch, like: Vector
-) -> tuple[Vector, Vector]:
-    """Σ slope · v and Σ curvature · v, over the others' factors v."""
+    factors: np.ndarray, others: np.ndarray, slots: Slots, slopes: np.ndarray,
+    curvatures: np.ndarray, like: Vector,
+) -> tuple[Vector, Vector]:  # fmt: skip
+    """Return Σ slope · v and Σ curvature · v over the entries in `slots`, whose factors are v."""
     by_slope = by_curvature = full(like, 0)
-    for entry in range(len(others)):
-        v = load_like(factors, np.uint32(others[entry]), like)
-        by_slope += scratch.slopes[entry] * v
-        by_curvature += scratch.curvatures[entry] * v
+    lane, apart, n = slots
+    for k in range(n):
+        v, slot = load_like(factors, np.uint32(others[k]), like), lane + k * apart
+        by_slope += slopes[np.uint64(slot)] * v
+        by_curvature += curvatures[np.uint64(slot)] * v
     return by_slope, by_curvature
 
 
 @formula
-def scatter(factors: np.ndarray, scratch: Scratch, n: int, centre: Vector, p: Vector) -> Vector:
-    """The mean of (v - centre) (v - centre)·p over a sample of n, weighted by curvature."""
-    product, at_centre = full(p, 0), total(centre * p)
+def scatter(
+    factors: np.ndarray, others: np.ndarray, curvatures: np.ndarray, sample: tuple[int, int],
+    centre: Vector, p: Vector,
+) -> Vector:  # fmt: skip
+    """Return the mean of (v - centre) (v - centre)·p over a `sample` of a row's entries.
+
+    The sample is given as its first entry and the distance to the next. Each entry is weighted by
+    its curvature, and v is the other side's factors for that entry.
+    """
+    product, at_centre, apart = full(p, 0), total(centre * p), spacing(len(others))
     amounts, mass = np.float32(0), np.float32(1e-30)
-    for entry in range(n):
-        v, curvature = (
-            load_like(factors, scratch.sampled[entry], p),
-            scratch.sampled_curvatures[entry],
-        )
+    k, skip = sample
+    while k < len(others):
+        v = load_like(factors, np.uint32(others[np.uint64(k)]), p)
+        curvature = curvatures[np.uint64(k * apart)]
         amount = curvature * (total(v * p) - at_centre)
         product += amount * v
         amounts += amount
         mass += curvature
-    return (product - amounts * centre) * (1 / mass)
+        k += skip
+    return (product - amounts * centre) * (np.float32(1) / mass)
+
+
+@formula
+def _clear(batch: Batch, chunk: Chunk, is_long: bool) -> None:
+    """Set the sums over entries to zero, and lay out the cuts that all of a row's entries share."""
+    zero = full(load(chunk.sums, 0, LANES), 0)
+    for cut in range(len(batch.cuts)):
+        store(batch.cut_sums, (0, cut), zero)
+        store(batch.cut_sums, (1, cut), zero)
+        cuts = full(zero, batch.cuts[cut, 0]) if is_long else load(batch.cuts, cut, LANES)
+        store(chunk.cuts, cut, cuts)
+
+
+@formula
+def _total_into_first_lane(sums: np.ndarray) -> None:
+    for at in range(len(sums)):
+        sums[at, 0] = total(load(sums, at, LANES))
+
+
+@formula
+def _record(batch: Batch, lanes: np.ndarray, chunk: Chunk, measures: Measures) -> None:
+    """Copy the sums in each lane to the `measures` of its row."""
+    for lane in lanes:
+        row = batch.rows[lane]
+        measures.losses[row], measures.curvatures[row] = chunk.sums[0, lane], chunk.sums[2, lane]
+        batch.slopes[lane] += chunk.sums[1, lane]
+        for cut in range(len(batch.cuts)):
+            measures.cut_terms[row, 0, cut] = batch.cut_sums[0, cut, lane]
+            measures.cut_terms[row, 1, cut] = batch.cut_sums[1, cut, lane]
 
 
 @cache
 def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
+    """Return the formula that measures a batch, for one loss's `terms` and one width of factors."""
+
+    @formula
+    def fetch(half: Half, others: np.ndarray) -> None:
+        """Start to bring the other side's rows `others` into the cache."""
+        for other in others:
+            prefetch(half.other.factors, np.uint32(other), width)
+            prefetch(half.other.offsets, np.uint32(other), 1)
+            if cuts_vary_in_row(half):
+                prefetch(half.cuts, np.uint32(other), 1)
+
     @formula
     def measure(
-        half: Half,
-        rows: CSRArrays,
-        row: int,
-        factors: Vector,
-        offset: float,
-        turn: int,
-        scratch: Scratch,
+        half: Half, rows: CSRArrays, batch: Batch, lanes: np.ndarray, chunk: Chunk,
         measures: Measures,
-    ) -> tuple[Vector, float, Vector, int]:
-        """Fill in the row's `measures` and its sample. Gives the loss's slopes in the factors and
-        in the offset, its mixed derivative in both, and the size of the sample."""
-        start, stop, n_cuts = rows.starts[row], rows.starts[row + 1], half.cuts.shape[1]
-        zero, cuts_differ = full(load(scratch.levels, 0, LANES), 0), len(half.cuts) > 1
-        for cut in range(n_cuts):
-            store(scratch.cut_sums, (0, cut), zero)
-            store(scratch.cut_sums, (1, cut), zero)
-            own_cut = half.cuts[row if half.by_user and cuts_differ else 0, cut]
-            store(scratch.cuts, (0, cut), full(zero, own_cut))
-        has_tiles = cuts_differ and not half.by_user
-        ahead = _CHUNK if half.other.factors.size > CACHED else 0
-        stride, n_sampled = 1 + max(stop - start - 1, 0) // len(scratch.sampled), 0
-        loss, slopes, curvatures = 0.0, zero, zero
-        gradient = coupling = full(factors, 0)
-        for first in range(start, stop, _CHUNK):
-            n, values = min(_CHUNK, stop - first), zero
-            others = rows.others[first : first + n]
-            next_chunk = rows.others[first + n : first + n + ahead]
-            gather(half, rows, first, n, factors, scratch)
-            if has_tiles:
-                gather_cuts(half.cuts, others, scratch.cuts)
-            for at in range(0, n, LANES):
+    ) -> None:  # fmt: skip
+        """Fill in the `measures` of the rows in `lanes`, and add the loss's slopes to the batch."""
+        ahead = CHUNK if half.other.factors.size > _NEAR else 0
+        longest, like = 0, full(load(batch.gradients, 0, width), 0)
+        for lane in lanes:
+            first, count = span(rows, batch.rows[lane])
+            fetch(half, rows.others[first : first + (count if count <= SHORT else ahead)])
+            longest = max(longest, count)
+            store(batch.couplings, lane, like)
+        is_long, apart = longest > SHORT, spacing(longest)
+        _clear(batch, chunk, is_long)
+        zero, at_once = full(load(chunk.sums, 0, LANES), 0), CHUNK if is_long else CHUNK // LANES
+        loss, values, slopes, curvatures = 0.0, zero, zero, zero
+        for done in range(0, longest, at_once):
+            n_slots, kept = min(at_once, longest - done) * apart, batch.curvatures[done * apart :]
+            for at in range(0, n_slots, LANES):
+                store(chunk.entries, (_WEIGHTS, at), zero)
+            for lane in lanes:
+                row = batch.rows[lane]
+                first, count = span(rows, row)
+                slots = lane, apart, min(at_once, count - done)
+                own, offset = load(half.own.factors, row, width), half.own.offsets[row]
+                gather(half, rows, first + done, slots, own, offset, chunk)
+            next_chunk = rows.others[rows.starts[batch.rows[0]] + done + n_slots :][
+                : is_long * ahead
+            ]
+            for at in range(0, n_slots, LANES):
                 # The next chunk's factors arrive while this one's loss is worked out.
-                for other in next_chunk[at : at + LANES]:
-                    prefetch(half.other.factors, np.uint32(other), width)
-                    prefetch(half.other.offsets, np.uint32(other), 1)
-                    if has_tiles:
-                        prefetch(half.cuts, np.uint32(other), 1)
-                z, y = load(scratch.scores, at, LANES) + offset, load(scratch.levels, at, LANES)
-                weight = load(scratch.weights, at, LANES)
-                cuts = scratch.cuts[at // LANES if has_tiles else 0]
-                value, slope, curvature = terms(z, y, weight, cuts, scratch.cut_sums)
-                store(scratch.slopes, at, weight * slope)
-                store(scratch.curvatures, at, weight * curvature)
+                fetch(half, next_chunk[at : at + LANES])
+                z = load(chunk.entries, (_SCORES, at), LANES)
+                y = load(chunk.entries, (_LEVELS, at), LANES)
+                weight = load(chunk.entries, (_WEIGHTS, at), LANES)
+                for cut in range(len(chunk.cuts) if cuts_vary_in_row(half) else 0):
+                    store(chunk.cuts, cut, take(half.cuts, chunk.others[at:], cut))
+                value, slope, curvature = terms(z, y, weight, chunk.cuts, batch.cut_sums)
+                store(chunk.entries, (_SLOPES, at), weight * slope)
+                store(kept, at, weight * curvature)
                 values += weight * value
                 slopes += weight * slope
                 curvatures += weight * curvature
-            loss += total(values)
-            by_slope, by_curvature = combine(half.other.factors, others, scratch, factors)
-            gradient, coupling = gradient + by_slope, coupling + by_curvature
-            for at in range(start + turn % stride + n_sampled * stride - first, n, stride):
-                scratch.sampled[np.uint64(n_sampled)] = others[np.uint64(at)]
-                scratch.sampled_curvatures[np.uint64(n_sampled)] = scratch.curvatures[np.uint64(at)]
-                n_sampled += 1
-        measures.losses[row], measures.curvatures[row] = loss, total(curvatures)
-        for cut in range(n_cuts):
-            measures.cut_terms[row, 0, cut] = total(load(scratch.cut_sums, (0, cut), LANES))
-            measures.cut_terms[row, 1, cut] = total(load(scratch.cut_sums, (1, cut), LANES))
-        return gradient, total(slopes), coupling, n_sampled
+            if is_long:  # single precision would lose the small gains of a long row
+                loss, values = loss + total(values), zero
+            for lane in lanes:
+                first, count = span(rows, batch.rows[lane])
+                slots = lane, apart, min(at_once, count - done)
+                by_slope, by_curvature = combine(
+                    half.other.factors, rows.others[first + done :], slots,
+                    chunk.entries[_SLOPES], kept, like,
+                )  # fmt: skip
+                store(batch.gradients, lane, load(batch.gradients, lane, width) + by_slope)
+                store(batch.couplings, lane, load(batch.couplings, lane, width) + by_curvature)
+        store(chunk.sums, 0, values)
+        store(chunk.sums, 1, slopes)
+        store(chunk.sums, 2, curvatures)
+        if is_long:
+            for sums in chunk.sums, batch.cut_sums[0], batch.cut_sums[1]:
+                _total_into_first_lane(sums)
+        _record(batch, lanes, chunk, measures)
+        if is_long:
+            measures.losses[batch.rows[0]] = loss
 
     return measure

@@ -6,15 +6,16 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mmmf.compute.kernels import kernel
+from mmmf.compute.kernels import formula, kernel
 from mmmf.compute.simd import CACHED, coming, full, load, prefetch, store
-from mmmf.solvers.cg.newton import move_cuts, n_own_cuts, newton_step, prior_terms
-from mmmf.solvers.cg.parameters import Embedding, Half, Measures
-from mmmf.solvers.cg.row_formulas import CSRArrays, Scratch, make_measure, weight_of
+from mmmf.solvers.cg.batches import Batch, CSRArrays, fill
+from mmmf.solvers.cg.newton import Steps, aim_cuts, aim_row, follow_shifts, measure_priors, move
+from mmmf.solvers.cg.parameters import Effort, Embedding, Half, Measures
+from mmmf.solvers.cg.row_formulas import Chunk, make_measure, weight_of
 
 # A step that raises the objective is shortened by this factor, and undone below the shortest size.
 _SHORTEN, _SHORTEST = 0.35, 0.01
@@ -22,95 +23,119 @@ _SHORTEN, _SHORTEST = 0.35, 0.01
 _SUFFICIENT = 0.15
 
 
-class Effort(NamedTuple):
-    """How far `improve` takes each row. While the other side is still moving, little is best."""
+@formula
+def _drop_trusted(batch: Batch, lanes: np.ndarray, steps: Steps, measures: Measures) -> int:
+    """Finish the rows whose steps are trusted, with the loss that they expect.
 
-    newton_steps: int
-    cg_steps: int
-    tolerance: float = 0.0  # stop at a step that gains less than this share of the row's objective
-    sample: int = 2**31  # the most entries from which a row's Hessian is estimated
-    relaxation: float = 1.0  # a step's length, in Newton steps
-    # A step that moves the scores by a smaller mean square than this is not checked, and is the
-    # last. The row's loss is then the quadratic model's, and its other measures are from before.
-    trust: float = 0.0
-    turn: int = 0  # which sample: one that stayed the same would let its errors grow
+    The other lanes move to the front of `lanes`, and their number is returned.
+    """
+    n = 0
+    for lane in lanes:
+        size = steps.sizes[lane]
+        expected = steps.values[lane] - size * (1 - size / 2) * steps.decrements[lane]
+        measures.losses[batch.rows[lane]] = expected - batch.costs[lane]
+        lanes[np.uint64(n)], n = lane, n + (not steps.are_trusted[lane])
+    return n
+
+
+@formula
+def _shorten_failed(batch: Batch, lanes: np.ndarray, steps: Steps, measures: Measures) -> bool:
+    """Shorten each step that gained too little, and return whether there was one."""
+    has_failed = False
+    for lane in lanes:
+        size, value = steps.sizes[lane], measures.losses[batch.rows[lane]] + batch.costs[lane]
+        bar = steps.values[lane] - (size == 1) * _SUFFICIENT * steps.decrements[lane]
+        if size and not value <= bar:
+            steps.sizes[lane] = size * _SHORTEN if size * _SHORTEN > _SHORTEST else 0.0
+            has_failed = True
+    return has_failed
+
+
+@formula
+def _drop_converged(
+    batch: Batch, lanes: np.ndarray, steps: Steps, measures: Measures, tolerance: float
+) -> int:
+    """Note each row's objective, and finish the rows where it fell by no more than `tolerance`.
+
+    The other lanes move to the front of `lanes`, and their number is returned.
+    """
+    n = 0
+    for lane in lanes:
+        value = measures.losses[batch.rows[lane]] + batch.costs[lane]
+        has_converged = steps.values[lane] - value <= tolerance * value
+        steps.values[lane] = value
+        lanes[np.uint64(n)], n = lane, n + (not has_converged)
+    return n
 
 
 @cache
 def make_improve(terms: Callable[..., Any], width: int) -> Callable[..., None]:
+    """Return the kernel that takes Newton steps, for one loss's `terms` and one width."""
     measure = make_measure(terms, width)
 
-    @kernel
+    @kernel(compact=True)
     def improve(
-        half: Half,
-        rows: CSRArrays,
-        block: tuple[int, int],
-        scratch: Scratch,
-        measures: Measures,
-        effort: Effort,
-    ) -> None:
-        for row in range(block[0], block[1]):
-            factors, offset = load(half.own.factors, row, width), half.own.offsets[row]
-            step, offset_step, size, decrement = full(factors, 0), 0.0, 0.0, 0.0
-            lowest, steps_taken, is_trusted = 1e300, 0, False
-            while True:
-                moved, shifted = factors + size * step, np.float32(offset + size * offset_step)
-                if steps_taken and n_own_cuts(half):
-                    move_cuts(half, row, scratch.cut_step, size)
-                cost, prior_slopes, prior_slope = prior_terms(half, row, moved, shifted)
-                if is_trusted:
-                    measures.losses[row] = lowest - cost
+        half: Half, rows: CSRArrays, waiting: np.ndarray, batch: Batch, chunk: Chunk,
+        measures: Measures, steps: Steps, effort: Effort,
+    ) -> None:  # fmt: skip
+        like = load(half.spread, 0, width)
+        while len(waiting):
+            lanes = batch.lanes[: fill(batch, half, rows, waiting)]
+            waiting, n_steps = waiting[len(lanes) :], 0
+            for lane in lanes:
+                steps.values[lane] = 1e300
+            while len(lanes):
+                if n_steps:
+                    move(half, batch, lanes, steps, like)
+                measure_priors(half, batch, lanes, like)
+                if n_steps:
+                    lanes = lanes[: _drop_trusted(batch, lanes, steps, measures)]
+                if not len(lanes):
                     break
-                slopes, slope, coupling, n = measure(
-                    half, rows, row, moved, shifted, effort.turn, scratch, measures
-                )
-                value = measures.losses[row] + cost
-                if size and not value <= lowest - (size == 1) * _SUFFICIENT * decrement:
-                    size = size * _SHORTEN if size * _SHORTEN > _SHORTEST else 0.0
+                measure(half, rows, batch, lanes, chunk, measures)
+                if n_steps and _shorten_failed(batch, lanes, steps, measures):
                     continue
-                if steps_taken == effort.newton_steps or lowest - value <= effort.tolerance * value:
+                if n_steps == effort.newton_steps:
                     break
-                factors, offset, lowest, steps_taken = moved, shifted, value, steps_taken + 1
-                step, offset_step, decrement = newton_step(
-                    half, row, scratch, n, measures, slopes + prior_slopes, slope + prior_slope,
-                    coupling, effort.cg_steps,
-                )  # fmt: skip
-                is_trusted = decrement < effort.trust * measures.curvatures[row]
-                size = effort.relaxation if is_trusted else 1.0
-                if is_trusted:
-                    lowest -= size * (1 - size / 2) * decrement
-            store(half.own.factors, row, moved)
-            half.own.offsets[row] = shifted
+                lanes = lanes[: _drop_converged(batch, lanes, steps, measures, effort.tolerance)]
+                aim_cuts(half, batch, lanes, steps)
+                for lane in lanes:
+                    of_priors = aim_row(half, rows, batch, lane, steps, measures, effort, like)
+                    of_loss = max(steps.decrements[lane] - of_priors, np.float32(0))
+                    is_trusted = of_loss < effort.trust * measures.curvatures[batch.rows[lane]]
+                    steps.are_trusted[lane] = is_trusted
+                    steps.sizes[lane] = effort.relaxation if is_trusted else 1.0
+                follow_shifts(half, batch, steps)
+                n_steps += 1
 
     return improve
 
 
 @cache
 def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., None]:
+    """Return the kernel that takes the gradient, for one loss's `terms` and one width."""
     measure = make_measure(terms, width)
 
-    @kernel
+    @kernel(compact=True)
     def differentiate(
-        half: Half,
-        rows: CSRArrays,
-        block: tuple[int, int],
-        scratch: Scratch,
-        measures: Measures,
-        gradient: Embedding,
-    ) -> None:
-        for row in range(block[0], block[1]):
-            factors, offset = load(half.own.factors, row, width), half.own.offsets[row]
-            slopes, slope, _, _ = measure(half, rows, row, factors, offset, 0, scratch, measures)
-            _, prior_slopes, prior_slope = prior_terms(half, row, factors, offset)
-            store(gradient.factors, row, slopes + prior_slopes)
-            gradient.offsets[row] = slope + prior_slope
+        half: Half, rows: CSRArrays, waiting: np.ndarray, batch: Batch, chunk: Chunk,
+        measures: Measures, gradient: Embedding,
+    ) -> None:  # fmt: skip
+        while len(waiting):
+            lanes = batch.lanes[: fill(batch, half, rows, waiting)]
+            waiting = waiting[len(lanes) :]
+            measure_priors(half, batch, lanes, load(half.spread, 0, width))
+            measure(half, rows, batch, lanes, chunk, measures)
+            for lane in lanes:
+                store(gradient.factors, batch.rows[lane], load(batch.gradients, lane, width))
+                gradient.offsets[batch.rows[lane]] = batch.slopes[lane]
 
     return differentiate
 
 
 @cache
 def make_power_step(width: int) -> Callable[..., None]:
-    @kernel
+    @kernel(compact=True)
     def power_step(
         targets: np.ndarray, half: Half, rows: CSRArrays, block: tuple[int, int]
     ) -> None:

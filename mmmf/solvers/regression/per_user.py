@@ -15,9 +15,8 @@ from mmmf.data.csr import CSR
 from mmmf.errors import FitError
 from mmmf.losses.squared import Squared
 from mmmf.model.point import width_of
-from mmmf.solvers.cg.parameters import Embedding, Half, Prior, Pull
+from mmmf.solvers.cg.parameters import Effort, Embedding, Half, Prior, Pull
 from mmmf.solvers.cg.passes import improve
-from mmmf.solvers.cg.row_kernels import Effort
 from mmmf.solvers.regression.goal import Goal
 from mmmf.solvers.regression.hinge import approaches
 
