@@ -21,27 +21,37 @@ def forget(
     items: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The items to remove, an id on each line.")
     ] = None,
+    pairs: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The ratings or events to remove: users and items."),
+    ] = None,
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="Those files' encoding, such as cp1252.")
     ] = None,
 ) -> None:
-    """Remove users or items from a saved model.
+    """Remove users, items or single ratings from a saved model.
 
-    Their ratings, times, factors and features go too. Their ratings helped to shape the others'
-    factors, and only a new fit removes that.
+    A user's or an item's ratings, events, factors and features go too. What is removed helped to
+    shape the others' factors, and only a new fit removes that.
     """
     from mmmf.estimators.state import model_of
+    from mmmf.io import read_pairs
 
-    check_output(output, users, items)
+    check_output(output, users, items, pairs)
     estimator = mmmf.load(model)
     before = model_of(estimator)
     estimator.forget(
-        users=users and read_ids(users, encoding), items=items and read_ids(items, encoding)
+        users=users and read_ids(users, encoding),
+        items=items and read_ids(items, encoding),
+        pairs=pairs and read_pairs(pairs, encoding=encoding),
     )
     estimator.save(output, recommender=before.recommender is not None)
     after = model_of(estimator)
+    ratings = before.user_counts.sum() - after.user_counts.sum()
+    events = len(before.events or ()) - len(after.events or ())
+    singly = f"; ratings: {ratings:,}; events: {events:,}" if pairs else ""
     note(
         f"Saved {output}. Users forgotten: {len(before.users) - len(after.users):,};"
-        f" items: {len(before.items) - len(after.items):,}. Their influence on the others'"
-        " factors remains until the model is fitted again without them."
+        f" items: {len(before.items) - len(after.items):,}{singly}. Their influence on the"
+        " others' factors remains until the model is fitted again without them."
     )

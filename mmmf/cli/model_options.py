@@ -27,6 +27,7 @@ NOT_PARAMETERS = {
     "bayes",
     "user_features",
     "item_features",
+    "events",
     "random_sample",
     "validation",
     "patience",
@@ -114,6 +115,15 @@ class ModelOptions:
     item_features: Annotated[
         Path | None, option(MORE_DATA, "A table of facts about the items.", metavar="FILE")
     ] = None
+    events: Annotated[
+        Path | None,
+        option(
+            MORE_DATA,
+            "Watches, purchases or saves, which inform the lists: a table of users, items and any"
+            " times. If a blank rating means a watch, name the file of ratings again.",
+            metavar="FILE",
+        ),
+    ] = None
     random_sample: Annotated[
         Path | None,
         option(
@@ -149,7 +159,8 @@ class ModelOptions:
 
     @property
     def files(self) -> tuple[Path | None, ...]:
-        return self.user_features, self.item_features, self.random_sample, self.validation
+        sides = self.user_features, self.item_features
+        return *sides, self.events, self.random_sample, self.validation
 
     def meaningless(self) -> dict[str, str]:
         """The given options that the others leave without effect, each with the reason."""
@@ -205,6 +216,8 @@ class ModelOptions:
         for role, path in ("user", self.user_features), ("item", self.item_features):
             if path:
                 options[f"{role}_features"] = read_features(path, role, encoding=reading.encoding)
+        if self.events:
+            options["events"] = reading.events(self.events)
         if self.random_sample:
             options["random_sample"] = reading.test_ratings(self.random_sample, scale)
         if self.validation:

@@ -1,6 +1,6 @@
 """The reading options, the same in every command, and the files that commands read."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +15,10 @@ from mmmf.model.signature import is_model_file
 if TYPE_CHECKING:
     import mmmf.io
     from mmmf.data import Ratings, Scale
+
+# The options that name the parts of one table, and all those that apply to a table of pairs.
+_OF_ONE_TABLE = {"user", "item", "time", "sheet"}
+_OF_PAIRS = {*_OF_ONE_TABLE, "time_format", "header", "encoding"}
 
 RatingsFile = Annotated[
     Path, typer.Argument(metavar="RATINGS", help="A table of ratings, or - for standard input.")
@@ -110,6 +114,21 @@ class ReadingOptions:
 
     def ratings(self, path: Path) -> "Ratings":
         return self.table(path).ratings
+
+    def events(self, path: Path) -> "mmmf.io.Pairs":
+        """Read a table of events, whose columns need not be named as those of the ratings are."""
+        from mmmf.data.cells import counted
+        from mmmf.io import open_pairs
+
+        given = {key: value for key, value in self.keywords.items() if key in _OF_PAIRS}
+        try:
+            events, how = open_pairs(path, **given)
+        except InputError:
+            if not given.keys() & _OF_ONE_TABLE:
+                raise
+            events, how = open_pairs(path, **{k: given[k] for k in given.keys() - _OF_ONE_TABLE})
+        note(replace(how, contents=counted(len(events.users), "event")).summary())
+        return events
 
     def test_ratings(self, path: Path, scale: "Scale") -> "Ratings":
         """Read ratings that go with others on `scale`, and may hold only some of its levels."""

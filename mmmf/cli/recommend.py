@@ -36,6 +36,14 @@ def recommend(
     user_features: Annotated[
         Path | None, typer.Option(metavar="FILE", help="That person's row of the table of users.")
     ] = None,
+    events: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="That person's watches, purchases or saves. With --for or --all: the events that a"
+            " model without its ratings was fitted on.",
+        ),
+    ] = None,
     n: Length = 10,
     by: Order = None,
     high: Annotated[
@@ -63,20 +71,26 @@ def recommend(
     cluster: Address = None,
 ) -> None:
     """List the best unrated items for known users, or a new one."""
+    from mmmf.estimators.loading import give_events
     from mmmf.io import read_titles
 
-    if bool(users) + everyone + bool(new_user) != 1 or (more_users and not users):
+    is_new = bool(new_user or (events and not users and not everyone))
+    if bool(users) + everyone + is_new != 1 or (more_users and not users):
         raise InputError("Say who the lists are for, with one of --for, --all and --new-user.")
     if cluster is not None and not everyone:
         raise InputError("--cluster goes with --all. A few lists are quicker on one machine.")
-    if user_features and not new_user:
+    if user_features and not is_new:
         raise InputError("--user-features goes with --new-user. `mmmf update` takes a whole table.")
-    output.check(model, new_user, user_features, candidates, exclude, titles, ratings)
+    output.check(model, new_user, user_features, events, candidates, exclude, titles, ratings)
     users = None if everyone else [*(users or []), *(more_users or [])]
     estimator = load_model(model, threads, ratings if cluster is None else None, reading, users)
     names = read_titles(titles, reading.encoding) if titles else None
-    if new_user:
-        estimator, users = _with_newcomer(estimator, new_user, user_features, names, reading)
+    if is_new:
+        estimator, users = _with_newcomer(
+            estimator, new_user, events, user_features, names, reading
+        )
+    elif ratings or events:
+        estimator = give_events(estimator, events and reading.events(events))
     options: dict[str, Any] = {"n": n, "by": by, "high": high, "include_rated": include_rated}
     for name, path in ("candidates", candidates), ("exclude", exclude):
         options[name] = path and _read_filter(path, estimator, reading.encoding)
@@ -89,7 +103,8 @@ def recommend(
 
 def _with_newcomer(
     estimator: "Factorization",
-    path: Path,
+    path: Path | None,
+    events: Path | None,
     features: Path | None,
     titles: "pd.Series | None",
     reading: ReadingOptions,
@@ -100,16 +115,21 @@ def _with_newcomer(
     from mmmf.estimators.state import model_of
     from mmmf.io import read_person
     from mmmf.io.features import read_one_row
+    from mmmf.io.person import read_persons_events
 
     model = model_of(estimator)
-    person = read_person(path, model.items, model.scale, titles, **reading.keywords)
-    note(person.summary())
     name = "new"
     while model.users.locate([name])[0] >= 0:
         name += "_"
     row = None if features is None else read_one_row(features, name, reading.encoding)
-    ratings = replace(person.ratings, users=Ids([name]))
-    return estimator.fold_in(ratings, user_features=row), [name]
+    ratings, picked = None, None
+    if path:
+        person = read_person(path, model.items, model.scale, titles, **reading.keywords)
+        note(person.summary())
+        ratings = replace(person.ratings, users=Ids([name]))
+    if events:
+        picked = read_persons_events(events, name, model.items, titles, **reading.keywords)
+    return estimator.fold_in(ratings, user_features=row, events=picked), [name]
 
 
 def _read_filter(path: Path, estimator: "Factorization", encoding: str | None) -> Any:

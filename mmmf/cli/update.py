@@ -26,19 +26,26 @@ def update(
     item_features: Annotated[
         Path | None, typer.Option(metavar="FILE", help="More rows of the fit's table of items.")
     ] = None,
+    events: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="More watches, purchases or saves, as for fit."),
+    ] = None,
     training: Training = None,
     threads: Threads = None,
 ) -> None:
-    """Add new ratings, users and items to a saved model.
+    """Add new ratings, events, users and items to a saved model.
 
     The old ratings still count, and a new rating of a pair replaces the old one. A user or an
     item with features needs no ratings.
     """
+    from mmmf.estimators.loading import give_events
     from mmmf.estimators.state import model_of
     from mmmf.io import read, read_features
 
-    check_output(output, ratings, training, user_features, item_features)
+    check_output(output, ratings, training, user_features, item_features, events)
     estimator = load_model(model, threads, training, reading)
+    if training and not events:
+        give_events(estimator, None)  # which warns if the model needs them
     before, added = model_of(estimator), None
     if ratings is not None:
         before.training("update")
@@ -49,7 +56,8 @@ def update(
         None if path is None else read_features(path, role, encoding=reading.encoding)
         for role, path in (("user", user_features), ("item", item_features))
     )
-    after = model_of(estimator.update(added, user_features=users, item_features=items))
+    more = events and reading.events(events)
+    after = model_of(estimator.update(added, user_features=users, item_features=items, events=more))
     # A model that left its ratings out, or has not learned who picks what, stays that way.
     estimator.save(output, ratings=training is None, recommender=before.recommender is not None)
     new = int(after.user_counts.sum() - before.user_counts.sum())
@@ -57,6 +65,11 @@ def update(
         f"Saved {output}. Ratings: {new:,} added, {len(added or ()) - new:,} replaced; "
         f"new users: {len(after.users) - len(before.users):,}; "
         f"new items: {len(after.items) - len(before.items):,}"
+        + (
+            f"; new events: {len(after.events or ()) - len(before.events or ()):,}"
+            if events
+            else ""
+        )
     )
     if training and ratings:
         note(f"It carries no ratings: from now on, --ratings must hold those of {ratings} too.")

@@ -22,6 +22,7 @@ from mmmf.estimators.checks import check_length, check_weights
 from mmmf.estimators.corrections import read_random_sample
 from mmmf.estimators.distributing import ONE_MACHINE, is_distributed
 from mmmf.estimators.estimator import Estimator
+from mmmf.estimators.events import given_events
 from mmmf.estimators.inputs import (
     new_users_ratings,
     training_ratings,
@@ -34,6 +35,7 @@ from mmmf.estimators.recommending import recommendations, vectors
 from mmmf.estimators.side_tables import read_tables, require_something, warn_of_unused
 from mmmf.estimators.state import State, state_of
 from mmmf.io import as_ratings, read_pairs
+from mmmf.io.person import read_persons_events
 from mmmf.lists.lister import Lister
 from mmmf.model import tables
 from mmmf.model.explain import effects
@@ -96,6 +98,7 @@ class Factorization(Estimator, ABC):
         callback: Callback | None = None,
         user_features: Any = None,
         item_features: Any = None,
+        events: Any = None,
         random_sample: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
@@ -115,6 +118,10 @@ class Factorization(Estimator, ABC):
             Gets each row of `history_` as a dict, and stops the fit by returning True.
         user_features, item_features
             Tables of side information, indexed by id.
+        events
+            Watches, purchases or saves: a table of users, items and any times. They inform the
+            lists and count as seen, but do not change the predicted ratings. A row's rating, if it
+            has one, is ignored, so an export whose blank ratings are watches can be passed twice.
         random_sample
             Ratings of items that were drawn at random for their users. Predictions are then for
             items like those, and not like the ones that people chose to rate.
@@ -127,13 +134,14 @@ class Factorization(Estimator, ABC):
         ratings, axes = training_ratings(X, y, self.levels, sample_weight)
         validate = None if validation is None else validator(validation, ratings.scale, self.n_jobs)
         sample = read_random_sample(random_sample, ratings)
+        events = given_events(events)
         features = read_tables(with_covariates(user_features, ratings), item_features)
         monitor = Monitor(validate, callback, patience)
         with progress.shown(self.verbose):
             last = self._fit(ratings, monitor, features[0], features[1], checkpoint)
         model = replace(monitor.best or last, axes=axes)
         warn_of_unused(model, features)
-        return self._start(lifecycle.finished(model, ratings, sample), monitor.history)
+        return self._start(lifecycle.finished(model, ratings, sample, events), monitor.history)
 
     def update(
         self,
@@ -143,8 +151,9 @@ class Factorization(Estimator, ABC):
         sample_weight: Any = None,
         user_features: Any = None,
         item_features: Any = None,
+        events: Any = None,
     ) -> Self:
-        """Add ratings, users and items to this model, far faster than fitting again.
+        """Add ratings, events, users and items to this model, far faster than fitting again.
 
         The old ratings still count, and a new rating of a pair replaces the old one.
 
@@ -152,13 +161,16 @@ class Factorization(Estimator, ABC):
         ----------
         user_features, item_features
             More rows of the fit's side tables. They need no ratings.
+        events
+            More events, as for `fit`. They need no ratings either.
         """
-        require_something(X, user_features, item_features)
+        require_something(X, user_features, item_features, events)
+        events = given_events(events)
         added = None if X is None else self._read(X, y, sample_weight)
         model = self._fitted.to_change(self.n_jobs) if added is None else self._model
         solve = self._as_fitted()._update
         with progress.shown(self.verbose):
-            model = lifecycle.updated(model, solve, added, user_features, item_features)
+            model = lifecycle.updated(model, solve, added, user_features, item_features, events)
         self._state = self._fitted.with_model(model)
         return self
 
@@ -174,6 +186,7 @@ class Factorization(Estimator, ABC):
         sample_weight: Any = None,
         user_features: Any = None,
         item_features: Any = None,
+        events: Any = None,
     ) -> Self:
         """A model that knows these users too. The items stay fixed, and this model is unchanged.
 
@@ -190,24 +203,39 @@ class Factorization(Estimator, ABC):
         user_features, item_features
             More rows of the fit's side tables. They need no ratings. With `user`, that person's
             features may be a dict.
+        events
+            These users' events, as for `fit`. With `user`, a list of items will do.
         """
-        require_something(X, user_features, item_features)
+        require_something(X, user_features, item_features, events)
         twin = copy(self)
         if item_features is not None:
             twin.update(item_features=item_features)
         person = {"titles": titles, "levels": levels, "missing": missing}
         ratings = new_users_ratings(twin._fitted.base, X, y, sample_weight, user, person)
-        solve = twin._as_fitted()._fold_in
-        twin._state = lifecycle.folded_in(twin._fitted, solve, ratings, user_features, user)
+        if user is not None and events is not None:
+            events = read_persons_events(events, user, ratings.items, titles)
+        solve, events = twin._as_fitted()._fold_in, given_events(events)
+        twin._state = lifecycle.folded_in(twin._fitted, solve, ratings, user_features, user, events)
         return twin
 
-    def forget(self, *, users: Any = None, items: Any = None) -> Self:
+    def forget(self, *, users: Any = None, items: Any = None, pairs: Any = None) -> Self:
         """Remove users or items from this model: their ids, ratings, times, factors and features.
 
         Their ratings helped to shape the others' factors. Only a new fit removes that.
+
+        Parameters
+        ----------
+        pairs
+            A table or a list of (user, item) pairs, whose ratings and events are removed. Their
+            users stay, and are fitted again to their other ratings.
         """
         state = self._fitted
-        state = state.with_model(without(state.to_change(self.n_jobs), users, items))
+        model = state.to_change(self.n_jobs)
+        if pairs is not None:
+            model = lifecycle.pairs_forgotten(state, model, self._as_fitted()._fold_in, pairs)
+        if pairs is None or users is not None or items is not None:
+            model = without(model, users, items)
+        state = state.with_model(model)
         levels = levels_without(state.parameters["levels"], items)
         self._state = replace(state, parameters=state.parameters | {"levels": levels})
         self.levels = levels_without(self.levels, items)
@@ -398,8 +426,8 @@ class Factorization(Estimator, ABC):
         Parameters
         ----------
         ratings
-            Keep the training ratings, which `fill`, `recommend`, `explain` and `update` need.
-            Whoever gets the file then gets the data.
+            Keep the training ratings and events, which `fill`, `recommend`, `explain` and `update`
+            need. Whoever gets the file then gets the data.
         recommender
             First learn who picks what, so that `recommend` need not after every load. Otherwise the
             file holds nothing of that.
@@ -456,6 +484,8 @@ class Factorization(Estimator, ABC):
         parameters = self._as_fitted().get_params()
         if not isinstance(self.random_state, Integral):  # a generator, which the fit has used up
             parameters["random_state"] = None
+        if model.ratings is None:  # as after a fit on a cluster: the events stay behind with them
+            model = model.without_ratings()
         return model_file.Saved(type(self).__name__, parameters, self._fitted.history, model)
 
     def _read(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ratings:

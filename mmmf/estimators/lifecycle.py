@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mmmf.data import Ratings
+from mmmf.data.pairs import Pairs
 from mmmf.errors import warn_about
 from mmmf.estimators.corrections import corrected, corrected_like
+from mmmf.estimators.events import for_folding_events, with_events, without_pairs
 from mmmf.estimators.inputs import with_own_covariates
 from mmmf.estimators.side_tables import described, for_folding
 from mmmf.estimators.state import State
@@ -16,6 +18,7 @@ from mmmf.lists.lister import Lister
 from mmmf.model.arrays import padded
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join, with_earlier_ratings
+from mmmf.model.forgetting import without_stray_times
 
 if TYPE_CHECKING:
     from mmmf.cluster.sharded import Sharded
@@ -24,47 +27,72 @@ if TYPE_CHECKING:
 Solver = Callable[[Any, Ratings], Model]
 
 
-def finished(model: Model, ratings: "Ratings | Sharded", sample: Ratings | None) -> Lister:
-    """Correct a model that was just fitted, and tell its lists where to find the ratings."""
+def finished(
+    model: Model, ratings: "Ratings | Sharded", sample: Ratings | None, events: Pairs | None
+) -> Lister:
+    """Give a model that was just fitted its corrections, its events, and its lists' source."""
     if isinstance(ratings, Ratings):
-        return Lister(corrected(model, sample, ratings))
+        return Lister(with_events(corrected(model, sample, ratings), events))
     from mmmf.cluster.sharded_recommender import ShardedSource
 
     model = model.without_ratings(padded(ratings.user_counts, len(model.users)))
-    model = corrected(model, sample, ratings)
+    model = with_events(corrected(model, sample, ratings), events)
     return Lister(model, ShardedSource(model, ratings))
 
 
 def updated(
-    model: Model, solve: Solver, added: Ratings | None, user_features: Any, item_features: Any
+    model: Model,
+    solve: Solver,
+    added: Ratings | None,
+    user_features: Any,
+    item_features: Any,
+    events: Pairs | None,
 ) -> Model:
-    """Return the model with more ratings, more rows in its side tables, or both."""
+    """Return the model with more ratings, more rows in its side tables and more events."""
     model = described(model, with_own_covariates(user_features, added, model), item_features)
     if added is None:
-        return model
+        if events is not None:
+            model.training("Adding events")  # from which the lists are learned again
+        return with_events(model, events)
     merged = model.training("update").merge(added.compact())
     if model.scale.is_mixed:
         remark = "Until a new fit, these new items may take any level of any item's scale"
         warn_about(merged.items.index[len(model.items) :], remark)
     refitted = corrected_like(solve(model, merged).with_ratings(merged), model)
-    return replace(refitted, timeless=False, axes=model.axes)
+    refitted = replace(refitted, timeless=False, axes=model.axes, events=model.events)
+    return with_events(refitted, events)
 
 
 def folded_in(
-    state: State, solve: Solver, ratings: Ratings, user_features: Any, user: Any
+    state: State,
+    solve: Solver,
+    ratings: Ratings,
+    user_features: Any,
+    user: Any,
+    events: Pairs | None = None,
 ) -> State:
-    """Return the state with the users of `ratings`, which are over the model's items.
+    """Return the state with the users of `ratings`, which are over the model's items, and `events`.
 
     The base model is shared, and is neither copied nor walked, so the time does not grow with it.
     """
     models = [model for model in (state.base, state.folded) if model is not None]
     user_features = with_own_covariates(user_features, ratings, state.base)
+    users, own_events = for_folding_events(models, ratings, events)
+    ratings = replace(ratings, users=users)
     for earlier in reversed(models):
         ratings = with_earlier_ratings(earlier, ratings)
     model, ratings = for_folding(models, ratings, user_features, user)
     if not len(ratings.users):
         return state
-    added = solve(model, ratings).with_ratings(ratings)
+    added = replace(solve(model, ratings).with_ratings(ratings), events=own_events)
     if len(unrated := np.flatnonzero(added.user_counts == 0)):
         added = added.with_unrated(unrated, unrated[:0])
     return replace(state, folded=added if state.folded is None else join(state.folded, added))
+
+
+def pairs_forgotten(state: State, model: Model, solve: Solver, pairs: Any) -> Model:
+    """Return the state's whole `model` without these pairs, and their users fitted to the rest."""
+    model, users = without_pairs(model, pairs)
+    no_more = replace(model.training("forget").take(slice(0)), users=users, covariates=None)
+    refitted = folded_in(state.with_model(model), solve, no_more, None, None)
+    return without_stray_times(refitted.model)

@@ -10,6 +10,7 @@ from mmmf import model_file
 from mmmf.data.pairs import Cells
 from mmmf.errors import InputError, warn_about
 from mmmf.estimators.bayesian import BayesianMMMF
+from mmmf.estimators.events import with_events_back
 from mmmf.estimators.factorization import Factorization
 from mmmf.estimators.mmmf import MMMF
 from mmmf.estimators.state import model_of, with_model
@@ -26,13 +27,13 @@ _ESTIMATORS: dict[tuple[str, type], type[Factorization]] = {
 }
 
 
-def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
+def load(path: str | os.PathLike[str], *, ratings: Any = None, events: Any = None) -> Factorization:
     """The estimator that `save` wrote to `path`. Nothing in the file is run.
 
     Parameters
     ----------
-    ratings
-        The training ratings, for a model that was saved without them.
+    ratings, events
+        The training ratings and any events, for a model that was saved without them.
     """
     saved = model_file.read(path)
     try:
@@ -40,7 +41,14 @@ def load(path: str | os.PathLike[str], *, ratings: Any = None) -> Factorization:
     except (KeyError, TypeError) as error:
         raise InputError(f"The model file {locate(path)} is damaged: {error!r}") from error
     estimator._start(Lister(saved.model), saved.history)
-    return estimator if ratings is None else give_ratings(estimator, ratings)
+    if ratings is not None:
+        estimator = give_ratings(estimator, ratings)
+    return estimator if ratings is None and events is None else give_events(estimator, events)
+
+
+def give_events(estimator: Factorization, source: Any) -> Factorization:
+    """Return a copy that carries the events that were left out with its ratings."""
+    return with_model(estimator, with_events_back(model_of(estimator), source))
 
 
 def give_ratings(estimator: Factorization, source: Any, users: Any = None) -> Factorization:

@@ -13,7 +13,6 @@ from mmmf.io.features import read_features, read_one_row
 from mmmf.lists.implicit import implicit_of
 from mmmf.lists.sources import LocalSource
 from mmmf.lists.unrated_items import with_unrated_items
-from mmmf.model.axes import select
 from mmmf.model.fitted import Model
 from mmmf.model.side_features import SideFeatures
 
@@ -23,7 +22,8 @@ _ROLES = "user", "item"
 def require_something(*sources: Any) -> None:
     if all(source is None for source in sources):
         raise InputError(
-            "There is nothing to add: give ratings, `user_features=` or `item_features=`."
+            "There is nothing to add: give ratings, `events=`, `user_features=` or"
+            " `item_features=`."
         )
 
 
@@ -46,19 +46,10 @@ def described(model: Model, user_features: Any, item_features: Any) -> Model:
     """
     if user_features is None and item_features is None:
         return model
-    ratings, (n_users, n_items) = model.ratings, (len(model.users), len(model.items))
     user_side, users, new_users = _added("user", model.sides[0], model.users, user_features)
     item_side, items, new_items = _added("item", model.sides[1], model.items, item_features)
-    rows = np.r_[:n_users, np.full(len(users) - n_users, -1)]
-    columns = np.r_[:n_items, np.full(len(items) - n_items, -1)]
-    rated_items = np.arange(n_items) if ratings is None else ratings.columns
-    grown = replace(
-        select(model, users=rows, items=columns).with_sides(user_side, item_side),
-        users=users,
-        items=items,
-        ratings=ratings and replace(ratings, users=users, items=items),
-        recommender=None,
-    )
+    rated_items = np.arange(len(model.items)) if model.ratings is None else model.ratings.columns
+    grown = model.with_ids(users, items).with_sides(user_side, item_side)
     grown = grown.with_unrated(
         new_users[grown.user_counts[new_users] == 0],
         new_items[~np.isin(new_items, rated_items, kind="table")],

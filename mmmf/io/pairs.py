@@ -1,8 +1,9 @@
-"""Pairs of a user and an item, whose ratings are wanted."""
+"""Pairs of a user and an item: those to predict, those to forget, and events."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mmmf.data.cells import counted, shown
 from mmmf.data.ids import as_array
@@ -34,6 +35,13 @@ def read_pairs(source: Any, **keywords: Any) -> Pairs:
     if isinstance(source, tuple) and len(source) == 2 and np.isscalar(source[0]):
         raise InputError(f"Pairs come in a list: write [{shown(source)[1:-1]}].")
     return open_pairs(source, **keywords)[0]
+
+
+def read_events(source: Any) -> Pairs:
+    """Read a table with a row for each event: a user, an item and, optionally, a time."""
+    if isinstance(source, list) and source and all(map(pd.api.types.is_list_like, source)):
+        source = pd.DataFrame(source)  # whose blank ids are refused, and third column may be times
+    return read_pairs(source)
 
 
 def open_pairs(source: Any, **keywords: Any) -> tuple[Pairs, Interpretation]:

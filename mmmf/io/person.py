@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data.cells import counted, listed, numbers, shown
-from mmmf.data.ids import Ids
+from mmmf.data.ids import Ids, as_array
+from mmmf.data.pairs import Pairs
 from mmmf.data.ratings import Ratings
 from mmmf.data.scale import Scale
 from mmmf.errors import InputError
@@ -80,11 +81,44 @@ def read_person(
         return _read(sheet, options, items, scale, catalogue)
 
 
+def read_persons_events(
+    source: Any, user: Any, items: Ids, titles: Any = None, **keywords: Any
+) -> Pairs:
+    """Read the events of one `user`: a list of items, or a table that needs no user column.
+
+    Items that are named by title get the ids in `items`. One that matches none keeps its name.
+    """
+    if isinstance(source, list | tuple | set | range | np.ndarray | pd.Series | pd.Index):
+        if all(map(np.isscalar, source)) and titles is None:
+            return Pairs(as_array([user] * len(source)), as_array(source))
+        source = pd.DataFrame({"item": list(source)} if np.ndim(list(source)) < 2 else source)
+    options = Options(**{**keywords, "rating": None, "weight": None})
+    sheet = open_sheet(source, options)
+    catalogue = None if titles is None else Catalogue(read_titles(titles), items)
+    with disclosing(sheet.source, sheet.guesses):
+        match = _best_match(sheet, options, items, catalogue)
+        is_pairs = (
+            not sheet.has_header and len(sheet.names) > 1 and not look_like_times(sheet.sample(1))
+        )
+        needed = ("user", "item") if is_pairs else ("item",)
+        roles = _columns(sheet, options, needed, match)
+        match = match or _match(sheet, roles["item"], items, catalogue)
+        times = read_times(sheet, roles["time"], options.time_format) if "time" in roles else None
+    named = np.flatnonzero([label is not None for label in match.labels])
+    found = [items.index[at] if (at := match.positions[r]) >= 0 else match.labels[r] for r in named]
+    users = as_array([user] * len(named))
+    return Pairs(users, as_array(found), None if times is None else times[named])
+
+
 def _read(
     sheet: Sheet, options: Options, items: Ids, scale: Scale, catalogue: Catalogue | None
 ) -> Person:
     match = _best_match(sheet, options, items, catalogue)
-    roles = _columns(sheet, options, None if match is None else match.column)
+    is_triples = (
+        not sheet.has_header and len(sheet.names) > 2 and not look_like_times(sheet.sample(2))
+    )
+    needed = ("user", "item", "rating") if is_triples else ("item", "rating")
+    roles = _columns(sheet, options, needed, match)
     match = match or _match(sheet, roles["item"], items, catalogue)
     weights = read_weights(sheet, options)
     codes = read_onto(scale, sheet, roles["rating"], options, weights)
@@ -171,17 +205,16 @@ def _unwrapped(cell: Any) -> Any:
     return cell[2:-1] if is_wrapped else cell
 
 
-def _columns(sheet: Sheet, options: Options, item: int | None) -> dict[str, int]:
-    is_triples = (
-        not sheet.has_header and len(sheet.names) > 2 and not look_like_times(sheet.sample(2))
-    )
-    needed = ("user", "item", "rating") if is_triples else ("item", "rating")
-    roles = long_columns(sheet, options, needed, {} if item is None else {"item": item})
+def _columns(
+    sheet: Sheet, options: Options, needed: tuple[str, ...], match: _Match | None
+) -> dict[str, int]:
+    """Return the column of each role, and refuse a table that names more than one user."""
+    roles = long_columns(sheet, options, needed, {} if match is None else {"item": match.column})
     if "user" in roles:
         users, _ = read_ids(sheet, roles["user"], needed=False)
         if len(users) > 1:
             raise InputError(
-                f"{sheet.source} should hold one person's ratings, but its column"
+                f"{sheet.source} should be about one person, but its column"
                 f" {shown(sheet.names[roles['user']])} names {listed(users.index, 3)}."
             )
     return roles

@@ -15,12 +15,13 @@ import numpy as np
 
 from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.csr import CSR, group, spanned
+from mmmf.data.events import Events
 from mmmf.data.pairs import Cells
 from mmmf.data.ratings import COLUMNS, arrays_of, sorted_by_user
 from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError
 from mmmf.model.arrays import require_array
-from mmmf.model.axes import Axes, check_shapes, overlaid
+from mmmf.model.axes import Axes, check_shapes, overlaid, select
 from mmmf.model.corrections import Drift, Selection
 from mmmf.model.frame_axes import FrameAxes
 from mmmf.model.side_features import SideFeatures
@@ -50,6 +51,7 @@ class Model(ABC):
     items: Ids
     scale: Scale
     ratings: Ratings | None  # what it was fitted on, over the same ids
+    events: Events | None = None  # over those ids too; empty once they have been left out
     recommender: Recommender | None = None
     # Once `ratings` are left out, how many each user had.
     left_out: Annotated[np.ndarray | None, Axes("users", np.int64)] = None
@@ -87,6 +89,17 @@ class Model(ABC):
     def rises_with_score(self) -> bool:
         """Whether a user's expected rating of an item follows from `factors`' score alone."""
         return False
+
+    def with_ids(self, users: Ids, items: Ids) -> Self:
+        """Return the model with more ids after its own, each with the parameters of an unseen one.
+
+        The recommender, which does not know them, is dropped.
+        """
+        rows = np.r_[: len(self.users), np.full(len(users) - len(self.users), -1)]
+        columns = np.r_[: len(self.items), np.full(len(items) - len(self.items), -1)]
+        grown = select(replace(self, recommender=None), users=rows, items=columns)
+        ratings = None if self.ratings is None else replace(self.ratings, users=users, items=items)
+        return replace(grown, users=users, items=items, ratings=ratings)
 
     def with_users(self, other: Self) -> Self:
         """Add the users of `other`, with their parameters: new ones last, known ones in place.
@@ -154,6 +167,8 @@ class Model(ABC):
             self._check_ratings(self.ratings)
         elif self.left_out is None:
             raise ValueError("it has neither the ratings nor their counts")
+        if self.events is not None:
+            self._check_events(self.events)
         if isinstance(self.scale, MixedScale):
             self._check_scales(self.scale)
         sizes = {"users": len(self.users), "items": len(self.items), "levels": len(self.scale)}
@@ -172,6 +187,16 @@ class Model(ABC):
             and not 0 < weights.min(initial=1) <= weights.max(initial=1) < np.inf
         ):
             raise ValueError("a weight is not a positive number")
+
+    def _check_events(self, events: Events) -> None:
+        require_array(events.rows, (len(events),), np.int32, below=len(self.users))
+        require_array(events.columns, (len(events),), np.int32, below=len(self.items))
+        if events.times is not None:
+            require_array(events.times, (len(events),), np.float64)
+        if (np.diff(events.rows) < 0).any():
+            raise ValueError("its events are not in order of user")
+        if events.times is not None and np.isinf(events.times).any():
+            raise ValueError("a time is infinite")
 
     def _check_sides(self, rank: int) -> None:
         if rank < 1:
@@ -208,14 +233,19 @@ class Model(ABC):
         return replace(self, ratings=ratings, left_out=None, recommender=None)
 
     def without_ratings(self, counts: np.ndarray | None = None) -> Self:
-        """This model, knowing only how many ratings each user had."""
-        return replace(self, ratings=None, left_out=self.user_counts if counts is None else counts)
+        """Return the model without its ratings or events. It keeps each user's count of ratings."""
+        counts = self.user_counts if counts is None else counts
+        return replace(self, ratings=None, events=self.events and Events.latest(), left_out=counts)
 
     def ratings_of(self, rows: np.ndarray) -> Ratings:
         """These users' training ratings, in time that does not grow with the others'."""
         ratings = self.training("This")
         starts, stops = np.searchsorted(ratings.rows, np.array([rows, rows + 1], np.int32))
         return ratings.take(spanned(starts, stops)[1])
+
+    def events_of(self, rows: np.ndarray) -> Events:
+        """Return these users' events, if any, in time that does not grow with the others'."""
+        return self.events.of_rows(rows) if self.events else Events.latest()
 
     @cached_property
     def _sorted_ratings(self) -> Ratings:

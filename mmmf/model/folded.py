@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmmf.data import Ratings
+from mmmf.data.events import Events
 from mmmf.errors import InputError, warn_about
 from mmmf.model.arrays import overlay
 from mmmf.model.fitted import Model
@@ -46,6 +47,10 @@ def join(model: Model, folded: Model) -> Model:
     """One model of both sets of users, without a recommender."""
     both, added = model.with_users(folded), folded.training("This")
     both = both.with_sides(model.sides[0].joined(folded.sides[0]), model.sides[1])
+    if folded.events and (model.ratings is not None or model.events):
+        rows = both.users.locate(folded.users.index)[folded.events.rows]
+        parts = model.events, replace(folded.events, rows=rows)
+        both = replace(both, events=Events.latest(*filter(None, parts)))
     if model.ratings is not None:
         both = both.with_ratings(replace(model.ratings.merge(added), users=both.users))
     if model.left_out is None:

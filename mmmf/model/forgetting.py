@@ -33,7 +33,7 @@ def without(model: Model, users: Any, items: Any) -> Model:
         raise InputError(
             f"The model knows none of these ids, so nothing was forgotten: {listed(unknown, 10)}."
             if unknown
-            else "Nothing to forget: give some ids as `users=` or `items=`."
+            else "Nothing to forget: give some `users=`, `items=` or `pairs=`."
         )
     sizes = len(model.users), len(model.items)
     stays = [~np.isin(np.arange(size), at) for size, at in zip(sizes, found, strict=True)]
@@ -65,24 +65,25 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
     user_side, item_side = model.sides
     smaller = replace(select(model, users=rows, items=columns), users=users, items=items)
     smaller = smaller.with_sides(_side(user_side, users, columns), _side(item_side, items, rows))
+    new_rows, new_columns = (stays.cumsum(dtype=np.int32) - 1 for stays in (user_stays, item_stays))
+
+    def renumbered(table: Any) -> Any:
+        table = table.take(user_stays[table.rows] & item_stays[table.columns])
+        return replace(table, rows=new_rows[table.rows], columns=new_columns[table.columns])
+
     if (ratings := model.ratings) is not None:
         if smaller.left_out is not None:  # the ratings were left out once, and given back
             lost = np.bincount(
                 ratings.rows[~item_stays[ratings.columns]], minlength=len(user_stays)
             )
             smaller = replace(smaller, left_out=np.maximum(smaller.left_out - lost[rows], 0))
-        ratings = ratings.take(user_stays[ratings.rows] & item_stays[ratings.columns])
-        new_rows, new_columns = (
-            stays.cumsum(dtype=np.int32) - 1 for stays in (user_stays, item_stays)
-        )
-        ratings = replace(
-            ratings, rows=new_rows[ratings.rows], columns=new_columns[ratings.columns]
-        )
+        ratings = renumbered(ratings)
         ratings = replace(ratings, users=users, items=items, scale=model.scale, covariates=None)
-    return _without_stray_times(replace(smaller, ratings=ratings))
+    events = model.events and renumbered(model.events)
+    return without_stray_times(replace(smaller, ratings=ratings, events=events))
 
 
-def _without_stray_times(model: Model) -> Model:
+def without_stray_times(model: Model) -> Model:
     """Remove from the model's parameters the times of ratings that it no longer has."""
     ratings = model.ratings
     if (drift := model.drift) is not None:

@@ -6,6 +6,7 @@ a new value in `fields`. Any other change to a released version needs a new one,
 
 from dataclasses import dataclass, field
 
+from mmmf.data.events import Events
 from mmmf.data.scale import MixedScale
 from mmmf.lists.implicit import ImplicitFactors
 from mmmf.lists.next_items import NextItems, NextWeights
@@ -44,7 +45,7 @@ class Record:
 
 
 _MODEL = """
-    users items scale ratings left_out
+    users items scale ratings events left_out
     recommender timeless
     drift selection
     axes
@@ -60,6 +61,7 @@ _POSTERIOR = """
 
 RECORDS = {
     "MixedScale": Record(MixedScale, "labels items kinds own_scales"),
+    "Events": Record(Events, "rows columns times"),
     "FrameAxes": Record(FrameAxes, "users items dtypes"),
     "SideFeatures": Record(
         SideFeatures, "described table projection centre guess doubt encoding cold_start"

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ids, Ratings, Scale
+from mmmf.data.events import Events
 from mmmf.data.ratings import COLUMNS
 from mmmf.errors import MMMFWarning
 from mmmf.model_file.archive import Arrays
@@ -108,7 +109,7 @@ def _build(record: Record, values: dict[str, Any]) -> Any:
             raise ValueError(f"it has an unknown field, {key!r}")
         if not _is_a(value, declared[field_of[key]]):
             raise ValueError(f"its {key} has the wrong type")
-        if not _is_finite(value):
+        if not _is_finite(value) and record.cls is not Events:  # whose unknown times are NaN
             raise ValueError(f"a number in its {key} is not finite")
     return record.cls(**{field_of[key]: value for key, value in values.items()})
 

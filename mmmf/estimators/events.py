@@ -1,0 +1,143 @@
+"""Giving a model its events, and taking single ratings and events out of it.
+
+Events never reach a solver. A user or item that has only events joins the model where an unseen
+one stands, so the predicted ratings stay as they are.
+"""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data import Ids, Ratings
+from mmmf.data.cells import listed, shown
+from mmmf.data.events import Events, among
+from mmmf.data.ids import as_array, tidy
+from mmmf.data.pairs import Cells, Pairs
+from mmmf.errors import InputError, MMMFWarning, warn_about
+from mmmf.estimators.distributing import is_distributed
+from mmmf.io.pairs import read_events
+from mmmf.model.fitted import Model
+from mmmf.model.folded import UNKNOWN_ITEMS
+
+
+def given_events(source: Any) -> Pairs | None:
+    """Read what was passed as `events=`. A Dask DataFrame is brought to this machine."""
+    if source is None:
+        return None
+    return read_events(source.compute() if is_distributed(source) else source)
+
+
+def with_events(model: Model, events: Pairs | None) -> Model:
+    """Return the model with these events beside its own, and with their users and items."""
+    if events is None or not len(events.users):
+        return model
+    users, rows = _extended(model.users, events.users)
+    items, columns = _extended(model.items, events.items)
+    if model.events is None and columns.min() >= len(model.items):
+        warn_about(
+            items.index[len(model.items) :],
+            "None of the events' items has a rating. Check that both tables use the same ids",
+        )
+    new = np.arange(len(model.users), len(users)), np.arange(len(model.items), len(items))
+    both = Events.latest(*filter(None, [model.events]), Cells(rows, columns, events.times))
+    return replace(model.with_ids(users, items).with_unrated(*new), events=both, timeless=False)
+
+
+def with_events_back(model: Model, source: Any) -> Model:
+    """Return a model that was saved without its ratings, with the events that it was fitted on."""
+    if source is None:
+        if model.events is not None and not model.events:
+            warnings.warn(
+                "This model was fitted with events. Unless you supply them too, with `events=`,"
+                " lists may hold items that a user has an event for.",
+                MMMFWarning,
+                stacklevel=3,
+            )
+        return model
+    if model.left_out is None:
+        raise InputError(
+            "This model carries all that it was fitted on. To add events, use `mmmf update`."
+        )
+    cells = Cells.of_pairs(read_events(source), model, 1)
+    if strangers := np.count_nonzero(~cells.known):
+        raise InputError(
+            f"These are not the model's events: {strangers:,} of them have a user or item that it"
+            " does not know. To add events, use `mmmf update`."
+        )
+    return replace(model, events=Events.latest(cells))
+
+
+def for_folding_events(
+    models: list[Model], ratings: Ratings, events: Pairs | None
+) -> tuple[Ids, Events | None]:
+    """Return the users of `ratings` and then those of `events`, and all of their events.
+
+    `models` hold their earlier events. Items that the first of those lacks are left out.
+    """
+    users, parts = ratings.users, []
+    if events is not None and len(events.users):
+        columns = models[0].items.locate(events.items)
+        known = columns >= 0
+        if not known.any() and not len(ratings):
+            raise InputError(
+                f"The model knows none of the events' items: {listed(events.items, 5)}."
+            )
+        warn_about(pd.unique(events.items[~known]), UNKNOWN_ITEMS)
+        users, rows = _extended(users, events.users[known])
+        times = None if events.times is None else events.times[known]
+        parts.append(Cells(rows, columns[known], times))
+    for model in reversed(models):
+        if model.events:
+            rows = model.users.locate(users.index)
+            earlier = model.events_of(rows[rows >= 0])
+            owners = pd.Index(rows[rows >= 0]).get_indexer(earlier.rows)
+            parts.insert(0, replace(earlier, rows=np.flatnonzero(rows >= 0)[owners]))
+    return users, Events.latest(*parts) if any(parts) else None
+
+
+def without_pairs(model: Model, source: Any) -> tuple[Model, Ids]:
+    """Return the model without these pairs' ratings and events, and the users who lost a rating.
+
+    Those users' parameters are still as they were.
+    """
+    pairs, ratings, events = read_events(source), model.ratings, model.events
+    if ratings is None:
+        raise InputError(
+            "This model does not carry its ratings or events, so no pair can be removed from it."
+            " Remove the pairs from your table, and fit again."
+        )
+    asked = Cells.of_pairs(pairs, model, 1)
+    held = [Cells(ratings.rows, ratings.columns), *filter(None, [events])]
+    is_held = np.any([among(asked, cells) for cells in held], axis=0)
+    strays = zip(pairs.users[~is_held].tolist(), pairs.items[~is_held].tolist(), strict=True)
+    unknown = [f"({shown(user)}, {shown(item)})" for user, item in strays]
+    if not is_held.any():
+        raise InputError(
+            "The model has no rating or event for any of these pairs of a user and an item, so"
+            f" nothing was forgotten: {', '.join(unknown[:5])}."
+            if unknown
+            else "Nothing to forget: `pairs=` has no rows."
+        )
+    if (goes := among(held[0], asked)).all():
+        raise InputError("That would leave the model with no ratings.")
+    warn_about(unknown, "Not forgotten, as the model has no rating or event for these pairs")
+    lost = np.bincount(ratings.rows[goes], minlength=len(model.users))
+    smaller = replace(
+        model,
+        ratings=ratings.take(~goes),
+        events=events and events.take(~among(events, asked)),
+        left_out=None if model.left_out is None else np.maximum(model.left_out - lost, 0),
+        recommender=None,
+    )
+    return smaller, model.users.take(lost > 0)
+
+
+def _extended(ids: Ids, asked: Any) -> tuple[Ids, np.ndarray]:
+    """Return `ids` and then those of `asked` that are new, and the position of each of `asked`."""
+    which, distinct = pd.factorize(as_array(asked))
+    own, places = tidy(pd.Index(distinct), is_text=False)
+    ids = ids.extend(own) if len(ids) else own
+    return ids, ids.locate(own.index)[places[which]]
