@@ -25,7 +25,7 @@ def evaluate(
     The model's errors stand beside those of simple baselines. MAE and zero-one error score
     the predicted level, and RMSE the expected rating.
     """
-    from mmmf.evaluation.wording import as_text, subsets_table
+    from mmmf.evaluation.wording import as_text
 
     if cluster is None:
         result = testing.evaluation(ratings, modelling, reading)
@@ -39,7 +39,7 @@ def evaluate(
         return
     else:
         Output().write(result.to_frame().round(6).reset_index())
-        if subsets := as_text(subsets_table(result)):
+        if subsets := as_text(result._subsets_table()):
             note(subsets)
     for sentence in result.notes:
         note(sentence)
@@ -58,4 +58,7 @@ def _summary(result: "Evaluation") -> str:
         fits = "The fit, to" if result.n_fits == 1 else f"Each of the {result.n_fits} fits, to"
         size = f"{'at most ' if result.split == 'replay' else ''}{result.n_train:,}"
         text += f". {fits} {size}, took {result.fit_seconds:.1f} s"
+    if result._has("coverage_at_10"):
+        share, total = result.coverage_at_10, len(result._catalogue)
+        text += f". The lists use {round(share * total):,} of the {total:,} items ({share:.1%})"
     return text + "."

@@ -65,6 +65,7 @@ def evaluate_on(
 ) -> "Evaluation":
     from mmmf.data.scale import high_code
     from mmmf.estimators.distributing import ONE_MACHINE, refuse_on_cluster
+    from mmmf.evaluation.contenders import Ours
     from mmmf.evaluation.scoring import score
 
     estimator = _estimator(modelling)
@@ -84,7 +85,7 @@ def evaluate_on(
         options, start = modelling.fit_options(reading, train.scale), time.perf_counter()
         estimator.fit(train, **options)
         seconds, counts = time.perf_counter() - start, train.item_levels
-    result = score(estimator, test, testing.high, False, counts)
+    result = score(Ours(estimator), test, testing.high, False, counts=counts)
     return replace(result, fit_seconds=seconds, split=None if testing.test else "holdout")
 
 

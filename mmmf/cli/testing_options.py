@@ -33,23 +33,26 @@ class TestingOptions:
         option(TESTING, "Test on these ratings, and train on all the others.", metavar="FILE"),
     ] = None
     split: Annotated[
-        Literal["holdout", "kfold", "time", "replay", "weak", "strong"] | None,
+        Literal["holdout", "kfold", "time", "replay", "live", "weak", "strong"] | None,
         option(
             TESTING,
             "What to test on. holdout (the default): a random share. kfold: each fold in turn."
             " time: the latest ratings. replay: those a window at a time, as a live service would"
-            " meet them. weak: one rating of each user. strong: one of each user who joins later.",
+            " meet them. live: what each user rates next, just after their latest ratings. weak:"
+            " one rating of each user. strong: one of each user who joins later.",
         ),
     ] = None
     test_size: Annotated[
         float | None,
-        option(TESTING, "The share to test on. Default: 0.1; for replay, 0.2.", metavar="X"),
+        option(
+            TESTING, "The share to test on. Default: 0.1; for replay and live, 0.2.", metavar="X"
+        ),
     ] = None
     at: Annotated[
         str | None,
         option(
             TESTING,
-            "For time and replay: test from this date on, as in 2017-01-31.",
+            "For time, replay and live: test from this date on, as in 2017-01-31.",
             metavar="DATE",
         ),
     ] = None

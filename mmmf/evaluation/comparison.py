@@ -1,6 +1,5 @@
 """Several estimators on the same split, with a paired test of their differences."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,39 +7,68 @@ import pandas as pd
 
 from mmmf import metrics, progress
 from mmmf.errors import InputError
-from mmmf.estimators.factorization import Factorization
+from mmmf.evaluation.contenders import Ours, kind_of, levels_of
 from mmmf.evaluation.protocols import cross_evaluate
-from mmmf.evaluation.wording import findings
+from mmmf.evaluation.wording import CONTESTED
 from mmmf.io import as_ratings
 
-# Fits of fewer seconds are timed again if they imported their solver, which takes about as long.
+# The first fit of an estimator imports its solver. If it took fewer seconds than this, that would
+# distort its time, so it is run again.
 QUICK = 2
 
 
-def compare(estimators: Mapping[str, Factorization], ratings: Any, **options: Any) -> pd.DataFrame:
-    """A row of measures for each named estimator. `options` are those of `cross_evaluate`.
+def compare(estimators: Mapping[str, Any], ratings: Any, **options: Any) -> pd.DataFrame:
+    """Evaluate several models on the same split, and test each against the best.
 
-    The last columns set each against the one with the lowest MAE: on how many test ratings its
-    absolute error was `smaller` or `larger`, and the two-tailed sign test's `p_value`. With
-    `top_10`, the best has the highest NDCG@10, and the counts are of lists: `smaller` where this
-    one fell less short of the ideal list. `attrs["notes"]` names the best, in sentences.
+    Parameters
+    ----------
+    estimators
+        The models by name: mmmf's, or your own, as for `cross_evaluate`.
+    **options
+        Those of `cross_evaluate`.
+
+    Returns
+    -------
+    DataFrame
+        A row of measures for each model. The last columns set it against the one with the lowest
+        MAE: on how many test ratings its absolute error was `smaller` or `larger`, and the
+        two-tailed sign test's `p_value`. With `top_10`, the live split or a model that only
+        recommends, the best has the highest NDCG@10, and the counts are of lists: `smaller` where
+        this one fell less short of the ideal list. `attrs["notes"]` names the best.
+
+    Examples
+    --------
+    >>> models = {loss: mmmf.MMMF(loss=loss) for loss in ("all-threshold", "squared")}
+    >>> mmmf.compare(models, mmmf.datasets.sample()).index.tolist()
+    ['all-threshold', 'squared']
     """
     if len(estimators) < 2:
         raise InputError("A comparison needs two or more different models.")
-    levels = next(iter(estimators.values())).levels
-    ratings = as_ratings(ratings, None, levels, options.pop("sample_weight", None))
-    by = "ndcg_at_10" if options.get("top_10") else "mae"
-    rows, losses, notes = {}, {}, {}
+    declared = (levels for levels in map(levels_of, estimators.values()) if levels is not None)
+    ratings = as_ratings(ratings, None, next(declared, None), options.pop("sample_weight", None))
+    if not all(hasattr(estimator, "predict") for estimator in estimators.values()):
+        options["top_10"] = True
+    by_lists = options.get("top_10") or (
+        options.get("split") == "live" and not ratings.scale.is_mixed
+    )
+    by = (
+        "ndcg_at_10"
+        if by_lists and any(hasattr(e, "recommend") for e in estimators.values())
+        else "mae"
+    )
+    rows, losses, notes, warm = {}, {}, {}, set()
     for number, (name, estimator) in enumerate(estimators.items(), 1):
         with progress.task(f"Model {number} of {len(estimators)}: {name}"):
-            n_modules = len(sys.modules)
             result = cross_evaluate(estimator, ratings, **options)
-            if len(sys.modules) > n_modules and (result.fit_seconds or 0) * result.n_fits < QUICK:
+            is_first = kind_of(estimator) is Ours and type(estimator) not in warm
+            if is_first and (result.fit_seconds or 0) * result.n_fits < QUICK:
                 result = cross_evaluate(estimator, ratings, **options)
+            warm.add(type(estimator))
         rows[name] = {**result.to_frame().loc["model"], "fit_seconds": result.fit_seconds}
-        losses[name], notes[name] = result._losses(by), findings(result, whose="that model's")
-        if not len(losses[name]):
-            raise InputError(f"No test rating is {result.high} or above, so no list can be scored.")
+        if result._has(by):
+            losses[name], notes[name] = result._losses(by), result._notes("that model's")
+    if not losses:
+        raise InputError(f"No test rating is {result.high} or above, so no list can be scored.")
 
     best = min(losses, key=lambda name: losses[name].mean())
     tests = pd.DataFrame.from_dict(
@@ -54,6 +82,6 @@ def compare(estimators: Mapping[str, Factorization], ratings: Any, **options: An
     )
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
     table = table.join(tests.astype({"smaller": "Int64", "larger": "Int64"}))
-    winner = f"The {'lowest MAE' if by == 'mae' else 'highest NDCG@10'} is that of {best}."
+    winner = f"The {'lowest' if by == 'mae' else 'highest'} {CONTESTED[by]} is that of {best}."
     table.attrs["notes"] = [winner, *notes[best]]
     return table

@@ -1,32 +1,55 @@
-"""The lists that an evaluation scores: the model's own, and the charts that it has to beat.
+"""The lists that an evaluation scores: the model's own, and the simple ones that it has to beat.
 
 Lists are a matrix with a row for each user: TOP of the model's items that the user did not rate in
 training, best first, and then -1 if too few are left.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mmmf import metrics
-from mmmf.data import Ratings
-from mmmf.estimators.factorization import Factorization
+from mmmf.data import Ids, Ratings
+from mmmf.data.shares import item_levels
 from mmmf.evaluation.baselines import ages
+from mmmf.evaluation.personal import TOP, History, ease, neighbours_in_time, personal_lists
 
-TOP = 10
 HALF_LIVES = math.inf, *(2.0**-power for power in range(2, 10))  # as shares of all ratings
 MOST_USERS = 500  # in a window that helps to choose among those
 
 
-def recommended(estimator: Factorization, users: pd.Index, high: Any, later: bool) -> np.ndarray:
-    """The model's default lists if the test is `later` than training, or else its timeless ones."""
-    by = None if later else "picks"
-    table = pd.concat(estimator._recommendations(users, n=TOP, by=by, high=high, warn=False))
-    lists = np.full((len(users), TOP), -1)
-    places = users.get_indexer(table["user"]), table["rank"].to_numpy(int) - 1
-    lists[places] = estimator._model.items.locate(table["item"])
+def as_lists(table: pd.DataFrame, users: pd.Index, items: Ids) -> np.ndarray:
+    """Return the lists in a table of users and items, where each user's best item comes first."""
+    owners = Ids(users).locate(table["user"].to_numpy())
+    places = pd.Series(owners).groupby(owners).cumcount().to_numpy()
+    lists, kept = np.full((len(users), TOP), -1), (owners >= 0) & (places < TOP)
+    lists[owners[kept], places[kept]] = items.locate(table["item"].to_numpy())[kept]
+    return lists
+
+
+def baseline_lists(
+    known: Ratings, learned: np.ndarray, rows: np.ndarray, high: int, horizon: int | None
+) -> dict[str, np.ndarray]:
+    """Return each baseline's lists for the users at `rows`, with -1 for a new user.
+
+    A baseline learns from the `learned` ratings, as the model did. The other `known` ones were
+    folded in, and only say more about their own users. If the test is later than training,
+    `horizon` is the number of ratings that it spans.
+    """
+    train, charts, later = known.take(learned), Charts(known, rows), horizon is not None
+    chart = item_levels(train)[:, high:].sum(axis=1)
+    lists = {"item median": charts.lists(chart)}
+    if horizon is not None:
+        chart = recent_likes(train, high, horizon)
+        lists["most liked lately"] = charts.lists(chart)
+    order = np.lexsort((-ages(known) if later else known.rows, known.rows))
+    history = History(known.rows, known.columns, known.codes >= high, learned).take(order)
+    lists["EASE"] = personal_lists(ease, 2_000, history, rows, chart, later)
+    if later:
+        lists["neighbours in time"] = personal_lists(
+            neighbours_in_time, 20_000, history, rows, chart, later
+        )
     return lists
 
 

@@ -8,18 +8,19 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mmmf import metrics
-from mmmf.evaluation.lists import TOP
-from mmmf.evaluation.wording import as_text, findings, subsets_table
-
-if TYPE_CHECKING:
-    from mmmf.data import Scale
-    from mmmf.estimators.factorization import Factorization
+from mmmf.data import Scale
+from mmmf.data.ratings import is_dated
+from mmmf.estimators.factorization import Factorization
+from mmmf.estimators.state import model_of
+from mmmf.evaluation import wording
+from mmmf.evaluation.personal import TOP
+from mmmf.evaluation.splits import RANDOM_SPLITS
 
 LABELS: dict[str, str] = {}
 LIST_MEASURES = "ndcg_at_10", "recall_at_10", "coverage_at_10"
@@ -46,19 +47,31 @@ def measure(label: str, needs: str = "level") -> Callable[[Method], "cached_prop
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """How well a model predicted test ratings. Errors are in the scale's own units."""
+    """How well a model predicted test ratings and listed the liked ones, beside simple baselines.
 
-    model: "Factorization"  # of the last fold, if there were several
+    `evaluate` and `cross_evaluate` return one. Errors are in the scale's own units. A measure that
+    the test or the model leaves undefined is NaN.
+    """
+
+    model: Any  # of the last fold, if there were several
     high: Any  # the lowest level that counts as liking an item; None where scales are mixed
     n_train: int | None  # for that fit; None if the model does not carry its ratings
     fit_seconds: float | None  # for one fit; None if the model came fitted
     _rows: pd.DataFrame  # one for each test rating: see `scoring.score`
     _users: pd.Index  # the ids that the rows' `user` counts
     _items: pd.Index  # and their `item`
+    _scale: Scale  # the model's
+    _catalogue: pd.Index  # the items that the model knows
     _listed: pd.DataFrame | None = None  # the `group` and `item` of each entry in the lists
     baselines: dict[str, "Evaluation"] = field(default_factory=dict)
     n_fits: int = 1
     split: str | None = None  # None if the test ratings were given
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_scale" not in state:  # a pickle from version 1.1
+            model = model_of(state["model"])
+            state |= {"_scale": model.scale, "_catalogue": model.items.index}
+        vars(self).update(state)
 
     @measure("MAE")
     def mae(self) -> float:
@@ -86,7 +99,7 @@ class Evaluation:
         """The root mean squared error of the expected rating."""
         return metrics.root_mean_squared_error(*self._columns("truth", "expected"))
 
-    @measure("Log-loss")
+    @measure("Log-loss", needs="chance")
     def log_loss(self) -> float:
         """The mean of −ln p, where p is the chance that was given to the true level."""
         floor = {"least": LEAST_CHANCE_OF_ANSWER} if self._scale.is_mixed else {}
@@ -119,7 +132,7 @@ class Evaluation:
         """The share of the model's items that are in any of the scored lists."""
         assert self._listed is not None
         scored = self._listed["group"].isin(self._rows["group"][self._rows["is_high"]])
-        covered = self.model._model.items.index.isin(self._listed["item"][scored])
+        covered = self._catalogue.isin(self._listed["item"][scored])
         return float(covered.mean()) if scored.any() else math.nan
 
     @measure("Mean error")
@@ -163,7 +176,7 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """Sentences that a reader must not miss: a baseline wins, or the split flatters."""
-        return findings(self)
+        return self._notes("the model's")
 
     def to_dict(self) -> dict[str, Any]:
         """All of it as JSON can hold it, with None for what was not measured."""
@@ -180,18 +193,60 @@ class Evaluation:
 
     def to_frame(self) -> pd.DataFrame:
         """A row for the model and one for each baseline; a column for each measure taken."""
-        names = [name for name in LABELS if "place" in self._rows or name not in LIST_MEASURES]
+        has_lists = any("place" in one._rows for one in self._predictors.values())
+        names = [name for name in LABELS if has_lists or name not in LIST_MEASURES]
         rows = {name: one._measures(names) for name, one in self._predictors.items()}
         return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("predictor")
 
     def __repr__(self) -> str:
-        tables = as_text(self._labelled()), as_text(subsets_table(self))
+        tables = map(wording.as_text, (self._labelled(), self._subsets_table()))
         return "\n\n".join(filter(None, [*tables, *self.notes]))
 
     def _labelled(self) -> pd.DataFrame:
         """The table as people read it: measures down, in words, and predictors across."""
         table = self.to_frame().rename_axis(None).T.dropna(how="all")
         return table.rename(lambda name: LABELS[name].format(high=self._high_name))
+
+    def _notes(self, whose: str) -> list[str]:
+        is_ours = isinstance(self.model, Factorization)
+        is_corrected = is_ours and self.split and model_of(self.model).selection is not None
+        cautions = {wording.FLATTERED: self._is_flattered, wording.CORRECTED: is_corrected}
+        return wording.defeats(self._contests, whose) + [s for s in cautions if cautions[s]]
+
+    def _subsets_table(self) -> pd.DataFrame:
+        """Return a row for each subset that is less than the whole, beside its best baselines."""
+        rows: dict[str, dict[str, Any]] = {}
+        for group, subset in self.subsets.items():
+            if subset.n_test < self.n_test:
+                rows[group] = row = {"ratings": subset.n_test, "mean error": subset.mean_error}
+                for name, label in wording.CONTESTED.items():
+                    match = subset._contests.get(name)
+                    row[label] = getattr(subset, name)
+                    row[f"best baseline's {label}"] = match.theirs if match else np.nan
+        return pd.DataFrame.from_dict(rows, orient="index").dropna(axis=1, how="all")
+
+    @cached_property
+    def _contests(self) -> dict[str, wording.Contest]:
+        """The model against the best baseline, on each measure that both of them have."""
+        contests = {}
+        for name in wording.CONTESTED:
+            rivals = {key: one for key, one in self.baselines.items() if one._has(name)}
+            if rivals and self._has(name):
+                best = min(rivals, key=lambda key: rivals[key]._losses(name).mean())
+                excess = self._losses(name) - rivals[best]._losses(name)
+                doubt = metrics.STANDARD_ERRORS * metrics.standard_error(excess)
+                lost, clear = bool(excess.mean() > 1e-12), bool(abs(excess.mean()) > doubt)
+                figures = getattr(rivals[best], name), getattr(self, name)
+                contests[name] = wording.Contest(best, *figures, lost, clear)
+        return contests
+
+    @property
+    def _is_flattered(self) -> bool:
+        times = self._rows["time"].to_numpy() if "time" in self._rows else None
+        return self.split in RANDOM_SPLITS and is_dated(times)
+
+    def _has(self, measure: str) -> bool:
+        return not math.isnan(getattr(self, measure))
 
     def _where(self, mask: np.ndarray) -> "Evaluation":
         baselines = {name: other._where(mask) for name, other in self.baselines.items()}
@@ -215,10 +270,6 @@ class Evaluation:
     @property
     def _predictors(self) -> dict[str, "Evaluation"]:
         return {"model": self, **self.baselines}
-
-    @property
-    def _scale(self) -> "Scale":
-        return self.model._model.scale
 
     @property
     def _high_name(self) -> str:

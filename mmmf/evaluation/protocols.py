@@ -3,19 +3,21 @@
 import time
 import warnings
 from contextlib import nullcontext
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mmmf import progress
 from mmmf.data import Ratings
-from mmmf.data.pairs import Cells
-from mmmf.data.ratings import pair_keys
+from mmmf.data.events import among
+from mmmf.data.pairs import Cells, Pairs
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.corrections import read_random_sample
+from mmmf.estimators.events import given_events
 from mmmf.estimators.factorization import Factorization
+from mmmf.evaluation.contenders import Contender, Ours, kind_of, levels_of
 from mmmf.evaluation.measures import Evaluation
 from mmmf.evaluation.scoring import combine, high_level, read_test, score
 from mmmf.evaluation.splits import FOLDS, RANDOM_SPLITS, WINDOWS, Fold, divide, is_later
@@ -33,13 +35,33 @@ def evaluate(
         The lowest level that counts as liking an item, for ROC AUC and recommendations.
     top_10
         Also score each test user's ten recommendations, which takes longer.
+
+    Returns
+    -------
+    Evaluation
+        The model's measures, and those of simple baselines on the same training ratings.
+
+    Examples
+    --------
+    >>> train, test = mmmf.datasets.sample().split()
+    >>> result = mmmf.evaluate(mmmf.MMMF().fit(train), test)
+    >>> result.mae < result.baselines["item median"].mae
+    True
     """
-    test = read_test(test, model._model.scale).ratings
-    return score(model, test, high, top_10, later=is_later(test, model._model.ratings))
+    if not isinstance(model, Factorization):
+        raise InputError(
+            "evaluate takes a fitted MMMF or BayesianMMMF. For any other model, call"
+            " cross_evaluate(model, train, test=test), which fits it first."
+        )
+    ours = Ours(model)
+    test = read_test(test, ours.scale).ratings
+    return score(
+        ours, test, high, top_10, horizon=len(test) if is_later(test, ours.ratings) else None
+    )
 
 
 def cross_evaluate(
-    estimator: Factorization,
+    estimator: Any,
     ratings: Any,
     *,
     split: str | None = None,
@@ -57,26 +79,45 @@ def cross_evaluate(
 
     Parameters
     ----------
+    estimator
+        `MMMF`, `BayesianMMMF`, or your own model. That needs `fit(ratings)`, which is given a
+        DataFrame, or scikit-learn's `fit(X, y)`; and `predict(pairs)`, `recommend(users, n)` or
+        both. It gets the measures that its methods allow.
     split
-        "holdout" (the default), "kfold", "time", "replay", "weak" or "strong".
+        "holdout" (the default), "kfold", "time", "replay", "live", "weak" or "strong".
     test
         Instead of a split, test on these ratings and train on all of `ratings`.
     test_size
-        The share that "holdout" and "time" test on, 0.1 by default; for "replay", 0.2.
+        The share that "holdout" and "time" test on, 0.1 by default; for "replay" and "live", 0.2.
     at
-        Instead of a share, the date at which the test of "time" or "replay" starts.
+        Instead of a share, the date at which the test of "time", "replay" or "live" starts.
     windows
-        For "replay", 20 by default. It fits anew before each, and always scores the lists.
+        For "replay", 20 by default. It fits anew before each.
     folds
         For "kfold", 5 by default. The folds' test ratings are scored together.
     high, top_10
-        As in `evaluate`. Other keywords go to `fit`; `sample_weight` is for all of `ratings`, and
-        is divided with them.
+        As in `evaluate`. "replay" and "live" always score the lists.
+    **fit_options
+        Keywords for `fit`. `sample_weight` is for all of `ratings`, and is divided with them. Of
+        the `events`, a fit gets none of a test pair, and none that is later than its ratings.
+
+    Returns
+    -------
+    Evaluation
+        The measures of the model and of simple baselines, over all the test ratings.
+
+    Examples
+    --------
+    >>> result = mmmf.cross_evaluate(mmmf.MMMF(), mmmf.datasets.sample(), split="live")
+    >>> result.ndcg_at_10 > result.baselines["item median"].ndcg_at_10
+    True
     """
-    ratings = as_ratings(ratings, None, estimator.levels, fit_options.pop("sample_weight", None))
+    weights = fit_options.pop("sample_weight", None)
+    ratings = as_ratings(ratings, None, levels_of(estimator), weights)
     sample = read_random_sample(fit_options.get("random_sample"), ratings)
     if sample is not None:
         fit_options["random_sample"] = sample
+    events = given_events(fit_options.pop("events", None))
     settings = {"test_size": test_size, "folds": folds, "at": at, "windows": windows}
     if test is None:
         split = split or ("replay" if windows is not None else "holdout" if at is None else "time")
@@ -86,7 +127,8 @@ def cross_evaluate(
             if value is not None:
                 raise InputError(f"With `test=` there is no split: drop `{name}=`.")
         parts = iter([_given_test(ratings, read_test(test, ratings.scale).ratings)])
-    top_10 = top_10 or (split == "replay" and not ratings.scale.is_mixed)
+    top_10 = top_10 or not hasattr(estimator, "predict")
+    top_10 = top_10 or (split in ("replay", "live") and not ratings.scale.is_mixed)
     high_level(ratings.scale, high, top_10)  # refused now, not after the fit
 
     combined, seconds = None, []
@@ -96,10 +138,17 @@ def cross_evaluate(
         for fold in parts:
             if sample is not None:
                 _warn_of_shared_pairs(fold.test, sample, "random sample")
-            model, took = _fit(estimator, fold, fit_options)
+            fold = _over_known_items(fold)
             later = split not in RANDOM_SPLITS if split else is_later(fold.test, fold.train)
+            if events is not None:
+                fit_options["events"] = _training_events(events, fold, later)
+            model, took = _fit(estimator, fold, fit_options)
+            span = len(ratings) - len(fold.train) if split == "live" else len(fold.test)
+            horizon, folded = span if later else None, fold.newcomers
             with progress.task("Scoring"):
-                result = score(model, fold.test, high, top_10, later=later, sample=sample)
+                result = score(
+                    model, fold.test, high, top_10, horizon=horizon, folded=folded, sample=sample
+                )
             combined = combine(combined, result) if combined else result
             seconds.append(took)
             advance()
@@ -107,19 +156,33 @@ def cross_evaluate(
     return replace(combined, fit_seconds=float(np.mean(seconds)), split=split)
 
 
-def _fit(
-    estimator: Factorization, fold: Fold, options: dict[str, Any]
-) -> tuple[Factorization, float]:
-    """A fitted copy, and the seconds that it took apart from compiling and loading kernels."""
+def _over_known_items(fold: Fold) -> Fold:
+    """Leave out the newcomers' ratings of items that training lacks: those cannot be folded in."""
+    if not (new := fold.newcomers):
+        return fold
+    is_known = fold.train.compact().items.locate(new.items.index)[new.columns] >= 0
+    return fold._replace(newcomers=new.take(is_known).compact())
+
+
+def _training_events(events: Pairs, fold: Fold, later: bool) -> pd.DataFrame:
+    """Return the events that give nothing away: none of a test pair, and none from the future."""
+    hidden = among(Cells.of_pairs(events, fold.test, 1), Cells(fold.test.rows, fold.test.columns))
+    table = pd.DataFrame({"user": events.users, "item": events.items})
+    if events.times is not None:
+        table["time"] = pd.to_datetime(events.times, unit="s")
+        if later and fold.train.times is not None:
+            hidden |= events.times > np.nanmax(fold.train.times)
+    return table[~hidden]
+
+
+def _fit(estimator: Any, fold: Fold, options: dict[str, Any]) -> tuple[Contender, float]:
+    """Return a fitted copy, and its seconds apart from compiling and loading kernels."""
     from mmmf.compute.compiler import compile_timer
 
     compiling: list[float] = []
     start = time.perf_counter()
     with compile_timer(compiling.append):
-        model = type(estimator)(**deepcopy(estimator.get_params())).fit(fold.train, **options)
-        if new := fold.newcomers:
-            usable = new.take(Cells.of(new, model._model).columns >= 0)
-            model = model.fold_in(usable.compact()) if usable else model
+        model = kind_of(estimator).fit(estimator, fold.train, fold.newcomers, options)
     return model, time.perf_counter() - start - sum(compiling)
 
 
@@ -139,10 +202,7 @@ def _given_test(train: Ratings, test: Ratings) -> Fold:
 
 
 def _warn_of_shared_pairs(test: Ratings, seen: Ratings, name: str) -> None:
-    rows = seen.users.locate(test.users.index)[test.rows]
-    columns = seen.items.locate(test.items.index)[test.columns]
-    keys = pair_keys(rows, columns, seen.shape)[(rows >= 0) & (columns >= 0)]
-    if shared := np.isin(pair_keys(seen.rows, seen.columns, seen.shape), keys).sum():
+    if shared := among(Cells.of(test, seen), Cells(seen.rows, seen.columns)).sum():
         warnings.warn(
             f"{shared:,} of the {len(test):,} test pairs are also in the {name}, so the errors will"
             " look smaller than they are.",

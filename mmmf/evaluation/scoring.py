@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ratings, Scale
+from mmmf.data.events import among
 from mmmf.data.pairs import Cells
 from mmmf.data.scale import high_code
 from mmmf.data.shares import item_levels
 from mmmf.errors import InputError, MMMFWarning
-from mmmf.estimators.factorization import Factorization
 from mmmf.evaluation.baselines import Biases, Frequencies
-from mmmf.evaluation.lists import TOP, Charts, places_in, recent_likes, recommended
+from mmmf.evaluation.contenders import Contender, Predictions
+from mmmf.evaluation.lists import as_lists, baseline_lists, places_in
 from mmmf.evaluation.measures import Evaluation
+from mmmf.evaluation.personal import TOP
 from mmmf.io import Reading, read
-from mmmf.model.fitted import Model
 
 _OF_WIDE_TABLES = "items", "users", "covariates"
 
@@ -62,18 +63,24 @@ def high_level(scale: Scale, high: Any, top_10: bool) -> int | None:
 
 
 def score(
-    estimator: Factorization,
+    model: Contender,
     test: Ratings,
     high: Any,
     top_10: bool,
-    counts: np.ndarray | None = None,
-    later: bool = False,
+    *,
+    horizon: int | None = None,
+    folded: Ratings | None = None,
     sample: Ratings | None = None,
+    counts: np.ndarray | None = None,
 ) -> Evaluation:
-    """Evaluate a fitted estimator. `counts` stands in for training ratings that it does not carry.
+    """Evaluate a fitted model, and the baselines on the same training ratings.
 
-    If the test is `later` than training, the lists and the baselines are for that moment. A random
-    `sample` gives one more baseline. The result keeps a row for each test rating:
+    A test that is later than training has a `horizon`, the number of ratings that it spans, and
+    the lists and baselines are then for that moment. `folded` are the model's ratings that came
+    after its fit. A random `sample` gives one more baseline. `counts`, of each item's levels,
+    stands in for training ratings that the model does not carry.
+
+    The result keeps a row for each test rating:
 
         user, item           positions in the test's ids
         fold, group          which fit scored it; and the user, numbered anew in each fold
@@ -85,34 +92,28 @@ def score(
         chance, high_chance  the probability given to the true level, and to `high` or above
         place                with `top_10`, where the item stands in the user's list, or TOP
     """
-    model, cells = estimator._model, Cells.of(test, estimator._model)
-    cut = high_level(model.scale, high, top_10)
+    cells, scale = Cells.of(test, model), model.scale
+    cut = high_level(scale, high, top_10)
     facts = _facts(model, test, cells, cut)
     if model.ratings is not None:
         counts = item_levels(model.ratings)
-    predictors = {"model": model, **_baselines(model, counts, later)}
-    if sample is not None and not model.scale.is_mixed:
-        levels = sample.on_scale(model.scale).level_counts
-        predictors["random sample median"] = Frequencies.overall(levels, len(model.items))
+    baselines = _baselines(model, counts, horizon is not None, sample)
+    said = {name: Predictions.of(one, cells, model.n_jobs) for name, one in baselines.items()}
+    codes = _codes_on(scale, test, facts["kind"].to_numpy())
+    rows = {
+        name: facts if own is None else _with_predictions(facts, own, scale, codes, cut)
+        for name, own in {"model": model.predictions(test), **said}.items()
+    }
 
-    codes, rows = _codes_on(model.scale, test, facts["kind"].to_numpy()), {}
-    for name, predictor in predictors.items():
-        chances = cells.map(predictor.probabilities, estimator.n_jobs)
-        rows[name] = facts.assign(
-            level=model.values_of(cells.map(predictor.levels, estimator.n_jobs), cells.columns),
-            expected=model.mean_of(chances, cells.columns),
-            chance=np.where(codes < 0, 0, chances[np.arange(len(codes)), codes]),
-            **({} if cut is None else {"high_chance": chances[:, cut:].sum(axis=1)}),
-        )
-
-    high = None if cut is None else model.scale.labels.tolist()[cut]
+    high = None if cut is None else scale.labels.tolist()[cut]
     n_train = None if counts is None else int(counts.sum())
-    blank = Evaluation(estimator, high, n_train, None, facts, test.users.index, test.items.index)
+    ids = test.users.index, test.items.index
+    blank = Evaluation(model.estimator, high, n_train, None, facts, *ids, scale, model.items.index)
     results = {name: replace(blank, _rows=own) for name, own in rows.items()}
     if top_10:
         liked = facts["is_high"].to_numpy()
         users, owners = np.unique(test.rows[liked], return_inverse=True)
-        for name, lists in _lists(estimator, test.users.index[users], high, later, len(test)):
+        for name, lists in _lists(model, test.users.index[users], high, horizon, folded).items():
             places = np.full(len(test), TOP)
             places[liked] = places_in(lists, owners, cells.columns[liked])
             listed = {"group": users[np.nonzero(lists >= 0)[0]]}
@@ -138,7 +139,7 @@ def combine(first: Evaluation, second: Evaluation) -> Evaluation:
     )
 
 
-def _facts(model: Model, test: Ratings, cells: Cells, cut: int | None) -> pd.DataFrame:
+def _facts(model: Contender, test: Ratings, cells: Cells, cut: int | None) -> pd.DataFrame:
     facts = {
         "user": test.rows,
         "item": test.columns,
@@ -146,7 +147,7 @@ def _facts(model: Model, test: Ratings, cells: Cells, cut: int | None) -> pd.Dat
         "group": test.rows.astype(np.int64),
         "new_user": cells.rows < 0,
         "new_item": cells.columns < 0,
-        "kind": model.item_kinds[cells.columns],
+        "kind": model.scale.kinds_of(model.items)[cells.columns],
         "truth": test.values,
     }
     if cut is not None:
@@ -154,35 +155,62 @@ def _facts(model: Model, test: Ratings, cells: Cells, cut: int | None) -> pd.Dat
     if test.times is not None:
         facts["time"] = test.times
     if model.ratings is not None:
-        facts["n_rated"] = np.append(model.user_counts, 0)[cells.rows]
+        facts["n_rated"] = np.bincount(model.ratings.rows, None, len(model.users) + 1)[cells.rows]
     return pd.DataFrame(facts)
 
 
-def _baselines(model: Model, counts: np.ndarray | None, later: bool) -> dict[str, Any]:
-    if counts is None:
-        return {}
-    by_item = {"item median": Frequencies.by_item(counts, model.scale, model.items)}
+def _with_predictions(
+    facts: pd.DataFrame, said: Predictions, scale: Scale, codes: np.ndarray, cut: int | None
+) -> pd.DataFrame:
+    """Add a predictor's columns to the `facts`. `codes` are the true levels."""
+    kinds, chances, expected = facts["kind"].to_numpy(), said.chances, said.expected
+    rows = facts.assign(level=scale.values_by_kind[kinds, said.levels])
+    if chances is not None:
+        rows["chance"] = np.where(codes < 0, 0, chances[np.arange(len(codes)), codes])
+        if expected is None:
+            expected = (chances @ scale.values_by_kind.T)[np.arange(len(kinds)), kinds]
+    if cut is not None:  # ROC AUC needs only an order, which the expected rating also gives
+        rows["high_chance"] = expected if chances is None else chances[:, cut:].sum(axis=1)
+    return rows.assign(expected=expected)
+
+
+def _baselines(
+    model: Contender, counts: np.ndarray | None, later: bool, sample: Ratings | None
+) -> dict[str, Any]:
+    baselines: dict[str, Any] = {}
+    if counts is not None:
+        baselines["overall median"] = Frequencies.overall(counts.sum(axis=0), len(counts))
+        baselines["item median"] = Frequencies.by_item(counts, model.scale, model.items)
     if model.scale.is_mixed:  # the others would average answers that are in different units
-        return by_item
-    baselines = {"overall median": Frequencies.overall(counts.sum(axis=0), len(counts)), **by_item}
-    if model.ratings is None:
-        return baselines
-    fit = Biases.fit_recent if later else Biases.fit
-    return {**baselines, "user and item biases": fit(model.ratings)}
+        return {name: one for name, one in baselines.items() if name == "item median"}
+    if model.ratings is not None:
+        fit = Biases.fit_recent if later else Biases.fit
+        baselines["user and item biases"] = fit(model.ratings)
+    if sample is not None:
+        levels = sample.on_scale(model.scale).level_counts
+        baselines["random sample median"] = Frequencies.overall(levels, len(model.items))
+    return baselines
 
 
 def _lists(
-    estimator: Factorization, users: pd.Index, high: Any, later: bool, horizon: int
-) -> list[tuple[str, np.ndarray]]:
-    train = estimator._model.training("Scoring recommendations")
-    charts, cut = Charts(train, train.users.locate(users)), high_code(train.scale, high)
-    lists = [
-        ("model", recommended(estimator, users, high, later)),
-        ("item median", charts.lists(item_levels(train)[:, cut:].sum(axis=1))),
-    ]
-    if later:
-        lists.append(("most liked lately", charts.lists(recent_likes(train, cut, horizon))))
-    return lists
+    model: Contender, users: pd.Index, high: Any, horizon: int | None, folded: Ratings | None
+) -> dict[str, np.ndarray]:
+    if (known := model.ratings) is None:
+        raise InputError(
+            "Scoring recommendations needs the training ratings, and this model does not carry"
+            " them. Supply them with `ratings=` when you load it."
+        )
+    if events := model.events:  # for the baselines, an event is as good as the top rating
+        codes = np.full(len(events), len(known.scale) - 1, np.uint8)
+        ids = known.users, known.items, known.scale
+        known = Ratings(*ids, events.rows, events.columns, codes, events.times).merge(known)
+    learned = np.ones(len(known), bool)
+    if folded:
+        learned = ~among(Cells(known.rows, known.columns), Cells.of(folded, model))
+    cut = high_code(model.scale, high)
+    lists = baseline_lists(known, learned, model.users.locate(users), cut, horizon)
+    table = model.recommendations(users, high, horizon is not None)
+    return lists if table is None else {"model": as_lists(table, users, model.items), **lists}
 
 
 def _codes_on(scale: Scale, test: Ratings, kinds: np.ndarray) -> np.ndarray:

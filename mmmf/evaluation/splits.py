@@ -18,6 +18,7 @@ from mmmf.errors import InputError, MMMFWarning
 TRAINING_USERS = 5000 / 6040
 SMALLEST_DATE = 1e6  # smaller times count steps or years, and not seconds since 1970
 FOLDS, WINDOWS = 5, 20
+MOST_FOLDED, MOST_TESTED = 5, 10  # of each user's later ratings, in the live split
 RANDOM_SPLITS = "holdout", "kfold", "weak", "strong"
 
 
@@ -57,9 +58,7 @@ def replay(
 ) -> Iterator[Fold]:
     """Test on the latest ratings in windows of equal count, each after a fit to all before it."""
     times = _times(ratings, test_size)
-    order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
-    count = round(test_size * len(order)) if at is None else np.sum(times >= _moment(at, times))
-    latest = order[max(1, len(order) - count) :]
+    latest = _latest(times, test_size, at)
     if not isinstance(windows, Integral) or not 1 <= windows <= len(latest):
         raise InputError(
             f"A replay cannot cut {counted(len(latest), 'rating')} into {windows} windows: set"
@@ -79,6 +78,23 @@ def replay(
         past[window] = True
 
 
+def live(ratings: Ratings, seed: Any, test_size: float = 0.2, at: Any = None) -> Iterator[Fold]:
+    """Test on what each user rates next, just after their latest ratings have been folded in.
+
+    Of a user's n later ratings of known items, the first min(n // 2, 5) are folded in and the next
+    ten are the test. Ratings of one moment are shuffled, since a file often has them by item.
+    """
+    ratings = ratings.take(np.random.default_rng(seed).permutation(len(ratings)))
+    latest = _latest(_times(ratings, test_size), test_size, at)
+    train, later = ratings.take(np.delete(np.arange(len(ratings)), latest)), ratings.take(latest)
+    later = later.take(np.isin(later.columns, train.columns))
+    counts = np.bincount(later.rows)[later.rows]
+    places = pd.Series(later.rows).groupby(later.rows).cumcount().to_numpy()
+    places = places - np.minimum(counts // 2, MOST_FOLDED)
+    is_test = (counts > 1) & (places >= 0) & (places < MOST_TESTED)
+    yield Fold(train, later.take(is_test), later.take(places < 0).compact())
+
+
 def weak(ratings: Ratings, seed: Any) -> Iterator[Fold]:
     """Train on 83% of the users, and test on one more rating from each of them."""
     early, hidden = _all_but_one(ratings, seed)
@@ -92,7 +108,9 @@ def strong(ratings: Ratings, seed: Any) -> Iterator[Fold]:
     yield Fold(ratings.take(early & ~hidden), ratings.take(~early & hidden), newcomers)
 
 
-SPLITS: dict[str, Any] = {s.__name__: s for s in (holdout, kfold, time, replay, weak, strong)}
+SPLITS: dict[str, Any] = {
+    split.__name__: split for split in (holdout, kfold, time, replay, live, weak, strong)
+}
 
 
 def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[Fold]:
@@ -106,7 +124,7 @@ def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[
         raise InputError("`at=` and `test_size=` both say where the test starts: give only one.")
     for fold in SPLITS[name](ratings, seed, **given):
         if not len(fold.train) or not len(fold.test):
-            raise InputError(f"Too few users have two or more ratings for the {name} split.")
+            raise InputError(f"Too few users have two or more ratings to test for the {name} split.")
         yield fold
 
 
@@ -131,6 +149,16 @@ def _times(ratings: Ratings, test_size: float) -> np.ndarray:
     if not 0 < test_size < 1:
         raise InputError(f"`test_size=` must be a share between 0 and 1, not {test_size}.")
     return ratings.times
+
+
+def _latest(times: np.ndarray, test_size: float, at: Any) -> np.ndarray:
+    """Return the positions of the latest share of the dated ratings, or of those from `at` on.
+
+    They are in order of time, and ratings of one moment keep the order of their rows.
+    """
+    order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
+    count = round(test_size * len(order)) if at is None else np.sum(times >= _moment(at, times))
+    return order[max(1, len(order) - count) :]
 
 
 def _moment(at: Any, times: np.ndarray) -> float:

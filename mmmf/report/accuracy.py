@@ -7,15 +7,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from mmmf import metrics
+from mmmf.data.cells import counted
 from mmmf.evaluation import Evaluation
 from mmmf.evaluation.splits import SMALLEST_DATE
-from mmmf.evaluation.wording import contest
 from mmmf.metrics import STANDARD_ERRORS
 from mmmf.report.style import BASELINE, INK, MODEL, MOST_LABELS, as_label, mark_levels, new_plot
 
 NAMES = {
     "model": "This model",
     "user and item biases": "User and item averages",
+    "neighbours in time": "What others rated next",
+    "EASE": "What the same people rated",
     "most liked lately": "The most liked lately",
     "item median": "Each item's usual rating",
     "random sample median": "The random sample's usual rating",
@@ -39,13 +41,29 @@ def lists(evaluation: Evaluation) -> Figure:
     return _bars(evaluation, "ndcg_at_10", "NDCG@10: longer is better")
 
 
+def coverage(evaluation: Evaluation) -> Figure:
+    """Plot how many different items are in the lists of the model and of each baseline."""
+    shown, total = _having(evaluation, "coverage_at_10", LIST_NAMES), len(evaluation._catalogue)
+    label = f"Share of the {total:,} items that are in any list"
+    figure, axes = new_plot(label, height=0.85 + 0.45 * len(shown))
+    shares = [one.coverage_at_10 for one in shown.values()]
+    bars = axes.barh(list(shown), shares, 0.65, color=[MODEL] + [BASELINE] * (len(shown) - 1))
+    axes.bar_label(bars, [counted(round(share * total), "item") for share in shares], padding=5)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.set_xlim(0, 1)
+    axes.invert_yaxis()
+    return figure
+
+
+def _having(evaluation: Evaluation, measure: str, names: dict[str, str]) -> dict[str, Evaluation]:
+    """Return the model and the baselines that have this measure, under the report's names."""
+    every = evaluation._predictors
+    return {names[key]: every[key] for key in names if key in every and every[key]._has(measure)}
+
+
 def _bars(evaluation: Evaluation, measure: str, advice: str) -> Figure:
     label, names = AXES[measure]
-    shown = {
-        names[name]: one
-        for name in names
-        if (one := evaluation._predictors.get(name)) and not np.isnan(getattr(one, measure))
-    }
+    shown = _having(evaluation, measure, names)
     figure, axes = new_plot(f"{label} ({advice})", height=0.85 + 0.45 * len(shown))
     spreads = np.nan_to_num(
         [metrics.standard_error(one._losses(measure)) for one in shown.values()]
@@ -100,14 +118,12 @@ def errors_by_item(evaluation: Evaluation) -> Figure:
 
 def _rivals(evaluation: Evaluation, measure: str) -> list[tuple[str, str]]:
     """The best baseline and the model, with their colours, in the order to draw them."""
-    match = contest(evaluation, measure)
-    assert match is not None
-    return [(match.baseline, BASELINE), ("model", MODEL)]
+    return [(evaluation._contests[measure].baseline, BASELINE), ("model", MODEL)]
 
 
 def confusion(evaluation: Evaluation) -> Figure:
     figure, axes = new_plot("Predicted rating", "True rating", height=4.6)
-    scale, rows = evaluation.model._model.scale, evaluation._rows
+    scale, rows = evaluation._scale, evaluation._rows
     shares = pd.crosstab(rows["truth"], rows["level"], normalize="index")
     grid = shares.reindex(index=scale.values, columns=scale.values, fill_value=0).to_numpy(float)
     image = axes.imshow(grid, cmap="Blues", vmin=0, origin="lower", aspect="auto")

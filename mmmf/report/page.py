@@ -12,9 +12,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import mmmf
+from mmmf.errors import InputError
+from mmmf.estimators.factorization import Factorization
+from mmmf.estimators.state import model_of
 from mmmf.evaluation import Evaluation
 from mmmf.evaluation.splits import date_of
-from mmmf.evaluation.wording import contest, is_flattered, subsets_table
 from mmmf.io import read_titles
 from mmmf.io.atomic import atomic
 from mmmf.model.fitted import Model
@@ -27,7 +29,7 @@ _TEMPLATES = jinja2.Environment(
 
 def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
     """The report's plots by name. `titles` is a table of item ids and their names, for the map."""
-    model = evaluation.model._model
+    model = _model(evaluation)
     model.training("A report")
     plots = {
         "errors": accuracy.errors(evaluation),
@@ -36,7 +38,7 @@ def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
     }
     has_lists = not np.isnan(evaluation.ndcg_at_10)
     if has_lists:
-        plots["lists"] = accuracy.lists(evaluation)
+        plots |= {"lists": accuracy.lists(evaluation), "coverage": accuracy.coverage(evaluation)}
     if evaluation.split == "replay":
         plots["errors_over_time"] = accuracy.over_time(evaluation, "mae")
         if has_lists:
@@ -62,17 +64,17 @@ def save(
     titles: Any = None,
 ) -> None:
     """Write the report as one self-contained HTML page."""
-    model, rows = evaluation.model._model, evaluation._rows
+    model, rows = _model(evaluation), evaluation._rows
     plots = {name: _data_url(plot) for name, plot in figures(evaluation, titles=titles).items()}
     page = _TEMPLATES.get_template("page.html").render(
         heading=heading,
         plots=plots,
         result=evaluation,
-        on_errors=contest(evaluation, "mae"),
-        on_lists=contest(evaluation, "ndcg_at_10"),
+        on_errors=evaluation._contests["mae"],
+        on_lists=evaluation._contests.get("ndcg_at_10"),
         names=accuracy.NAMES,
         list_names=accuracy.LIST_NAMES,
-        flattered=is_flattered(evaluation),
+        flattered=evaluation._is_flattered,
         period=[date_of(time) for time in rows["time"].agg(["min", "max"]).dropna()]
         if "time" in rows
         else [],
@@ -81,11 +83,20 @@ def save(
         questionnaire="gaps" in plots and questionnaire.facts(evaluation),
         ratings=model.ratings,
         table=evaluation._labelled().rename(columns=accuracy.NAMES),
-        subsets=subsets_table(evaluation),
+        subsets=evaluation._subsets_table(),
         version=mmmf.__version__,
     )
     with atomic(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
+
+
+def _model(evaluation: Evaluation) -> Model:
+    if not isinstance(evaluation.model, Factorization):
+        raise InputError(
+            "A report shows what MMMF or BayesianMMMF learned, so it cannot describe"
+            f" {type(evaluation.model).__name__}. Print the evaluation instead."
+        )
+    return model_of(evaluation.model)
 
 
 def _item_names(model: Model, titles: Any) -> list[object]:

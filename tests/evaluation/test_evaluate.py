@@ -234,6 +234,19 @@ def test_a_replay_pools_the_lists_of_all_its_windows(dated):
     assert not any("flatters" in note for note in result.notes)
 
 
+def test_live_scores_the_lists_of_users_who_were_just_folded_in(dated):
+    result = mmmf.cross_evaluate(quick(), dated, split="live")
+    [fold] = divide(dated, "live", 0)
+    model = quick().fit(fold.train).fold_in(fold.newcomers)
+    liked = fold.test.to_frame().query("rating >= 4")
+    listed = liked.merge(model.recommend(liked["user"].unique()), "left", ["user", "item"])
+    recalls = listed["rank"].notna().groupby(listed["user"]).mean()
+    assert (result.recall_at_10, result.mae) == pytest.approx(
+        (recalls.mean(), -model.score(fold.test))
+    )
+    assert {"neighbours in time", "EASE", "most liked lately"} < set(result.baselines)
+
+
 def test_a_random_split_of_dated_ratings_says_that_it_flatters(ratings, dated):
     result = mmmf.cross_evaluate(quick(), dated, top_10=True)
     assert result.notes[-1].endswith('`split="replay"`.')

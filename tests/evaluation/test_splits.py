@@ -78,6 +78,25 @@ def test_a_replay_of_coarse_dates_is_warned_of(ratings):
         next(divide(replace(ratings, times=ratings.times // 100), "replay", 0))
 
 
+def test_live_folds_in_each_users_first_later_ratings_and_tests_the_next_ten():
+    busy = replace(generate(40, 90, 2000), times=np.random.default_rng(0).permutation(2000) / 1)
+    # Item 0 has only later ratings, and user 0 has a single later rating.
+    last_of_user_0 = busy.times == busy.times[busy.rows == 0].max()
+    busy = busy.take(
+        np.where(busy.times < 1200, busy.columns > 0, (busy.rows > 0) | last_of_user_0)
+    )
+    [fold] = divide(busy, "live", 0, at=1200)
+    assert pairs(fold.train) == pairs(busy.take(busy.times < 1200))
+    folded, tested = set(), set()
+    later = busy.take((busy.times >= 1200) & (busy.columns > 0)).to_frame().sort_values("time")
+    for user, items in later.groupby("user")["item"]:
+        if (n := len(items)) >= 2:
+            folded |= {(user, item) for item in items.iloc[: min(n // 2, 5)]}
+            tested |= {(user, item) for item in items.iloc[min(n // 2, 5) :].head(10)}
+    assert (pairs(fold.newcomers), pairs(fold.test)) == (folded, tested)
+    assert 0 not in users(fold.test) and len(folded) + len(tested) < len(later) - 1
+
+
 def test_weak_and_strong_share_a_fit_and_hide_one_rating_of_each_user(ratings):
     [weak], [strong] = divide(ratings, "weak", 1), divide(ratings, "strong", 1)
     assert pairs(weak.train) == pairs(strong.train)

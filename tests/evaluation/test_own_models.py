@@ -1,0 +1,149 @@
+"""Anyone's model can be evaluated, and gets the figures that its own answers deserve."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import mmmf
+from mmmf.evaluation.splits import divide
+from mmmf.synthetic import generate
+
+pytestmark = pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
+RATINGS = replace(
+    generate(80, 40, 1500, rank=2), times=np.random.default_rng(0).permutation(1500).astype(float)
+)
+TRAIN, TEST = (part.to_frame() for part in RATINGS.split())
+
+
+def quick():
+    return mmmf.MMMF(rank=4, regularization=5.0, max_iter=8)
+
+
+class ItemMean:
+    def fit(self, ratings):
+        self.means = ratings.groupby("item")["rating"].mean()
+
+    def predict(self, pairs):
+        return pairs["item"].map(self.means)
+
+
+class Chart:
+    """The most liked unrated items, in the form that `shape` makes of a dict."""
+
+    def __init__(self, shape=dict):
+        self.shape = shape
+
+    def fit(self, ratings):
+        self.ratings = ratings
+
+    def recommend(self, users, n):
+        likes = (self.ratings["rating"] >= 4).groupby(self.ratings["item"]).sum()
+        chart = likes.sort_values(ascending=False, kind="stable").index
+        seen = self.ratings.groupby("user")["item"].agg(set)
+        return self.shape({u: [i for i in chart if i not in seen.get(u, ())][:n] for u in users})
+
+
+class Wrapped:
+    def __init__(self):
+        self.inner = quick()
+
+    def fit(self, X, y):
+        self.inner.fit(X, y)
+
+    def fold_in(self, ratings):
+        self.inner = self.inner.fold_in(ratings)
+
+    def predict(self, pairs):
+        return self.inner.predict(pairs)
+
+
+def test_numbers_are_rounded_to_a_level_except_for_the_rmse():
+    given = ItemMean()
+    result = mmmf.cross_evaluate(given, RATINGS, top_10=True)
+    means = TEST["item"].map(TRAIN.groupby("item")["rating"].mean())
+    assert result.mae == pytest.approx((np.ceil(means - 0.5) - TEST["rating"]).abs().mean())
+    assert result.rmse == pytest.approx(metrics.root_mean_squared_error(TEST["rating"], means))
+    assert result.auc == pytest.approx(metrics.roc_auc_score(TEST["rating"] >= 4, means))
+    assert (result.to_dict()["log_loss"], result.to_dict()["ndcg_at_10"]) == (None, None)
+    assert f"{result.rmse:.4f}" in repr(result)
+    assert hasattr(result.model, "means") and not hasattr(given, "means")
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        dict,
+        lambda lists: list(lists.values()),
+        lambda lists: pd.Series(lists).explode().rename_axis("user").reset_index(name="item"),
+    ],
+    ids=["dict", "lists", "frame"],
+)
+def test_a_chart_of_ones_own_scores_as_the_baseline_does(shape):
+    result = mmmf.cross_evaluate(Chart(shape), RATINGS)
+    lists = ["ndcg_at_10", "recall_at_10", "coverage_at_10"]
+    table = result.to_frame()
+    assert table.loc["model", lists].tolist() == table.loc["item median", lists].tolist()
+    assert np.isnan(result.mae) and "NDCG@10" in repr(result)
+
+
+def test_a_scikit_learn_classifier_gets_a_log_loss():
+    encoder = make_column_transformer((OneHotEncoder(), ["user", "item"]))
+    pipeline = make_pipeline(encoder, LogisticRegression())
+    result = mmmf.cross_evaluate(pipeline, RATINGS)
+    chances = pipeline.fit(TRAIN[["user", "item"]], TRAIN["rating"]).predict_proba(TEST)
+    assert result.log_loss == pytest.approx(metrics.log_loss(TEST["rating"], chances))
+
+
+def test_newcomers_are_folded_in_or_else_fitted():
+    undated = replace(RATINGS, times=None)
+    theirs, ours = (mmmf.cross_evaluate(m, undated, split="strong") for m in (Wrapped(), quick()))
+    assert theirs.mae == ours.mae
+    [fold] = divide(RATINGS, "live", 0)
+    fitted = mmmf.cross_evaluate(Chart(), RATINGS, split="live").model.ratings
+    assert len(fitted) == len(fold.train) + len(fold.newcomers)
+
+
+def test_compare_ranks_by_what_every_model_offers():
+    table = mmmf.compare({"mean": ItemMean(), "mmmf": quick()}, RATINGS)
+    assert table.attrs["notes"][0] == "The lowest MAE is that of mmmf."
+    assert table.loc["mean", "smaller"] < table.loc["mean", "larger"]
+    table = mmmf.compare({"mean": ItemMean(), "chart": Chart(), "mmmf": quick()}, RATINGS)
+    assert table.attrs["notes"][0].endswith(f"NDCG@10 is that of {table['ndcg_at_10'].idxmax()}.")
+    assert table["p_value"].notna().sum() == 1 and np.isnan(table.loc["mean", "p_value"])
+
+
+def having(**methods):
+    return type("Mine", (), {"fit": lambda self, ratings: None, **methods})()
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (having(), "needs the method fit, and predict or recommend"),
+        (ItemMean, r"write ItemMean\(\)"),
+        (having(predict=lambda self, pairs: [3]), "1 values for 150 pairs"),
+        (having(predict=lambda self, pairs: [np.nan] * 150), "no number for 150 of 150"),
+        (having(recommend=lambda self, users, n: [1, 2]), "one list of items for each user"),
+        (
+            having(predict=lambda self, X: [3] * 150, predict_proba=lambda self, X: np.ones(150)),
+            "each of the 5 levels",
+        ),
+    ],
+)
+def test_a_model_that_breaks_the_contract_is_told_how(model, message):
+    with pytest.raises(mmmf.InputError, match=message):
+        mmmf.cross_evaluate(model, RATINGS)
+
+
+def test_what_needs_one_of_our_models_says_so():
+    with pytest.raises(mmmf.InputError, match="cross_evaluate"):
+        mmmf.evaluate(ItemMean(), TEST)
+    with pytest.raises(mmmf.InputError, match="cannot describe ItemMean"):
+        mmmf.report.figures(mmmf.cross_evaluate(ItemMean(), RATINGS))
