@@ -43,6 +43,18 @@ def peer_python():
     return python
 
 
+@cache
+def rectools_python():
+    """The interpreter that has RecTools, which needs older libraries than the other peers do."""
+    home = Path(os.environ.get("MMMF_RECTOOLS", HERE.parent / ".peers-rectools"))
+    python, finished = home / "bin" / "python", home / "installed"
+    if not finished.exists():
+        venv.create(home, with_pip=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "rectools[torch]"], check=True)
+        finished.touch()
+    return python
+
+
 def run_peer(name, **inputs):
     """Run peers/run_NAME.py on these arrays and numbers, and return those that it sends back."""
     with tempfile.TemporaryDirectory() as folder:
@@ -52,7 +64,8 @@ def run_peer(name, **inputs):
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": str(inputs.get("threads", THREADS)),
         }
-        command = [peer_python(), HERE / "peers" / f"run_{name}.py", folder]
+        python = rectools_python() if name == "rectools" else peer_python()
+        command = [python, HERE / "peers" / f"run_{name}.py", folder]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{name} failed with status {done.returncode}:\n{done.stderr}")
