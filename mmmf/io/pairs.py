@@ -1,5 +1,6 @@
 """Pairs of a user and an item: those to predict, those to forget, and events."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def read_events(source: Any) -> Pairs:
 
 def open_pairs(source: Any, **keywords: Any) -> tuple[Pairs, Interpretation]:
     """The pairs in a table, and how it was understood."""
-    options = Options(**{**keywords, "rating": None, "weight": None})
+    options = replace(Options(**keywords), rating=None, weight=None)
     sheet = open_sheet(source, options)
     with disclosing(sheet.source, sheet.guesses):
         roles = long_columns(sheet, options, needed=("user", "item"))

@@ -92,7 +92,7 @@ def read_persons_events(
         if all(map(np.isscalar, source)) and titles is None:
             return Pairs(as_array([user] * len(source)), as_array(source))
         source = pd.DataFrame({"item": list(source)} if np.ndim(list(source)) < 2 else source)
-    options = Options(**{**keywords, "rating": None, "weight": None})
+    options = replace(Options(**keywords), rating=None, weight=None)
     sheet = open_sheet(source, options)
     catalogue = None if titles is None else Catalogue(read_titles(titles), items)
     with disclosing(sheet.source, sheet.guesses):
