@@ -34,7 +34,7 @@ FILES = {
 }
 SHOPS = ["amazon-toys", "x-wines", "ml-100k"]
 FILMS = ["movietweetings-100k", "ml-100k", "ml-latest-small"]
-SASREC_SECONDS = {"amazon-toys": 220}  # of one processor; the smaller catalogues get 100
+SASREC_SECONDS = {"amazon-toys": 200}  # of one processor; the smaller catalogues get 90
 NOVELTIES = 0, 0.1, 0.25, 0.5, 0.75, 1
 
 
@@ -113,7 +113,7 @@ def sasrec(estimator, names):
     rows = []
     for name in names or SHOPS:
         fold, liked = live_test(name)
-        peer = sasrec_lists(fold, liked, SASREC_SECONDS.get(name, 100))
+        peer = sasrec_lists(fold, liked, SASREC_SECONDS.get(name, 90))
         users = liked.users.index[np.unique(liked.rows)]
         table = {"user": liked.users.index[peer["users"]], "item": liked.items.index[peer["items"]]}
         lists = as_lists(pd.DataFrame(table), users, liked.items)

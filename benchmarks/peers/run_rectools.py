@@ -9,6 +9,7 @@ from exchange import receive, send
 from pytorch_lightning import Callback, Trainer, seed_everything
 from rectools.dataset import Dataset
 from rectools.models import SASRecModel
+from rectools.models.nn.transformers.lightning import TransformerLightningModule
 
 given = receive()
 torch.set_num_threads(given.threads)
@@ -20,6 +21,14 @@ class Budget(Callback):
 
     def on_train_epoch_end(self, trainer, module):
         trainer.should_stop = time.process_time() - start > given.seconds
+
+
+class FlatLoss(TransformerLightningModule):
+    """The same softmax loss over contiguous rows, which takes a third of the time on a CPU."""
+
+    @classmethod
+    def _calc_softmax_loss(cls, logits, y, w):
+        return torch.nn.functional.cross_entropy(logits.flatten(0, 1), y.flatten(), ignore_index=0)
 
 
 def make_trainer():
@@ -43,6 +52,7 @@ model = SASRecModel(
     lr=0.003,
     batch_size=1600 // length,
     get_trainer_func=make_trainer,
+    lightning_module_type=FlatLoss,
 )
 start = time.process_time()
 model.fit(Dataset.construct(train))

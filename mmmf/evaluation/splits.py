@@ -124,7 +124,7 @@ def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[
         raise InputError("`at=` and `test_size=` both say where the test starts: give only one.")
     for fold in SPLITS[name](ratings, seed, **given):
         if not len(fold.train) or not len(fold.test):
-            raise InputError(f"Too few users have two or more ratings to test for the {name} split.")
+            raise InputError(f"Too few users have two or more ratings for the {name} split.")
         yield fold
 
 
