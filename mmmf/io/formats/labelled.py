@@ -125,7 +125,7 @@ def _stata_column(cells: list, meta: Any, name: str) -> pd.Series:
         return pd.Series(cells, name=name)
     if name in meta.missing_user_values:
         return pd.Series([TAGS.get(cell, cell) for cell in cells], dtype=object, name=name)
-    numbers = np.array(cells, np.float64)
+    numbers = np.fromiter(cells, np.float64, len(cells))
     is_whole = kind.startswith("int") and not np.isnan(numbers).any()
     return pd.Series(numbers.astype(np.int64) if is_whole else numbers, name=name)
 

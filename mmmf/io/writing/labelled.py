@@ -120,7 +120,7 @@ def _spss_file(columns: Columns, codebook: Codebook, scratch: Path, is_zipped: b
         else:
             cells[name] = _floats(column)
         labels = {code: cut(text, 120) for code, text in variable.value_labels.items()}
-        missing = [
+        missing: list = [
             low if low == high else {"lo": low, "hi": high} for low, high in variable.missing
         ]
         label = variable.label and cut(variable.label, 256)
@@ -153,7 +153,8 @@ def _stata_file(columns: Columns, codebook: Codebook, scratch: Path) -> bytearra
         # pyreadstat names a set of labels by adding a count to its variable's name, which may give
         # too long a name or another set's. So it gets stand-ins, which are replaced below.
         stand_in, variable = f"{name[:18]}_{place}_", codebook[name]
-        labels, tags = {}, []
+        labels: dict = {}
+        tags: list = []
         if _is_text(column, variable):
             cells[stand_in] = column.astype(object).where(column.notna(), "")
         else:
