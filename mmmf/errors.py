@@ -13,6 +13,10 @@ class InputError(ValueError):
     """The data, a file or an option cannot be used; the message names the cause."""
 
 
+class NoRowsError(InputError):
+    """A table holds nothing. That stops a fit, but an update takes it for a quiet night."""
+
+
 class FitError(RuntimeError):
     """A fit failed, and there is no model to return."""
 

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from mmmf.data.weights import HEAVIEST
 from mmmf.errors import InputError
 
 MOST_RANK = 512
-# Kernels work in single precision, where squares of larger weights would overflow.
-_LARGEST = 1e12
 
 
 def check_integer(name: str, value: Any, least: int, most: int | None = None) -> int:
@@ -24,8 +23,8 @@ def check_length(n: Any) -> int:
 
 
 def check_number(name: str, value: Any, least: float, otherwise: str = "") -> float:
-    if not isinstance(value, Real) or not least <= float(value) <= _LARGEST:
-        allowed = f"{otherwise}a number from {least:g} to {_LARGEST:g}"
+    if not isinstance(value, Real) or not least <= float(value) <= HEAVIEST:
+        allowed = f"{otherwise}a number from {least:g} to {HEAVIEST:g}"
         raise InputError(f"{name} must be {allowed}, not {value!r}.")
     return float(value)
 
@@ -41,6 +40,8 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
     weights = np.ones(n) if sample_weight is None else np.array(sample_weight, np.float64)
     if weights.shape != (n,):
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {n} samples.")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise InputError("Sample weights must be finite, not negative, and not all zero.")
+    if not (((weights >= 0) & (weights <= HEAVIEST)).all() and weights.any()):
+        raise InputError(
+            f"Sample weights must be finite, not negative, at most {HEAVIEST:g} and not all zero."
+        )
     return weights

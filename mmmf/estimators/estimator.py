@@ -1,6 +1,7 @@
 """scikit-learn's conventions for an estimator, without the second that importing it takes."""
 
 import inspect
+from copy import deepcopy
 from functools import cache, partialmethod
 from typing import Any, Self
 
@@ -44,15 +45,26 @@ class Estimator:
         return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
 
     def get_metadata_routing(self) -> Any:
-        """Which keywords scikit-learn's meta-estimators are to pass on to this one."""
+        """Return which keywords scikit-learn's meta-estimators are to pass on to this one.
+
+        As with scikit-learn's own estimators, each keyword is known, and refused until requested.
+        """
         from sklearn.utils.metadata_routing import MetadataRequest
 
-        return vars(self).get("_metadata_request") or MetadataRequest(type(self).__name__)
+        if "_metadata_request" in vars(self):
+            return deepcopy(self._metadata_request)
+        request = MetadataRequest(type(self).__name__)
+        for method in "fit", "predict", "score":
+            keywords = inspect.signature(getattr(self, method)).parameters.keys() - {"X", "y"}
+            for name in sorted(keywords):
+                getattr(request, method).add_request(param=name, alias=None)
+        return request
 
     def _request(self, method: str, **aliases: Any) -> Self:
-        self._metadata_request = self.get_metadata_routing()
+        request = self.get_metadata_routing()
         for name, alias in aliases.items():
-            getattr(self._metadata_request, method).add_request(param=name, alias=alias)
+            getattr(request, method).add_request(param=name, alias=alias)
+        self._metadata_request: Any = request
         return self
 
     set_fit_request = partialmethod(_request, "fit")

@@ -15,7 +15,6 @@ from mmmf.errors import InputError
 from mmmf.estimators.checks import MOST_RANK, check_number
 from mmmf.io import as_ratings, read_features, read_pairs
 from mmmf.losses import check_choice
-from mmmf.metrics import mean_absolute_error
 from mmmf.solvers.regression.goal import Goal, loss_behind
 from mmmf.solvers.regression.per_user import UserRegressions
 
@@ -64,7 +63,10 @@ class PerUserRegression(BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, *, item_features: Any) -> Self:
-        """Fit to ratings, given as to `MMMF.fit`, and a table of numbers indexed by item."""
+        """Fit to ratings, given as to `MMMF.fit`, and a table of numbers indexed by item.
+
+        If the ratings were read with weights, one of weight 2 counts as if it came twice.
+        """
         check_choice("loss", self.loss, _LOSSES)
         loss = loss_behind(self.loss, self.penalty, self.priors)
         regularization = check_number("regularization", self.regularization, 1e-6)
@@ -76,7 +78,7 @@ class PerUserRegression(BaseEstimator):
         table = read_features(item_features)
         items, features = Ids(table.index), _numbers(table)
         columns = _locate(items, ratings.items.index)[ratings.columns]
-        rows = group(ratings.rows, columns, ratings.codes, len(ratings.users))
+        rows = group(ratings.rows, columns, ratings.codes, len(ratings.users), ratings.weights)
 
         goal = Goal(self.loss, loss, ratings.scale.values)
         problem = self.loss, loss, ratings.scale, features.shape[1], ratings.users.index.tolist()
@@ -109,9 +111,8 @@ class PerUserRegression(BaseEstimator):
         """Minus the mean absolute error."""
         check_is_fitted(self)
         ratings, scale = as_ratings(X, y, levels=self.levels_), self._scale
-        return -mean_absolute_error(
-            ratings.values, scale.values[scale.encode(self.predict(ratings))]
-        )
+        errors = np.abs(ratings.values - scale.values[scale.encode(self.predict(ratings))])
+        return -float(np.average(errors, weights=ratings.weights))
 
     @property
     def coef_(self) -> np.ndarray:

@@ -12,7 +12,7 @@ import pandas as pd
 from mmmf.data.cells import is_blank, listed, numbers, shown
 from mmmf.data.ids import Ids, as_array
 from mmmf.data.sparse_row import SparseRow
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, MMMFWarning, NoRowsError
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer import names
@@ -87,7 +87,7 @@ def features_of(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.D
 
 def _columns(sheet: Sheet, key: int | None, keep_text: bool) -> pd.DataFrame:
     if not len(sheet):
-        raise InputError(f"{sheet.source} has no rows of data.")
+        raise NoRowsError(f"{sheet.source} has no rows of data.")
     columns: dict[str, pd.Series] = {}
     for column, name in enumerate(sheet.names):
         if column != key and not names.is_row_label(name):

@@ -18,9 +18,10 @@ from scipy import sparse
 from serving import make, pairs_of, test, train
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import NotFittedError, UnsetMetadataPassedError
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 import mmmf
 from mmmf.compute.kernels import FEW
@@ -237,6 +238,17 @@ def test_scikit_learn_routes_keywords_to_fit():
         estimator = make("MMMF").set_params(max_iter=2, tol=0).set_fit_request(callback=True)
         cross_val_score(estimator, X, y, cv=2, params={"callback": seen.append})
     assert [step["iteration"] for step in seen] == [1, 2, 1, 2]
+
+
+def test_a_pipeline_scores_with_metadata_routing():
+    X, y, weights = pairs_of(train), train.values, np.arange(len(train)) % 3
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(make("MMMF")).fit(X, y)
+        assert pipeline.score(X, y) == pipeline[0].score(X, y)
+        with pytest.raises(UnsetMetadataPassedError):
+            pipeline.score(X, y, sample_weight=weights)
+        pipeline[0].set_score_request(sample_weight=True)
+        assert pipeline.score(X, y, sample_weight=weights) == pipeline[0].score(X, y, weights)
 
 
 def test_a_score_may_be_weighted(fitted):

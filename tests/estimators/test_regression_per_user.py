@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
-from mmmf import InputError, OrdinalRegression, PerUserRegression
+from mmmf import InputError, OrdinalRegression, PerUserRegression, read_ratings
 
 rng = np.random.default_rng(0)
 FEATURES = pd.DataFrame(
@@ -44,6 +44,17 @@ def test_each_user_gets_their_own_ordinal_regression(loss, penalty):
         assert (model.predict(every_item) == alone.predict(FEATURES)).mean() > 0.95
         z = FEATURES.to_numpy() @ model.coef_[row].T + model.intercept_[row]
         np.testing.assert_allclose(model.decision_function(every_item), z, atol=1e-6)
+
+
+def test_weights_count_as_they_do_in_one_regression():
+    table = RATINGS.assign(trust=np.where(RATINGS.rating > 3, 5, 1))
+    ratings = read_ratings(table, weight="trust")
+    model = PerUserRegression().fit(ratings, item_features=FEATURES)
+    first = table[table.user == model.users_[0]]
+    alone = OrdinalRegression().fit(FEATURES.loc[first.item], first.rating, first.trust)
+    np.testing.assert_allclose(model.coef_[0], alone.coef_, atol=0.03)
+    errors = np.abs(model.predict(ratings) - ratings.values)
+    assert model.score(ratings) == pytest.approx(-np.average(errors, weights=ratings.weights))
 
 
 def test_without_an_intercept():

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mmmf.data.cells import counted, is_number, shown
-from mmmf.errors import InputError
+from mmmf.errors import InputError, NoRowsError
 from mmmf.io.formats.files import File
 from mmmf.io.formats.grid import from_grid
 from mmmf.io.formats.sheet import Sheet
@@ -90,7 +90,7 @@ class _Text:
 def read(file: File, options: Options) -> Sheet:
     data, guesses = file.utf8(options.encoding)
     if not data or data.isspace():
-        raise InputError(f"{file.name} is empty.")
+        raise NoRowsError(f"{file.name} is empty.")
     refusals = []
     for text in _quotings(file.name, data):
         try:
@@ -140,7 +140,7 @@ def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
     head = list(islice(text.records(), _SAMPLE_LINES))
     rows = [(line, cells) for line, cells in head if any(map(str.strip, cells))]
     if not rows:
-        raise InputError(f"{text.name} is empty.")
+        raise NoRowsError(f"{text.name} is empty.")
     first_line, width = _find_table(rows)
     titles = list(islice(_lines(text.data), first_line - 1))
     if guess := _row_names(text, [row for row in rows if row[0] >= first_line]):

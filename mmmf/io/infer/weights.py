@@ -8,6 +8,7 @@ import pandas as pd
 
 from mmmf.data.cells import counted, numbers, shown
 from mmmf.data.coding import factorize
+from mmmf.data.weights import HEAVIEST
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer.layout import find_column
@@ -39,15 +40,16 @@ def _from_sequence(given: Any, size: int, source: str) -> np.ndarray:
 
 
 def check_weights(sheet: Sheet, options: Options, weights: np.ndarray, rated: Any) -> None:
-    """Refuse a rated row whose weight is blank, negative or infinite."""
-    if (unusable := ~((weights >= 0) & (weights < np.inf)) & rated).any():
+    """Refuse a rated row whose weight is blank, negative or too large."""
+    if (unusable := ~((weights >= 0) & (weights <= HEAVIEST)) & rated).any():
         row = int(unusable.argmax())
         if "weight" in options.named:
             cell = sheet.whole(find_column(sheet, options.weight, "weight")).iloc[row]
         else:
             cell = np.ravel(options.weight)[row]
         raise InputError(
-            f"{sheet.where(row)}: a weight must be a finite number from 0 up, not {shown(cell)}."
+            f"{sheet.where(row)}: a weight must be a number from 0 to {HEAVIEST:g}, not"
+            f" {shown(cell)}."
         )
 
 

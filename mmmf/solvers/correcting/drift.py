@@ -9,6 +9,8 @@ import numpy as np
 
 from mmmf.data import Ratings
 from mmmf.data.pairs import Cells
+from mmmf.data.times import latest_time
+from mmmf.data.weights import tempered
 from mmmf.model.corrections import Drift, Tilt, return_features
 from mmmf.model.fitted import Model
 from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
@@ -39,11 +41,11 @@ def fit_drift(model: Model) -> Drift | None:
     sample, history = ratings.take(sampled), np.sort(times[sampled])
     if len(history) < _FEWEST_RATINGS or history[0] == history[-1]:
         return None
-    end, positions = float(np.nanmax(times)), positions_of(model.scale)
+    end, positions = latest_time(times), positions_of(model.scale)
     moments = np.searchsorted(history, times[sampled]) / len(history)
     weights = 0.5 ** ((1 - moments) / _HALF_LIFE)
     if sample.weights is not None:
-        weights *= sample.weights / sample.weights.mean()
+        weights *= (given := tempered(sample.weights)) / given.mean()
 
     def newcomers(everyone: np.ndarray, own: np.ndarray, size: int, since: float) -> np.ndarray:
         """Each rating's weight, times the chance that its user or item was new at a past cut."""

@@ -1,0 +1,25 @@
+"""Summaries of the ratings' weights that a few extreme ones cannot sway."""
+
+import numpy as np
+
+# Kernels work in single precision, where the square of a weight beyond these would be lost.
+LIGHTEST, HEAVIEST = 1e-12, 1e12
+_SAMPLE = 100_000
+
+
+def usual_weight(weights: np.ndarray) -> float:
+    """Return the median weight, which a rating that comes later without one is given."""
+    return _quantile(weights, 0.5)
+
+
+def tempered(weights: np.ndarray) -> np.ndarray:
+    """Cap the weights at ten times their 99th percentile.
+
+    A fit's objective takes the weights as they are. Whatever is estimated once for the whole model,
+    such as its regularization, takes these, since one heavy rating would otherwise decide it.
+    """
+    return np.minimum(weights, 10 * _quantile(weights, 0.99)) if len(weights) else weights
+
+
+def _quantile(weights: np.ndarray, share: float) -> float:
+    return float(np.quantile(weights[:: 1 + len(weights) // _SAMPLE], share, method="lower"))
