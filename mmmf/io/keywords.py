@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
-from mmmf.data.cells import as_list
+from mmmf.data.cells import as_list, listed, number
 from mmmf.data.scale import Scale
+from mmmf.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,15 +57,30 @@ class Options:
     def scale(self) -> Scale | None:
         """The scale that was declared for the whole table."""
         is_one = self.levels is not None and not isinstance(self.levels, Mapping)
-        return Scale.of(self.levels) if is_one else None
+        return self._scale_of(self.levels) if is_one else None
 
     @cached_property
     def item_scales(self) -> dict[Any, Scale]:
         """The scales that were declared by pattern. An item is on the first that it matches."""
         patterns = self.levels if isinstance(self.levels, Mapping) else {}
-        return {pattern: Scale.of(levels) for pattern, levels in patterns.items()}
+        return {pattern: self._scale_of(levels) for pattern, levels in patterns.items()}
 
     @property
     def non_answers(self) -> list:
         """The values that mean no rating, whether they are to be filled or not."""
         return [*as_list(self.missing), *as_list(self.impute)]
+
+    def _scale_of(self, levels: Any) -> Scale:
+        return Scale.of(levels if self.whole else rising(levels))  # filling needs no best end
+
+
+def rising(levels: Any, subject: str = "`levels=` runs") -> Any:
+    """Return the levels, unless they are numbers from high to low, which a scale would sort."""
+    values = [] if isinstance(levels, Scale) else [number(level) for level in as_list(levels)]
+    if len(values) > 2 and all(higher > lower for higher, lower in pairwise(values)):
+        raise InputError(
+            f"{subject} from high to low ({listed(as_list(levels))}), but mmmf always takes the"
+            f" highest number for the best. If {values[-1]:g} is best, subtract each rating from"
+            f" {values[0] + values[-1]:g} first. If not, list the levels from lowest to highest."
+        )
+    return levels

@@ -19,7 +19,7 @@ from mmmf.io.infer.doubts import about_columns, about_layout, about_ratings, ref
 from mmmf.io.infer.interpretation import Interpretation
 from mmmf.io.infer.layout import is_wide, long_columns
 from mmmf.io.infer.levels import ordered_categories
-from mmmf.io.infer.long import read_long
+from mmmf.io.infer.long import X_AND_Y, read_long
 from mmmf.io.infer.rating_column import distinct_ratings
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import check_weights, read_weights
@@ -160,7 +160,7 @@ def as_ratings(X: Any, y: Any = None, levels: Any = None, sample_weight: Any = N
         raise InputError("There are no ratings in X and y: they have no rows.")
     given = {"user": pairs.users, "item": pairs.items, "rating": y, "time": pairs.times}
     columns = {role: pd.Series(own, copy=False) for role, own in given.items() if own is not None}
-    sheet = Sheet(source="X and y", names=list(columns), columns=list(columns.values()))
+    sheet = Sheet(source=X_AND_Y, names=list(columns), columns=list(columns.values()))
     roles = {role: column for column, role in enumerate(columns)}
     with disclosing(sheet.source, sheet.guesses):
         ratings = read_long(sheet, roles, Options(levels=levels, weight=sample_weight))

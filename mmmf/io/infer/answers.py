@@ -120,6 +120,18 @@ class Answers:
             return False
         return any(other.measure == "ordinal" for other in self.sheet.codebook.values())
 
+    @property
+    def is_categorical(self) -> bool:
+        """Whether the column's own type declares an order."""
+        return bool(getattr(self.sheet.columns[self.column].dtype, "ordered", False))
+
+    def spelled(self, cell: Any) -> str:
+        """Return a cell as a message quotes it, with its label if the file gives it one."""
+        variable = self.sheet.codebook.get(self.name)
+        label = variable.value_labels.get(cell) if variable else None
+        text = shown(f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip())
+        return f"{text} ({shown(label)})" if label else text
+
     def in_bands(self, bands: Bands | None = None) -> Self:
         """A quantity as answers on a scale of bands: its own, or those of another table."""
         self.require_numbers()

@@ -9,6 +9,7 @@ from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
 from mmmf.io.infer.layout import TRIPLE, wide_advice
+from mmmf.io.infer.order_doubts import false_ends_among
 from mmmf.io.infer.times import look_like_times
 from mmmf.io.keywords import Options
 
@@ -126,6 +127,8 @@ def about_ratings(
 ) -> Iterator[Guess]:
     """What only shows once the table has been read."""
     yield from _singles(sheet, options, roles, ratings)
+    if options.levels is None and options.bins is None:
+        yield from false_ends_among(ratings)
     if options.levels is not None or ratings.scale.is_mixed:
         return
     name = sheet.names[roles["rating"]]

@@ -13,7 +13,7 @@ from mmmf.errors import InputError
 from mmmf.io.guesses import Guess
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.grouping import group_by_scale
-from mmmf.io.infer.levels import MAX_INFERRED, infer_scale
+from mmmf.io.infer.levels import MAX_INFERRED, REMEDY, infer_scale
 
 _SOME = 10  # answers, from which a question's words or range say something
 _DECLARE = 'Declare the scales of items as in `levels={"Q1*": "1..5"}`.'
@@ -38,10 +38,21 @@ def infer_scales(
     groups = _groups(questions, may_differ and options.bins is None)
     scales: dict[int, Scale] = {}
     codes: dict[int, np.ndarray] = {}
+    refusals = []
     for group in groups:
-        scale, found = _on_one_scale(group, is_alone=len(groups) == 1)
+        try:
+            scale, found = _on_one_scale(group, is_alone=len(groups) == 1)
+        except InputError as error:  # one message tells of the typing errors on every scale
+            refusals.append(str(error))
+            continue
         for question, own in zip(group, found, strict=True):
             scales[question.column], codes[question.column] = scale, own
+    if refusals:
+        others = [text for text in refusals[1:5] if text.endswith(REMEDY)]
+        *firsts, last = refusals[0], *others
+        raise InputError(
+            "".join(text.removesuffix(REMEDY).rstrip() + " " for text in firsts) + last
+        )
     if options.scale and options.scale.is_mixed and not any(own.bands for own in questions):
         whole = options.scale
     else:
@@ -117,7 +128,7 @@ def _check_same_words(questions: list[Answers], are_others: bool) -> None:
             f"{questions[0].sheet.source}: words have no order of their own. The words found are,"
             f" in {'; in '.join(found)}. List each scale from lowest to highest, as in"
             f' `levels={{"Q1*": "Bad,Fair,Good"}}`. Words that mean no rating go in `missing=`, or'
-            " in `impute=` if they are to be filled."
+            " in `impute=` if they are to be filled. Columns with no order go in `nominal=`."
         )
 
 

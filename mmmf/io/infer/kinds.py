@@ -14,7 +14,7 @@ from mmmf.io.infer.times import look_like_times
 
 MAX_NAMES = 1000  # different values in a nominal column
 _DRESSED_NUMBER = re.compile(r"\W\d\d?|\d\d?\b\D+")  # "4 stars", "4 - Agree"
-_CODE = re.compile(r"-\d+|[789]|77+|88+|9+[5-9]")  # as surveys code a refusal: -1, 9, 88, 998
+CODE = re.compile(r"-\d+|[789]|77+|88+|9+[5-9]")  # as surveys code a refusal: -1, 9, 88, 998
 
 
 class Kind(StrEnum):
@@ -97,7 +97,7 @@ def _is_scale(own: Answers, ranges: Counter) -> bool:
     if len(which) > 3 * min(len(values), ORDINARY):  # `4` and `4.0` are two cells of one value
         return False
     is_plain = not (values % 0.5).any() or own.size >= 5 * len(values)
-    if is_plain and len(values) <= ORDINARY and are_levels(values):
+    if is_plain and are_levels(values, most=ORDINARY):
         return True
     return _has_strays(values, np.bincount(which, own.scored[1]), ranges)
 
@@ -112,6 +112,6 @@ def _has_strays(values: np.ndarray, counts: np.ndarray, ranges: Counter) -> bool
     run = values[in_run]
     if not (2 <= len(run) <= 11 and -5 <= run[0] <= 2):
         return False
-    are_codes = np.array([bool(_CODE.fullmatch(f"{value:g}")) for value in values])
+    are_codes = np.array([bool(CODE.fullmatch(f"{value:g}")) for value in values])
     is_count = counts[in_run][-1] < 0.05 * counts.sum() and not ranges[run[0], run[-1]]
     return counts[~in_run & ~are_codes].sum() <= (0 if is_count else max(1, counts.sum() / 50))

@@ -35,6 +35,17 @@ def long_columns(
     is_numbered = any(names.plain(sheet.names[c]) in ("id", "row", "rowid") for c in spare[:1])
     leeway = "rating" not in (*needed, *found) and not is_numbered
     if unplaced and not len(unplaced) <= len(spare) <= len(unplaced) + leeway:
+        if (
+            "user" in unplaced
+            and needed == TRIPLE
+            and len(spare) > 3
+            and _are_alike(sheet, spare, options)
+        ):
+            raise InputError(
+                f"{sheet.source} has no column of users, and"
+                f" {listed(sheet.names[c] for c in spare)} look like answers."
+                f" {wide_advice(sheet, {})}"
+            )
         raise InputError(
             f"{sheet.source}: cannot tell which column holds the {' or the '.join(unplaced)}."
             f" The columns are {listed(sheet.names)}. Say so with"

@@ -11,13 +11,18 @@ from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
-from mmmf.io.keywords import Options
+from mmmf.io.keywords import Options, rising
 
 BLANK, MISSING = -1, -2  # codes of a cell that is empty, and of one that `missing=` names
 MAX_INFERRED = 101  # 0 to 100; a finer grid is taken for a continuous score
 ORDINARY = 21  # up to 0 to 10 by halves, a scale is believed although most levels are unused
 _NO_YES = (["no", "yes"], ["false", "true"], ["n", "y"])
-_REMEDY = "If it means no rating, pass it to `missing=`; if it is a level, list them in `levels=`."
+_MOST_PLACES = 10  # that a refusal lists
+_ORDER_WORDS = (
+    "List the levels from lowest to highest in `levels=`. Words that mean no rating go in"
+    " `missing=`, or in `impute=` if they are to be filled."
+)
+REMEDY = "If it means no rating, pass it to `missing=`; if it is a level, list them in `levels=`."
 
 
 def infer_scale(
@@ -37,7 +42,7 @@ def infer_scale(
     the grounds for it are added to `guesses`.
     """
     values, counts = pd.Index(values, tupleize_cols=False), np.asarray(counts)
-    scale = None if levels is None else Scale.of(levels)
+    scale = None if levels is None else Scale.of(rising(levels))
     codes = absences(values, scale, missing, impute)
     rated = np.flatnonzero(codes == 0)
     if scale is None and not len(rated):
@@ -45,17 +50,29 @@ def infer_scale(
     values, counts = values[rated], counts[rated]
     scores = numbers(values).round(DECIMALS)
 
-    def refusal(culprits: np.ndarray, complaint: str) -> InputError:
-        first = int(np.argmax(culprits))
-        return InputError(f"{where(rated[first])}: the rating {shown(values[first])} {complaint}")
+    def refusal(culprits: np.ndarray, complaint: str, remedy: str = REMEDY) -> InputError:
+        first, *others = np.flatnonzero(culprits)
+        text = f"{where(rated[first])}: the rating {shown(values[first])} {complaint}."
+        if others and remedy == REMEDY:
+            places = [f"{shown(values[n])} ({where(rated[n])})" for n in others[:_MOST_PLACES]]
+            more = f" and {len(others) - len(places):,} more" * (len(others) > len(places))
+            text += f" The same goes for {', '.join(places)}{more}."
+        return InputError(f"{text} {remedy}")
 
     if scale is None and bins is None and np.isnan(scores).all():
         scale = no_and_yes({word(cell): str(cell).strip() for cell in values[::-1]})
     if scale is None or bins is not None:
         if (are_words := np.isnan(scores)).any():
-            raise refusal(are_words, _about_words(values[are_words], all_words=are_words.all()))
-        if scale is None and (stray := _code(scores) or (bins is None and _slip(scores, counts))):
-            raise refusal(scores == stray[0], f"does not fit the others, {stray[1]}. {_REMEDY}")
+            found = f"The words found are {_spellings(values[are_words])}."
+            if are_words.all():
+                raise refusal(are_words, "is not a number", f"{found} {_ORDER_WORDS}")
+            raise refusal(are_words, "is not a number, as other ratings are")
+        if scale is None and len(strays := _strays(scores, counts, bins is None)):
+            rest = np.setdiff1d(scores, strays)
+            span = f"run from {rest[0]:g} to {rest[-1]:g}"
+            if rest[0] < strays[0] < rest[-1] and (grid := even_levels(rest)) is not None:
+                span = f"are on the scale {Scale.of(grid)}"
+            raise refusal(np.isin(scores, strays), f"does not fit the others, which {span}")
         if bins is not None:
             scale = _bins(scores, bins, scale)
             values = pd.Index(_nearest(scores, scale))
@@ -70,7 +87,7 @@ def infer_scale(
     assert scale is not None
     codes[rated] = positions = scale.locate(values)
     if (positions < 0).any():
-        raise refusal(positions < 0, f"is not on the scale {scale}. {_REMEDY}")
+        raise refusal(positions < 0, f"is not on the scale {scale}")
     return scale, codes
 
 
@@ -82,6 +99,12 @@ def absences(values: pd.Index, scale: Scale | None, missing: Any, impute: Any = 
     levels = {word(name) for name in scale.names} if scale else set()  # "None" may precede "Mild"
     codes = np.zeros(len(values), np.int16)
     codes[others[[is_blank(text) and text not in levels for text in words]]] = BLANK
+    if scale is None and "none" in words:  # among words it may be one, and else it is Python's
+        spelled = {text: text for text in words if not is_blank(text)}
+        for cell in [*as_list(missing), *as_list(impute)]:
+            spelled.pop(word(cell), None)
+        if len(spelled) > len(values) - len(others) and not no_and_yes(spelled):
+            codes[others[[text == "none" for text in words]]] = 0
     for code, cells in (MISSING, as_list(missing)), (BLANK, as_list(impute)):
         named = {word(cell) for cell in cells} - {""}
         codes[np.isin(scores, np.round([number(cell) for cell in cells], DECIMALS))] = code
@@ -112,21 +135,16 @@ def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index 
                 f"{fullest} orders the levels as {listed(declared[fullest])}, but {source} as"
                 f" {listed(own)}. List them from lowest to highest in `levels=`."
             )
+    if declared and options.levels is None and not options.whole:
+        rising(declared[fullest], f"The categories of {shown(name)} run")
     return declared.get(fullest)
 
 
-def _about_words(words: pd.Index, all_words: bool) -> str:
+def _spellings(words: pd.Index) -> str:
     spellings: dict[str, str] = {}
     for cell in words[:1000]:
         spellings.setdefault(word(cell), str(cell).strip())
-    found = listed(spellings.values())
-    if all_words:
-        return (
-            f"is not a number. The words found are {found}. List the levels from lowest to"
-            " highest in `levels=`. Words that mean no rating go in `missing=`, or in `impute=` if"
-            " they are to be filled."
-        )
-    return f"is not a number, as other ratings are. {_REMEDY} The words found are {found}."
+    return listed(spellings.values())
 
 
 def even_levels(distinct: np.ndarray) -> np.ndarray | None:
@@ -142,36 +160,52 @@ def even_levels(distinct: np.ndarray) -> np.ndarray | None:
     return np.linspace(distinct[0], distinct[-1], count)
 
 
-def are_levels(distinct: np.ndarray) -> bool:
+def are_levels(distinct: np.ndarray, most: int = MAX_INFERRED) -> bool:
     """Return whether these sorted values make a scale, with none far from the rest."""
-    return even_levels(distinct) is not None and _code(distinct) is None
+    levels = even_levels(distinct)
+    return levels is not None and len(levels) <= most and not len(_codes(distinct))
 
 
-def _code(scores: np.ndarray) -> tuple[float, str] | None:
-    """One of up to three values beyond a wide gap (1 to 5, then 99), and what the others are."""
-    distinct = np.unique(scores)
-    if len(distinct) < 3:
-        return None
-    cut = int(np.argmax(np.diff(distinct))) + 1
-    far, bulk = sorted([distinct[:cut], distinct[cut:]], key=len)
-    gap = distinct[cut] - distinct[cut - 1]
-    if len(far) <= 3 and len(bulk) > len(far) and gap > 1.5 * np.diff(bulk).max():
-        too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or even_levels(distinct) is None)
-        if too_far or (len(bulk) >= 3 and far[-1] < 0 <= bulk[0] and -far[0] != bulk[-1]):
-            return far[0], f"which run from {bulk[0]:g} to {bulk[-1]:g}"
-    return None
-
-
-def _slip(scores: np.ndarray, counts: np.ndarray) -> tuple[float, str] | None:
-    """One rare value without which the rest make a scale (3.7 among stars), and that scale."""
+def _strays(scores: np.ndarray, counts: np.ndarray, may_slip: bool) -> np.ndarray:
+    """Return the values that are codes for no rating or, if they `may_slip` in, typing errors."""
     distinct, which = np.unique(scores, return_inverse=True)
-    if 4 < len(distinct) <= ORDINARY + 1 and even_levels(distinct) is None:
-        totals = np.bincount(which, counts)
-        for suspect in np.flatnonzero(totals <= max(1, totals.sum() / 100)):
-            rest = even_levels(np.delete(distinct, suspect))
-            if rest is not None and len(rest) <= ORDINARY:
-                return distinct[suspect], f"which are on the scale {Scale.of(rest)}"
-    return None
+    strays = _codes(distinct)
+    if may_slip:
+        kept = ~np.isin(distinct, strays)
+        strays = np.union1d(strays, _slips(distinct[kept], np.bincount(which, counts)[kept]))
+    return strays
+
+
+def _codes(distinct: np.ndarray) -> np.ndarray:
+    """Return up to three values that lie beyond a wide gap, as 99 does beside 1 to 5."""
+    if len(distinct) >= 3:
+        cut = int(np.argmax(np.diff(distinct))) + 1
+        far, bulk = sorted([distinct[:cut], distinct[cut:]], key=len)
+        gap = distinct[cut] - distinct[cut - 1]
+        if len(far) <= 3 and len(bulk) > len(far) and gap > 1.5 * np.diff(bulk).max():
+            too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or even_levels(distinct) is None)
+            if too_far or (len(bulk) >= 3 and far[-1] < 0 <= bulk[0] and -far[0] != bulk[-1]):
+                return far
+    return distinct[:0]
+
+
+def _slips(distinct: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Return the rare values without which the rest make a scale: 3.7 or 33 among stars."""
+    if not 4 < len(distinct) <= 2 * ORDINARY or even_levels(distinct) is not None:
+        return distinct[:0]
+    are_rare = totals <= max(1, totals.sum() / 100)
+    common = even_levels(distinct[~are_rare]) if (~are_rare).sum() > 2 else None
+    if common is not None and len(common) <= ORDINARY:
+        step = common[1] - common[0]
+        levels = np.r_[common[0] - step, common, common[-1] + step].round(DECIMALS)
+        slips = are_rare & ~np.isin(distinct, levels)
+        if totals[slips].sum() <= max(1, totals.sum() / 20):
+            return distinct[slips]
+    for suspect in np.flatnonzero(are_rare):  # in a tiny table, every value is rare
+        rest = even_levels(np.delete(distinct, suspect))
+        if rest is not None and len(rest) <= ORDINARY:
+            return distinct[[suspect]]
+    return distinct[:0]
 
 
 def _fill_out(scores: np.ndarray) -> Scale:

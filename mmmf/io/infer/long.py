@@ -3,6 +3,7 @@
 import re
 import warnings
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -23,8 +24,10 @@ from mmmf.io.infer.weights import read_weights
 from mmmf.io.keywords import Options
 
 _ROUNDED = re.compile(r"^\d[.,]\d+E\+1[1-9]$", re.MULTILINE)
+_FULL_WIDTH = re.compile(r"^(?=.*[\uff01-\uff5e]).*", re.MULTILINE)
 # Sorting this many pairs takes as long as loading the kernels that need no sort.
 _MOST_SORTED = 1 << 22
+X_AND_Y = "X and y"  # the source, where scikit-learn passes pairs and ratings apart
 _PEOPLE = 20  # fewer cannot show that two items have different scales
 
 
@@ -83,8 +86,8 @@ def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.nda
     positions, cells = sheet.distinct(column)
     ids, places = tidy(cells, sheet.is_text)
     positions = recode(positions, places, np.int32)
-    if sheet.is_text and cells.dtype == object:
-        _warn_of_rounding(sheet, column, cells)
+    if cells.dtype.kind in "OU":
+        _doubt_spellings(sheet, column, cells)
     _require_ids(sheet, column, positions, needed)
     return ids, positions
 
@@ -99,14 +102,24 @@ def _require_ids(sheet: Sheet, column: int, positions: np.ndarray, needed: Any) 
             )
 
 
-def _warn_of_rounding(sheet: Sheet, column: int, cells: pd.Index) -> None:
-    if rounded := _ROUNDED.search("\n".join(map(str, cells.to_numpy()))):
-        warnings.warn(
-            f"{sheet.source}, column {shown(sheet.names[column])}: ids such as {rounded[0]} look"
-            " rounded by a spreadsheet, which makes different ids the same. Export them as text.",
-            MMMFWarning,
-            stacklevel=2,
+def _doubt_spellings(sheet: Sheet, column: int, cells: pd.Index) -> None:
+    """Warn of ids that a spreadsheet has merged, or that an input method has split."""
+    text, remarks = "\n".join(map(str, cells.to_numpy())), []
+    if sheet.is_text and (rounded := _ROUNDED.search(text)):
+        remarks.append(
+            f"ids such as {rounded[0]} look rounded by a spreadsheet, which makes different ids the"
+            " same. Export them as text."
         )
+    if not text.isascii() and (wide := _FULL_WIDTH.findall(text)):
+        ids = set(text.split("\n"))
+        if twin := next((one for one in wide if normalize("NFKC", one) in ids), None):
+            remarks.append(
+                f"{twin!r} and {normalize('NFKC', twin)!r} count as two ids, although they differ"
+                " only in full-width characters. If they are one, write them alike."
+            )
+    for remark in remarks:
+        place = f"{sheet.source}, column {shown(sheet.names[column])}"
+        warnings.warn(f"{place}: {remark}", MMMFWarning, stacklevel=3)
 
 
 def latest(
@@ -151,7 +164,17 @@ def _latest(
 
 
 def warn_of_repeats(sheet: Sheet, kept: np.ndarray, timed: bool) -> None:
-    dropped = counted(len(kept) - np.count_nonzero(kept), "repeated rating")
+    """Warn that the ratings not `kept` were repeats, or refuse the table if most were."""
+    count = np.count_nonzero(kept)
+    # Dated ratings may well be revised many times, and scikit-learn may resample X and y.
+    if _PEOPLE <= len(kept) > 2 * count and not timed and sheet.source != X_AND_Y:
+        raise InputError(
+            f"{sheet.source}: only {count:,} of the {len(kept):,} ratings would be kept, since the"
+            " others repeat a user and an item. If each row is one person's answers, name the"
+            " questions with `items=`, and no column of users. If people did rate items again, name"
+            " the column of dates with `time=`, or keep one row for each pair."
+        )
+    dropped = counted(len(kept) - count, "repeated rating")
     sheet.notes.append(f"dropped {dropped}")
     warnings.warn(
         f"{sheet.source}: dropped {dropped}. Where a user rated an item more than once,"

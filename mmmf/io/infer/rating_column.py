@@ -1,12 +1,13 @@
 """A long table's column of ratings, as codes on one scale or on each item's own."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import shown
+from mmmf.data.cells import shown, word
 from mmmf.data.coding import recode, tally
 from mmmf.data.ids import Ids
 from mmmf.data.scale import MixedScale, Scale
@@ -16,6 +17,7 @@ from mmmf.io.guesses import Guess
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.item_scales import infer_scales
 from mmmf.io.infer.levels import MISSING, absences, infer_scale, ordered_categories
+from mmmf.io.infer.non_answers import tallied
 from mmmf.io.infer.questions import declared_scales
 from mmmf.io.infer.weights import check_weights
 from mmmf.io.keywords import Options
@@ -67,6 +69,10 @@ def read_codes(
             guesses=sheet.guesses,
         )
         codes = recode(which, found, np.int16)
+    are_absent = absences(values, scale, options.missing, options.impute) != 0
+    if spelled := [n for n in np.flatnonzero(are_absent) if word(values[n])]:
+        counts = Counter({shown(values[n]): int(np.count_nonzero(which == n)) for n in spelled})
+        sheet.notes.append(f"no rating: {tallied(counts)}")
     if levels is None and not scale.is_mixed:
         sheet.guesses += _files_that_disagree(sheet, scale, codes)
     if weights is not None:

@@ -17,11 +17,13 @@ from mmmf.data.scale import MixedScale, Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
-from mmmf.io.infer import names
+from mmmf.io.infer import names, order
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.covariates import Covariate
 from mmmf.io.infer.kinds import MAX_NAMES, Kind, has_numbers, kinds_of
 from mmmf.io.infer.levels import are_levels
+from mmmf.io.infer.non_answers import account, doubt_codes, never_together
+from mmmf.io.infer.order_doubts import unordered_columns
 from mmmf.io.infer.questions import IF_LONG, declared_by_name, declared_scales, matching
 from mmmf.io.infer.times import look_like_times
 from mmmf.io.keywords import Options
@@ -70,10 +72,17 @@ def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int | None] = (
         if own.column in nominal:
             kinds[own.column] = _as_nominal(own)
 
+    told = nominal | {own.column for own in found if own.column in declared and own.declared}
+    disordered = unordered_columns(
+        [own for own in found if kinds[own.column] in _NUMERIC], kinds, told
+    )
+    kinds |= dict.fromkeys(disordered, Kind.NOMINAL)
+
     free = [own for own in found if own.column not in named | background]
     if options.whole:
         asked = {own.column for own in found if kinds[own.column] is Kind.ORDERED} - background
-        asked |= _unordered_words(free, kinds, is_alone=set(kinds.values()).isdisjoint(_NUMERIC))
+        if set(kinds.values()).isdisjoint(_NUMERIC):
+            asked |= _in_words(free)
         asked -= off if any(own.declared for own in found) else set()
         used = {c for c in chosen if kinds[c] not in (Kind.ID, Kind.ASIDE)}
     else:
@@ -87,6 +96,13 @@ def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int | None] = (
     _note_aside(sheet, [own.name for own in others if own.column not in used])
     if not (options.whole or items):
         _require_ratings(sheet, questions, named, off)
+    kept = [own for own in found if own.column in asked | used]
+    account(sheet, kept)
+    sheet.guesses += doubt_codes(
+        [own for own in kept if kinds[own.column] is Kind.QUANTITY and own.column not in asked]
+    )
+    if len(kept) <= order.MAX_COLUMNS:
+        sheet.guesses += never_together(kept)
     if options.whole:
         _doubt_names([own.answers for own in covariates if own.kind is Kind.NOMINAL], background)
     return Columns(questions, covariates, [(own, kinds[own.column]) for own in found])
@@ -137,14 +153,15 @@ def _ratings_among(free: list[Answers], kinds: dict[int, Kind], off: set[int]) -
     scored = {own.column for own in free if is_scored(own)}
     empty = {own.column for own in free if not own.size and kinds[own.column] is Kind.ORDERED}
     worded = [own for own in free if own.column not in scored and own.column not in off]
-    if len(sharing := _sharing_words(worded)) > len(scored):
-        return sharing | {own.column for own in worded if own.words and _are_few_words(own)}
-    return scored | empty
+    return _in_words(worded) if len(_sharing_words(worded)) > len(scored) else scored | empty
 
 
-def _unordered_words(free: list[Answers], kinds: dict[int, Kind], is_alone: bool) -> set[int]:
-    """Return the questions in words, if they are all there is: their order must then be given."""
-    return _sharing_words(free) if is_alone else set()
+def _in_words(columns: list[Answers]) -> set[int]:
+    """Return the questions in words, if some share theirs. Their order must then be declared."""
+    if not (sharing := _sharing_words(columns)):
+        return sharing
+    few = (own for own in columns if 0 < len(own.words) <= 11 and not has_numbers(own))
+    return sharing | {own.column for own in few if not _are_dates(own)}
 
 
 def _sharing_words(columns: list[Answers]) -> set[int]:
@@ -156,10 +173,6 @@ def _sharing_words(columns: list[Answers]) -> set[int]:
 
 def _are_dates(own: Answers) -> bool:
     return look_like_times(own.sheet.sample(own.column))
-
-
-def _are_few_words(own: Answers) -> bool:
-    return len(own.words) <= 11 and not _are_dates(own)
 
 
 def _note_aside(sheet: Sheet, aside: list) -> None:

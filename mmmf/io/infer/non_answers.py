@@ -1,0 +1,130 @@
+"""Accounting for the cells that hold no answer, and doubting the values that may mean none."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mmmf.data.cells import is_blank, shown, word
+from mmmf.io.formats.sheet import Sheet
+from mmmf.io.guesses import Guess
+from mmmf.io.infer.answers import Answers
+from mmmf.io.infer.kinds import CODE
+from mmmf.io.infer.levels import BLANK, MISSING
+
+_BLANK = "blank"
+_MOST_SHOWN = 12
+
+
+def account(sheet: Sheet, columns: list[Answers]) -> None:
+    """Note how many cells of each spelling count as no answer: 64 `N/A`, 20 blank."""
+    if not columns:
+        return
+    options = columns[0].options
+    told = {word(cell) for cell in options.non_answers}
+    found: dict[int, Counter] = {BLANK: Counter(), MISSING: Counter()}
+    guessed: Counter = Counter()  # the spellings that nothing but custom makes a gap
+    for own in columns:
+        found[BLANK][_BLANK] += len(own.which) - int(own.counts.sum())
+        for position in np.flatnonzero(own.absences):
+            cell, count = own.cells[position], int(own.counts[position])
+            found[own.absences[position]][own.spelled(cell) if word(cell) else _BLANK] += count
+            if word(cell) and is_blank(cell) and word(cell) not in told:
+                guessed[str(cell).strip()] += count
+    found[BLANK][_BLANK] -= _count_empty_rows(columns) * len(columns)
+    for code, what in (BLANK, "gaps"), (MISSING, "no answer, and not to be filled"):
+        if counts := +found[code]:
+            sheet.notes.append(f"{what}: {tallied(counts)}")
+    if guessed:
+        # One spelling is a program's way to write a gap. A second may well mean something else.
+        is_alone = len(guessed) + (found[BLANK][_BLANK] > 0) == 1
+        is_level = any(word(text) == "none" for text in guessed) and any(
+            own.scale and own.scale.in_words for own in columns
+        )
+        quoted = Counter({shown(text): count for text, count in guessed.items()})
+        commonest = guessed.most_common(1)[0][0]
+        sheet.guesses.append(
+            Guess(
+                f"cells like these are gaps to fill: {tallied(quoted)}",
+                "programs write a gap that way",
+                [],
+                f'If they mean that a question did not apply, `missing="{commonest}"` leaves them'
+                " as they are. If they are a level, list it in `levels=`."
+                f' `impute="{commonest}"` confirms the guess.',
+                is_weak=options.whole and (is_level or not is_alone),
+            )
+        )
+
+
+def tallied(counts: Counter) -> str:
+    """Return counts as `64 'N/A', 20 blank`, the largest first."""
+    parts = [
+        f"{count:,} {'coded ' * text.lstrip('-')[:1].isdigit()}{text}"
+        for text, count in counts.most_common(_MOST_SHOWN)
+    ]
+    rest = counts.total() - sum(count for _, count in counts.most_common(_MOST_SHOWN))
+    return ", ".join(parts) + (f" and {rest:,} others" if rest else "")
+
+
+def _count_empty_rows(columns: list[Answers]) -> int:
+    """Return how many of a text file's rows have nothing in any column. They are no people."""
+    sheet = columns[0].sheet
+    rows = np.arange(len(sheet) if sheet.is_text else 0)
+    for own in columns:
+        if len(rows):
+            rows = rows[np.append(own.absences == BLANK, True)[own.which[rows]]]
+    for column in range(len(sheet.names)):
+        if len(rows):
+            rows = rows[[not word(cell) for cell in sheet.whole(column).iloc[rows].tolist()]]
+    return len(rows)
+
+
+def doubt_codes(quantities: list[Answers]) -> Iterator[Guess]:
+    """Yield a doubt for each quantity with a value such as -9 or 999 far from its others."""
+    for own in quantities:
+        counts = pd.Series(own.scored[1]).groupby(own.scored[0]).sum()
+        values = counts.index.to_numpy()
+        are_codes = np.array([bool(CODE.fullmatch(f"{value:.15g}")) for value in values])
+        rest = values[~are_codes]
+        if len(rest) < 3:
+            continue
+        is_high = values > rest[-1] + np.ptp(rest) / 2
+        is_low = (values < min(0, rest[0] - 1)) & (rest[0] >= 0) & ((values < 0).sum() <= 3)
+        for value in values[are_codes & (is_high | is_low) & (counts.to_numpy() > 1)][-1:]:
+            yield Guess(
+                f"{value:.15g} is a value of {shown(own.name)}",
+                f"nothing says otherwise, although the others run from {rest[0]:g} to {rest[-1]:g}",
+                [],
+                f"If it means no answer, `impute={value:.15g}` has it filled and"
+                f" `missing={value:.15g}` leaves it.",
+                is_weak=True,
+            )
+
+
+def never_together(columns: list[Answers]) -> Iterator[Guess]:
+    """Yield a doubt that names the pairs of columns which nobody answered both of."""
+    columns = [own for own in columns if own.size]
+    most = len(columns[0].which) - min(own.size for own in columns) if columns else 0
+    columns = [own for own in columns if own.size <= most]  # any other meets every column
+    given, gaps = (
+        np.array(
+            [np.packbits(np.append(own.absences, BLANK)[own.which] == code) for own in columns]
+        )
+        for code in (0, BLANK)
+    )
+    pairs = []
+    for first, own in enumerate(columns):
+        apart = first + 1 + np.flatnonzero(~(given[first] & given[first + 1 :]).any(axis=1))
+        # Where the routing keeps two questions apart, neither is filled beside the other.
+        is_filled = ((given[first] & gaps[apart]) | (gaps[first] & given[apart])).any(axis=1)
+        pairs += [f"{shown(own.name)} and {shown(columns[n].name)}" for n in apart[is_filled]]
+    if pairs:
+        more = f"; and {len(pairs) - 10:,} more pairs" * (len(pairs) > 10)
+        yield Guess(
+            f"these questions relate only through the others: {'; '.join(pairs[:10])}{more}",
+            "they were never answered together",
+            [],
+            "The data cannot tell how they relate, so do not estimate that from the filled table.",
+            is_weak=columns[0].options.whole,
+        )

@@ -1,0 +1,160 @@
+"""Testing a column's order against the data.
+
+People at each level of a question should rise or fall on the questions that go with it. Those at a
+"don't know" coded 5, at a 0 for "skipped" or in a party coded 1 to 3 do not, in any language.
+
+Both tests take a table of people × columns of numbers, with NaN in its gaps, in `some_rows`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+MAX_COLUMNS = 1000  # more are a catalogue, and no questionnaire
+_MAX_OTHERS = 100  # columns that each column is compared with
+_FEWEST = 30  # answers, below which nothing can be told
+_SURE = 4.0  # standard errors
+
+
+class FalseEnd(NamedTuple):
+    """A lowest or highest value whose people are not at that end of the other questions."""
+
+    value: float
+    columns: list[int]
+
+
+def some_rows(n_rows: int, n_columns: int) -> np.ndarray:
+    """Return the rows to test, shuffled. More would only find departures too small to matter."""
+    size = min(n_rows, 4000, 400_000 // n_columns)
+    return np.random.default_rng(0).choice(n_rows, size, replace=False)
+
+
+def false_ends(table: np.ndarray, tested: list[int]) -> Iterator[FalseEnd]:
+    """Yield the end values of the `tested` columns that behave as a code for no answer does.
+
+    Columns that end in the same value are tested together, since such a code may be rare.
+    """
+    sharing: dict[tuple[int, float], list[int]] = defaultdict(list)
+    for column in tested:
+        if len(levels := _levels(table[:, column])) >= 3:
+            sharing[-1, levels[0]].append(column)
+            sharing[1, levels[-1]].append(column)
+    whole = _standardised(table)
+    others = _others(table)
+    for (side, value), columns in sharing.items():
+        answers = table[:, columns]
+        rest = np.where(answers == value, np.nan, side * answers)
+        # Which questions go together is learned without the value, where three levels remain.
+        has_three = np.array([len(_levels(column)) > 3 for column in answers.T])
+        hidden = np.where(has_three, side * _standardised(rest), whole[:, columns])
+        predicted = side * _predicted(whole[:, others], hidden, others[:, None] != columns)
+        neighbours = side * answers == np.nanmax(rest, axis=0)
+        ends, beside = (at & np.isfinite(predicted) for at in (answers == value, neighbours))
+        if _falls_back(predicted, ends, beside):
+            yield FalseEnd(value, columns)
+        elif alone := [
+            column
+            for n, column in enumerate(columns)
+            if _falls_back(predicted[:, [n]], ends[:, [n]], beside[:, [n]])
+        ]:
+            yield FalseEnd(value, alone)
+
+
+def _falls_back(predicted: np.ndarray, ends: np.ndarray, beside: np.ndarray) -> bool:
+    """Return whether the people at an end are surely nearer the middle than those beside it."""
+    if min(ends.sum(), beside.sum()) < 5:
+        return False
+    end, neighbour = predicted[ends].mean(), predicted[beside].mean()
+    # One person's cells are not independent, so each person counts as one cluster.
+    shares = (
+        np.where(at, predicted - mean, 0).sum(axis=1) / at.sum()
+        for at, mean in ((ends, end), (beside, neighbour))
+    )
+    least = (1 / ends.sum() + 1 / beside.sum()) / 2  # a few people may agree by chance
+    error = np.sqrt(max((np.subtract(*shares) ** 2).sum(), least))
+    # One column of codes must not speak for all the questions that share its lowest or highest.
+    is_lower = np.where(ends, predicted - neighbour, 0).sum(axis=0)[ends.any(axis=0)] < 0
+    return bool(neighbour - end > _SURE * error and end < neighbour / 2 and is_lower.mean() > 0.5)
+
+
+def unordered(table: np.ndarray, tested: list[int]) -> list[int]:
+    """Return the `tested` columns whose values tell much of the other columns, but in no order."""
+    others = _others(table)
+    compared, found = np.nan_to_num(_standardised(table[:, others])), []
+    for column in tested:
+        rows = np.flatnonzero(np.isfinite(table[:, column]))
+        _, levels = np.unique(table[rows, column], return_inverse=True)
+        if len(rows) >= _FEWEST and 2 <= levels.max() < len(rows) / 2:
+            found += [column] * _is_unordered(levels, compared[rows] * (others != column))
+    return found
+
+
+def _is_unordered(levels: np.ndarray, others: np.ndarray) -> bool:
+    counts = np.bincount(levels)
+    others = others - others.mean(axis=0)
+    # Each half of the people is scored along the direction that best parts the other's levels.
+    halves = slice(len(levels) // 2), slice(len(levels) // 2, None)
+    first, second = (_direction(levels[half], others[half]) for half in halves)
+    scores = np.empty(len(levels))
+    scores[halves[0]] = others[halves[0]] @ (second if first @ second > 0 else -second)
+    scores[halves[1]] = others[halves[1]] @ first
+    means = np.bincount(levels, scores) / counts
+    noise = max(((scores - means[levels]) ** 2).sum() / max(len(levels) - len(counts), 1), 1e-9)
+    between = counts @ (means - scores.mean()) ** 2
+    misfit = min(counts @ (side * means - _rising(side * means, counts)) ** 2 for side in (-1, 1))
+    # An age may rise and then fall with the rest, but smoothly: a school's number does not.
+    jumps = np.diff(means) ** 2 / (1 / counts[:-1] + 1 / counts[1:])
+    chance = noise * (np.sqrt(len(counts) - 1) + _SURE) ** 2
+    return bool(min(misfit, jumps.sum()) > chance and misfit > between / 4)
+
+
+def _direction(levels: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return the mixture of the other columns along which the levels' means differ most."""
+    order = levels.argsort(kind="stable")
+    _, starts, counts = np.unique(levels[order], return_index=True, return_counts=True)
+    spread = np.add.reduceat(others[order], starts) / np.sqrt(counts)[:, None]
+    return np.linalg.svd(spread, full_matrices=False)[2][0]
+
+
+def _rising(means: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the nearest means that never fall. Importing SciPy's would double `info`'s time."""
+    totals, sizes = (np.append(0, each.cumsum()) for each in (means * counts, counts))
+    with np.errstate(invalid="ignore"):
+        runs = (totals[1:] - totals[:-1, None]) / (sizes[1:] - sizes[:-1, None])  # from i to j
+    lowest = np.minimum.accumulate(runs[:, ::-1], axis=1)[:, ::-1]
+    return np.where(np.tri(len(means), dtype=bool).T, lowest, -np.inf).max(axis=0)
+
+
+def _predicted(others: np.ndarray, scores: np.ndarray, may_use: np.ndarray) -> np.ndarray:
+    """Return what each person's `others` say of each column of `scores`, standardised."""
+    known = np.nan_to_num(others)
+    weights = known.T @ np.nan_to_num(scores) * may_use
+    answered = np.isfinite(others) @ abs(weights)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        predicted = known @ weights / answered
+        counted = np.isfinite(predicted) & np.isfinite(scores)
+        centred = predicted - np.where(counted, predicted, 0).sum(axis=0) / counted.sum(axis=0)
+        return centred / np.sqrt(np.where(counted, centred**2, 0).sum(axis=0) / counted.sum(axis=0))
+
+
+def _standardised(table: np.ndarray) -> np.ndarray:
+    """Return each column's ranks, with a mean of 0 and a variance of 1."""
+    scores = np.full(table.shape, np.nan, np.float32)
+    for column, values in enumerate(table.T):
+        given = np.isfinite(values)
+        _, which, counts = np.unique(values[given], return_inverse=True, return_counts=True)
+        if len(counts) > 1:
+            ranks = (counts.cumsum() - counts / 2)[which]
+            scores[given, column] = (ranks - ranks.mean()) / ranks.std()
+    return scores
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    given = values[np.isfinite(values)]
+    return np.unique(given) if len(given) >= _FEWEST else given[:0]
+
+
+def _others(table: np.ndarray) -> np.ndarray:
+    return np.unique(np.linspace(0, table.shape[1] - 1, _MAX_OTHERS).round().astype(int))

@@ -1,0 +1,86 @@
+"""What the tests of `order.py` say of a table's columns, as guesses for its reader."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mmmf.data.cells import listed, number
+from mmmf.data.ratings import Ratings
+from mmmf.io.guesses import Guess
+from mmmf.io.infer import order
+from mmmf.io.infer.answers import Answers
+from mmmf.io.infer.kinds import Kind, names_recur
+
+
+def unordered_columns(columns: list[Answers], kinds: dict[int, Kind], told: set[int]) -> list[int]:
+    """Return the columns whose numbers behave as names, and doubt any false end."""
+    if not 1 < len(columns) <= order.MAX_COLUMNS:
+        return []
+    sheet, options = columns[0].sheet, columns[0].options
+    rows = order.some_rows(len(sheet), len(columns))
+    table = np.array([np.append(own.scores, np.nan)[own.which[rows]] for own in columns]).T
+    free = [n for n, own in enumerate(columns) if own.column not in told and options.bins is None]
+    scales = [n for n in free if kinds[columns[n].column] is Kind.ORDERED]
+    are_codes = [
+        not (a.scored[0] % 1).any() and not a.is_categorical and names_recur(a) for a in columns
+    ]
+    nominal = set(order.unordered(table, [n for n in free if are_codes[n]]))
+    # Without one of its ends, a column of three names would always seem to be in order.
+    ended = [n for n in scales if n not in nominal or len(columns[n].scored[0]) > 3]
+    for value, sharing in order.false_ends(table, ended):
+        if len(sharing) > 1 or sharing[0] not in nominal:
+            nominal -= set(sharing)
+            own = columns[sharing[0]]
+            cell = own.cells[np.argmax(own.scores == value)]
+            code = cell if own.scale and own.scale.in_words else f"{value:g}"
+            sheet.guesses.append(
+                _about_false_end(own.spelled(cell), code, [columns[n].name for n in sharing])
+            )
+    if doubted := [columns[n] for n in sorted(nominal)]:
+        name, (least, most) = doubted[0].name, np.sort(doubted[0].scored[0])[[0, -1]]
+        everyone = ",".join(str(own.name) for own in doubted)
+        sheet.guesses.append(
+            Guess(
+                "the numbers in these columns are codes with no order",
+                "the people at each do not rise or fall on the other columns",
+                [own.name for own in doubted],
+                f'`nominal="{everyone}"` confirms it. If one code means no answer, pass it to'
+                " `impute=` or `missing=`. If there is an order, declare it as in"
+                f' `levels={{"{name}": "{least:g}..{most:g}"}}`.',
+                is_weak=True,
+            )
+        )
+    return [own.column for own in doubted]
+
+
+def false_ends_among(ratings: Ratings) -> Iterator[Guess]:
+    """Yield the same doubts for a long table, if it is a questionnaire: most cells are rated."""
+    n_users, n_items = ratings.shape
+    if (
+        not 1 < n_items <= order.MAX_COLUMNS
+        or 2 * len(ratings) < n_users * n_items
+        or ratings.scale.in_words
+    ):
+        return
+    rows = order.some_rows(n_users, n_items)
+    places = np.full(n_users, -1, np.int32)
+    places[rows] = np.arange(len(rows))
+    sample = ratings.take(places[ratings.rows] >= 0)
+    table = np.full((len(rows), n_items), np.nan)
+    table[places[sample.rows], sample.columns] = sample.values
+    for value, sharing in order.false_ends(table, list(range(n_items))):
+        yield _about_false_end(f"{value:g}", f"{value:g}", list(ratings.items.index[sharing]))
+
+
+def _about_false_end(value: str, code: object, names: list) -> Guess:
+    """Return the doubt about a level that may mean no answer. Options name it as `code`."""
+    option = f"={code}" if np.isfinite(number(code)) else f'="{code}"'
+    return Guess(
+        f"{value} is a level of {listed(names, 5)}",
+        "nothing says otherwise, although the people who gave it are not at that end of the related"
+        " questions",
+        [],
+        f"If it means no answer, `impute{option}` has it filled and `missing{option}` leaves it."
+        " If it is a level, `levels=` says so.",
+        is_weak=True,
+    )
