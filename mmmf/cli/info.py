@@ -1,3 +1,4 @@
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -32,9 +33,9 @@ def info(
 
 
 def _of_table(path: Path, reading: ReadingOptions) -> dict[str, Any]:
-    from mmmf.io import read
+    from mmmf.io.reading import describe
 
-    table = read(path, **reading.keywords)
+    table = describe(path, **reading.keywords)
     interpretation = table.interpretation
     return {
         "source": interpretation.source,
@@ -42,6 +43,7 @@ def _of_table(path: Path, reading: ReadingOptions) -> dict[str, Any]:
         "columns": interpretation.columns,
         **_counts(table.ratings, len(table.ratings), table.ratings),
         **_scales(table.ratings),
+        **_kinds(table.kinds),
         "notes": [with_flags(note) for note in interpretation.notes],
         "guesses": [
             {
@@ -77,9 +79,9 @@ def _counts(table: Any, n_ratings: int, ratings: Any) -> dict[str, Any]:
         "ratings": n_ratings,
         "users": n_users,
         "items": n_items,
-        "density": n_ratings / (n_users * n_items),
-        "levels": table.scale.labels.tolist(),
-        "level_counts": ratings and ratings.level_counts.tolist(),
+        "density": n_ratings / max(n_users * n_items, 1),
+        "levels": table.scale.labels.tolist() if n_items else None,
+        "level_counts": ratings.level_counts.tolist() if ratings else None,
     }
 
 
@@ -95,6 +97,20 @@ def _scales(table: Any) -> dict[str, Any]:
             if (kinds == kind).any()
         ]
     }
+
+
+def _kinds(kinds: Any) -> dict[str, Any]:
+    """Return how `fill` treats each column of a wide table, and the labels of its codes."""
+    treated: dict[str, list[str]] = defaultdict(list)
+    labelled: dict[str, list[str]] = defaultdict(list)
+    for answers, kind in kinds:
+        treated[kind.value].append(str(answers.name))
+        variable = answers.sheet.codebook.get(answers.name)
+        if variable and variable.value_labels:
+            labels = ", ".join(map(answers.spelled, variable.value_labels))
+            labelled[labels].append(str(answers.name))
+    labels_by_column = [{"labels": text, "columns": own} for text, own in labelled.items()]
+    return {"kinds": treated, "labels": labels_by_column} if treated else {}
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -118,6 +134,10 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         elif name == "scales":
             for own in value:
                 yield "scale", f"{_spelled(own['levels'])} for {_spelled(own['items'])}"
+        elif name == "kinds":
+            yield from ((kind, _spelled(columns)) for kind, columns in value.items())
+        elif name == "labels":
+            yield from ((name, f"{own['labels']} for {_spelled(own['columns'])}") for own in value)
         elif name == "guesses":
             for fields in value:
                 yield (

@@ -16,7 +16,7 @@ BLOCK = 1 << 18  # rows handled at once, wherever a whole column would need a la
 
 def factorize(column: pd.Series, is_text: bool) -> tuple[np.ndarray, pd.Index]:
     """int32 codes and the distinct values. If `is_text`, plain digits may come back as numbers."""
-    values: Any = column
+    values: Any = column.astype(np.float32) if column.dtype == np.float16 else column
     if isinstance(column.array, pd.arrays.ArrowExtensionArray) and column.dtype.kind in "OU":
         text = pa.array(column.array)
         values = _plain_integers(text) if is_text else None

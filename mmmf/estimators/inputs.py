@@ -11,10 +11,12 @@ from pandas.api.types import is_list_like
 
 from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.pairs import Cells
+from mmmf.data.ratings import pair_keys
 from mmmf.errors import InputError, warn_about
 from mmmf.estimators.checks import check_weights
 from mmmf.estimators.distributing import distribute, is_distributed
 from mmmf.io import as_ratings, read, read_features, read_person
+from mmmf.io.infer.wide import RowNumbers
 from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS, over_known_items
 from mmmf.model.frame_axes import FrameAxes
@@ -51,13 +53,35 @@ def with_covariates(user_features: Any, ratings: "Ratings | Sharded | None") -> 
         return user_features
     if user_features is None:
         return ratings.covariates
-    table = read_features(user_features)
-    return table.join(ratings.covariates, how="outer", rsuffix=" (covariate)")
+    table, covariates = read_features(user_features, "user"), ratings.covariates
+    users = Ids(covariates.index).extend(Ids(table.index))  # to which 7 and "7" are one id
+    table, covariates = (own.set_axis(users.locate(own.index)) for own in (table, covariates))
+    joined = table.join(covariates, how="outer", rsuffix=" (covariate)")
+    return joined.set_axis(users.index[joined.index].rename("user_id"))
 
 
 def with_own_covariates(user_features: Any, ratings: Ratings | None, model: Model) -> Any:
     """The same for ratings that come later, if the model has a use for their covariates."""
     return with_covariates(user_features, ratings) if model.sides[0].encoding else user_features
+
+
+def refuse_other_people(earlier: Ratings, added: Ratings) -> None:
+    """Refuse a table without ids whose rows would overwrite the answers of other people."""
+    if not isinstance(added.users, RowNumbers):
+        return
+    rows = earlier.users.locate(added.users.index)[added.rows]
+    columns = earlier.items.locate(added.items.index)[added.columns]
+    known = (rows >= 0) & (columns >= 0)
+    keys = pd.Index(pair_keys(earlier.rows, earlier.columns, earlier.shape))
+    old = keys.get_indexer(pair_keys(rows[known], columns[known], earlier.shape))
+    differ = earlier.codes[old] != added.on_scale(earlier.scale).codes[known]
+    # The same table with more answers, and a few put right, is an update like any other.
+    if (changed := np.count_nonzero(differ & (old >= 0))) > np.count_nonzero(old >= 0) / 10:
+        raise InputError(
+            "This table has no ids, so its row 0 would be taken for the model's user 0, and"
+            f" {changed:,} earlier answers would be replaced. Give it a column `user`, or a named"
+            " index, with new ids for new people and the rows' numbers for the same people."
+        )
 
 
 def validator(validation: Any, scale: Scale, n_jobs: int | None) -> Callable[[Model], float]:
@@ -87,7 +111,7 @@ def new_users_ratings(
         ratings = as_ratings(X, y, levels=model.scale, sample_weight=sample_weight)
         return over_known_items(model, ratings)
     table = read(X, levels=model.scale, weight=sample_weight)
-    is_numbered = table.wide and "user" not in table.interpretation.columns
+    is_numbered = isinstance(table.ratings.users, RowNumbers)
     if is_numbered and (model.users.locate(table.ratings.users.index) >= 0).any():
         raise InputError(
             "This table has no ids, so its row 0 would be taken for the model's user 0. Give it a"

@@ -1,5 +1,8 @@
 """From any source to `Ratings`: open it as a sheet, find its columns, read them."""
 
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Number
 from typing import Any
@@ -10,17 +13,19 @@ import pandas as pd
 from mmmf.data.cells import counted
 from mmmf.data.ids import Ids
 from mmmf.data.ratings import Ratings
-from mmmf.errors import InputError
+from mmmf.errors import InputError, MMMFWarning
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import disclosing
+from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.day_order import ORDERS
 from mmmf.io.infer.doubts import about_columns, about_layout, about_ratings, refuse_one_person
 from mmmf.io.infer.interpretation import Interpretation
+from mmmf.io.infer.kinds import Kind
 from mmmf.io.infer.layout import is_wide, long_columns
 from mmmf.io.infer.levels import ordered_categories
 from mmmf.io.infer.long import X_AND_Y, read_long
-from mmmf.io.infer.rating_column import distinct_ratings
+from mmmf.io.infer.rating_column import distinct_ratings, read_codes
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import check_weights, read_weights
 from mmmf.io.infer.wide import read_wide
@@ -36,6 +41,7 @@ class Reading:
     ratings: Ratings
     interpretation: Interpretation
     wide: Wide | None = None
+    kinds: Sequence[tuple[Answers, Kind]] = ()  # of a wide table's columns
 
 
 def read_ratings(
@@ -110,15 +116,40 @@ def read(source: Any, **keywords: Any) -> Reading:
         ratings = _as_asked(source, options)
         return Reading(ratings, Interpretation("ratings", "long", {}, _contents(ratings), [], []))
 
+    reading = _read_sheet(open_sheet(source, options), options)
+    if hasattr(source, "tocoo"):
+        return replace(reading, ratings=_with_shape(reading.ratings, source.shape))
+    return reading
+
+
+def describe(source: Any, **keywords: Any) -> Reading:
+    """Read a table as ratings or, if it has other kinds of column too, as `fill` reads it."""
+    options = Options(**keywords)
     sheet = open_sheet(source, options)
+    notes, guesses = list(sheet.notes), list(sheet.guesses)
+    try:
+        return _read_sheet(sheet, options)
+    except InputError as error:
+        refusal = str(error).partition(" It was guessed")[0]
+        sheet.notes, sheet.guesses = notes, guesses
+        with suppress(InputError):
+            reading = _read_sheet(sheet, replace(options, whole=True))
+            advice = f"It can be filled whole, but not fitted as ratings. {refusal}"
+            warnings.warn(advice, MMMFWarning, stacklevel=2)
+            return reading
+        raise
+
+
+def _read_sheet(sheet: Sheet, options: Options) -> Reading:
     with disclosing(sheet.source, sheet.guesses):
         if not len(sheet):
             raise InputError(f"There are no ratings in {sheet.source}: it has no rows of data.")
         refuse_one_person(sheet, options)
+        kinds: list[tuple[Answers, Kind]] = []
         has_many_columns = is_wide(sheet, options)
         sheet.guesses += about_layout(sheet, options, has_many_columns)
         if has_many_columns:
-            ratings, wide, columns = read_wide(sheet, options)
+            ratings, wide, columns, kinds = read_wide(sheet, options)
         elif options.background:
             raise InputError(
                 f"{sheet.source} has a row for each rating, and `{options.background}=` is for a"
@@ -132,10 +163,9 @@ def read(source: Any, **keywords: Any) -> Reading:
             sheet.guesses += about_ratings(sheet, options, roles, ratings)
         if not (wide and options.whole and wide.covariates):
             _refuse_none(ratings, sheet.source)
-    if hasattr(source, "tocoo"):
-        ratings = _with_shape(ratings, source.shape)
     layout = "wide" if wide else "long"
-    return Reading(ratings, Interpretation.of(sheet, layout, columns, _contents(ratings)), wide)
+    interpretation = Interpretation.of(sheet, layout, columns, _contents(ratings))
+    return Reading(ratings, interpretation, wide, kinds)
 
 
 def as_ratings(X: Any, y: Any = None, levels: Any = None, sample_weight: Any = None) -> Ratings:
@@ -216,6 +246,15 @@ def _as_asked(ratings: Ratings, options: Options) -> Ratings:
         if not weights.all():
             ratings = ratings.take(weights > 0).compact()
             _refuse_none(ratings, sheet.source)
+    if options.item_scales or options.non_answers or options.bins is not None:
+        column = pd.Series(pd.Categorical.from_codes(ratings.codes, ratings.scale.labels))
+        sheet = Sheet(source="the ratings", names=["rating"], columns=[column])
+        may_differ = options.item_scales or ratings.scale.is_mixed
+        by_item = (ratings.items, ratings.columns) if may_differ else None
+        if options.levels is None and ratings.scale.in_words:
+            options = replace(options, levels=ratings.scale)
+        scale, codes = read_codes(sheet, 0, options, None, by_item)
+        return replace(ratings, scale=scale, codes=codes.astype(np.uint8)).take(codes >= 0)
     return ratings.on_scale(options.scale) if options.scale else ratings
 
 
@@ -227,6 +266,8 @@ def _refuse_none(ratings: Ratings, source: str) -> None:
 
 
 def _contents(ratings: Ratings) -> str:
+    if not len(ratings.items):  # a whole table of quantities and names
+        return counted(len(ratings.users), "user")
     return (
         f"{counted(len(ratings), 'rating')}, {counted(len(ratings.users), 'user')},"
         f" {counted(len(ratings.items), 'item')}; levels {ratings.scale}"

@@ -169,7 +169,7 @@ class Answers:
                 absent[position] = named[label]
             elif not absent[position] and (variable.is_missing(code) or is_undeclared):
                 absent[position] = MISSING if _NOT_ASKED.search(label) else BLANK
-                undeclared += [labels[code]] * is_undeclared
+                undeclared += [labels[code]] if is_undeclared else []
         if undeclared:
             what = f"{listed(undeclared)} in {shown(self.name)} is no answer"
             remedy = (

@@ -31,7 +31,10 @@ def group_by_scale(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
         support = members.sum() - members + 2 * np.convolve(members, [1, 0, 1])[1:-1]
         surprise = _surprise(counts[fits][:, span], counts[members][:, span]) * ~members[fits]
         odds[group, fits] = np.log(support[fits] + np.exp(-_NEW_SCALE)) - surprise - oddness[group]
-    return odds.argmax(axis=0)
+    groups = odds.argmax(axis=0)
+    # Scales do not start at 3. Where many seem to, a panel rated good and poor things on one scale.
+    is_high = (oddness > 0) & spans[:, -1] & spans.all(axis=1).any() & ~spans[:, 0]
+    return groups * (is_high[groups].sum() < max(2, len(counts) / 20))
 
 
 def _span(levels: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -82,7 +82,8 @@ def _unless_numbers(own: Answers) -> Kind | None:
     if dtype.kind in "mM" or (may_be_dates and look_like_times(own.sheet.sample(own.column))):
         return Kind.ASIDE
     if is_worded:
-        return Kind.NOMINAL if names_recur(own) else Kind.ASIDE
+        is_optional = own.size < len(own.which) / 3 or names.is_for_remarks(own.name)
+        return Kind.NOMINAL if names_recur(own) and not is_optional else Kind.ASIDE
     if is_id(own):
         return Kind.ID
     if len(own.scored[0]) > ORDINARY and _is_named_id(own):  # of schools or households

@@ -133,5 +133,10 @@ def is_written_in(name: Any) -> bool:
     return bool(set(words_of(name)) & set(_WRITTEN.split()))
 
 
+def is_for_remarks(name: Any) -> bool:
+    """Return whether the name is nothing but such a word: `Remark`, and not `party name`."""
+    return not {plain(name), f"{plain(name)}s"}.isdisjoint(_WRITTEN.split())
+
+
 def is_year(name: Any) -> bool:
     return plain(name) in _YEARS.split()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmmf.data.cells import numbers, shown
-from mmmf.data.scale import DECIMALS, Scale
+from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
@@ -72,7 +72,7 @@ def _check_same_scale(
         elif (scores == 0).any():
             remedy += " If 0 means unrated, pass `missing=0`."
         elif (Scale.of(usual).locate(values[is_rating]) < 0).any():
-            remedy += f" `bins={len(scale)}` rounds the scores to the nearest level."
+            remedy = _rounding(scale, given)
         raise InputError(
             f"{sheet.where(int(np.argmax(which == first)))}: the rating {shown(values[first])} is"
             f" not on the scale {scale}, which is the model's. {remedy}"
@@ -86,6 +86,18 @@ def _check_same_scale(
         samples = [f"{score:g}" for score in np.unique(given)]
         what = f"the ratings are on the model's scale, {scale}"
         sheet.guesses.append(Guess(what, evidence, samples, remedy, is_weak=True))
+
+
+def _rounding(scale: Scale, scores: np.ndarray) -> str:
+    """Return the advice for scores that lie between the levels, or on no scale that sites use."""
+    low, high = scale.values[[0, -1]]
+    if not low <= scores.min() <= scores.max() <= high:
+        return "If they are on another scale, list its levels in `levels=`, to map it by position."
+    for step in 0.5, 0.25, 0.1, 0.05:
+        steps = np.round((np.append(scores, high) - low) / step, DECIMALS)
+        if not (steps % 1).any() and len(scale) <= steps[-1] < MAX_LEVELS:
+            return f'`levels="{low:g}..{high:g}:{step:g}"` moves each rating to the nearest level.'
+    return "Round the ratings to its levels first."
 
 
 def _is_imdb(sheet: Sheet) -> bool:

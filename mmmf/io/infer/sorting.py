@@ -36,10 +36,13 @@ _NAME_THEM = (
 _ORDER_THEM = 'If the words have an order, declare it as in `levels={"NAME": "Bad,Good"}`.'
 
 
+Kinds = list[tuple[Answers, Kind]]
+
+
 class Columns(NamedTuple):
     questions: list[Answers]
     covariates: list[Covariate]
-    kinds: list[tuple[Answers, Kind]]  # every column that was looked at, in the table's order
+    kinds: Kinds  # every column that was looked at, in the table's order
 
 
 def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int | None] = ()) -> Columns:
@@ -104,6 +107,7 @@ def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int | None] = (
     if len(kept) <= order.MAX_COLUMNS:
         sheet.guesses += never_together(kept)
     if options.whole:
+        _note_background(sheet, [own for own in free if own.column in used], kinds)
         _doubt_names([own.answers for own in covariates if own.kind is Kind.NOMINAL], background)
     return Columns(questions, covariates, [(own, kinds[own.column]) for own in found])
 
@@ -181,6 +185,22 @@ def _note_aside(sheet: Sheet, aside: list) -> None:
         sheet.notes.append(f"{what}: {listed(aside, 5)}")
         sheet.guesses.append(
             Guess(what, "they hold ids, text, dates or nothing", aside, _ORDER_THEM)
+        )
+
+
+def _note_background(sheet: Sheet, free: list[Answers], kinds: dict[int, Kind]) -> None:
+    """Note the columns that are filled although they are no questions, and no option names them."""
+    remarks = [
+        f"{what}: {listed(found, 10)}"
+        for what, kind in (("off the questions' scales", Kind.QUANTITY), ("nominal", Kind.NOMINAL))
+        if (found := [own.name for own in free if kinds[own.column] is kind])
+    ]
+    ordered = (own.name for own in free if kinds[own.column] is Kind.ORDERED)
+    if background := [name for name in ordered if names.is_description(name)]:
+        remarks.append(f"named like background: {listed(background, 10)}")
+    if remarks:
+        sheet.notes.append(
+            f"filling too, unless `items=` names the questions ({'; '.join(remarks)})"
         )
 
 

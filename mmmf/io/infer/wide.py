@@ -15,7 +15,7 @@ from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer.item_scales import read_answers
 from mmmf.io.infer.layout import find_column, named_columns
-from mmmf.io.infer.levels import BLANK, MISSING
+from mmmf.io.infer.levels import BLANK
 from mmmf.io.infer.long import note_skipped, read_ids, warn_of_repeats
 from mmmf.io.infer.questions import (
     doubt_user,
@@ -23,7 +23,7 @@ from mmmf.io.infer.questions import (
     matching,
     user_column,
 )
-from mmmf.io.infer.sorting import doubt_odd_ones, sort_columns
+from mmmf.io.infer.sorting import Kinds, doubt_odd_ones, sort_columns
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import check_weights, read_weights
 from mmmf.io.keywords import Options
@@ -32,18 +32,21 @@ from mmmf.io.wide_table import Wide
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "all")
 
 
-def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, Any]]:
-    """The ratings, the table they came from, and the names of the columns taken."""
-    wide, taken = (_read_by_user if options.users is None else _read_by_item)(sheet, options)
+class RowNumbers(Ids):
+    """The people of a table that has no ids, who are known only by their rows' positions."""
+
+
+def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, Any], Kinds]:
+    """Return the ratings, their table, the names of the columns taken, and each column's kind."""
+    wide, taken, kinds = (_read_by_user if options.users is None else _read_by_item)(sheet, options)
     note_skipped(sheet, "empty row", np.count_nonzero(wide.row_users < 0))
-    note_skipped(sheet, "missing value", np.count_nonzero(wide.cells == MISSING))
     ratings, kept = wide.ratings()
     if kept is not None:
         warn_of_repeats(sheet, kept, timed=ratings.times is not None)
-    return ratings, wide, taken
+    return ratings, wide, taken, kinds
 
 
-def _read_by_item(sheet: Sheet, options: Options) -> tuple[Wide, dict[str, Any]]:
+def _read_by_item(sheet: Sheet, options: Options) -> tuple[Wide, dict[str, Any], Kinds]:
     """A table with a row for each item: read as if those were users, and then turned."""
     if options.item_scales or options.background or options.weight is not None:
         raise InputError(
@@ -54,19 +57,19 @@ def _read_by_item(sheet: Sheet, options: Options) -> tuple[Wide, dict[str, Any]]
     people = [sheet.names[column] for column in matching(sheet, options.users, "users")]
     label = options.item if labels is None or options.item is not None else sheet.names[labels]
     turned = replace(options, user=label, item=None, items=people, users=None, whole=False)
-    wide, taken = _read_by_user(sheet, turned, is_turned=True)
+    wide, taken, _ = _read_by_user(sheet, turned, is_turned=True)
     roles = {"user": "item", "items": "users"}
-    return wide, {roles.get(role, role): name for role, name in taken.items()}
+    return wide, {roles.get(role, role): name for role, name in taken.items()}, []
 
 
 def _read_by_user(
     sheet: Sheet, options: Options, is_turned: bool = False
-) -> tuple[Wide, dict[str, Any]]:
+) -> tuple[Wide, dict[str, Any], Kinds]:
     user = user_column(sheet, options)
     named = {role: name for role, name in options.named.items() if role in ("time", "weight")}
     roles = {} if user is None else {"user": user}
     roles |= {role: find_column(sheet, name, role) for role, name in named.items()}
-    questions, covariates, _ = sort_columns(sheet, options, roles.values())
+    questions, covariates, kinds = sort_columns(sheet, options, roles.values())
     items = item_ids(questions)
     if user is not None and word(last := sheet.whole(user).iloc[-1]) in _SUMMARIES:
         raise InputError(
@@ -101,7 +104,7 @@ def _read_by_user(
     taken = sheet.named(roles) | {"items": [str(item) for item in items.index]}
     if covariates:
         taken |= {"covariates": [str(own.answers.name) for own in covariates]}
-    return wide, taken
+    return wide, taken, kinds
 
 
 def _users(
@@ -115,4 +118,4 @@ def _users(
         for column in set(range(len(sheet.names))) - set(questions):
             present |= np.array([bool(word(cell)) for cell in sheet.whole(column).tolist()])
     positions = np.where(present, present.cumsum() - 1, -1).astype(np.int32)
-    return Ids(np.arange(present.sum())), positions
+    return RowNumbers(np.arange(present.sum())), positions
