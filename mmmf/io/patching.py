@@ -65,7 +65,9 @@ def in_type(answers: list, staying: list, dtype: Any) -> pd.Series:
         answers = [bool(answer) if answer in (0, 1) else answer for answer in answers]
     cells, wanted = pd.Series(answers, dtype=object), numbers(pd.Index(answers))
     if isinstance(dtype, pd.CategoricalDtype):
-        return cells.astype(dtype) if {*answers} <= {*dtype.categories} else cells.infer_objects()
+        spelled = {str(category): category for category in dtype.categories}  # as of `pd.cut`
+        own = pd.Series([spelled.get(answer, answer) for answer in answers], dtype=object)
+        return own.astype(dtype) if {*own} <= {*dtype.categories} else cells.infer_objects()
     with suppress(TypeError, ValueError, OverflowError, NotImplementedError):
         typed = cells.astype(dtype)
         tolerance = 1e-3 if typed.dtype.kind == "f" else 0  # for the rounding of float16

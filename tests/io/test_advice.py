@@ -159,7 +159,7 @@ CASES = [
     (person, "item,rating\n1,0\n2,4\n", {"missing": ...}, {}, 1),
     (person, "item,rating\n1,0\n2,7\n3,10\n", {"levels": ..., "missing": ...}, {}, 2),
     (person, "item,rating\n1,85\n2,40\n", {"levels": ...}, {}, 2),
-    (person, "item,rating\n1,3.7\n2,4.2\n", {"bins": ...}, {"levels": "1..5:0.1"}, 2),
+    (person, "item,rating\n1,3.7\n2,4.2\n", {"levels": ...}, {}, 2),
     (person, "item,rating\n1,good\n2,bad\n", {"levels": "bad,good"}, {"missing": "good"}, 2),
     (person, "title,rating\nHeat,4\n", {"titles": {1: "Heat (1995)"}}, {}, 1),
 ]

@@ -76,7 +76,8 @@ def _falls_back(predicted: np.ndarray, ends: np.ndarray, beside: np.ndarray) -> 
     error = np.sqrt(max((np.subtract(*shares) ** 2).sum(), least))
     # One column of codes must not speak for all the questions that share its lowest or highest.
     is_lower = np.where(ends, predicted - neighbour, 0).sum(axis=0)[ends.any(axis=0)] < 0
-    return bool(neighbour - end > _SURE * error and end < neighbour / 2 and is_lower.mean() > 0.5)
+    is_back = neighbour > 0 and end < neighbour / 2 and is_lower.mean() > 0.5
+    return bool(is_back and neighbour - end > _SURE * error)
 
 
 def unordered(table: np.ndarray, tested: list[int]) -> list[int]:
@@ -131,9 +132,10 @@ def _predicted(others: np.ndarray, scores: np.ndarray, may_use: np.ndarray) -> n
     """Return what each person's `others` say of each column of `scores`, standardised."""
     known = np.nan_to_num(others)
     weights = known.T @ np.nan_to_num(scores) * may_use
+    own_part = np.nan_to_num(scores) * (known**2 @ may_use)  # or unrelated questions would agree
     answered = np.isfinite(others) @ abs(weights)
     with np.errstate(invalid="ignore", divide="ignore"):
-        predicted = known @ weights / answered
+        predicted = (known @ weights - own_part) / answered
         counted = np.isfinite(predicted) & np.isfinite(scores)
         centred = predicted - np.where(counted, predicted, 0).sum(axis=0) / counted.sum(axis=0)
         return centred / np.sqrt(np.where(counted, centred**2, 0).sum(axis=0) / counted.sum(axis=0))

@@ -149,7 +149,7 @@ def test_a_stray_value_is_refused_until_named(stray, file):
 
 def test_a_gap_in_a_well_used_scale_is_remarked_on(file):
     with pytest.warns(MMMFWarning, match="nobody gave 8"):
-        read_ratings(file(with_ratings(*[1, 2, 3, 4, 5, 6, 7, 9, 5] * 60)))
+        read_ratings(file(with_ratings(*np.repeat([1, 2, 3, 4, 5, 5, 6, 7, 9], 60))))
 
 
 def test_many_zeros_are_remarked_on(file):
@@ -255,6 +255,7 @@ def test_the_account_says_what_was_done(file):
     assert interpretation.notes == [
         "the text is in Windows-1252",
         "skipped 1 row above the table",
+        "no rating: 1 coded 9",
         "skipped 1 empty row",
         "skipped 1 blank rating",
         "skipped 1 missing value",
