@@ -13,7 +13,7 @@ import pandas as pd
 from mmmf.data.cells import counted
 from mmmf.data.ids import Ids
 from mmmf.data.ratings import Ratings
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, MMMFWarning, NoRowsError
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import disclosing
@@ -143,7 +143,7 @@ def describe(source: Any, **keywords: Any) -> Reading:
 def _read_sheet(sheet: Sheet, options: Options) -> Reading:
     with disclosing(sheet.source, sheet.guesses):
         if not len(sheet):
-            raise InputError(f"There are no ratings in {sheet.source}: it has no rows of data.")
+            raise NoRowsError(f"There are no ratings in {sheet.source}: it has no rows of data.")
         refuse_one_person(sheet, options)
         kinds: list[tuple[Answers, Kind]] = []
         has_many_columns = is_wide(sheet, options)
@@ -187,7 +187,7 @@ def as_ratings(X: Any, y: Any = None, levels: Any = None, sample_weight: Any = N
             f" but its shape is {y.shape}."
         )
     if not len(y):
-        raise InputError("There are no ratings in X and y: they have no rows.")
+        raise NoRowsError("There are no ratings in X and y: they have no rows.")
     given = {"user": pairs.users, "item": pairs.items, "rating": y, "time": pairs.times}
     columns = {role: pd.Series(own, copy=False) for role, own in given.items() if own is not None}
     sheet = Sheet(source=X_AND_Y, names=list(columns), columns=list(columns.values()))
@@ -260,7 +260,7 @@ def _as_asked(ratings: Ratings, options: Options) -> Ratings:
 
 def _refuse_none(ratings: Ratings, source: str) -> None:
     if not len(ratings):
-        raise InputError(
+        raise NoRowsError(
             f"There are no ratings in {source}: all are blank, missing or of weight 0."
         )
 

@@ -33,7 +33,8 @@ def group_by_scale(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
         odds[group, fits] = np.log(support[fits] + np.exp(-_NEW_SCALE)) - surprise - oddness[group]
     groups = odds.argmax(axis=0)
     # Scales do not start at 3. Where many seem to, a panel rated good and poor things on one scale.
-    is_high = (oddness > 0) & spans[:, -1] & spans.all(axis=1).any() & ~spans[:, 0]
+    could_be_one = spans.all(axis=1).any() or np.array_equal(levels, 1 + np.arange(len(levels)))
+    is_high = (oddness > 0) & spans[:, -1] & ~spans[:, 0] & could_be_one
     return groups * (is_high[groups].sum() < max(2, len(counts) / 20))
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mmmf.data.cells import as_list, is_blank, listed, number, numbers, shown, word
 from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
-from mmmf.errors import InputError
+from mmmf.errors import InputError, NoRowsError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.keywords import Options, rising
@@ -46,7 +46,7 @@ def infer_scale(
     codes = absences(values, scale, missing, impute)
     rated = np.flatnonzero(codes == 0)
     if scale is None and not len(rated):
-        raise InputError("There are no ratings: every cell that could hold one is blank.")
+        raise NoRowsError("There are no ratings: every cell that could hold one is blank.")
     values, counts = values[rated], counts[rated]
     scores = numbers(values).round(DECIMALS)
 
@@ -177,7 +177,7 @@ def _strays(scores: np.ndarray, counts: np.ndarray, may_slip: bool) -> np.ndarra
 
 
 def _codes(distinct: np.ndarray) -> np.ndarray:
-    """Return up to three values that lie beyond a wide gap, as 99 does beside 1 to 5."""
+    """Return the few values that lie beyond a wide gap, as 99 does beside 1 to 5."""
     if len(distinct) >= 3:
         cut = int(np.argmax(np.diff(distinct))) + 1
         far, bulk = sorted([distinct[:cut], distinct[cut:]], key=len)
@@ -185,7 +185,7 @@ def _codes(distinct: np.ndarray) -> np.ndarray:
         if len(far) <= 3 and len(bulk) > len(far) and gap > 1.5 * np.diff(bulk).max():
             too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or even_levels(distinct) is None)
             if too_far or (len(bulk) >= 3 and far[-1] < 0 <= bulk[0] and -far[0] != bulk[-1]):
-                return far
+                return np.union1d(far, _codes(bulk))
     return distinct[:0]
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 MAX_COLUMNS = 1000  # more are a catalogue, and no questionnaire
 _MAX_OTHERS = 100  # columns that each column is compared with
-_FEWEST = 30  # answers, below which nothing can be told
+FEWEST = 30  # answers, below which nothing can be told
 _SURE = 4.0  # standard errors
 
 
@@ -87,7 +87,7 @@ def unordered(table: np.ndarray, tested: list[int]) -> list[int]:
     for column in tested:
         rows = np.flatnonzero(np.isfinite(table[:, column]))
         _, levels = np.unique(table[rows, column], return_inverse=True)
-        if len(rows) >= _FEWEST and 2 <= levels.max() < len(rows) / 2:
+        if len(rows) >= FEWEST and 2 <= levels.max() < len(rows) / 2:
             found += [column] * _is_unordered(levels, compared[rows] * (others != column))
     return found
 
@@ -108,7 +108,7 @@ def _is_unordered(levels: np.ndarray, others: np.ndarray) -> bool:
     # An age may rise and then fall with the rest, but smoothly: a school's number does not.
     jumps = np.diff(means) ** 2 / (1 / counts[:-1] + 1 / counts[1:])
     chance = noise * (np.sqrt(len(counts) - 1) + _SURE) ** 2
-    return bool(min(misfit, jumps.sum()) > chance and misfit > between / 4)
+    return bool(min(misfit, jumps.sum()) > chance and misfit > between / 8)
 
 
 def _direction(levels: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -155,7 +155,7 @@ def _standardised(table: np.ndarray) -> np.ndarray:
 
 def _levels(values: np.ndarray) -> np.ndarray:
     given = values[np.isfinite(values)]
-    return np.unique(given) if len(given) >= _FEWEST else given[:0]
+    return np.unique(given) if len(given) >= FEWEST else given[:0]
 
 
 def _others(table: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from mmmf.data.cells import shown, word
 from mmmf.data.coding import recode, tally
 from mmmf.data.ids import Ids
 from mmmf.data.scale import MixedScale, Scale
-from mmmf.errors import InputError
+from mmmf.errors import NoRowsError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer.answers import Answers
@@ -53,7 +53,7 @@ def read_codes(
     """
     which, values = distinct_ratings(sheet, column, options, weights)
     if weights is not None and not len(values):
-        raise InputError(f"There are no ratings in {sheet.source} with a weight above 0.")
+        raise NoRowsError(f"There are no ratings in {sheet.source} with a weight above 0.")
     levels = options.scale or ordered_categories(sheet, column, options)
     if by_item and len(by_item[0]) and (levels is None or options.item_scales):
         scale, codes = _on_own_scales(sheet, column, options, (which, values), by_item)

@@ -104,7 +104,7 @@ def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int | None] = (
     sheet.guesses += doubt_codes(
         [own for own in kept if kinds[own.column] is Kind.QUANTITY and own.column not in asked]
     )
-    if len(kept) <= order.MAX_COLUMNS:
+    if len(kept) <= order.MAX_COLUMNS and len(sheet) >= order.FEWEST:
         sheet.guesses += never_together(kept)
     if options.whole:
         _note_background(sheet, [own for own in free if own.column in used], kinds)

@@ -40,7 +40,7 @@ def kind_of(values, name="x", **options):
         (np.minimum(RNG.geometric(0.45, N) - 1, 5) + 30 * (np.arange(N) == 7), Kind.QUANTITY),
         (RNG.choice(["north", "south", "west"], N), Kind.NOMINAL),
         (pd.Categorical(THIRDS), Kind.NOMINAL),
-        ([f"remark {n}" for n in range(N)], Kind.ASIDE),
+        ([f"remark {n % 300}" for n in range(N)], Kind.ASIDE),
         (pd.to_datetime(THIRDS, unit="D"), Kind.ASIDE),
         (np.arange(N) % 300, Kind.ID),
     ],
@@ -71,7 +71,7 @@ def test_a_first_column_with_no_repeats_is_an_income_unless_it_numbers_the_rows(
 
 @pytest.mark.parametrize("strays", [[99] * 40, [97, 98, 99, -9] * 9, [44]])
 def test_a_question_with_codes_or_a_typo_is_refused_and_is_no_quantity(strays):
-    with pytest.raises(InputError, match="column 'x'.*does not fit|no clear scale"):
+    with pytest.raises(InputError, match=r"column 'x'.*does not fit|no clear scale"):
         kind_of(np.r_[strays, QUESTIONS.Q1[len(strays) :]])
 
 

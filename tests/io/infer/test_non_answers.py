@@ -58,17 +58,17 @@ def test_each_spelling_of_no_answer_is_counted(file):
         "gaps: 3 'N/A', 1 blank",
         "no answer, and not to be filled: 1 coded -9",
     ]
-    with pytest.warns(MMMFWarning, match="3 'N/A'.*`missing=\"N/A\"`"):
+    with pytest.warns(MMMFWarning, match=r"3 'N/A'.*`missing=.N/A.`"):
         read(path, missing=-9, whole=True)
     assert read(path, missing="-9,N/A", whole=True).wide.holes.sum() == 1
 
 
 def test_none_among_words_is_a_word(file):
     path = file("id,A,B,C\na,None,Mild,Bad\nb,Mild,,None\nc,Bad,None,Mild\n")
-    with pytest.raises(InputError, match="words found are.*'None'"):
+    with pytest.raises(InputError, match=r"words found are.*'None'"):
         read_ratings(path)
     assert len(read_ratings(path, levels="None,Mild,Bad")) == 8
-    with pytest.warns(MMMFWarning, match="3 'None'.*`levels=`"):
+    with pytest.warns(MMMFWarning, match=r"3 'None'.*`levels=`"):
         read(path, levels="Mild,Bad", whole=True)
     assert len(read_ratings(file("id,A,B,C\na,None,1,2\nb,3,2,1\n"))) == 5
 
@@ -97,10 +97,10 @@ def test_questions_that_were_never_answered_together_are_named():
 
 def test_a_questionnaire_is_not_read_as_ratings_of_its_courses():
     frame = answers().assign(course=[1, 2] * 100, term=[1, 1, 2, 2] * 50, overall=3)
-    with pytest.raises(InputError, match="look like answers.*`items=`") as refusal:
+    with pytest.raises(InputError, match=r"look like answers.*`items=`") as refusal:
         read_ratings(frame)
     assert "`user=`" not in str(refusal.value)
-    with pytest.raises(InputError, match="only 4 of the 200 ratings.*`items=`"):
+    with pytest.raises(InputError, match=r"only 4 of the 200 ratings.*`items=`"):
         read_ratings(frame, user="term", rating="Q0")
 
 
@@ -108,7 +108,7 @@ def test_levels_from_high_to_low_are_refused_where_there_is_a_best():
     frame = answers(40)
     ordered = frame.astype(pd.CategoricalDtype([4.0, 3.0, 2.0, 1.0], ordered=True))
     for table, levels in (frame, [4, 3, 2, 1]), (frame, {"Q1": "4,3,2,1"}), (ordered, None):
-        with pytest.raises(InputError, match="high to low.*subtract each rating from 5"):
+        with pytest.raises(InputError, match=r"high to low.*subtract each rating from 5"):
             read_ratings(table, levels=levels)
         assert len(read(table, levels=levels, whole=True).ratings) == frame.size
 
@@ -127,7 +127,7 @@ def test_ids_that_differ_only_in_width_are_warned_of():
 def test_a_second_wave_without_ids_does_not_replace_the_first():
     first = answers(40)
     model = mmmf.MMMF(max_iter=2, regularization=5).fit(first.mask(some(first)))
-    with pytest.raises(InputError, match="no ids.*earlier answers would be replaced"):
+    with pytest.raises(InputError, match=r"no ids.*earlier answers would be replaced"):
         model.update(answers(40, seed=1))
     assert model.update(first).fill().to_numpy().tolist() == first.to_numpy().tolist()
     assert len(model.update(answers(40, seed=1).set_axis(range(40, 80))).fill()) == 80
