@@ -34,6 +34,7 @@ def forget(
     A user's or an item's ratings, events, factors and features go too. What is removed helped to
     shape the others' factors, and only a new fit removes that.
     """
+    from mmmf.estimators.checks import unless_empty
     from mmmf.estimators.state import model_of
     from mmmf.io import read_pairs
 
@@ -43,7 +44,7 @@ def forget(
     estimator.forget(
         users=users and read_ids(users, encoding),
         items=items and read_ids(items, encoding),
-        pairs=pairs and read_pairs(pairs, encoding=encoding),
+        pairs=pairs and (unless_empty(read_pairs, pairs, encoding=encoding) or []),
     )
     estimator.save(output, recommender=before.recommender is not None)
     after = model_of(estimator)

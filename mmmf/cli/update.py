@@ -38,6 +38,7 @@ def update(
     The old ratings still count, and a new rating of a pair replaces the old one. A user or an
     item with features needs no ratings.
     """
+    from mmmf.estimators.checks import unless_empty
     from mmmf.estimators.loading import give_events
     from mmmf.estimators.state import model_of
     from mmmf.io import read, read_features
@@ -49,15 +50,18 @@ def update(
     before, added = model_of(estimator), None
     if ratings is not None:
         before.training("update")
-        table = read(ratings, **{"levels": before.scale, **reading.keywords})
-        note(table.interpretation.summary())
-        added = table.ratings
+        if table := unless_empty(read, ratings, **{"levels": before.scale, **reading.keywords}):
+            note(table.interpretation.summary())
+            added = table.ratings
     users, items = (
-        None if path is None else read_features(path, role, encoding=reading.encoding)
+        unless_empty(read_features, path, role, encoding=reading.encoding)
         for role, path in (("user", user_features), ("item", item_features))
     )
-    more = events and reading.events(events)
-    after = model_of(estimator.update(added, user_features=users, item_features=items, events=more))
+    more = unless_empty(reading.events, events)
+    was_given = any([ratings, user_features, item_features, events])
+    if not was_given or any(table is not None for table in (added, users, items, more)):
+        estimator.update(added, user_features=users, item_features=items, events=more)
+    after = model_of(estimator)
     # A model that left its ratings out, or has not learned who picks what, stays that way.
     estimator.save(output, ratings=training is None, recommender=before.recommender is not None)
     new = int(after.user_counts.sum() - before.user_counts.sum())

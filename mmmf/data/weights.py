@@ -7,9 +7,9 @@ LIGHTEST, HEAVIEST = 1e-12, 1e12
 _SAMPLE = 100_000
 
 
-def usual_weight(weights: np.ndarray) -> float:
-    """Return the median weight, which a rating that comes later without one is given."""
-    return _quantile(weights, 0.5)
+def usual_weight(weights: np.ndarray | None) -> float | None:
+    """Return the median weight, or None if every rating counts once."""
+    return None if weights is None or (weights == 1).all() else _quantile(weights, 0.5)
 
 
 def tempered(weights: np.ndarray) -> np.ndarray:

@@ -1,14 +1,17 @@
-"""Checks of the estimators' numeric parameters, with messages that name the parameter."""
+"""Checks of what the estimators are given, with messages that name the parameter."""
 
+import warnings
+from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mmmf.data.weights import HEAVIEST
-from mmmf.errors import InputError
+from mmmf.errors import InputError, MMMFWarning, NoRowsError
 
 MOST_RANK = 512
+Table = TypeVar("Table")
 
 
 def check_integer(name: str, value: Any, least: int, most: int | None = None) -> int:
@@ -45,3 +48,17 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
             f"Sample weights must be finite, not negative, at most {HEAVIEST:g} and not all zero."
         )
     return weights
+
+
+def unless_empty(
+    read: Callable[..., Table], source: Any, *more: Any, **options: Any
+) -> Table | None:
+    """Return `read(source, ...)`, or None if there is no source or, with a warning, it has no rows.
+
+    A nightly job that changes a model must not stop on a night when nothing happened.
+    """
+    try:
+        return None if source is None else read(source, *more, **options)
+    except NoRowsError as error:
+        warnings.warn(f"{error} It changes nothing in the model.", MMMFWarning, stacklevel=3)
+        return None

@@ -17,6 +17,7 @@ from mmmf.data.events import Events, among
 from mmmf.data.ids import as_array, tidy
 from mmmf.data.pairs import Cells, Pairs
 from mmmf.errors import InputError, MMMFWarning, warn_about
+from mmmf.estimators.checks import unless_empty
 from mmmf.estimators.distributing import is_distributed
 from mmmf.io.pairs import read_events
 from mmmf.model.fitted import Model
@@ -24,10 +25,9 @@ from mmmf.model.folded import UNKNOWN_ITEMS
 
 
 def given_events(source: Any) -> Pairs | None:
-    """Read what was passed as `events=`. A Dask DataFrame is brought to this machine."""
-    if source is None:
-        return None
-    return read_events(source.compute() if is_distributed(source) else source)
+    """Read any events or pairs that were passed. A Dask DataFrame is brought to this machine."""
+    events = unless_empty(read_events, source.compute() if is_distributed(source) else source)
+    return events if events is not None and len(events.users) else None
 
 
 def with_events(model: Model, events: Pairs | None) -> Model:
@@ -98,12 +98,12 @@ def for_folding_events(
     return users, Events.latest(*parts) if any(parts) else None
 
 
-def without_pairs(model: Model, source: Any) -> tuple[Model, Ids]:
+def without_pairs(model: Model, pairs: Pairs) -> tuple[Model, Ids]:
     """Return the model without these pairs' ratings and events, and the users who lost a rating.
 
     Those users' parameters are still as they were.
     """
-    pairs, ratings, events = read_events(source), model.ratings, model.events
+    ratings, events = model.ratings, model.events
     if ratings is None:
         raise InputError(
             "This model does not carry its ratings or events, so no pair can be removed from it."
@@ -114,16 +114,11 @@ def without_pairs(model: Model, source: Any) -> tuple[Model, Ids]:
     is_held = np.any([among(asked, cells) for cells in held], axis=0)
     strays = zip(pairs.users[~is_held].tolist(), pairs.items[~is_held].tolist(), strict=True)
     unknown = [f"({shown(user)}, {shown(item)})" for user, item in strays]
-    if not is_held.any():
-        raise InputError(
-            "The model has no rating or event for any of these pairs of a user and an item, so"
-            f" nothing was forgotten: {', '.join(unknown[:5])}."
-            if unknown
-            else "Nothing to forget: `pairs=` has no rows."
-        )
     if (goes := among(held[0], asked)).all():
         raise InputError("That would leave the model with no ratings.")
     warn_about(unknown, "Not forgotten, as the model has no rating or event for these pairs")
+    if not is_held.any():
+        return model, Ids([])
     lost = np.bincount(ratings.rows[goes], minlength=len(model.users))
     smaller = replace(
         model,

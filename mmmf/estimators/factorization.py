@@ -18,7 +18,7 @@ from mmmf.data import Ratings
 from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators import lifecycle
-from mmmf.estimators.checks import check_length, check_weights
+from mmmf.estimators.checks import check_length, check_weights, unless_empty
 from mmmf.estimators.corrections import read_random_sample
 from mmmf.estimators.distributing import ONE_MACHINE, is_distributed
 from mmmf.estimators.estimator import Estimator
@@ -31,10 +31,11 @@ from mmmf.estimators.inputs import (
     with_covariates,
 )
 from mmmf.estimators.monitor import Callback, Monitor, Step
+from mmmf.estimators.odd_rows import checked_usual_weight
 from mmmf.estimators.recommending import recommendations, vectors
 from mmmf.estimators.side_tables import read_tables, require_something, warn_of_unused
 from mmmf.estimators.state import State, state_of
-from mmmf.io import as_ratings, read_pairs
+from mmmf.io import as_ratings, read_features, read_pairs
 from mmmf.io.person import read_persons_events
 from mmmf.lists.lister import Lister
 from mmmf.model import tables
@@ -132,6 +133,7 @@ class Factorization(Estimator, ABC):
         if is_distributed(X):
             self._check_for_cluster()
         ratings, axes = training_ratings(X, y, self.levels, sample_weight)
+        usual_weight = checked_usual_weight(ratings)
         validate = None if validation is None else validator(validation, ratings.scale, self.n_jobs)
         sample = read_random_sample(random_sample, ratings)
         events = given_events(events)
@@ -139,7 +141,7 @@ class Factorization(Estimator, ABC):
         monitor = Monitor(validate, callback, patience)
         with progress.shown(self.verbose):
             last = self._fit(ratings, monitor, features[0], features[1], checkpoint)
-        model = replace(monitor.best or last, axes=axes)
+        model = replace(monitor.best or last, axes=axes, usual_weight=usual_weight)
         warn_of_unused(model, features)
         return self._start(lifecycle.finished(model, ratings, sample, events), monitor.history)
 
@@ -155,7 +157,9 @@ class Factorization(Estimator, ABC):
     ) -> Self:
         """Add ratings, events, users and items to this model, far faster than fitting again.
 
-        The old ratings still count, and a new rating of a pair replaces the old one.
+        The old ratings still count, and a new rating of a pair replaces the old one. A rating
+        without a time is the newest, and one without a weight has the training ratings' median.
+        A table with no rows changes nothing.
 
         Parameters
         ----------
@@ -165,13 +169,17 @@ class Factorization(Estimator, ABC):
             More events, as for `fit`. They need no ratings either.
         """
         require_something(X, user_features, item_features, events)
-        events = given_events(events)
-        added = None if X is None else self._read(X, y, sample_weight)
-        model = self._fitted.to_change(self.n_jobs) if added is None else self._model
+        state, events = self._fitted, given_events(events)
+        added = unless_empty(self._read, X, y, sample_weight)
+        user_features = unless_empty(read_features, user_features, "user")
+        item_features = unless_empty(read_features, item_features, "item")
+        if all(table is None for table in (added, user_features, item_features, events)):
+            return self
+        model = state.to_change(self.n_jobs) if added is None else state.model
         solve = self._as_fitted()._update
         with progress.shown(self.verbose):
             model = lifecycle.updated(model, solve, added, user_features, item_features, events)
-        self._state = self._fitted.with_model(model)
+        self._state = state.with_model(model)
         return self
 
     def fold_in(
@@ -221,7 +229,8 @@ class Factorization(Estimator, ABC):
     def forget(self, *, users: Any = None, items: Any = None, pairs: Any = None) -> Self:
         """Remove users or items from this model: their ids, ratings, times, factors and features.
 
-        Their ratings helped to shape the others' factors. Only a new fit removes that.
+        Their ratings helped to shape the others' factors. Only a new fit removes that. Ids that the
+        model does not know are named in a warning, and change nothing.
 
         Parameters
         ----------
@@ -229,12 +238,14 @@ class Factorization(Estimator, ABC):
             A table or a list of (user, item) pairs, whose ratings and events are removed. Their
             users stay, and are fitted again to their other ratings.
         """
+        if users is None and items is None and pairs is None:
+            raise InputError("Nothing to forget: give some `users=`, `items=` or `pairs=`.")
         state = self._fitted
-        model = state.to_change(self.n_jobs)
-        if pairs is not None:
+        model = before = state.to_change(self.n_jobs)
+        if (pairs := given_events(pairs)) is not None:
             model = lifecycle.pairs_forgotten(state, model, self._as_fitted()._fold_in, pairs)
-        if pairs is None or users is not None or items is not None:
-            model = without(model, users, items)
+        if (model := without(model, users, items)) is before:
+            return self
         state = state.with_model(model)
         levels = levels_without(state.parameters["levels"], items)
         self._state = replace(state, parameters=state.parameters | {"levels": levels})

@@ -11,7 +11,8 @@ from mmmf.data.pairs import Pairs
 from mmmf.errors import warn_about
 from mmmf.estimators.corrections import corrected, corrected_like
 from mmmf.estimators.events import for_folding_events, with_events, without_pairs
-from mmmf.estimators.inputs import with_own_covariates
+from mmmf.estimators.inputs import refuse_other_people, with_own_covariates
+from mmmf.estimators.odd_rows import checked_usual_weight, completed, warn_of_stray_times
 from mmmf.estimators.side_tables import described, for_folding
 from mmmf.estimators.state import State
 from mmmf.lists.lister import Lister
@@ -32,6 +33,7 @@ def finished(
 ) -> Lister:
     """Give a model that was just fitted its corrections, its events, and its lists' source."""
     if isinstance(ratings, Ratings):
+        warn_of_stray_times(ratings, ratings)
         return Lister(with_events(corrected(model, sample, ratings), events))
     from mmmf.cluster.sharded_recommender import ShardedSource
 
@@ -54,13 +56,18 @@ def updated(
         if events is not None:
             model.training("Adding events")  # from which the lists are learned again
         return with_events(model, events)
-    merged = model.training("update").merge(added.compact())
+    model.require_weights("update")
+    refuse_other_people(model.training("update"), added)
+    is_weighted = checked_usual_weight(added) is not None
+    merged = model.training("update").merge(completed(added.compact(), [model]))
+    warn_of_stray_times(added, merged)
     if model.scale.is_mixed:
         remark = "Until a new fit, these new items may take any level of any item's scale"
         warn_about(merged.items.index[len(model.items) :], remark)
     refitted = corrected_like(solve(model, merged).with_ratings(merged), model)
     refitted = replace(refitted, timeless=False, axes=model.axes, events=model.events)
-    return with_events(refitted, events)
+    usual_weight = model.usual_weight or (1.0 if is_weighted else None)
+    return with_events(replace(refitted, usual_weight=usual_weight), events)
 
 
 def folded_in(
@@ -78,7 +85,7 @@ def folded_in(
     models = [model for model in (state.base, state.folded) if model is not None]
     user_features = with_own_covariates(user_features, ratings, state.base)
     users, own_events = for_folding_events(models, ratings, events)
-    ratings = replace(ratings, users=users)
+    ratings = completed(replace(ratings, users=users), models)
     for earlier in reversed(models):
         ratings = with_earlier_ratings(earlier, ratings)
     model, ratings = for_folding(models, ratings, user_features, user)
@@ -90,9 +97,11 @@ def folded_in(
     return replace(state, folded=added if state.folded is None else join(state.folded, added))
 
 
-def pairs_forgotten(state: State, model: Model, solve: Solver, pairs: Any) -> Model:
+def pairs_forgotten(state: State, model: Model, solve: Solver, pairs: Pairs) -> Model:
     """Return the state's whole `model` without these pairs, and their users fitted to the rest."""
     model, users = without_pairs(model, pairs)
+    if not len(users):
+        return model
     no_more = replace(model.training("forget").take(slice(0)), users=users, covariates=None)
     refitted = folded_in(state.with_model(model), solve, no_more, None, None)
     return without_stray_times(refitted.model)

@@ -12,6 +12,7 @@ import pandas as pd
 from mmmf.data import Ratings
 from mmmf.data.cells import counted, number, shown
 from mmmf.data.ratings import is_dated
+from mmmf.data.times import latest_time
 from mmmf.errors import InputError, MMMFWarning
 
 # The published protocol trains on 5,000 of MovieLens 1M's 6,040 users.
@@ -132,7 +133,7 @@ def is_later(test: Ratings, train: Ratings | None) -> bool:
     """Whether the test is about the future: most of it is no older than any training rating."""
     if train is None or train.times is None or test.times is None or not is_dated(train.times):
         return False
-    return bool(np.mean(test.times >= np.nanmax(train.times)) > 0.5)
+    return bool(np.mean(test.times >= latest_time(train.times)) > 0.5)
 
 
 def date_of(seconds: float) -> str:

@@ -25,6 +25,7 @@ def effects(
 ) -> tuple[Ratings, np.ndarray]:
     """The user's `n` weightiest ratings, and how much each adds to the expected rating."""
     model.training("explain")
+    model.require_weights("explain")
     own = model.ratings_of(np.array([row]))
     guesses = np.abs(_influence(model, own, row, column))
     suspects = np.argsort(-guesses, kind="stable")[: max(_FEWEST_MEASURED, 4 * n)]

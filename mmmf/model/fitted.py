@@ -19,6 +19,7 @@ from mmmf.data.events import Events
 from mmmf.data.pairs import Cells
 from mmmf.data.ratings import COLUMNS, arrays_of, sorted_by_user
 from mmmf.data.scale import MixedScale
+from mmmf.data.times import latest_time
 from mmmf.errors import InputError
 from mmmf.model.arrays import require_array
 from mmmf.model.axes import Axes, check_shapes, overlaid, select
@@ -55,6 +56,7 @@ class Model(ABC):
     recommender: Recommender | None = None
     # Once `ratings` are left out, how many each user had.
     left_out: Annotated[np.ndarray | None, Axes("users", np.int64)] = None
+    usual_weight: float | None = None  # the median weight, if the ratings had weights
     drift: Drift | None = None
     selection: Selection | None = None
     axes: FrameAxes | None = None
@@ -163,6 +165,8 @@ class Model(ABC):
         """
         if len(self.scale) < 2:
             raise ValueError("its scale has one level")
+        if self.usual_weight is not None and not self.usual_weight > 0:
+            raise ValueError("its usual weight is not positive")
         if self.ratings is not None:
             self._check_ratings(self.ratings)
         elif self.left_out is None:
@@ -227,6 +231,21 @@ class Model(ABC):
                 "Supply them with `ratings=` when you load it."
             )
         return self._sorted_ratings
+
+    def require_weights(self, purpose: str) -> None:
+        """Refuse if the ratings had weights, and were given back to the model without them."""
+        ratings = self.ratings
+        if self.usual_weight is not None and ratings is not None and ratings.weights is None:
+            raise InputError(
+                f"{purpose} needs the weights that the model was fitted with, and the ratings that"
+                " were given back have none. Read those with `weight=`, naming their column."
+            )
+
+    @cached_property
+    def latest_time(self) -> float:
+        """The time of the last training rating, or NaN if that is not known."""
+        times = None if self.ratings is None else self.ratings.times
+        return np.nan if times is None else latest_time(times)
 
     def with_ratings(self, ratings: Ratings) -> Self:
         """This model as fitted on `ratings`. What followed from earlier ones is dropped."""

@@ -37,6 +37,7 @@ def with_earlier_ratings(model: Model, ratings: Ratings) -> Ratings:
         remark = "Fitted afresh, as the model does not carry these users' earlier ratings"
         warn_about(ratings.users.index[known] if len(known) else (), remark)
         return ratings
+    model.require_weights("Folding in a known user")
     known = known[np.argsort(rows[known])]
     earlier = model.ratings_of(rows[known])
     own_rows = known[np.searchsorted(rows[known], earlier.rows)]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from mmmf.data import Ids
-from mmmf.data.cells import listed
 from mmmf.data.ids import one_or_many, spelling
 from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError, warn_about
@@ -21,38 +20,52 @@ _HOUR = 3600
 
 
 def without(model: Model, users: Any, items: Any) -> Model:
-    """The model without these ids. The others' parameters stay as they are."""
+    """Return the model without these ids, or the model itself if it knows none of them.
+
+    The other users' and items' parameters stay as they are.
+    """
     asked = _as_ids("user", users), _as_ids("item", items)
     known = model.users, model.items
     if axes := model.axes:  # it also names those who have no ratings
         known = model.users.extend(axes.users), model.items.extend(axes.items)
-        model = replace(model, axes=axes.without(*asked))
     found = [ids.locate(own) for ids, own in zip(known, asked, strict=True)]
     unknown = [one for own, at in zip(asked, found, strict=True) for one in own[at < 0]]
-    if len(unknown) == sum(map(len, asked)):
-        raise InputError(
-            f"The model knows none of these ids, so nothing was forgotten: {listed(unknown, 10)}."
-            if unknown
-            else "Nothing to forget: give some `users=`, `items=` or `pairs=`."
-        )
     sizes = len(model.users), len(model.items)
     stays = [~np.isin(np.arange(size), at) for size, at in zip(sizes, found, strict=True)]
     if not all(map(np.any, stays)):
         raise InputError("That would leave the model with no users, or with no items.")
     warn_about(unknown, "Not forgotten, as the model does not know these ids")
-    return _keeping(replace(model, scale=levels_without(model.scale, items)), *stays)
+    if len(unknown) == sum(map(len, asked)):
+        return model
+    scale = levels_without(model.scale, items, model.items.take(stays[1]))
+    return _keeping(replace(model, scale=scale, axes=axes and axes.without(*asked)), *stays)
 
 
-def levels_without(levels: Any, items: Any) -> Any:
-    """A scale, or whatever `levels=` was given, with no entry for these items."""
+def levels_without(levels: Any, items: Any, remaining: Ids | None = None) -> Any:
+    """Return a scale, or whatever `levels=` was given, with no entry for these items."""
     asked = _as_ids("item", items)
     if isinstance(levels, MixedScale):
-        kept = np.setdiff1d(np.arange(len(levels.items)), levels.items.locate(asked))
-        return replace(levels, items=levels.items.take(kept), kinds=levels.kinds[kept])
+        return _scale_without(levels, asked, remaining)
     if isinstance(levels, Mapping):
         gone = set(map(spelling, asked))
         return {name: own for name, own in levels.items() if spelling(name) not in gone}
     return levels
+
+
+def _scale_without(scale: MixedScale, items: np.ndarray, remaining: Ids | None) -> MixedScale:
+    """Drop these items' own scales, and blank the words that only they offered as answers.
+
+    The levels keep their places, since the model's arrays and its probabilities run along them.
+    """
+    kept = np.setdiff1d(np.arange(len(scale.items)), scale.items.locate(items))
+    used, kinds = np.unique(scale.kinds[kept], return_inverse=True)
+    labels = scale.labels.copy()
+    # An item that came after the fit offers every level.
+    if scale.in_words and (remaining is None or (scale.items.locate(remaining.index) >= 0).all()):
+        for code in np.flatnonzero((scale.places[used] < 0).all(axis=0)):
+            labels[code] = f"(forgotten level {code + 1})"
+    own_scales = tuple(scale.own_scales[kind] for kind in used)
+    return MixedScale(labels, scale.items.take(kept), kinds.astype(np.int32), own_scales)
 
 
 def _as_ids(role: str, ids: Any) -> np.ndarray:
@@ -89,8 +102,8 @@ def without_stray_times(model: Model) -> Model:
     if (drift := model.drift) is not None:
         # Its end is the time of the last rating. If the ratings are not here, it is blurred.
         end = np.ceil(drift.end / _HOUR) * _HOUR
-        if ratings is not None and ratings.times is not None:
-            end = np.nanmax(ratings.times, initial=0)
+        if np.isfinite(model.latest_time):
+            end = model.latest_time
         model = replace(model, drift=replace(drift, end=float(end)))
     if isinstance(model, Posterior) and model.temporal_bias is not None:
         model = replace(model, temporal_bias=model.temporal_bias.pruned(ratings))

@@ -6,6 +6,7 @@ from io import BytesIO
 from typing import IO, Any, NamedTuple
 
 import mmmf
+from mmmf.data.weights import usual_weight
 from mmmf.errors import InputError
 from mmmf.io.atomic import atomic
 from mmmf.io.formats.files import download
@@ -86,4 +87,8 @@ def _contents(header: dict[str, Any], arrays: Arrays) -> Saved:
     if not all(isinstance(n, int | float) for step in saved.history for n in step.values()):
         raise ValueError("its history is not numbers")
     saved.model.check()
+    if header["version"] < 3 and (ratings := saved.model.ratings) is not None:
+        return saved._replace(
+            model=replace(saved.model, usual_weight=usual_weight(ratings.weights))
+        )
     return saved

@@ -45,7 +45,7 @@ class Record:
 
 
 _MODEL = """
-    users items scale ratings events left_out
+    users items scale ratings events left_out usual_weight
     recommender timeless
     drift selection
     axes

@@ -155,7 +155,6 @@ def test_a_folded_in_user_and_a_model_without_ratings(model, tmp_path):
     ("asked", "message"),
     [
         ({}, "Nothing to forget"),
-        ({"users": ["nobody"]}, "knows none of these ids.*nobody"),
         ({"items": RATINGS.item.unique()}, "no items"),
         ({"users": RATINGS}, "not as a table"),
     ],

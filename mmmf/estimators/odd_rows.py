@@ -1,0 +1,74 @@
+"""Keeping odd weights and times, or missing ones, from harming the whole of a model."""
+
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mmmf.data import Ratings
+from mmmf.data.cells import counted, shown
+from mmmf.data.times import latest_time
+from mmmf.data.weights import HEAVIEST, LIGHTEST, usual_weight
+from mmmf.errors import InputError, MMMFWarning
+from mmmf.model.fitted import Model
+
+if TYPE_CHECKING:
+    from mmmf.cluster.sharded import Sharded
+
+
+def checked_usual_weight(ratings: "Ratings | Sharded") -> float | None:
+    """Return the ratings' median weight, if they have weights. Refuse any that a fit cannot use."""
+    if not isinstance(ratings, Ratings):
+        if np.array_equal(*ratings.weight_sums):  # the weights sum as their squares do: all are 1
+            return None
+        ratings = ratings.sample()
+    if (usual := usual_weight(ratings.weights)) is None or ratings.weights is None:
+        return None
+    if usual < LIGHTEST or ratings.weights.max() > HEAVIEST:
+        raise InputError(
+            f"The weights run from {ratings.weights.min():g} to {ratings.weights.max():g}. Multiply"
+            f" them all by one number, so that they lie between {LIGHTEST:g} and {HEAVIEST:g}."
+        )
+    return usual
+
+
+def completed(added: Ratings, models: list[Model]) -> Ratings:
+    """Give ratings that come to fitted models the weight or the time that they lack.
+
+    A rating without a weight counts as a usual training rating does, and one without a time is the
+    newest.
+    """
+    if not len(added):
+        return added
+    if added.weights is None and (usual := models[0].usual_weight) is not None:
+        added = replace(added, weights=np.full(len(added), usual, np.float32))
+    now = np.fmax.reduce([model.latest_time for model in models]) + 1
+    if np.isnan(now):
+        return added
+    times = np.full(len(added), np.nan) if added.times is None else added.times
+    return replace(
+        added, times=np.where(np.isnan(times), np.fmax.reduce(times, initial=now), times)
+    )
+
+
+def warn_of_stray_times(ratings: Ratings, among: Ratings) -> None:
+    """Warn of those of `ratings` that are dated far later than the rest of `among`."""
+    if ratings.times is None or among.times is None:
+        return
+    end = latest_time(among.times)
+    if len(strays := np.flatnonzero(ratings.times > end)):
+        user, item = (
+            ids.index[at[strays[0]]]
+            for ids, at in ((ratings.users, ratings.rows), (ratings.items, ratings.columns))
+        )
+        odd, last = (
+            np.datetime64(int(time // 86400), "D") for time in (ratings.times[strays[0]], end)
+        )
+        warnings.warn(
+            f"The ratings end on {last}, except for {counted(len(strays), 'rating')} dated far"
+            f" later, such as that of item {shown(item)} by user {shown(user)} on {odd}. Such"
+            " ratings are kept, but do not decide where the ratings end. Check their dates.",
+            MMMFWarning,
+            stacklevel=4,
+        )
