@@ -96,7 +96,8 @@ class Sharded:
         return self._apart([self.cluster.share(drawn[a:b] - firsts[at], at) for at, (a, b) in runs])
 
     def hold_out(self, share: float, seed: int) -> tuple["Sharded", Ratings]:
-        return self._apart(self.each(shards.held_out, share, seed))
+        tempered = replace(self, user_shards=self.each(shards.for_tuning))
+        return tempered._apart(self.each(shards.held_out, share, seed))
 
     def _apart(self, positions: list[Future]) -> tuple["Sharded", Ratings]:
         """The shards without the ratings at these positions, and those ratings, which come here."""

@@ -14,6 +14,7 @@ from mmmf.data.coding import BLOCK, recode
 from mmmf.data.csr import CSR, grouping, spanned
 from mmmf.data.ratings import joined_columns, pair_keys
 from mmmf.data.shares import histograms
+from mmmf.data.weights import tempered
 from mmmf.io import latest
 from mmmf.solvers.cg.hold_out import is_held_out
 from mmmf.solvers.cg.passes import weight_sums
@@ -172,6 +173,11 @@ def entries_at(shard: Shard, positions: np.ndarray) -> Triples:
     items = shard.needs[shard.others[positions]]
     rest = (None if a is None else a[positions] for a in (shard.times, shard.weights))
     return Triples(rows.astype(np.int32), items, shard.codes[positions], *rest)
+
+
+def for_tuning(shard: Shard) -> Shard:
+    """Return the shard with `tempered` weights."""
+    return shard if shard.weights is None else shard._replace(weights=tempered(shard.weights))
 
 
 def without(shard: Shard, positions: np.ndarray, item_bounds: np.ndarray) -> Shard:

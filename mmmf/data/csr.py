@@ -16,7 +16,7 @@ from mmmf.compute.threads import Pool
 # There are √(work / this) blocks: 20 for a million ratings, and 200 for a hundred million.
 _BLOCK_UNIT = 2500
 # A row costs about as much as this many ratings, before any of its own.
-_ROW_OVERHEAD = 16
+ROW_OVERHEAD = 16
 _WINDOW = 1024
 # NumPy sorts this many entries in less time than a kernel takes to load.
 _FEW = 1 << 14
@@ -58,9 +58,9 @@ class Sparsity:
         They shrink steadily: long ones seldom make threads queue for the GIL, and short ones at
         the end let the threads finish together.
         """
-        if 0 < self.starts[-1] + _ROW_OVERHEAD * len(self) < _BLOCK_UNIT:
+        if 0 < self.starts[-1] + ROW_OVERHEAD * len(self) < _BLOCK_UNIT:
             return [(0, len(self))]
-        work = self.starts + _ROW_OVERHEAD * np.arange(len(self.starts))
+        work = self.starts + ROW_OVERHEAD * np.arange(len(self.starts))
         left = np.linspace(1, 0, 1 + max(1, math.isqrt(work[-1] // _BLOCK_UNIT))) ** 2
         cuts = np.searchsorted(work, (1 - left) * work[-1])
         return list(pairwise(np.unique(cuts).tolist()))

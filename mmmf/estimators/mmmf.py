@@ -49,7 +49,8 @@ class MMMF(Factorization):
     max_iter
         The most iterations of the final fit. None runs it to convergence.
     tol
-        The fit has converged when a sweep gains less than this share of the objective.
+        The fit has converged when a sweep gains less than this share of the objective. None takes
+        1e-4, or 1e-3 where the search for λ has nearly finished a large fit already.
     plain
         Fit the published objective: no offsets, count scaling, prior means or pull.
     who_rated
@@ -79,7 +80,7 @@ class MMMF(Factorization):
         thresholds: str = "user",
         regularization: float | str = "auto",
         max_iter: int | None = None,
-        tol: float = 1e-4,
+        tol: float | None = None,
         plain: bool = False,
         who_rated: bool = False,
         ranking_weight: float = 0.0,
@@ -130,7 +131,7 @@ class MMMF(Factorization):
             plain=bool(self.plain),
             regularization=regularization,
             max_iter=None if self.max_iter is None else check_integer("max_iter", self.max_iter, 1),
-            tol=check_number("tol", self.tol, 0),
+            tol=None if self.tol is None else check_number("tol", self.tol, 0),
             ranking_weight=check_number("ranking_weight", self.ranking_weight, 0),
             ranking_margin=check_number("ranking_margin", self.ranking_margin, -100),
             seed=seed_of(self.random_state),

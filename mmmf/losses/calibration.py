@@ -26,15 +26,19 @@ def fit_sharpness(
     return float(np.exp(_STEP * walk_downhill(log_loss, _STEPS)))
 
 
-def walk_downhill(cost: Callable[[int], float], steps: range) -> float:
-    """Where `cost` is least. Walks up from 0 while it falls, or else down, within `steps`.
+def walk_downhill(cost: Callable[[int], float], steps: range, negligible: float = 0.0) -> float:
+    """Return where `cost` is least, by walking up from 0 while it falls, or else down.
 
-    The answer is the vertex of a parabola through the best step and its neighbours.
+    The walk stays within `steps`, and a step up that gains under a `negligible` share of the cost
+    is its last. The answer is the vertex of a parabola through the best step and its neighbours.
     """
     costs, best = {0: cost(0)}, 0
     for direction in 1, -1:
         while (step := best + direction) in steps and step not in costs:
             costs[step] = cost(step)
-            best = step if costs[step] < costs[best] else best
+            gain = costs[best] - costs[step]
+            best = step if gain > 0 else best
+            if direction == 1 and gain < negligible * costs[step]:
+                break
     below, above = (costs.get(best + side, np.nan) - costs[best] for side in (-1, 1))
     return best + ((below - above) / (2 * (below + above)) if below + above > 0 else 0.0)

@@ -66,6 +66,11 @@ class Link:
     # Each level's chance whatever the score. Tied thresholds would otherwise rule a level out.
     floor: Annotated[np.ndarray | None, Axes("levels")] = None
 
+    def probabilities(self, loss: Loss, scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        """Return the calibrated chance of each level, for each score and its row of cuts."""
+        chances = loss.probabilities(scores, cuts, self.sharpness)
+        return chances if self.floor is None else (1 - self.floor.sum()) * chances + self.floor
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PointModel(Model):
@@ -121,10 +126,7 @@ class PointModel(Model):
         return self.probabilities_at(cells.rows, self.scores(cells.rows, cells.columns))
 
     def probabilities_at(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        chances = self.loss.probabilities(scores, self.cuts.take(rows, axis=0), self.link.sharpness)
-        if self.link.floor is None:
-            return chances
-        return (1 - self.link.floor.sum()) * chances + self.link.floor
+        return self.link.probabilities(self.loss, scores, self.cuts.take(rows, axis=0))
 
     def levels(self, cells: Cells) -> np.ndarray:
         is_median = self.loss.median_is_interval and self.link.floor is None

@@ -11,23 +11,32 @@ from itertools import count
 
 import numpy as np
 
+from mmmf.data.csr import ROW_OVERHEAD
 from mmmf.losses.order import put_rows_in_order
 from mmmf.solvers.cg.objective import Objective
 from mmmf.solvers.cg.parameters import Effort, Half, Measures, Parameters
+from mmmf.solvers.cg.passes import Passes
 
 _CAREFUL = Effort(newton_steps=1, cg_steps=2)
-_QUICK = _CAREFUL._replace(relaxation=1.5, trust=0.04, few=16)
+_QUICK = _CAREFUL._replace(relaxation=1.3, trust=0.04, few=16)
 _MEASURE_ONLY = Effort(newton_steps=0, cg_steps=0, sample=1)
 _SAMPLE_A_FACTOR = 2
 _SLIGHT_GAIN = 3e-5
 # With fewer ratings, a careful sweep takes a millisecond or two.
 _FEWEST_FOR_QUICK = 1 << 15
+_DEAR = 1 << 17
+
+
+def is_dear(passes: Passes) -> bool:
+    """Return whether a sweep over these ratings takes more than a few milliseconds."""
+    return passes.level_counts.sum() + ROW_OVERHEAD * sum(passes.ratings.shape) >= _DEAR
 
 
 def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
     """Improve `x` in place, a sweep at a time, and yield the objective after each."""
     loss, passes, value = objective.loss, objective.passes, np.inf
-    is_quick = loss.is_smooth and passes.level_counts.sum() >= _FEWEST_FOR_QUICK
+    is_large = passes.level_counts.sum() >= _FEWEST_FOR_QUICK or is_dear(passes)
+    is_quick = loss.is_smooth and is_large
     quick = _QUICK._replace(sample=_SAMPLE_A_FACTOR * max(x.users.factors.shape[1], 32))
     users, items, _ = objective.halves(x)
     for sweep in count():

@@ -29,6 +29,8 @@ _HELD_OUT_SHARE = 0.15
 _MOST_HELD_OUT = 100_000
 _FEWEST_HELD_OUT = 30
 _MOST_SWEEPS = 200
+# A quick fit that goes on from the search has had a dozen sweeps, and its predictions have settled.
+_TOLERANCE, _TOLERANCE_AFTER_SEARCH = 1e-4, 1e-3
 _PATTERN_WIDTH = 64
 
 
@@ -66,7 +68,8 @@ def factorize(
     )
     fit = start(settings, passes, sides(passes), regularization)
     fit.x.flat[:], fit.link = point, link
-    return finish(fit, monitor)
+    has_settled = fit.may_stop_early and settings.regularization is settings.max_iter is None
+    return finish(fit, monitor, _TOLERANCE_AFTER_SEARCH if has_settled else _TOLERANCE)
 
 
 def _tune_on_part(
@@ -87,17 +90,18 @@ def _tune_on_part(
     return fit.objective.regularization, fit.x.flat, fit.link
 
 
-def finish(fit: Fit, monitor: Monitor) -> PointModel:
+def finish(fit: Fit, monitor: Monitor, usual_tolerance: float = _TOLERANCE) -> PointModel:
     """Run the fit to convergence, or for as long as the settings and the monitor allow."""
     settings = fit.settings
     most = settings.max_iter or _MOST_SWEEPS * settings.steps_per_sweep
+    tolerance = usual_tolerance if settings.tol is None else settings.tol
     with progress.task("Fitting", settings.max_iter) as advance:
 
         def watch(iteration: int, value: float) -> bool:
             advance()
             return monitor(iteration, value, fit.model)
 
-        if not fit.run(most, settings.tol, watch) and settings.max_iter is None:
+        if not fit.run(most, tolerance, watch) and settings.max_iter is None:
             message = f"The fit had not converged after {most} iterations; max_iter allows more."
             warnings.warn(message, MMMFWarning, stacklevel=2)
     return fit.model()

@@ -12,7 +12,7 @@ from mmmf.errors import FitError
 from mmmf.losses import Loss
 from mmmf.model.point import Link, PointModel, Regularization, width_of
 from mmmf.model.side_features import SideFeatures
-from mmmf.solvers.cg.alternating import alternate
+from mmmf.solvers.cg.alternating import alternate, is_dear
 from mmmf.solvers.cg.initialization import start_cuts, start_from_svd
 from mmmf.solvers.cg.joint import descend
 from mmmf.solvers.cg.objective import Objective
@@ -31,7 +31,7 @@ class Settings:
     plain: bool  # the published objective: no offsets, count scaling, prior means or pull
     regularization: float | None  # None: choose it
     max_iter: int | None
-    tol: float
+    tol: float | None  # None: choose it
     ranking_weight: float
     ranking_margin: float
     seed: int
@@ -81,6 +81,12 @@ class Fit:
     def start_from_svd(self) -> Self:
         start_from_svd(self.objective, self.x, self.settings.rank, self.settings.seed)
         return self
+
+    @property
+    def may_stop_early(self) -> bool:
+        """Whether sweeps are dear, and are of the quick kind whose first few bring most gain."""
+        settings = self.settings
+        return not settings.joint and settings.loss.is_smooth and is_dear(self.objective.passes)
 
     def regularize(self, weight: float) -> None:
         regularization = replace(self.objective.regularization, factors=float(weight))

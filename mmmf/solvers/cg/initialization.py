@@ -7,7 +7,7 @@ from mmmf.losses import Loss
 from mmmf.losses.derivatives import Derivatives, derivatives
 from mmmf.model.point import Regularization
 from mmmf.solvers.cg.objective import Objective, second_moments
-from mmmf.solvers.cg.parameters import Parameters
+from mmmf.solvers.cg.parameters import Half, Parameters
 from mmmf.solvers.cg.passes import Passes, mean_weight
 
 # The priors on offsets and on cuts each weigh as much as this many average ratings.
@@ -16,9 +16,12 @@ _PULL_RATINGS = 6.0
 _COUNT_POWER = 0.3
 # Passes of subspace iteration, by item and by user. They cost a sweep, and save three.
 _POWER_STEPS = 7
-# Between passes, factors are scaled to this share of the targets' variance. With this many ratings
-# a row the share is halved, because factors that short rows suggest are mostly noise.
-_START_SIZE, _HALVED_AT = 0.1, 15
+# Between passes, factors are scaled to this share of the targets' variance.
+_START_SIZE = 0.1
+# With fewer ratings a row than this, the factors that the passes find are mostly noise, so they
+# start smaller. Two of them then start as a share of the offsets instead.
+_SPARSE, _SPARSE_START_SIZE = 15, 0.03
+_OFFSET_SHARE = 0.3
 
 
 def start_cuts(loss: Loss, passes: Passes) -> tuple[np.ndarray, np.ndarray]:
@@ -59,8 +62,8 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
     shares, terms = _at_zero(objective.loss, objective.passes)
     curvature = float(terms.curvatures.sum())
     targets = (-terms.slopes / shares / curvature).astype(np.float32)
-    per_row = objective.passes.level_counts.sum() / sum(objective.passes.ratings.shape)
-    size = float(_START_SIZE * per_row / (per_row + _HALVED_AT) * (shares @ targets**2))
+    is_sparse = objective.passes.level_counts.sum() < _SPARSE * sum(objective.passes.ratings.shape)
+    size = (_SPARSE_START_SIZE if is_sparse else _START_SIZE) * float(shares @ targets**2)
     users, items, _ = objective.halves(x)
     random = np.random.default_rng(seed)
     x.users.factors[:, :rank] = random.random((len(x.users.offsets), rank), np.float32) - 0.5
@@ -70,8 +73,6 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
         # They are scaled up too: on sparse ratings they would otherwise fade to nothing.
         counts = objective.passes.rows(not half.by_user).counts
         factors, spread = half.other.factors[:, :rank], np.zeros_like(half.spread)
-        if step < 2 < rank:  # a constant factor lets the rows' offsets outgrow their prior
-            factors[:, step] = np.sqrt(np.trace(second_moments(factors, counts))) / 2
         variances, axes = np.linalg.eigh(second_moments(factors, counts))
         scale = size / max(float(variances.sum()), 1e-30)
         factors[:] = factors @ (axes * scale**0.5)
@@ -81,3 +82,19 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
             offset_precision=half.prior.offset_precision / curvature,
         )
         objective.passes.power_step(targets, half._replace(prior=prior, spread=spread))
+    if is_sparse and rank > 4 and objective.regularization.offsets:
+        _copy_offsets(users, items, 0)
+        _copy_offsets(items, users, 1)
+
+
+def _copy_offsets(half: Half, opposite: Half, factor: int) -> None:
+    """Make a weak factor a share of one side's offsets, times a constant on the other side.
+
+    Where offsets vary more than their prior allows, such a factor makes up the difference. From a
+    small start it would take a dozen sweeps to grow, and where it is not needed it soon fades.
+    """
+    copies = _OFFSET_SHARE * (half.own.offsets - half.own.offsets.mean())
+    # This constant makes the two sides' penalties equal, which makes their sum least.
+    constant = (half.prior.precisions @ copies**2 / opposite.prior.precisions.sum()) ** 0.25
+    half.own.factors[:, factor] = copies / max(constant, 1e-6)
+    opposite.own.factors[:, factor] = constant

@@ -14,6 +14,7 @@ from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.coding import BLOCK, tally
 from mmmf.data.csr import CSR, Incidence, group
 from mmmf.data.ratings import pair_keys
+from mmmf.data.weights import tempered
 from mmmf.losses import Loss
 from mmmf.solvers.cg.batches import Batch, CSRArrays
 from mmmf.solvers.cg.hold_out import is_held_out
@@ -50,12 +51,15 @@ class Passes(Protocol):
 
     @property
     def weight_sums(self) -> np.ndarray:
-        """For each level, the sum of its ratings' weights, and that of their squares."""
+        """For each level, the sum of its ratings' `tempered` weights, and that of their squares."""
 
     def rows(self, by_user: bool) -> Incidence: ...
 
     def hold_out(self, share: float, seed: int) -> tuple["Passes", Ratings]:
-        """Passes over all but a random `share` of the ratings, and those, in order of pair."""
+        """Return passes over all but a random `share` of the ratings, and that share.
+
+        The held-out ratings are in order of pair. Both parts have `tempered` weights.
+        """
 
     def power_step(self, targets: np.ndarray, half: Half) -> None:
         """Overwrite `half.own` with a rough fit to a target for each level."""
@@ -85,7 +89,8 @@ class LocalPasses:
         return self._grouped[by_user]
 
     def hold_out(self, share: float, seed: int) -> tuple["LocalPasses", Ratings]:
-        ratings = replace(self.ratings, times=None)
+        weights = None if self.ratings.weights is None else tempered(self.ratings.weights)
+        ratings = replace(self.ratings, times=None, weights=weights)
         positions = np.flatnonzero(is_held_out(ratings.rows, ratings.columns, share, seed))
         held_out = ratings.take(positions)
         order = np.argsort(pair_keys(held_out.rows, held_out.columns, ratings.shape), kind="stable")
@@ -130,7 +135,7 @@ def _without(ratings: Ratings, positions: np.ndarray) -> Ratings:
 def weight_sums(codes: np.ndarray, weights: np.ndarray | None, n_levels: int) -> np.ndarray:
     if weights is None:
         return np.tile(tally(codes, n_levels).astype(float), (2, 1))
-    sums = np.zeros((2, n_levels))
+    sums, weights = np.zeros((2, n_levels)), tempered(weights)
     for start in range(0, len(codes), BLOCK):
         levels, block = codes[start : start + BLOCK], weights[start : start + BLOCK].astype(float)
         sums += [np.bincount(levels, each, n_levels) for each in (block, block * block)]

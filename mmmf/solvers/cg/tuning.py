@@ -6,47 +6,56 @@ import numpy as np
 
 from mmmf import progress
 from mmmf.data import Ratings
-from mmmf.data.pairs import Cells
 from mmmf.losses.calibration import fit_sharpness, walk_downhill
-from mmmf.model.point import Link, PointModel
-from mmmf.solvers.cg.fit_state import Fit
+from mmmf.model.point import Link, score_pairs
+from mmmf.solvers.cg.fit_state import Fit, Settings
 
 # The path climbs or descends from its start by this ratio, for at most so many steps.
 _RATIO = 1.3
 _MOST_STEPS = 10
+# It also ends at a step up that lowers the error by less than this share.
+_NEGLIGIBLE = 1e-3
 # Neighbours on the path differ by far more than a loosely converged fit does from an exact one.
-# Many ratings make a sweep dear, and settle the errors sooner.
+# Many ratings make a sweep dear, and they settle the errors sooner, as quick sweeps do.
 _TOLERANCE, _LOOSE_TOLERANCE, _MANY_RATINGS = 3e-4, 3e-3, 1 << 18
 _MOST_SWEEPS = 12
 _CALIBRATION_RATINGS = 10_000
 
 
 def tune(fit: Fit, held_out: Ratings) -> None:
-    """Leave `fit` warm, at the best regularization unless that is given, with its link set."""
+    """Set the fit's link, and choose its regularization unless that is given.
+
+    The fit is left at the parameters that did best on `held_out`, from which the final fit starts.
+    """
     choosing = fit.settings.regularization is None
-    is_large = fit.objective.passes.level_counts.sum() >= _MANY_RATINGS
+    is_large = fit.may_stop_early or fit.objective.passes.level_counts.sum() >= _MANY_RATINGS
     tolerance = _LOOSE_TOLERANCE if is_large else _TOLERANCE
     with progress.task("Choosing the regularization" if choosing else "Calibrating") as advance:
 
-        def converge() -> None:
+        def held_out_error() -> float:
             most = _MOST_SWEEPS * fit.settings.steps_per_sweep
             fit.run(most, tolerance, lambda iteration, value: bool(advance()))
-            fit.link = _calibrate(fit, held_out)
+            x, rows = fit.x, held_out.rows
+            scores = score_pairs(x.users, x.items, rows, held_out.columns)
+            cuts = x.cuts.take(rows, axis=0, mode="clip")  # shared cuts are a single row
+            fit.link = _calibrate(fit.settings, scores, cuts, held_out)
+            return smoothed_error(fit.link.probabilities(fit.settings.loss, scores, cuts), held_out)
 
-        converge()
         if choosing:
-            _walk_path(fit, held_out, converge)
+            _walk_path(fit, held_out_error)
+        else:
+            held_out_error()
 
 
-def _calibrate(fit: Fit, held_out: Ratings) -> Link:
-    model, K = fit.model(), len(held_out.scale)
-    sample = held_out.take(slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS))
-    scores, cuts = model.scores(sample.rows, sample.columns), model.cuts[sample.rows]
-    sharpness = fit_sharpness(model.loss, scores, sample.codes, cuts, sample.weights)
-    if fit.settings.gives_odds:
+def _calibrate(settings: Settings, scores: np.ndarray, cuts: np.ndarray, held_out: Ratings) -> Link:
+    """Return the link that gives these scores and cuts the least log-loss on `held_out`."""
+    some = slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS)
+    sample, scores, cuts, K = held_out.take(some), scores[some], cuts[some], len(held_out.scale)
+    sharpness = fit_sharpness(settings.loss, scores, sample.codes, cuts, sample.weights)
+    if settings.gives_odds:
         return Link(sharpness)
     # The floor is a mixture's weights, found by expectation-maximisation with one prior rating.
-    chances = model.loss.probabilities(scores, cuts, sharpness)
+    chances = settings.loss.probabilities(scores, cuts, sharpness)
     chances = chances[np.arange(len(sample)), sample.codes]
     floor = np.full(K, 0.05 / K)
     weights = 1 if sample.weights is None else sample.weights / sample.weights.mean()
@@ -56,8 +65,8 @@ def _calibrate(fit: Fit, held_out: Ratings) -> Link:
     return Link(sharpness, floor.astype(np.float32))
 
 
-def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> None:
-    """Try larger values while they help; if the first does not, try smaller ones.
+def _walk_path(fit: Fit, held_out_error: Callable[[], float]) -> None:
+    """Try larger values of λ while they help; if the first does not, try smaller ones.
 
     Upward comes first because a warm start sheds factors much faster than it regrows them.
     """
@@ -66,21 +75,23 @@ def _walk_path(fit: Fit, held_out: Ratings, converge: Callable[[], None]) -> Non
 
     def error_at(step: int) -> float:
         nonlocal lowest, link
-        if step:
-            fit.regularize(start * _RATIO**step)
-            converge()
-        if (error := smoothed_error(fit.model(), held_out)) < lowest:
+        fit.regularize(start * _RATIO**step)
+        if (error := held_out_error()) < lowest:
             lowest, best_point[:], link = error, fit.x.flat, fit.link
-        fit.x.flat[:], fit.link = best_point, link
+        else:
+            fit.x.flat[:], fit.link = best_point, link
         return error
 
-    fit.regularize(start * _RATIO ** walk_downhill(error_at, range(-_MOST_STEPS, _MOST_STEPS + 1)))
+    steps = range(-_MOST_STEPS, _MOST_STEPS + 1)
+    fit.regularize(start * _RATIO ** walk_downhill(error_at, steps, _NEGLIGIBLE))
 
 
-def smoothed_error(model: PointModel, ratings: Ratings) -> float:
-    """MAE, with the median's jump from one level to the next softened, which lessens its noise."""
-    at_most = np.zeros(len(ratings), np.float32)
-    chances, error = model.probabilities(Cells(ratings.rows, ratings.columns)), 0.0
+def smoothed_error(chances: np.ndarray, ratings: Ratings) -> float:
+    """Return the MAE of predictions that have these chances of each level.
+
+    The median's jump from one level to the next is softened, which lessens the error's noise.
+    """
+    at_most, error = np.zeros(len(ratings), np.float32), 0.0
     for level, gap in enumerate(np.diff(ratings.scale.values)):
         at_most += chances[:, level]
         low, high = np.square(np.square(at_most)), np.square(np.square(1 - at_most))

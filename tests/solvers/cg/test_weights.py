@@ -58,3 +58,15 @@ def test_a_weighted_user_is_folded_in_at_the_minimum_of_the_counted_losses(ratin
 
     found = np.r_[folded.user_factors_.loc["new"], folded.thresholds_.loc["new"]]
     np.testing.assert_allclose(found, minimize(objective, np.zeros(6)).x, atol=2e-3)
+
+
+@pytest.mark.parametrize("heavy", [[0], [7], [1, 50, 900, 2000, 5000]], ids=str)
+def test_a_few_very_heavy_ratings_do_not_decide_the_regularization(heavy):
+    train, test = generate(400, 150, 12_000, rank=3).split(0.2)
+    weights = np.ones(len(train))
+    weights[heavy] = 10_000
+    plain, weighted = (
+        mmmf.MMMF(8).fit(train, sample_weight=w) for w in (np.ones_like(weights), weights)
+    )
+    assert weighted.regularization_ == pytest.approx(plain.regularization_, rel=0.15)
+    assert weighted.score(test) == pytest.approx(plain.score(test), abs=0.02)
