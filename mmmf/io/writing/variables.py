@@ -67,7 +67,8 @@ def translated(column: pd.Series, codebook: Codebook, program: Program) -> Colum
     is_code = column.isin(codes) if codes else None
     answers = column if is_code is None else column.mask(is_code)
     array = without_dictionary(as_arrow(plain_column(answers, codebook)))
-    if is_text(array) and codebook.program is None:  # a text file has no other way to write numbers
+    # A text file has no other way to write numbers, and many exports to Excel use no other.
+    if is_text(array) and codebook.program in (None, "Excel"):
         text = pd.Series(array.cast(pa.string()), dtype="string").replace("", None)
         if text.dropna().str.fullmatch(_NUMERAL).all():
             array = pa.array(text.astype("float64"), from_pandas=True)
@@ -127,7 +128,7 @@ def _as_numbers(
             cells = array.to_pylist()
             if all(cell is None or cell == Decimal(repr(float(cell))) for cell in cells):
                 return np.array(cells, np.float64), None, None
-        elif pa.types.is_primitive(kind):
+        elif pa.types.is_primitive(kind) or pa.types.is_null(kind):
             numbers = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
             return None if (abs(numbers) > _LARGEST).any() else (numbers, None, None)
     return None

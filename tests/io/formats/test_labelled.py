@@ -228,3 +228,10 @@ def test_a_folder_of_labelled_files_keeps_its_codes(spss, tmp_path):
     frame, _ = pyreadstat.read_sav(copy(folder, tmp_path / "out.sav"), user_missing=True)
     assert frame.q1.tolist() == [1, 97, 99, 3] * 2
     assert frame.born.tolist() == PEOPLE.born.tolist() * 2
+
+
+def test_numbers_that_a_workbook_holds_as_text_become_numbers(tmp_path):
+    table = pd.DataFrame({"q1": [1, "2"], "q2": ["3", "4"], "zip": ["007", "8"]})
+    table.to_excel(source := tmp_path / "in.xlsx", index=False)
+    frame, _ = pyreadstat.read_sav(copy(source, tmp_path / "out.sav"))
+    assert frame.to_dict("list") == {"q1": [1, 2], "q2": [3, 4], "zip": ["007", "8"]}
