@@ -37,7 +37,7 @@ def predictions(
     options: dict,
     tell: Callable[[str], None],
 ) -> Iterator[pd.DataFrame]:
-    """`estimator.predict_frame(file, **options)` for each file. `tell` hears how they were read."""
+    """Yield `predict_frame`'s table for each file. `tell` is told how the files were read."""
     shared = cluster.share(estimator)
     hosts = [cluster.submit(at, _host, shared) for at in range(len(cluster))]
     homes = [number % len(cluster) for number in range(len(files))]
@@ -66,7 +66,7 @@ def predictions(
 def recommendations(
     cluster: Cluster, estimator: Any, ratings: Sharded | None, options: dict
 ) -> Iterator[pd.DataFrame]:
-    """Everyone's lists. `ratings` stands in for training ratings that the model does not carry."""
+    """Yield all users' lists in parts. `ratings` serves a model that does not carry its own."""
     shared, n_users = cluster.share(estimator), len(model_of(estimator).users)
     shards = ratings.user_shards if ratings else [None] * len(cluster)
     bounds = (
@@ -88,7 +88,7 @@ def recommendations(
 
 
 def _host(estimator: Any, shard: Shard | None = None) -> Any:
-    """A worker's own estimator, which carries just that worker's users' ratings."""
+    """Return a worker's copy of the estimator, carrying just the ratings in its shard."""
     host, model = copy(estimator).set_params(n_jobs=worker_threads()), model_of(estimator)
     if shard is None:
         return host
@@ -97,7 +97,7 @@ def _host(estimator: Any, shard: Shard | None = None) -> Any:
 
 
 def _survey(read: _Read) -> tuple[dict[str, str], Interpretation, list[str]]:
-    """The kind of each column's ids, the reader's account, and its warnings."""
+    """Return the dtype kind of each column of ids, how the file was read, and any warnings."""
     (pairs, interpretation), messages = read
     ids = {"user": pairs.users, "item": pairs.items}
     return {role: own.dtype.kind for role, own in ids.items() if len(own)}, interpretation, messages

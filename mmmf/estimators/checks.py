@@ -15,6 +15,7 @@ Table = TypeVar("Table")
 
 
 def check_integer(name: str, value: Any, least: int, most: int | None = None) -> int:
+    """Return the parameter `name` as an int, refusing one outside `least` to `most`."""
     if not isinstance(value, Integral) or not least <= int(value) <= (most or np.inf):
         allowed = f"from {least} to {most}" if most else f"of {least} or more"
         raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
@@ -26,6 +27,7 @@ def check_length(n: Any) -> int:
 
 
 def check_number(name: str, value: Any, least: float, otherwise: str = "") -> float:
+    """Return the parameter `name` as a float. `otherwise` words any other value it may have."""
     if not isinstance(value, Real) or not least <= float(value) <= HEAVIEST:
         allowed = f"{otherwise}a number from {least:g} to {HEAVIEST:g}"
         raise InputError(f"{name} must be {allowed}, not {value!r}.")
@@ -33,13 +35,14 @@ def check_number(name: str, value: Any, least: float, otherwise: str = "") -> fl
 
 
 def seed_of(random_state: Any) -> int:
-    """An integer seed from what scikit-learn allows: one already, None, or a generator."""
+    """Turn a `random_state`, which may be an integer, None or a generator, into an integer."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator | None):
         return int.from_bytes((random_state or np.random.default_rng()).bytes(4))
     return check_integer("random_state", random_state, 0)
 
 
 def check_weights(sample_weight: Any, n: int) -> np.ndarray:
+    """Return `n` sample weights as floats, all 1 by default, refusing any that are unusable."""
     weights = np.ones(n) if sample_weight is None else np.array(sample_weight, np.float64)
     if weights.shape != (n,):
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {n} samples.")

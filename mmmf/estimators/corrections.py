@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def read_random_sample(source: Any, ratings: "Ratings | Sharded") -> Ratings | None:
-    """The sample on the ratings' scale. One that is about other users or items is refused."""
+    """Read `random_sample=` on the ratings' scale, refusing one of other users or items."""
     if source is None:
         return None
     try:
@@ -42,7 +42,7 @@ def read_random_sample(source: Any, ratings: "Ratings | Sharded") -> Ratings | N
 
 
 def corrected(model: Model, sample: Ratings | None, ratings: "Ratings | Sharded") -> Model:
-    """A model just fitted on `ratings`, corrected for later ones and by any random sample."""
+    """Give a newly fitted model its corrections for later ratings and for unchosen items."""
     if isinstance(ratings, Ratings):
         counts = _item_counts(model)
         model = _for_later(model, counts)
@@ -57,13 +57,14 @@ def corrected(model: Model, sample: Ratings | None, ratings: "Ratings | Sharded"
 
 
 def corrected_like(updated: Model, before: Model) -> Model:
-    """An updated model, corrected anew. What a random sample taught is kept."""
+    """Correct an updated model again, keeping what a random sample taught the one `before`."""
     counts = _item_counts(updated)
     selection = before.selection and replace(before.selection, popularity=popularity_of(counts))
     return replace(_for_later(updated, counts), selection=selection)
 
 
 def _for_later(model: Model, item_counts: np.ndarray) -> Model:
+    """Fit what predicts for users, items and times that come after the training ratings."""
     if isinstance(model, PointModel) and model.by_interval:  # as published, and no more
         return model
     model = with_cold_start(model, item_counts)

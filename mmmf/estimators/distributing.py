@@ -15,7 +15,7 @@ ONE_MACHINE = "works on one machine only, not on a cluster."
 
 
 def is_distributed(X: Any) -> bool:
-    """Whether X is a Dask DataFrame, or is in shards already. Either needs its module loaded."""
+    """Tell whether X is a Dask DataFrame or is already in shards, without importing Dask."""
     kinds = ("dask.dataframe", "DataFrame"), ("mmmf.cluster.sharded", "Sharded")
     return any(isinstance(X, getattr(sys.modules.get(home), name, ())) for home, name in kinds)
 
@@ -28,7 +28,7 @@ def refuse_on_cluster(**options: Any) -> None:
 
 
 def distribute(X: Any, y: Any, levels: Any, sample_weight: Any = None) -> "Sharded | Ratings":
-    """Shards of a Dask DataFrame, on the cluster of the current client."""
+    """Shard a Dask DataFrame on the current client's cluster, or read it here if there is none."""
     from mmmf.cluster.sharded import Sharded
     from mmmf.cluster.sharding import shard_frame
     from mmmf.cluster.workers import current

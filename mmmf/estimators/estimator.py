@@ -9,10 +9,10 @@ from mmmf.errors import InputError
 
 
 class Estimator:
-    """Its parameters are the arguments of `__init__`, which keeps each under its own name."""
+    """A base class whose parameters are the arguments of `__init__`, each kept by its name."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The estimator's parameters, by name."""
+        """Return the estimator's parameters, by name."""
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
@@ -31,7 +31,7 @@ class Estimator:
         return {name: p.default for name, p in sorted(inspect.signature(cls).parameters.items())}
 
     def _given(self) -> dict[str, Any]:
-        """The parameters that are not at their defaults."""
+        """Return the parameters that are not at their defaults."""
         defaults = self._defaults()
         return {k: v for k, v in self.get_params().items() if repr(v) != repr(defaults[k])}
 

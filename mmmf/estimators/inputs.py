@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 def training_ratings(
     X: Any, y: Any, levels: Any, weight: Any
 ) -> tuple["Ratings | Sharded", FrameAxes | None]:
-    """What `fit` was given and, if that is a wide frame, its axes."""
+    """Read the ratings that `fit` was given. For a wide frame, return its axes too."""
     axes: FrameAxes | None = None
     if is_distributed(X):
         ratings = distribute(X, y, levels, weight)
@@ -48,7 +48,7 @@ def training_ratings(
 
 
 def with_covariates(user_features: Any, ratings: "Ratings | Sharded | None") -> Any:
-    """The users' side table, with any covariates that were read with the ratings."""
+    """Join the users' side table to any covariates that were read with the ratings."""
     if not isinstance(ratings, Ratings) or ratings.covariates is None:
         return user_features
     if user_features is None:
@@ -62,7 +62,7 @@ def with_covariates(user_features: Any, ratings: "Ratings | Sharded | None") -> 
 
 
 def with_own_covariates(user_features: Any, ratings: Ratings | None, model: Model) -> Any:
-    """The same for ratings that come later, if the model has a use for their covariates."""
+    """Do as `with_covariates` does for later ratings, if the model has user features."""
     return with_covariates(user_features, ratings) if model.sides[0].encoding else user_features
 
 
@@ -86,7 +86,7 @@ def refuse_other_people(earlier: Ratings, added: Ratings) -> None:
 
 
 def validator(validation: Any, scale: Scale, n_jobs: int | None) -> Callable[[Model], float]:
-    """What gives a model's MAE on `fit`'s held-out ratings."""
+    """Return a function that measures a model's MAE on the ratings in `validation=`."""
     is_pair = isinstance(validation, tuple) and len(validation) == 2 and np.ndim(validation[0]) == 2
     X, y = validation if is_pair else (validation, None)
     held = as_ratings(X, y, levels=scale)
@@ -98,7 +98,7 @@ def validator(validation: Any, scale: Scale, n_jobs: int | None) -> Callable[[Mo
 def new_users_ratings(
     model: Model, X: Any, y: Any, sample_weight: Any, user: Any, person: dict[str, Any]
 ) -> Ratings:
-    """What `fold_in` was given, over the model's items. `person` has the options for one `user`."""
+    """Read `fold_in`'s ratings over the model's items. `person` has the options for one `user`."""
     if X is None:
         nowhere, users = np.zeros(0, np.int32), Ids([] if user is None else [user])
         return Ratings(users, model.items, model.scale, nowhere, nowhere, np.zeros(0, np.uint8))
@@ -124,6 +124,7 @@ def new_users_ratings(
 def _one_person(
     model: Model, X: Any, y: Any, sample_weight: Any, user: Any, options: dict[str, Any]
 ) -> Ratings:
+    """Read the ratings of one `user`, from a dict, a Series or a table with no user column."""
     if y is not None or is_list_like(user):
         raise InputError("`user=` is one id, and X then holds both the items and ratings.")
     if is_list_like(sample_weight):
@@ -138,7 +139,7 @@ def _one_person(
 
 
 def true_values(model: Model, cells: Cells, y: Any) -> np.ndarray:
-    """The ratings of `cells` as numbers.
+    """Return the true ratings `y` of these cells as numbers.
 
     A number need not be on the scale: a fold may hold the only rating of a rare level.
     """

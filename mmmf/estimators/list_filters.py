@@ -19,7 +19,7 @@ from mmmf.lists.ranker import Filter
 
 
 def read_filter(name: str, given: Any, items: Ids, users: np.ndarray, everyone: bool) -> Filter:
-    """The filter called `name`, for the `users` of a request."""
+    """Read the argument `name`, "candidates" or "exclude", for the `users` of one request."""
     if given is None:
         return Filter()
     pairs = _as_pairs(name, given, items)
@@ -49,7 +49,7 @@ def read_filter(name: str, given: Any, items: Ids, users: np.ndarray, everyone: 
 
 
 def _as_pairs(name: str, given: Any, items: Ids) -> Pairs | None:
-    """The pairs of a filter for each user; None for one list of items."""
+    """Read a filter that differs between users as pairs. Return None for one list of items."""
     if isinstance(given, pd.Series) and len(given) and _is_list(given.iloc[0], items):
         given = given.to_dict()  # as from groupby("user").agg(list)
     if isinstance(given, Mapping):
@@ -70,12 +70,12 @@ def _as_pairs(name: str, given: Any, items: Ids) -> Pairs | None:
 
 
 def _is_list(cell: Any, items: Ids) -> bool:
-    """An item's id may itself be a tuple."""
+    """Tell whether a cell is a list of ids. A tuple that is an item's id is not."""
     return is_list_like(cell) and not (isinstance(cell, tuple) and items.locate([cell])[0] >= 0)
 
 
 def _distinct(ids: np.ndarray) -> tuple[Ids, np.ndarray]:
-    """The distinct ids, and the position of each id among them."""
+    """Return the distinct ids, and the position of each given id among them."""
     rows, distinct = pd.factorize(ids)
     if distinct.dtype.kind != "i":  # 7 and "7" are one user
         merged, distinct = pd.factorize(np.array([spelling(one) for one in distinct], object))

@@ -68,7 +68,7 @@ def give_ratings(estimator: Factorization, source: Any, users: Any = None) -> Fa
 
 
 def warn_of_lacking(model: Model, counts: np.ndarray, users: Any = None) -> None:
-    """`counts` says how many of the given ratings each of the model's users has."""
+    """Warn of users whose `counts` of ratings given back are lower than they were in the fit."""
     lacking = counts < model.user_counts
     remark = "These users have fewer of the given ratings than the model was fitted on"
     if model.recommender is None:

@@ -114,6 +114,7 @@ class MMMF(Factorization):
         return self._model.regularization.factors
 
     def _settings(self) -> "Settings":
+        """Check the parameters, and return them as the solver's settings."""
         from mmmf.solvers.cg.fit_state import Settings
 
         check_choice("solver", self.solver, ("alternating", "joint"))
@@ -187,6 +188,7 @@ class MMMF(Factorization):
             return complete(factorize(settings, passes, sides, watch, start))
 
     def _remark_on(self, ratings: "Ratings | Sharded") -> None:
+        """Warn of parameters that have no effect, and of ratings that suit another model better."""
         remarks = [
             f"`{n}=` means nothing {why}." for n, why in without_effect(self._given()).items()
         ]

@@ -36,7 +36,11 @@ class Monitor:
     def __call__(
         self, iteration: int, objective: float, snapshot: Callable[[], Model | None]
     ) -> bool:
-        """`snapshot` gives a model that later iterations leave alone, or None if there is none."""
+        """Record one iteration, and return whether the fit should stop.
+
+        `snapshot` makes a model that later iterations leave alone, or returns None if there is none
+        yet.
+        """
         seconds = time.perf_counter() - self._start
         step = {"iteration": int(iteration), "objective": float(objective), "seconds": seconds}
         if self._validate is not None and (model := snapshot()) is not None:

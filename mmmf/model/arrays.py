@@ -17,12 +17,12 @@ def require_array(
 
 
 def overlay(old: np.ndarray, new: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """A copy of `old` with the rows of `new` written at `positions`, grown to hold them."""
+    """Return a copy of `old` with the rows of `new` at `positions`, grown to hold them."""
     result = padded(old, int(positions.max(initial=-1)) + 1)
     result[positions] = new
     return result
 
 
 def padded(array: np.ndarray, n_rows: int) -> np.ndarray:
-    """A copy with rows of zeros added, where it has fewer than `n_rows`."""
+    """Return a copy of the array, with rows of zeros added if it has fewer than `n_rows`."""
     return np.pad(array, [(0, max(0, n_rows - len(array)))] + [(0, 0)] * (array.ndim - 1))

@@ -42,6 +42,7 @@ class Drift:
     trends: Annotated[np.ndarray, Axes("items+1")]
 
     def covers(self, times: np.ndarray | None) -> bool:
+        """Tell whether any of these times is later than the last training rating."""
         return times is not None and bool((times > self.end).any())
 
     def correct(self, chances: np.ndarray, counts: np.ndarray, cells: Cells) -> None:
@@ -60,7 +61,11 @@ class Drift:
 
 
 def return_features(counts: np.ndarray) -> np.ndarray:
-    """A constant, as items age, and 1 / count, as people's first ratings are unlike their next."""
+    """Return the features that predict a returning user's drift, from their count of ratings.
+
+    They are a constant, because items age, and 1 / count, because people's first ratings are unlike
+    their next ones.
+    """
     return np.column_stack([np.ones(len(counts)), (counts > 0) / np.maximum(counts, 1)])
 
 
@@ -78,7 +83,7 @@ class Selection:
 
 
 def popularity_of(counts: np.ndarray) -> np.ndarray:
-    """Items' centred log counts. One without ratings, like the unseen one, is as the rarest."""
+    """Return the items' centred log counts. An unrated or unseen item counts as the rarest."""
     rated = counts[counts > 0]
     logs = np.log(np.maximum(np.append(counts, 0), rated.min()))
     return (logs - np.log(rated).mean()).astype(np.float32)

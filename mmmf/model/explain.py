@@ -23,7 +23,7 @@ FoldIn = Callable[[Model, Ratings], Model]
 def effects(
     model: Model, row: int, column: int, n: int, fold_in: FoldIn
 ) -> tuple[Ratings, np.ndarray]:
-    """The user's `n` weightiest ratings, and how much each adds to the expected rating."""
+    """Return the user's `n` most influential ratings, and what each adds to the prediction."""
     model.training("explain")
     model.require_weights("explain")
     own = model.ratings_of(np.array([row]))
@@ -45,7 +45,10 @@ def effects(
 def _expected_without(
     model: Model, own: Ratings, left_out: np.ndarray, row: int, column: int, fold_in: FoldIn
 ) -> np.ndarray:
-    """Fold in a copy of the user for each rating to leave out; -1 leaves out none."""
+    """Return the expected rating of `column` with each rating in `left_out` removed in turn.
+
+    A copy of the user is folded in for each. An entry of -1 removes no rating.
+    """
     copies, entries = np.nonzero(left_out[:, None] != np.arange(len(own)))
     rows = np.arange(len(left_out), dtype=np.int32)
     # Every copy has the user's own id, by which a model finds their features.
@@ -55,7 +58,7 @@ def _expected_without(
 
 
 def _influence(model: Model, own: Ratings, row: int, column: int) -> np.ndarray:
-    """Roughly what each rating adds to the score z of `column`:  x' (Σ⁻¹ + X'WX)⁻¹ x_j g_j.
+    """Estimate what each rating adds to the score of `column`:  x' (Σ⁻¹ + X'WX)⁻¹ x_j g_j.
 
     x is an item's factors and a 1; Σ is the spread of the users' factors and offsets; g and W are
     the slope and curvature in z of the rating's quasi-likelihood, which every model has.

@@ -14,7 +14,7 @@ UNKNOWN_ITEMS = "Left out, as the model does not know these items"
 
 
 def over_known_items(model: Model, ratings: Ratings) -> Ratings:
-    """The ratings of the model's own items, with the columns as the model numbers them."""
+    """Keep the ratings of items that the model knows, and number those items as it does."""
     columns = model.items.locate(ratings.items.index)[ratings.columns]
     known = columns >= 0
     if not known.any():
@@ -30,7 +30,7 @@ def over_known_items(model: Model, ratings: Ratings) -> Ratings:
 
 
 def with_earlier_ratings(model: Model, ratings: Ratings) -> Ratings:
-    """`ratings`, which are over the model's items, and what the model has from the same users."""
+    """Add to `ratings`, which are over the model's items, the same users' training ratings."""
     rows = model.users.locate(ratings.users.index)
     known = np.flatnonzero(rows >= 0).astype(np.int32)
     if model.ratings is None or not len(known):
@@ -45,7 +45,7 @@ def with_earlier_ratings(model: Model, ratings: Ratings) -> Ratings:
 
 
 def join(model: Model, folded: Model) -> Model:
-    """One model of both sets of users, without a recommender."""
+    """Merge a model and its folded-in users into one model, which has no recommender."""
     both, added = model.with_users(folded), folded.training("This")
     both = both.with_sides(model.sides[0].joined(folded.sides[0]), model.sides[1])
     if folded.events and (model.ratings is not None or model.events):

@@ -33,12 +33,12 @@ _HALF_STEP = 2.0**-25
 
 @interpolated(degree=8, domain=(0, 1))
 def _mills(t: Vector) -> Vector:
-    """Φ(−x) e^(x²/2) / t, in t = 1 / (1 + 0.3 x)."""
+    """Return Mills' ratio in a smooth form, Φ(−x) e^(x²/2) / t, where t = 1 / (1 + 0.3 x)."""
     return np.vectorize(_erfcx)((1 / t - 1) / 0.3 / 2**0.5) / 2 / t
 
 
 def _erfcx(x: float) -> float:
-    """e^(x²) erfc(x), without SciPy. Where the first overflows, its asymptotic series is exact."""
+    """Return e^(x²) erfc(x), from its asymptotic series where the first factor overflows."""
     if x < 25:
         return math.exp(x * x) * math.erfc(x)
     return (1 - 0.5 / x**2 + 0.75 / x**4) / (x * math.sqrt(math.pi))
@@ -46,7 +46,7 @@ def _erfcx(x: float) -> float:
 
 @interpolated(degree=9, domain=(0.1, 0.922))
 def _quantile(s: Vector) -> Vector:
-    """r + Φ⁻¹(e^(−r²/2)), in s = r^−½, from the median out to a hundred standard deviations."""
+    """Return r + Φ⁻¹(e^(−r²/2)), where s = r^−½, from the median to 100 standard deviations."""
     from scipy.special import ndtri_exp
 
     return s**-2 + ndtri_exp(-(s**-4) / 2)
@@ -54,7 +54,7 @@ def _quantile(s: Vector) -> Vector:
 
 @formula
 def cdf(x: Vector, boost: Vector) -> Vector:
-    """Φ(x) e^boost. The boost keeps a far tail from underflowing, and must be 0 where x > 0."""
+    """Return Φ(x) e^boost. The boost keeps a far tail from underflowing, and is 0 if x > 0."""
     t = 1 / (1 + 0.3 * abs(x))
     tail = exp(boost - 0.5 * x * x) * t * _mills(t)
     return where(x > 0, 1 - tail, tail)
@@ -62,7 +62,7 @@ def cdf(x: Vector, boost: Vector) -> Vector:
 
 @formula
 def interval(low: Vector, high: Vector) -> tuple[Vector, Vector, Vector]:
-    """(below, mass, boost) of an interval, mirrored if its middle is above 0.
+    """Return (below, mass, boost) for an interval, mirrored if its middle is above 0.
 
     `below` is the chance of falling short of it and `mass` of falling in it, both times e^boost.
     """
@@ -75,13 +75,13 @@ def interval(low: Vector, high: Vector) -> tuple[Vector, Vector, Vector]:
 
 @formula
 def log_mass(mass: Vector, boost: Vector) -> Vector:
-    """log(Φ(high) − Φ(low)), from the parts of `interval`."""
+    """Return log(Φ(high) − Φ(low)), from the results of `interval`."""
     return log(mass) - boost
 
 
 @formula
 def inverse_cdf(p: Vector, boost: Vector) -> Vector:
-    """The x at which `cdf(x, boost)` is p."""
+    """Return the x at which `cdf(x, boost)` is p."""
     r = sqrt(2 * (boost - log(maximum(minimum(p, maximum(1 - p, _HALF_STEP)), _TINY))))
     distance = r - _quantile(1 / sqrt(r))
     return where(p > 0.5, distance, -distance)
@@ -91,13 +91,13 @@ def inverse_cdf(p: Vector, boost: Vector) -> Vector:
 def truncated(
     low: Vector, high: Vector, below: Vector, mass: Vector, boost: Vector, uniform: Vector
 ) -> Vector:
-    """A draw between `low` and `high`, given the parts of their `interval`."""
+    """Draw a normal number between `low` and `high`, from the results of their `interval`."""
     draw = inverse_cdf(below + (uniform + _HALF_STEP) * mass, boost)
     return minimum(maximum(where(low + high > 0, -draw, draw), low), high)
 
 
 def standard_normals(random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """Normal numbers in single precision, in less than half of numpy's time."""
+    """Draw standard normal numbers in single precision, in under half of NumPy's time."""
     size = math.prod(shape)
     numbers = random.random(size + LANES, np.float32)
     _to_normal(numbers)

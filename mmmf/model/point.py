@@ -31,7 +31,7 @@ class Regularization:
 
 @dataclass(frozen=True, eq=False)
 class PriorMean:
-    """Where one side's rows are expected to lie, before their ratings are seen."""
+    """A regression that predicts the users' or the items' parameters from their features."""
 
     side: SideFeatures
     # The first feature is the constant.
@@ -40,7 +40,7 @@ class PriorMean:
     mean_count: float
 
     def unrated(self, ids: Ids, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """The factors and offsets of rows without ratings, the first of which are `ids`."""
+        """Return factors and offsets for `n_rows` rows without ratings, `ids` coming first."""
         weights = np.column_stack([self.factor_weights, self.offset_weights])
         means = self.side.unrated(ids, n_rows, weights)
         return means[:, :-1], means[:, -1]
@@ -48,7 +48,7 @@ class PriorMean:
     def extend(
         self, factors: np.ndarray, offsets: np.ndarray, ids: Ids
     ) -> tuple[np.ndarray, np.ndarray]:
-        """These rows, then those of `ids`, which have no ratings, and last that of an unseen id."""
+        """Append rows for `ids`, which have no ratings, and then the row for an unseen id."""
         added_factors, added_offsets = self.unrated(ids, len(ids) + 1)
         extended = aligned_zeros((len(factors) + len(added_factors), factors.shape[1]))
         np.concatenate([factors, added_factors], out=extended)
@@ -60,7 +60,7 @@ class PriorMean:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """What calibrates a loss's probabilities."""
+    """The calibration that turns a loss's scores and cuts into sound probabilities."""
 
     sharpness: float = 1.0
     # Each level's chance whatever the score. Tied thresholds would otherwise rule a level out.
@@ -74,7 +74,11 @@ class Link:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PointModel(Model):
-    """An unseen user or item is a row without ratings or features, with the shared cuts."""
+    """A model with one value for each parameter.
+
+    An unseen user or item has the last row, which is that of someone without ratings or features,
+    and the shared cuts.
+    """
 
     loss: Loss
     rank: int
@@ -159,12 +163,12 @@ class PointModel(Model):
 
 
 def width_of(rank: int) -> int:
-    """Factors are stored with columns of zeros up to a power of two, which compiles well."""
+    """Return the columns that factors are padded to: a power of two, which compiles well."""
     return max(8, 1 << (rank - 1).bit_length())
 
 
 def score_pairs(users: tuple, items: tuple, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """The score of each pair. Each side is its factors and its offsets."""
+    """Return the score of each pair. `users` and `items` each hold factors and offsets."""
     if len(rows) <= FEW:
         u, v = users[0].take(rows, axis=0), items[0].take(columns, axis=0)
         return _score(u, v, users[1][rows], items[1][columns])
@@ -181,6 +185,8 @@ def _score(u: Vector, v: Vector, user_offset: Any, item_offset: Any) -> Any:
 
 @cache
 def _scoring(width: int) -> Any:
+    """Make the kernel that scores pairs whose factors have this many columns."""
+
     @kernel
     def score_all(
         U: np.ndarray,

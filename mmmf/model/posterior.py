@@ -55,6 +55,7 @@ class Marginals:
         return np.median(self.means**2, 0), np.median(self.variances, 0), np.median(self.noise)
 
     def with_unrated(self, ids: Ids, rows: np.ndarray) -> Self:
+        """Place these rows, which have no ratings, at the means that their features predict."""
         means = self.side.unrated(ids.take(rows), len(rows), self.weights)
         return replace(self, means=overlay(self.means, means, rows))
 
@@ -68,6 +69,8 @@ class Marginals:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Posterior(Model):
+    """The Bayesian model, summarised by the posterior means and variances of its parameters."""
+
     user: Annotated[Marginals, Where(rows="users")]
     item: Annotated[Marginals, Where(rows="items")]
     thresholds: UserThresholds | ItemThresholds
@@ -106,7 +109,7 @@ class Posterior(Model):
         return replace(self, user=replace(self.user, side=user_side), item=item)
 
     def scores(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the variance of each pair's score."""
+        """Return the posterior mean and variance of each pair's score."""
         means, variances = score_moments(self.user, self.item, cells.rows, cells.columns)
         if self.temporal_bias is not None:
             shifts, unsteadiness = self.temporal_bias.at(cells.rows, cells.times)
@@ -123,7 +126,7 @@ class Posterior(Model):
         return self._chances(cells, scores, self._typical_variance[rows])
 
     def simulate(self, cells: Cells, normals: np.ndarray) -> np.ndarray:
-        """The levels of latents that lie `normals` standard deviations from their means."""
+        """Return the levels of latents that lie `normals` standard deviations from their means."""
         means, variances = self.scores(cells)
         latents = means + np.sqrt(variances + self._noise(cells)) * normals
         places = self.thresholds.place_of(latents, cells.rows, cells.columns)
@@ -132,7 +135,7 @@ class Posterior(Model):
         return np.where(offered <= places[:, None], offered, -1).argmax(axis=1).astype(np.uint8)
 
     def spread(self, cells: Cells) -> np.ndarray:
-        """The standard deviation of the expected rating, by Gauss-Hermite quadrature.
+        """Return the posterior standard deviation of each expected rating, by quadrature.
 
         A temporal bias passes, so more ratings would not settle it: it counts as noise.
         """
@@ -167,6 +170,7 @@ class Posterior(Model):
         return self.user.noise[cells.rows] * self.item.noise[cells.columns]
 
     def _chances(self, cells: Cells, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """Return each level's chance, pairs × K, for latents with these means and variances."""
         thresholds = self.thresholds.at(cells.rows, cells.columns)
         distances = ((thresholds - means[:, None]) / np.sqrt(variances)[:, None]).astype(np.float32)
         freedom = _FREEDOM_BY_ITEM if self.by_item else _FREEDOM
@@ -183,7 +187,7 @@ class Posterior(Model):
 def score_moments(
     user: Marginals, item: Marginals, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the variance of u·v + both offsets."""
+    """Return the mean and the variance of each pair's u·v plus both offsets."""
     if len(rows) <= FEW:
         u, v = (
             (user.means[rows], user.variances[rows]),
@@ -202,7 +206,7 @@ def score_moments(
 
 @formula
 def _product(u: Vector, u_variance: Vector, v: Vector, v_variance: Vector) -> tuple[Vector, Vector]:
-    """The mean and the variance of the product of two independent numbers."""
+    """Return the mean and the variance of the product of two independent numbers."""
     return u * v, u_variance * (v * v + v_variance) + u * u * v_variance
 
 
@@ -228,7 +232,7 @@ def _moments(
 
 
 def _below(distances: np.ndarray, freedom: float) -> np.ndarray:
-    """The chance that a standardised latent lies below each of these."""
+    """Return the chance that a standardised latent lies below each of these distances."""
     if len(distances) <= FEW:
         return _student_cdf(distances, freedom)
     values = np.append(distances, np.zeros(LANES, np.float32))
@@ -238,13 +242,13 @@ def _below(distances: np.ndarray, freedom: float) -> np.ndarray:
 
 @formula
 def _student_cdf(t: Vector, freedom: float) -> Vector:
-    """Student's t of variance 1, by Wallace's map to a normal."""
+    """Return the CDF of a Student's t of variance 1, by Wallace's map to a normal."""
     z = sqrt((freedom - 0.5) * log(1 + t * t / (freedom - 2)))
     return cdf(where(t > 0, z, -z), full(t, 0))
 
 
 @kernel
 def _apply_student_cdf(values: np.ndarray, freedom: float) -> None:
-    """The last lanes are padding."""
+    """Replace the values by their `_student_cdf`. The last `LANES` values are padding."""
     for i in range(0, len(values) - LANES, LANES):
         store(values, i, _student_cdf(load(values, i, LANES), freedom))

@@ -24,7 +24,7 @@ def centres_of(shares: np.ndarray) -> np.ndarray:
 
 
 def summed(gaps: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """The thresholds that have these gaps, along the last axis."""
+    """Return the thresholds that have these gaps between them, along the last axis."""
     lowest = -(gaps * centres).sum(axis=-1, keepdims=True)
     return np.concatenate([lowest, gaps], axis=-1).cumsum(axis=-1)
 
@@ -42,25 +42,25 @@ class Thresholds(ABC):
     @property
     @abstractmethod
     def log_gaps(self) -> np.ndarray:
-        """`values` in the terms of the prior."""
+        """Each user's `values` as the log gaps, or log stretches, that the prior is on."""
 
     @abstractmethod
     def with_log_gaps(self, log_gaps: np.ndarray) -> Self:
-        """The same for other users."""
+        """Return thresholds with the same prior, for users who have these log gaps."""
 
     @abstractmethod
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Pairs × (K − 1) thresholds along each item's own scale. Any spare ones are far above."""
+        """Return pairs × (K − 1) thresholds on each item's scale. Spare ones are far above."""
 
     def place_of(self, latents: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """How many of its pair's thresholds each latent lies above."""
+        """Count how many of its pair's thresholds each latent lies above."""
         passed = self.at(rows, columns) < latents[:, None]
         return np.einsum("pk->p", passed.view(np.uint8))
 
 
 @dataclass(frozen=True, eq=False)
 class UserThresholds(Thresholds):
-    """`values` are each user's thresholds."""
+    """Thresholds that belong to the users: `values` holds a row of them for each user."""
 
     values: Annotated[np.ndarray, Axes("users+1 levels-1")]
     shares: Annotated[np.ndarray, Axes("levels", np.float64)]
@@ -89,7 +89,10 @@ class UserThresholds(Thresholds):
 
 @dataclass(frozen=True, eq=False)
 class ItemThresholds(Thresholds):
-    """`values` are each user's stretches, one for each style. They multiply the items' gaps."""
+    """Thresholds that belong to the items, and that each user stretches.
+
+    `values` holds each user's stretches, one for each style of gap, which multiply the items' gaps.
+    """
 
     values: Annotated[np.ndarray, Axes("users+1 gaps")]
     # These three run along the item's own scale. Past its end they hold 0, 0 and -1.
@@ -122,7 +125,7 @@ class ItemThresholds(Thresholds):
 
 
 def edges_of(items: ItemThresholds) -> np.ndarray:
-    """Items × (K + 1) × styles: the bounds of the levels, as weights on a user's stretches."""
+    """Return the levels' bounds as weights on a user's stretches: items × (K + 1) × styles."""
     styles = np.arange(len(items.gap_mean))[:, None]
     by_style = items.gaps[:, None] * (items.styles[:, None] == styles)
     edges = np.full((len(items.gaps), items.gaps.shape[1] + 3, len(styles)), -FAR, np.float32)

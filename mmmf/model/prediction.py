@@ -34,5 +34,6 @@ def labelled(model: Model, predicted: np.ndarray) -> np.ndarray:
 def mean_absolute_error(
     model: Model, cells: Cells, truth: np.ndarray, weights: np.ndarray | None, n_jobs: int | None
 ) -> float:
+    """Return the weighted MAE of the model's predicted levels for `cells` against `truth`."""
     predicted = model.values_of(cells.map(model.levels, n_jobs), cells.columns)
     return float(np.average(np.abs(predicted - truth), weights=weights))

@@ -21,7 +21,10 @@ from mmmf.model.table_encoding import TableEncoding
 
 @dataclass(frozen=True, eq=False)
 class SideFeatures:
-    """The recipe for rows of features. All but the constant are centred over the rated rows."""
+    """What is needed to make the rows of features for the users, or for the items.
+
+    All the features but the constant are centred over the rows that have ratings.
+    """
 
     described: Ids  # those in the side table
     table: np.ndarray  # described × its features
@@ -38,7 +41,7 @@ class SideFeatures:
         return len(self.doubt)
 
     def stated(self, ids: Ids) -> np.ndarray:
-        """Each id's features from the table. One that the table lacks has the average ones, 0."""
+        """Return each id's features from the side table, or the average, 0, if it has no row."""
         stated = np.zeros((len(ids), self.table.shape[1]), np.float32)
         if len(self.described):
             found = self.described.locate(ids.index)
@@ -46,7 +49,7 @@ class SideFeatures:
         return stated
 
     def design(self, ids: Ids, rated: Incidence, pool: Pool | None = None) -> np.ndarray:
-        """A row of features for each row of `rated`, which may have more rows than `ids`."""
+        """Return a row of features for each row of `rated`, which may have more rows than `ids`."""
         stated = np.zeros((len(rated), 1 + self.table.shape[1]), np.float32)
         stated[:, 0], stated[: len(ids), 1:] = 1, self.stated(ids)
         observed = behaviour(rated, self.projection, pool)
@@ -56,7 +59,7 @@ class SideFeatures:
         return np.hstack([stated, observed])
 
     def unrated(self, ids: Ids, n_rows: int, weights: np.ndarray) -> np.ndarray:
-        """The factors and last the offset of rows without ratings, the first of which are `ids`.
+        """Predict the factors and, last, the offset of `n_rows` unrated rows, `ids` first.
 
         `weights` are the prior mean's. They serve those whom the table does not describe.
         """
@@ -69,7 +72,7 @@ class SideFeatures:
         return means
 
     def of(self, ids: Ids) -> Self:
-        """With the table's rows for just these ids, in time that does not grow with the others."""
+        """Keep the side table's rows for just these ids, without visiting the other rows."""
         if not len(self.described):
             return self
         found = self.described.locate(ids.index)
@@ -77,7 +80,7 @@ class SideFeatures:
         return replace(self, described=self.described.take(found), table=self.table[found])
 
     def joined(self, other: Self) -> Self:
-        """With the rows of `other`'s table too: new ones appended, known ones replaced."""
+        """Add the rows of `other`'s side table: new ids are appended, known ones replaced."""
         if not len(self.described) or not len(other.described):
             return self if len(self.described) else other
         described = self.described.extend(other.described)
@@ -85,7 +88,7 @@ class SideFeatures:
         return replace(self, described=described, table=overlay(self.table, other.table, positions))
 
     def take(self, own: Ids, others: np.ndarray) -> Self:
-        """The recipe for just the ids `own`, and these positions of the other side."""
+        """Keep the features of just the ids `own`, and these positions of the other side."""
         kept = own.locate(self.described.index) >= 0
         return replace(
             self,
@@ -95,6 +98,7 @@ class SideFeatures:
         )
 
     def check(self, rank: int, n_others: int) -> None:
+        """Raise ValueError unless the arrays fit each other, the rank and the other side's size."""
         stated, observed = self.guess.shape
         require_array(self.table, (len(self.described), stated - 1))
         require_array(self.projection, (n_others + 1, (observed - 1) // STRIP * STRIP))
@@ -108,7 +112,7 @@ class SideFeatures:
 
 
 def behaviour(rated: Incidence, projection: np.ndarray, pool: Pool | None) -> np.ndarray:
-    """Each row's log count and pattern, not yet centred."""
+    """Return each row's log count of ratings and its pattern of who rated what, uncentred."""
     counts = np.maximum(rated.counts, 1).astype(np.float32)[:, None]
     pattern = rated.sums(projection, pool)
     pattern /= np.sqrt(counts)

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def most_similar(factors: np.ndarray, position: int, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `n` other rows nearest in direction to one, and their cosines.
+    """Return the `n` other rows nearest in direction to one row, and their cosines with it.
 
     A rarely rated row has short factors, whose direction says little. So a short row has its
     cosine reduced in proportion: one shorter than the row asked about or, where that is a long

@@ -24,7 +24,10 @@ _SEPARATORS = str.maketrans("[](){},;|", " " * 9)
 
 @dataclass(frozen=True, eq=False)
 class NumberEncoding:
-    """The rank, which no outlier or unit disturbs; a mark for blanks; and bands, for bends."""
+    """Encodes a column of numbers as its rank, a mark for blanks, and an indicator for each band.
+
+    No outlier or unit disturbs the rank, and the bands let an effect bend.
+    """
 
     names: list[str]
     knots: np.ndarray  # rising
@@ -50,7 +53,7 @@ class NumberEncoding:
 
 @dataclass(frozen=True, eq=False)
 class CategoryEncoding:
-    """An indicator for each common category."""
+    """Encodes a column of categories as an indicator for each common one."""
 
     names: list[str]
     categories: list[str]
@@ -73,7 +76,7 @@ class CategoryEncoding:
 
 @dataclass(frozen=True, eq=False)
 class VectorEncoding:
-    """Principal components: of a column of vectors, or of many columns of numbers."""
+    """Encodes a column of vectors, or many columns of numbers, as principal components."""
 
     names: list[str]
     length: int
@@ -108,7 +111,7 @@ ColumnEncoding = NumberEncoding | CategoryEncoding | VectorEncoding
 
 @dataclass(frozen=True, eq=False)
 class TableEncoding:
-    """The columns' features side by side: those that vary over the rated rows, centred on them."""
+    """Encodes a whole table, keeping the features that vary over the rated rows, centred."""
 
     columns: list[ColumnEncoding]
     kept: np.ndarray
@@ -119,7 +122,7 @@ class TableEncoding:
         return [name for column in self.columns for name in column.names]
 
     def __call__(self, table: pd.DataFrame) -> np.ndarray:
-        """A float32 row for each of the table's."""
+        """Return a row of float32 features for each row of the table."""
         if lacking := [name for name in self.names if name not in table]:
             raise InputError(
                 f"The table of features lacks {listed(lacking, 5)}, which the model was fitted"
@@ -129,7 +132,7 @@ class TableEncoding:
         return np.hstack(parts, dtype=np.float32)[:, self.kept] - self.centre
 
     def warn_of_misfits(self, table: pd.DataFrame) -> None:
-        """Name the cells that should be numbers, and are not."""
+        """Warn of cells that are not numbers, in columns that the fit read as numbers."""
         for name in (c.names[0] for c in self.columns if isinstance(c, NumberEncoding)):
             cells = table[name].dropna()
             misfits = cells[as_numbers(cells).isna().to_numpy()]
@@ -148,7 +151,7 @@ class TableEncoding:
 
 
 def as_numbers(cells: pd.Series) -> pd.Series:
-    """Numbers, dates and the years that end titles, as floats. Anything else is NaN."""
+    """Read numbers, dates and the years that end titles as floats. Anything else is NaN."""
     if pd.api.types.is_datetime64_any_dtype(cells):
         numbers = _seconds(cells)
     elif pd.api.types.is_numeric_dtype(cells):
@@ -168,7 +171,7 @@ def _seconds(dates: pd.Series) -> pd.Series:
 
 
 def as_members(cells: pd.Series) -> pd.Series:
-    """Each category in each cell, indexed by the cell's position. A cell is a list, or `a|b`."""
+    """List the categories in each cell, by the cell's position. A cell is a list, or `a|b`."""
     members = cells.astype(object).reset_index(drop=True).explode().dropna().map(spelling)
     members = members.astype(object).str.replace(_LIST, _with_bars, regex=True)
     members = members.str.split("|").explode().str.strip()
@@ -176,12 +179,12 @@ def as_members(cells: pd.Series) -> pd.Series:
 
 
 def _with_bars(written: re.Match[str]) -> str:
-    """`["a", "b"]`, as JSON and Python write a list, as `a|b`."""
+    """Rewrite a list as JSON and Python write it, `["a", "b"]`, as `a|b`."""
     return "|".join("".join(parts) for parts in _MEMBER.findall(written[1]))
 
 
 def as_vector(cell: Any) -> np.ndarray | None:
-    """A list of numbers, or the same written out, as in `[0.1, 0.2]`. None for anything else."""
+    """Read a list of numbers, or text such as `[0.1, 0.2]`. Return None for anything else."""
     members = cell.translate(_SEPARATORS).split() if isinstance(cell, str) else cell
     try:
         vector = np.array(members, float)
@@ -191,7 +194,7 @@ def as_vector(cell: Any) -> np.ndarray | None:
 
 
 def as_vectors(table: pd.DataFrame) -> tuple[np.ndarray, Any]:
-    """The positions of the rows that have a whole vector, and a dense or sparse matrix of those."""
+    """Return the positions of the rows that hold a whole vector, and those as a matrix."""
     if table.shape[1] > 1:
         matrix = np.column_stack([as_numbers(column) for _, column in table.items()])
         present = np.arange(len(table))

@@ -21,7 +21,7 @@ MEMORIES = np.array([60.0, 3 * 3600.0, 180 * 86400.0])
 
 @dataclass(frozen=True, eq=False)
 class TemporalBias:
-    """Each process's posterior mean at the times when users rated."""
+    """The posterior mean of each process, at each time when a user rated."""
 
     spans: Annotated[np.ndarray, Axes("users+1 2", np.int64)]  # start and stop in `times`
     times: Annotated[np.ndarray, Axes("knots", np.float64)]  # rising within each user's span
@@ -34,7 +34,7 @@ class TemporalBias:
     forgets: bool = False  # whether the variance returns to the prior's; version 1's does not
 
     def at(self, rows: np.ndarray, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """What the bias adds to each score, and to its variance."""
+        """Return what the bias adds to each pair's score, and to that score's variance."""
         shifts, variances = np.zeros(len(rows)), np.full(len(rows), self.variance)
         if times is None:
             return shifts, variances
@@ -69,7 +69,11 @@ class TemporalBias:
     def _between(
         self, starts: np.ndarray, stops: np.ndarray, asked: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each process's mean, and the share of its variance that the two neighbours explain."""
+        """Interpolate each process between the ratings just before and after each asked time.
+
+        Returns the processes' means, and the shares of their variances that those two ratings
+        explain.
+        """
         following = _bisect(self.times, starts, stops, asked)
         before, after = np.maximum(following - 1, starts), np.minimum(following, stops - 1)
         since = np.where(following > starts, asked - self.times[before], np.inf)
@@ -83,7 +87,7 @@ class TemporalBias:
 
 
 def _bisect(values: np.ndarray, low: np.ndarray, high: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """`searchsorted`, each in its own `values[low:high]`, which is not empty."""
+    """Do `searchsorted` for each asked value in its own non-empty `values[low:high]`."""
     lengths = high - low
     while (halves := lengths >> 1).any():
         low = low + halves * (values[low + halves] < asked)

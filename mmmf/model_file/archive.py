@@ -27,7 +27,7 @@ _SMALLEST_MAPPED = 1 << 22
 
 
 def write_archive(file: IO[bytes], header: dict[str, Any], arrays: Arrays) -> None:
-    """Each array starts on a cache line, since a .npy header fills whole ones."""
+    """Write the header and the arrays as an uncompressed zip, each array on a cache line."""
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header))
         for name, array in arrays.items():
@@ -40,7 +40,10 @@ def write_archive(file: IO[bytes], header: dict[str, Any], arrays: Arrays) -> No
 
 
 def read_archive(file: IO[bytes]) -> tuple[dict[str, Any], Arrays]:
-    """Processes that map one file share its memory. The map is private: nothing writes back."""
+    """Return a file's header and its arrays, which are mapped into memory if they are large.
+
+    Processes that map one file share its memory. The map is private, so nothing is written back.
+    """
     size = file.seek(0, os.SEEK_END)
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()

@@ -34,7 +34,7 @@ _TAGS = {record.cls: tag for tag, record in RECORDS.items()}
 
 
 def encode(value: Any, arrays: Arrays) -> Any:
-    """`value` as JSON. Its arrays are added to `arrays`, under the names that the JSON gives."""
+    """Return `value` as JSON, and add its arrays to `arrays` under the names in the JSON."""
     if tag := _TAGS.get(type(value)):
         fields = RECORDS[tag].field_of.items()
         return {tag: {key: encode(getattr(value, field), arrays) for key, field in fields}}
@@ -70,7 +70,7 @@ def encode(value: Any, arrays: Arrays) -> Any:
 
 
 def decode(node: Any, arrays: Arrays) -> Any:
-    """The value that `encode` turned into `node`."""
+    """Return the value that `encode` turned into `node`."""
     if isinstance(node, list):
         return [decode(each, arrays) for each in node]
     if not isinstance(node, dict):
@@ -100,6 +100,7 @@ def decode(node: Any, arrays: Arrays) -> Any:
 
 
 def _build(record: Record, values: dict[str, Any]) -> Any:
+    """Make a record from its decoded keys, refusing unknown keys and wrong or infinite values."""
     if values.get("ratings") is not None:
         shared = values["users"], values["items"], values["scale"]
         values["ratings"] = Ratings(*shared, **values["ratings"])

@@ -28,7 +28,7 @@ _KEYS = {
 
 
 def upgrade(model: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
-    """The model's new JSON. Its arrays are changed in `arrays`."""
+    """Return a version 1 model's JSON as version 2 has it, and change its `arrays` to match."""
     model = _renamed(model)
     [(tag, body)] = model.items()
     body["timeless"] = True
@@ -54,6 +54,7 @@ def upgrade(model: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
 
 
 def _renamed(node: Any) -> Any:
+    """Give a node's tags and keys, and those of all within it, the names of version 2."""
     if not isinstance(node, dict) or not isinstance(body := _body(node), dict):
         return node
     [tag] = node
