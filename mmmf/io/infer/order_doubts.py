@@ -10,6 +10,7 @@ from mmmf.io.guesses import Guess
 from mmmf.io.infer import order
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.kinds import Kind, names_recur
+from mmmf.io.infer.levels import are_levels
 
 
 def unordered_columns(columns: list[Answers], kinds: dict[int, Kind], told: set[int]) -> list[int]:
@@ -21,6 +22,11 @@ def unordered_columns(columns: list[Answers], kinds: dict[int, Kind], told: set[
     table = np.array([np.append(own.scores, np.nan)[own.which[rows]] for own in columns]).T
     free = [n for n, own in enumerate(columns) if own.column not in told and options.bins is None]
     scales = [n for n in free if kinds[columns[n].column] is Kind.ORDERED]
+    # A scale with a stray 99 is in no order either, but it is refused for that value.
+    strayed = {
+        n for n in scales if not (columns[n].scale or are_levels(np.unique(columns[n].scored[0])))
+    }
+    free, scales = ([n for n in some if n not in strayed] for some in (free, scales))
     are_codes = [
         not (a.scored[0] % 1).any() and not a.is_categorical and names_recur(a) for a in columns
     ]
