@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -22,7 +21,7 @@ from mmmf.data.cells import counted, is_number, shown
 from mmmf.errors import InputError, NoRowsError
 from mmmf.io.formats.files import File
 from mmmf.io.formats.grid import from_grid
-from mmmf.io.formats.sheet import Sheet
+from mmmf.io.formats.sheet import Sheet, TextColumns, check_width
 from mmmf.io.formulas import unguard
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
@@ -141,6 +140,7 @@ def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
     rows = [(line, cells) for line, cells in head if any(map(str.strip, cells))]
     if not rows:
         raise NoRowsError(f"{text.name} is empty.")
+    check_width(text.name, max(len(cells) for _, cells in rows))
     first_line, width = _find_table(rows)
     titles = list(islice(_lines(text.data), first_line - 1))
     if guess := _row_names(text, [row for row in rows if row[0] >= first_line]):
@@ -162,7 +162,7 @@ def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
         lines = (line for line, _ in text.records() if line >= first_line)
         return f"line {next(islice(lines, row, None), first_line)}"
 
-    columns = [pd.Series(pd.arrays.ArrowExtensionArray(column)) for column in cells]
+    columns = TextColumns(list(cells))
     above = list(csv.reader(titles, delimiter=text.separator))
     sheet = from_grid(text.name, columns, options, row_name, guesses, above)
     return replace(sheet, has_semicolons=text.separator == ";")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mmmf.data.cells import counted, is_blank, is_number, number, word
 from mmmf.errors import InputError
-from mmmf.io.formats.sheet import Sheet
+from mmmf.io.formats.sheet import Sheet, TextColumns
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
 from mmmf.io.keywords import Options
@@ -29,14 +29,18 @@ class _Verdict:
 
 def from_grid(
     source: str,
-    columns: list[pd.Series],
+    columns: Sequence[pd.Series],
     options: Options,
     row_name: Callable[[int], str],
     guesses: list[Guess],
     above: Sequence[Row] = (),
 ) -> Sheet:
     """The table in these columns, whose blank cells are "". The rows `above` are not in them."""
-    raw = list(zip(*(column.iloc[:_SAMPLE].tolist() for column in columns), strict=True))
+    if isinstance(columns, TextColumns):
+        heads = [array.slice(0, _SAMPLE).to_pylist() for array in columns.arrays]
+    else:
+        heads = [column.iloc[:_SAMPLE].tolist() for column in columns]
+    raw = list(zip(*heads, strict=True))
     rows = [[str(cell).strip() for cell in row] for row in raw]
     if not any(map(any, rows)):
         raise InputError(f"{source} is empty, or its table starts below row {_SAMPLE}.")
@@ -63,10 +67,14 @@ def from_grid(
     if subheadings:
         notes.append(f"skipped {counted(subheadings, 'more header row')}")
     first = start + subheadings
+    if isinstance(columns, TextColumns):
+        columns = TextColumns([array.slice(first) for array in columns.arrays])
+    else:
+        columns = [column.iloc[first:] for column in columns]
     return Sheet(
         source=source,
         names=header,
-        columns=[column.iloc[first:] for column in columns],
+        columns=columns,
         has_header=has_header,
         is_text=True,
         row_name=lambda row: row_name(row + first),

@@ -1,18 +1,42 @@
 """A table of raw cells, whatever it was read from. Formats make one; readers interpret it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from mmmf.data.cells import shown
 from mmmf.data.coding import factorize, recode
+from mmmf.errors import InputError
 from mmmf.io.formats.codebook import Codebook
 from mmmf.io.guesses import Guess
 
 MAX_ROWS = 2**31 - 1
+MAX_COLUMNS = 100_000
+
+
+def check_width(source: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Write it with a row"
+            " for each rating instead: user, item and rating."
+        )
+
+
+class TextColumns(Sequence[pd.Series]):
+    """Arrow's columns, each made a Series only when asked for: a pivot has many thousands."""
+
+    def __init__(self, arrays: list[pa.ChunkedArray]) -> None:
+        self.arrays = arrays
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+    def __getitem__(self, column: Any) -> Any:
+        return pd.Series(pd.arrays.ArrowExtensionArray(self.arrays[column]))
 
 
 @dataclass(kw_only=True)
@@ -21,7 +45,7 @@ class Sheet:
 
     source: str
     names: list
-    columns: list[pd.Series]  # whole, or only the first rows where `parts` is overridden
+    columns: Sequence[pd.Series]  # whole, or only the first rows where `parts` is overridden
     has_header: bool = True
     is_text: bool = False  # the format has no type for ids, so `7` is read as a number
     has_semicolons: bool = False  # as CSV has where the comma is the decimal mark
@@ -48,6 +72,13 @@ class Sheet:
     def whole(self, column: int) -> pd.Series:
         parts = list(self.parts(column))
         return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+
+    def stacked(self, columns: list[int]) -> pd.Series:
+        """Return these whole columns as one, each under the last."""
+        if isinstance(self.columns, TextColumns):
+            chunks = [chunk for column in columns for chunk in self.columns.arrays[column].chunks]
+            return TextColumns([pa.chunked_array([pa.concat_arrays(chunks)])])[0]
+        return pd.concat(map(self.whole, columns), ignore_index=True)
 
     def as_written(self, column: int) -> pd.Series:
         """A whole column, with the codes that the codebook declares missing in place of blanks."""

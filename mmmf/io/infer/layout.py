@@ -137,14 +137,13 @@ def named_columns(sheet: Sheet, options: Options, with_user: bool = True) -> dic
         given = ", ".join(f"`{role}=`" for role in found)
         raise InputError(f"One column cannot be used twice, among {given}.")
     for role in (*TRIPLE, "time") if sheet.has_header else ():
-        fits = [
-            names.NO_FIT if column in found.values() else names.fit(name, role)
-            for column, name in enumerate(sheet.names)
-        ]
-        if role in found or not any(fits):
+        fits = [names.fit(name, role) for name in sheet.names]
+        for column in found.values():
+            fits[column] = names.NO_FIT
+        if role in found or not (most := max(fits)):
             continue
-        best = [column for column, fit in enumerate(fits) if fit == max(fits)]
-        if role == "time" and max(fits) == names.HINT:  # "Delivery time" may be a question
+        best = [column for column, fit in enumerate(fits) if fit == most]
+        if role == "time" and most == names.HINT:  # "Delivery time" may be a question
             best = [column for column in best if look_like_times(sheet.sample(column))]
         if len(best) == 1 or (best and role == "time"):
             found[role] = best[0]

@@ -27,9 +27,13 @@ _KEYS = {
 }
 _LABELS = {"item": "title", "time": "datum fecha"}
 _VAGUE = {"item": "name", "rating": "answer response vote value"}
-_HINTS = {  # as one word among others: "Book-Rating", "unixReviewTime", "Created at"
-    "rating": "rating stars score",
-    "time": "timestamp date time created rated updated submitted",
+_HINTS: dict[
+    str, set[str]
+] = {  # as one word among others: "Book-Rating", "unixReviewTime", "Created at"
+    "user": set(),
+    "item": set(),
+    "rating": {"rating", "stars", "score"},
+    "time": {"timestamp", "date", "time", "created", "rated", "updated", "submitted"},
 }
 _INITIALS = {"user": "u usr who id", "item": "i m tt what variable"}
 _DESCRIPTIONS = (
@@ -43,43 +47,50 @@ _QUANTITIES = (  # as one word among others: "play_count", "Units sold"
     " revenue frequency freq times num hours minutes seconds playtime watchtime duration n"
     " total sessions likes checkins interactions anzahl menge cantidad"
 )
-_OTHER_DATES = "release released birth born published publication premiere"
+_OTHER_DATES = {"release", "released", "birth", "born", "published", "publication", "premiere"}
 _YEARS = "year releaseyear startyear yearpublished originalpublicationyear"
 _IDS = {"name", "email", "emailaddress", "nr", "no", "number", "case"}
 _WRITTEN = "name email address comment comments note notes remarks feedback other custom reference"
+_WORD, _HUMP = re.compile(r"[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
+_MOST_CACHED = 100_000  # names: as many as a table may have columns
 _ROW_LABELS = {"", "index", "unnamed0", "indexlevel0", "rownames"}
 
 
-def words_of(name: Any) -> list[str]:
-    """`userId`, `user_id` and `User ID` are all `user`, `id`."""
+@lru_cache(maxsize=_MOST_CACHED, typed=True)
+def words_of(name: Any) -> tuple[str, ...]:
+    """Return a name's words: `userId`, `user_id` and `User ID` are all `user`, `id`."""
     text = unicodedata.normalize("NFKC", str(name))
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    return tuple(_WORD.findall(_HUMP.sub(" ", text).casefold()))
 
 
 def plain(name: Any) -> str:
     return "".join(words_of(name))
 
 
-@lru_cache(maxsize=4096, typed=True)
 def fit(name: Any, role: str) -> int:
-    """How surely a column of this name has this role."""
-    text, nouns = plain(name), _NOUNS[role].split()
-    if text in _KEYS[role].split():
-        return KEY
-    if role == "time" and set(words_of(name)) & set(_OTHER_DATES.split()):
+    """Return how surely a column of this name has this role."""
+    words = words_of(name)
+    found = _SPELLINGS[role].get("".join(words), NO_FIT)
+    if role == "time" and found < KEY and not _OTHER_DATES.isdisjoint(words):
         return NO_FIT
-    if text in nouns or text.removesuffix("s") in nouns:
-        return NOUN
-    if role in ("user", "item"):
-        if re.sub(r"^id|(id|idx|index|no|number|key|code)$", "", text) in nouns:
-            return KEY
-        if re.sub(r"(name|title)$", "", text) in nouns:
-            return LABEL
-    if text in _LABELS.get(role, "").split():
-        return LABEL
-    if text in _VAGUE.get(role, "").split():
-        return HINT
-    return HINT if set(words_of(name)) & set(_HINTS.get(role, "").split()) else NO_FIT
+    return found or (NO_FIT if _HINTS[role].isdisjoint(words) else HINT)
+
+
+def _spellings(role: str) -> dict[str, int]:
+    """Return every plain name that fits a role, with how well. A later line overrules."""
+    nouns = _NOUNS[role].split()
+    found = dict.fromkeys(_VAGUE.get(role, "").split(), HINT)
+    found |= dict.fromkeys(_LABELS.get(role, "").split(), LABEL)
+    for noun in nouns if role in ("user", "item") else ():
+        found |= {noun + ending: LABEL for ending in ("name", "title")}
+        for ending in "id", "idx", "index", "no", "number", "key", "code":
+            found |= dict.fromkeys([noun + ending, f"id{noun}", f"id{noun}{ending}"], KEY)
+    found |= {noun + ending: NOUN for noun in nouns for ending in ("", "s")}
+    return found | dict.fromkeys(_KEYS[role].split(), KEY)
+
+
+_SPELLINGS = {role: _spellings(role) for role in _NOUNS}
+_ROLE_NAMES = {name for spellings in _SPELLINGS.values() for name in spellings}
 
 
 def mentions(name: Any, role: str) -> bool:
@@ -95,7 +106,7 @@ def hints_at(text: Any, role: str) -> bool:
 
 def count_roles(names: Iterable[Any]) -> int:
     """How many roles these names clearly fill: two make a header."""
-    names = list(names)
+    names = [name for name in names if plain(name) in _ROLE_NAMES]
     return sum(any(fit(name, role) > HINT for name in names) for role in _NOUNS)
 
 
@@ -105,12 +116,12 @@ def is_row_label(name: Any) -> bool:
 
 
 def is_id(name: Any) -> bool:
-    return words_of(name)[-1:] == ["id"] or plain(name) in _IDS
+    return words_of(name)[-1:] == ("id",) or plain(name) in _IDS
 
 
 def is_catalogue_id(name: Any) -> bool:
     """Whether an export's column could hold a site's own ids: `tmdbId`, or IMDb's `Const`."""
-    return plain(name) in ("const", "tconst") or words_of(name)[-1:] == ["id"]
+    return plain(name) in ("const", "tconst") or words_of(name)[-1:] == ("id",)
 
 
 def is_description(name: Any) -> bool:

@@ -12,7 +12,9 @@ from mmmf.data.ids import Ids
 from mmmf.data.ratings import Ratings
 from mmmf.data.scale import Scale
 from mmmf.errors import InputError
-from mmmf.io.formats.sheet import Sheet
+from mmmf.io.formats.sheet import Sheet, check_width
+from mmmf.io.infer.catalogue import read_catalogue
+from mmmf.io.infer.covariates import Covariate
 from mmmf.io.infer.item_scales import read_answers
 from mmmf.io.infer.layout import find_column, named_columns
 from mmmf.io.infer.levels import BLANK
@@ -38,6 +40,7 @@ class RowNumbers(Ids):
 
 def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, Any], Kinds]:
     """Return the ratings, their table, the names of the columns taken, and each column's kind."""
+    check_width(sheet.source, len(sheet.names))
     wide, taken, kinds = (_read_by_user if options.users is None else _read_by_item)(sheet, options)
     note_skipped(sheet, "empty row", np.count_nonzero(wide.row_users < 0))
     ratings, kept = wide.ratings()
@@ -69,19 +72,23 @@ def _read_by_user(
     named = {role: name for role, name in options.named.items() if role in ("time", "weight")}
     roles = {} if user is None else {"user": user}
     roles |= {role: find_column(sheet, name, role) for role, name in named.items()}
-    questions, covariates, kinds = sort_columns(sheet, options, roles.values())
-    items = item_ids(questions)
     if user is not None and word(last := sheet.whole(user).iloc[-1]) in _SUMMARIES:
         raise InputError(
             f"{sheet.where(len(sheet) - 1)}: {shown(last)} heads a summary. Remove the row."
         )
-    if questions:
-        scale, cells = read_answers(questions, items, may_differ=not is_turned)
-    else:  # a whole table may hold only quantities and names
+    if catalogue := read_catalogue(sheet, options, roles.values()):
+        questions, scale, cells = catalogue
+        items, covariates, kinds = item_ids(questions), list[Covariate](), Kinds()
+    else:
+        questions, covariates, kinds = sort_columns(sheet, options, roles.values())
+        items = item_ids(questions)
         scale, cells = Scale(np.zeros(1, int)), np.empty((0, len(sheet)), np.int16)
+        if questions:  # a whole table may hold only quantities and names
+            scale, cells = read_answers(questions, items, may_differ=not is_turned)
+        if not is_turned:
+            doubt_odd_ones(questions, scale)
     if not is_turned:
         doubt_user(sheet, options, user)
-        doubt_odd_ones(questions, scale)
     users, row_users = _users(sheet, user, [question.column for question in questions], cells)
     if options.whole:  # in the rows' order, so that the ids have no say in the draws
         order = pd.unique(row_users[row_users >= 0])

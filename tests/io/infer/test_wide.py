@@ -157,3 +157,20 @@ def test_a_serial_number_that_starts_again_is_no_id_and_no_question(name):
     frame = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (260, 3)), columns=list("ABC"))
     frame.insert(0, name, [*range(1, 231), *range(1, 31)])
     assert read_ratings(frame).shape == (260, 3)
+
+
+def test_a_pivot_of_many_items_is_read_and_filled_as_a_narrow_one_is(file, cells):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(1, 6, (3, 1100)), pd.Index([*"abc"], name="user"))
+    frame = frame.add_prefix("film ").astype("Int8").mask(rng.random(frame.shape) < 0.1)
+    for source in frame, file(frame.to_csv()):
+        assert cells(read_ratings(source)) == frame.stack().dropna().to_dict()
+    assert filled_text(source, 2) == frame.fillna(2).to_csv()
+    frame.loc["b", "film 700"] = 9
+    with pytest.raises(InputError, match=r"row 1, column 'film 700'.* 9 is not on the scale"):
+        read_ratings(frame, levels="1..5")
+
+
+def test_too_many_columns_are_refused(file):
+    with pytest.raises(InputError, match="100,001 columns, and the limit"):
+        read_ratings(file("a" + ",a" * 100_000 + "\n1" + ",1" * 100_000))
