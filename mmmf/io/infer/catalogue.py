@@ -14,13 +14,13 @@ from mmmf.data.ids import Ids
 from mmmf.data.scale import Scale
 from mmmf.data.shares import histograms
 from mmmf.io.formats.sheet import Sheet, TextColumns
-from mmmf.io.infer import names, order
+from mmmf.io.infer import order
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.grouping import group_by_scale
 from mmmf.io.infer.item_scales import infer_scales
 from mmmf.io.infer.levels import are_levels
 from mmmf.io.infer.non_answers import account
-from mmmf.io.infer.questions import matching
+from mmmf.io.infer.questions import item_columns
 from mmmf.io.keywords import Options
 
 
@@ -51,8 +51,7 @@ def read_catalogue(
         return None
     if options.item_scales or options.background or (options.scale and options.scale.is_mixed):
         return None
-    unlabelled = (c for c, name in enumerate(sheet.names) if not names.is_row_label(name))
-    chosen = sorted({*(matching(sheet, options.items, "items") or unlabelled)} - {*taken})
+    chosen = item_columns(sheet, options, taken)
     are_plain = isinstance(sheet.columns, TextColumns) or all(
         sheet.columns[column].dtype.kind in "iuf" for column in chosen
     )

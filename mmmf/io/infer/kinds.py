@@ -9,7 +9,7 @@ import pandas as pd
 
 from mmmf.io.infer import names
 from mmmf.io.infer.answers import Answers
-from mmmf.io.infer.levels import ORDINARY, are_levels, even_levels
+from mmmf.io.infer.levels import ORDINARY, are_levels
 from mmmf.io.infer.times import look_like_times
 
 MAX_NAMES = 1000  # different values in a nominal column
@@ -30,8 +30,7 @@ def kinds_of(columns: list[Answers]) -> list[Kind]:
     numeric = [own.scored[0] for own in columns if len(own.scored[0])]
     pooled = np.unique(np.concatenate([[], *numeric]))
     # A film with three ratings says little alone, so a scale that all columns share settles it.
-    is_shared = 0 < len(pooled) <= ORDINARY and are_levels(pooled)
-    is_shared = is_shared and np.array_equal(even_levels(pooled), pooled)
+    is_shared = len(pooled) <= ORDINARY and are_levels(pooled, most=len(pooled))
     ranges = Counter((scores.min(), scores.max()) for scores in numeric)
     return [
         _unless_numbers(own)

@@ -149,7 +149,7 @@ def _spellings(words: pd.Index) -> str:
 
 def even_levels(distinct: np.ndarray) -> np.ndarray | None:
     """The coarsest evenly spaced levels that hold these sorted values, if they make a scale."""
-    if len(distinct) > MAX_INFERRED or abs(distinct).max() > 1e9:
+    if len(distinct) > MAX_INFERRED or abs(distinct).max(initial=0) > 1e9:
         return None
     gaps = np.rint(np.diff(distinct) * 10**DECIMALS).astype(np.int64)
     if len(gaps) < 2 or np.ptp(gaps) <= gaps.min() / 25:  # even, up to rounding: 0.33, 0.67, 1

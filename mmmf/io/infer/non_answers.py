@@ -9,6 +9,7 @@ import pandas as pd
 from mmmf.data.cells import is_blank, shown, word
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
+from mmmf.io.infer import order
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.kinds import CODE
 from mmmf.io.infer.levels import BLANK, MISSING
@@ -105,7 +106,9 @@ def doubt_codes(quantities: list[Answers]) -> Iterator[Guess]:
 def never_together(columns: list[Answers]) -> Iterator[Guess]:
     """Yield a doubt that names the pairs of columns which nobody answered both of."""
     columns = [own for own in columns if own.size]
-    most = len(columns[0].which) - min(own.size for own in columns) if columns else 0
+    if not 1 < len(columns) <= order.MAX_COLUMNS or len(columns[0].which) < order.FEWEST:
+        return
+    most = len(columns[0].which) - min(own.size for own in columns)
     columns = [own for own in columns if own.size <= most]  # any other meets every column
     given, gaps = (
         np.array(

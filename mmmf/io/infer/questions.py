@@ -1,5 +1,6 @@
 """The columns of a wide table that the options name, and the one that holds its users."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from itertools import count
 from typing import Any
@@ -64,6 +65,15 @@ def doubt_user(sheet: Sheet, options: Options, user: int | None) -> None:
     sheet.guesses.append(
         Guess(f"{shown(name)} holds the users", evidence, samples, remedy, is_weak)
     )
+
+
+def item_columns(sheet: Sheet, options: Options, taken: Iterable[int]) -> list[int]:
+    """Return the columns that `items` names, or else all that have a name, less those `taken`."""
+    unlabelled = (c for c, name in enumerate(sheet.names) if not names.is_row_label(name))
+    columns = sorted({*(matching(sheet, options.items, "items") or unlabelled)} - {*taken})
+    if options.items is not None and not columns:
+        raise InputError("`items=` names no column but those that have other roles.")
+    return columns
 
 
 def item_ids(questions: list[Answers]) -> Ids:

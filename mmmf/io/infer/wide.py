@@ -13,6 +13,7 @@ from mmmf.data.ratings import Ratings
 from mmmf.data.scale import Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet, check_width
+from mmmf.io.infer.background import doubt_odd_ones
 from mmmf.io.infer.catalogue import read_catalogue
 from mmmf.io.infer.covariates import Covariate
 from mmmf.io.infer.item_scales import read_answers
@@ -25,7 +26,7 @@ from mmmf.io.infer.questions import (
     matching,
     user_column,
 )
-from mmmf.io.infer.sorting import Kinds, doubt_odd_ones, sort_columns
+from mmmf.io.infer.sorting import Kinds, sort_columns
 from mmmf.io.infer.times import read_times
 from mmmf.io.infer.weights import check_weights, read_weights
 from mmmf.io.keywords import Options
