@@ -13,7 +13,7 @@ from mmmf import metrics
 from mmmf.data import Ids, Ratings
 from mmmf.data.shares import item_levels
 from mmmf.evaluation.baselines import ages
-from mmmf.evaluation.personal import TOP, History, ease, neighbours_in_time, personal_lists
+from mmmf.evaluation.personal import EASE, NEIGHBOURS, TOP, History, personal_lists
 
 HALF_LIVES = math.inf, *(2.0**-power for power in range(2, 10))  # as shares of all ratings
 MOST_USERS = 500  # in a window that helps to choose among those
@@ -45,11 +45,9 @@ def baseline_lists(
         lists["most liked lately"] = charts.lists(chart)
     order = np.lexsort((-ages(known) if later else known.rows, known.rows))
     history = History(known.rows, known.columns, known.codes >= high, learned).take(order)
-    lists["EASE"] = personal_lists(ease, 2_000, history, rows, chart, later)
+    lists["EASE"] = personal_lists(EASE, history, rows, chart, later)
     if later:
-        lists["neighbours in time"] = personal_lists(
-            neighbours_in_time, 20_000, history, rows, chart, later
-        )
+        lists["neighbours in time"] = personal_lists(NEIGHBOURS, history, rows, chart, later)
     return lists
 
 

@@ -60,35 +60,44 @@ def ease(history: History, n_items: int) -> np.ndarray:
     return np.eye(n_items, dtype=np.float32) - precision / precision.diagonal()
 
 
+class Method(NamedTuple):
+    """A personal baseline."""
+
+    learn: Callable[[History, int], Any]
+    n_candidates: int  # Lists draw on this many items from the top of the chart.
+    decay: float  # For a later test, a user's k-th latest item counts 1 / k^decay.
+
+
+EASE, NEIGHBOURS = Method(ease, 2_000, 0.5), Method(neighbours_in_time, 20_000, 1)
+
+
 def personal_lists(
-    learn: Callable[[History, int], Any],
-    n_candidates: int,
+    method: Method,
     history: History,
     rows: np.ndarray,
     chart: np.ndarray,
     later: bool,
 ) -> np.ndarray:
-    """Return the lists of the users at `rows`, from the table that `learn` makes.
+    """Return the lists of the users at `rows`, from the table that the `method` learns.
 
-    The lists draw on the first `n_candidates` items of the `chart`, which scores every item and
-    also breaks ties. If the test is `later` than training, a user's k-th latest item counts 1 / k,
-    and an item's score is multiplied by a power of its trend: its chart score over its count.
+    The `chart` scores every item, and breaks ties. If the test is `later` than training, an item's
+    score is multiplied by a power of its trend: its chart score over its count.
     """
     from scipy import sparse
 
     counts = np.bincount(history.columns[history.learned], minlength=len(chart))
-    items = np.lexsort((-counts, -chart))[:n_candidates]
+    items = np.lexsort((-counts, -chart))[: method.n_candidates]
     slots = np.full(len(chart), -1)
     slots[items] = np.arange(len(items))
     places = np.searchsorted(history.rows, history.rows, "right") - np.arange(len(history.rows))
-    weights = history.weights / (places if later else 1)
+    weights = history.weights / (places**method.decay if later else 1)
     history = history._replace(columns=slots[history.columns])
     is_candidate = history.columns >= 0
     history, weights = history.take(is_candidate), weights[is_candidate].astype(np.float32)
 
     n_users = max(history.rows.max(initial=0), rows.max(initial=0)) + 2  # the last is a new user
     is_sampled = np.random.default_rng(0).random(n_users) * len(weights) < MOST_LEARNED
-    table = learn(history.take(history.learned & is_sampled[history.rows]), len(items))
+    table = method.learn(history.take(history.learned & is_sampled[history.rows]), len(items))
     profiles = sparse.csr_array((weights, (history.rows, history.columns)), (n_users, len(items)))
     trends = ((chart[items] + 1e-3) / (counts[items] + 1)) ** (TREND_POWER if later else 0)
 

@@ -13,6 +13,7 @@ from mmmf import progress
 from mmmf.data import Ratings
 from mmmf.data.events import among
 from mmmf.data.pairs import Cells, Pairs
+from mmmf.data.times import latest_time
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators.corrections import read_random_sample
 from mmmf.estimators.events import given_events
@@ -171,7 +172,7 @@ def _training_events(events: Pairs, fold: Fold, later: bool) -> pd.DataFrame:
     if events.times is not None:
         table["time"] = pd.to_datetime(events.times, unit="s")
         if later and fold.train.times is not None:
-            hidden |= events.times > np.nanmax(fold.train.times)
+            hidden |= events.times > latest_time(fold.train.times)
     return table[~hidden]
 
 

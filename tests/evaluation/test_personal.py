@@ -48,7 +48,7 @@ def test_a_list_holds_the_best_unrated_items(later, monkeypatch):
     random = np.random.default_rng(1)
     table, chart = random.random((30, 30)), np.sort(random.random(30))[::-1]
     rows = np.array([*range(59, -1, -1), -1])
-    lists = personal_lists(lambda *_: table, 30, HISTORY, rows, chart, later)
+    lists = personal_lists(personal.Method(lambda *_: table, 30, 1), HISTORY, rows, chart, later)
     trends = np.sqrt((chart + 1e-3) / (np.bincount(HISTORY.columns) + 1)) if later else 1
     for row, found in zip(rows[:-1], lists, strict=False):
         latest_first = enumerate(reversed(own(row)), 1)

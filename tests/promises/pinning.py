@@ -119,6 +119,7 @@ def models_to_pin():
         "mmmf-corrected": mmmf.MMMF(rank=4).fit(longer, random_sample=asked),
         "mmmf-undated": mmmf.MMMF(rank=4).fit(ratings.drop(columns=ratings.columns[3])),
         "mmmf-forgotten": point().forget(users=[3, 4], items=[7]),
+        "mmmf-events": mmmf.MMMF(rank=4).fit(most, events=rest),
         "bayesian": mmmf.BayesianMMMF(rank=4).fit(ratings, **embedded),
         "bayesian-survey": mmmf.BayesianMMMF(rank=4, levels=scales).fit(survey),
         "bayesian-covariates": mmmf.BayesianMMMF(rank=2).fit(with_background),
