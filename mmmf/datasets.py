@@ -42,22 +42,81 @@ _SHA256 = {
 
 
 def sample() -> Ratings:
-    """36,000 synthetic, dated ratings of 400 invented films by 800 users. Needs no download."""
+    """Return 36,000 synthetic, dated ratings of 400 invented films. Nothing is downloaded.
+
+    Returns
+    -------
+    Ratings
+        One to five stars from 800 users. Every call returns the same ratings.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> mmmf.datasets.sample().shape
+    (800, 400)
+    """
     return synthetic.sample()[0]
 
 
 def sample_items() -> pd.DataFrame:
-    """The invented title and genres of each film in the sample."""
+    """Return the invented title and genres of each film in `sample()`.
+
+    Returns
+    -------
+    DataFrame
+        The columns `title` and `genres`, indexed by item. It can be passed as `item_features=`.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> list(mmmf.datasets.sample_items().columns)
+    ['title', 'genres']
+    """
     return synthetic.sample()[1]
 
 
 def load(name: str) -> Ratings:
-    """The ratings of a MovieLens set, such as "ml-100k" or "ml-latest-small", or of "sample"."""
+    """Return the ratings of a MovieLens set, downloading it if necessary.
+
+    Parameters
+    ----------
+    name
+        "ml-100k", "ml-1m", "ml-10m", "ml-20m", "ml-25m", "ml-32m" or "ml-latest-small"; or "sample"
+        for the synthetic sample.
+
+    Returns
+    -------
+    Ratings
+        The whole set, with its dates.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> len(mmmf.datasets.load("sample"))
+    36000
+    """
     return sample() if name == "sample" else read_ratings(folder(name) / _RATINGS_FILES[name])
 
 
 def folder(name: str) -> Path:
-    """The folder of a MovieLens set, for its titles, its users and any official splits."""
+    """Return the folder of a MovieLens set, downloading it if necessary.
+
+    Parameters
+    ----------
+    name
+        The name of a MovieLens set, as for `load`.
+
+    Returns
+    -------
+    Path
+        The folder that holds the set's ratings, its titles, and any users and official splits.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> (mmmf.datasets.folder("ml-100k") / "u.item").is_file()
+    True
+    """
     if name not in _RATINGS_FILES:
         raise InputError(f"No MovieLens set is called {name!r}: try {', '.join(_RATINGS_FILES)}.")
     unpacked = "ml-10M100K" if name == "ml-10m" else name
@@ -69,7 +128,27 @@ def folder(name: str) -> Path:
 
 
 def wine_quality(color: str = "red") -> tuple[pd.DataFrame, pd.Series]:
-    """Eleven measurements of each "red" or "white" wine, and its score (Cortez et al. 2009)."""
+    """Return the Wine Quality data of Cortez et al. (2009), downloading it if necessary.
+
+    Parameters
+    ----------
+    color
+        "red" or "white".
+
+    Returns
+    -------
+    X : DataFrame
+        Eleven chemical measurements of each wine.
+    y : Series
+        The tasters' score for each wine.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> X, y = mmmf.datasets.wine_quality("red")
+    >>> X.shape
+    (1599, 11)
+    """
     if color not in ("red", "white"):
         raise InputError(f"Wine Quality has red and white wines, not {color!r}.")
     name = f"winequality-{color}.csv"
@@ -78,11 +157,13 @@ def wine_quality(color: str = "red") -> tuple[pd.DataFrame, pd.Series]:
 
 
 def _local(relative: str) -> Path | None:
+    """Return the path of this file under the folder `MMMF_DATA`, or None if it is not there."""
     root = os.environ.get("MMMF_DATA")
     return Path(root, relative) if root and Path(root, relative).is_file() else None
 
 
 def _download(base_url: str, name: str, unzip_to: str | None = None) -> Path:
+    """Fetch a file into the cache unless it is there, check its hash, and return its path."""
     import pooch
 
     processor = pooch.Unzip(extract_dir=unzip_to) if unzip_to else None

@@ -1,4 +1,4 @@
-"""What mmmf raises and warns with.
+"""The exceptions and the warning of mmmf.
 
 A message names a parameter as Python spells it, in backticks: `levels=`, `items="Q*"` or
 `plain=True`. The command line shows those as its flags.
@@ -14,7 +14,7 @@ class InputError(ValueError):
 
 
 class NoRowsError(InputError):
-    """A table holds nothing. That stops a fit, but an update takes it for a quiet night."""
+    """A table has no rows. That stops a fit, but an update treats it as having no new ratings."""
 
 
 class FitError(RuntimeError):
@@ -26,7 +26,7 @@ class MMMFWarning(UserWarning):
 
 
 def warn_about(ids: Iterable[Any], what: str) -> None:
-    """If there are any ids, warn "`what` (their count): the first few"."""
+    """If there are any ids, warn with the message `what`, their count and the first ten."""
     if listed := list(ids):
         shown = "; ".join(map(str, listed[:10])) + ("; ..." if len(listed) > 10 else "")
         warnings.warn(f"{what} ({len(listed):,}): {shown}", MMMFWarning, stacklevel=4)

@@ -1,6 +1,15 @@
 """Errors and ranking measures, on plain arrays.
 
 A measure that the data leave undefined, such as ROC AUC with one class, is NaN.
+
+Examples
+--------
+>>> import numpy as np
+>>> from mmmf import metrics
+>>> metrics.mean_absolute_error(np.array([1, 3, 5, 5]), np.array([2, 3, 5, 3]))
+0.75
+>>> metrics.roc_auc(np.array([False, True, True]), np.array([0.2, 0.1, 0.9]))
+0.5
 """
 
 import math
@@ -11,6 +20,7 @@ STANDARD_ERRORS = 1.96  # on each side of a 95% interval
 
 
 def mean(sample: np.ndarray) -> float:
+    """Return the mean in double precision, or NaN for an empty sample."""
     return float(np.mean(sample, dtype=np.float64)) if len(sample) else math.nan
 
 
@@ -19,6 +29,7 @@ def mean_absolute_error(truth: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def zero_one_error(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """Return the share of predictions that differ from the true level."""
     return mean(truth != predicted)
 
 
@@ -27,24 +38,24 @@ def root_mean_squared_error(truth: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def guessing_error(levels: np.ndarray) -> float:
-    """The mean distance between two levels drawn uniformly: 1.6 for 1 to 5. NMAE divides by it."""
+    """Return the mean distance between two random levels (1.6 for 1 to 5). NMAE divides by it."""
     return mean_absolute_error(levels[:, None], levels[None, :])
 
 
 def standard_error(sample: np.ndarray) -> float:
-    """The standard error of the sample's mean."""
+    """Return the standard error of the sample's mean."""
     if len(sample) < 2:
         return math.nan
     return float(np.std(sample, ddof=1, dtype=np.float64)) / math.sqrt(len(sample))
 
 
 def log_loss(chances: np.ndarray, least: float = 1e-15) -> float:
-    """The mean of −log p in nats, for the probability p of each true level, or `least` if more."""
+    """Return the mean of −log p over the true levels' probabilities p, each at least `least`."""
     return -mean(np.log(np.maximum(chances, least)))
 
 
 def roc_auc(positive: np.ndarray, scores: np.ndarray) -> float:
-    """The chance that a positive entry outscores a negative one. A tie counts half."""
+    """Return the probability that a positive entry outscores a negative one. Ties count half."""
     positive = np.asarray(positive, dtype=bool)
     n_positive = int(positive.sum())
     n_pairs = n_positive * (len(positive) - n_positive)
@@ -56,7 +67,7 @@ def roc_auc(positive: np.ndarray, scores: np.ndarray) -> float:
 
 
 def per_user_ndcg(users: np.ndarray, gains: np.ndarray, scores: np.ndarray) -> float:
-    """How well the scores order each user's own entries, averaged over users.
+    """Return the NDCG of each user's entries, ordered by score, averaged over the users.
 
     `users` holds row numbers, and gains are not negative. Users whose gains are all equal are left
     out, because every order of them is perfect.
@@ -68,9 +79,10 @@ def per_user_ndcg(users: np.ndarray, gains: np.ndarray, scores: np.ndarray) -> f
 
 
 def list_ndcgs(users: np.ndarray, places: np.ndarray, length: int) -> np.ndarray:
-    """The NDCG of each user's list, in order of user, for those who have a relevant item.
+    """Return the NDCG of each list, in order of user, for the users who have a relevant item.
 
-    There is an entry for each relevant item: its place from 0, or `length` if it is not listed.
+    `users` and `places` have an entry for each relevant item. Its place in the list counts from 0,
+    and is `length` if the item is not listed.
     """
     discounts, counts = _discounts(np.arange(length)), np.bincount(users)
     gains = np.bincount(users, np.append(discounts, 0)[places])[counts > 0]
@@ -78,7 +90,7 @@ def list_ndcgs(users: np.ndarray, places: np.ndarray, length: int) -> np.ndarray
 
 
 def sign_test(errors: np.ndarray, other_errors: np.ndarray) -> tuple[int, int, float]:
-    """The two-tailed sign test on paired errors. Ties are dropped.
+    """Run the two-tailed sign test on paired errors. Ties are dropped.
 
     Returns how often the first error is the smaller, how often the larger, and the p-value.
     """
@@ -94,7 +106,7 @@ def _discounts(places: np.ndarray) -> np.ndarray:
 
 
 def _dcg(users: np.ndarray, gains: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Each user's discounted cumulative gain. Entries with tied scores share their mean gain."""
+    """Return each user's discounted cumulative gain. Tied entries share their mean gain."""
     order = np.lexsort((-scores, users))
     users, gains, scores = users[order], gains[order], scores[order]
     counts = np.bincount(users)

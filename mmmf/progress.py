@@ -1,4 +1,4 @@
-"""Progress bars on standard error. Long work declares tasks; only `shown` draws them."""
+"""Progress bars on standard error. Long work declares a `task`, which is drawn inside `shown`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 @contextmanager
 def shown(enabled: bool = True) -> Iterator[None]:
-    """Draw the tasks that start inside: bars on a terminal, a line for each in a log."""
+    """Show the tasks that start in this context: as bars on a terminal, or as lines in a log."""
     if not enabled or _display.get():
         yield
         return
@@ -29,7 +29,7 @@ def shown(enabled: bool = True) -> Iterator[None]:
 
 @contextmanager
 def task(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
-    """Declare a piece of long work. Yields `advance(steps=1)`."""
+    """Declare long work of `total` steps, and yield the function that advances its bar."""
     display = _display.get()
     if display is None:
         yield lambda steps=1: None

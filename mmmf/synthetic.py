@@ -26,16 +26,41 @@ _LASTS = (
 def generate(
     n_users: int, n_items: int, n_ratings: int, levels: int = 5, rank: int = 8, seed: int = 0
 ) -> Ratings:
-    """Exactly `n_ratings` ratings on the levels 1 to `levels`, grouped by user; ids count from 0.
+    """Draw random ratings from an ordinal factorization with known structure.
 
-    A rating is the number of the user's thresholds below u·v + both offsets + logistic noise.
-    As in real data, a few users and a few items account for much of the table.
+    A rating is 1 plus the number of the user's thresholds below u·v + both offsets + logistic
+    noise. As in real data, a few users and a few items account for much of the table.
+
+    Parameters
+    ----------
+    n_users, n_items
+        The size of the matrix. Ids count from 0.
+    n_ratings
+        The exact number of ratings.
+    levels
+        The ratings run from 1 to this number.
+    rank
+        The length of the true factors u and v.
+    seed
+        The same seed gives the same ratings.
+
+    Returns
+    -------
+    Ratings
+        The ratings, grouped by user.
+
+    Examples
+    --------
+    >>> from mmmf import synthetic
+    >>> ratings = synthetic.generate(50, 20, 300)
+    >>> len(ratings), ratings.shape
+    (300, (50, 20))
     """
     return _plant(n_users, n_items, n_ratings, levels, rank, seed)[0]
 
 
 def sample() -> tuple[Ratings, pd.DataFrame]:
-    """A small made-up film club: dated ratings, and a title and genres for each film."""
+    """Return the dated ratings of a made-up film club, and each film's title and genres."""
     ratings, V = _plant(n_users=800, n_items=400, n_ratings=36_000, levels=5, rank=4, seed=1)
     rng = np.random.default_rng(1)
     joined = rng.integers(1_577_836_800, 1_704_067_200, len(ratings.users))  # 2020 to 2023
@@ -58,7 +83,7 @@ def sample() -> tuple[Ratings, pd.DataFrame]:
 def _plant(
     n_users: int, n_items: int, n_ratings: int, levels: int, rank: int, seed: int
 ) -> tuple[Ratings, np.ndarray]:
-    """The ratings, and the items' true factors."""
+    """Draw a random model and ratings from it. Return the ratings and the true item factors."""
     if not 0 < n_ratings <= n_users * n_items:
         raise InputError(f"{n_users:,} users cannot give {n_items:,} items {n_ratings:,} ratings.")
     rng = np.random.default_rng(seed)
@@ -86,7 +111,7 @@ def _plant(
 
 
 def _share_out(total: int, weights: np.ndarray, most: int) -> np.ndarray:
-    """Whole numbers up to `most` that sum to `total`: one each if possible, the rest by weight."""
+    """Split `total` into whole numbers up to `most`: one each if possible, the rest by weight."""
     counts = np.full(len(weights), int(total >= len(weights)))
     while left := total - counts.sum():
         cumulative = np.cumsum(weights * (counts < most))
@@ -96,7 +121,7 @@ def _share_out(total: int, weights: np.ndarray, most: int) -> np.ndarray:
 
 
 def _pick_items(rng: np.random.Generator, counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each user in turn, that many distinct items, the heavier ones more often."""
+    """Draw `counts[u]` distinct items for each user u in turn, favouring the heavier items."""
     # An urn with each item in proportion to its weight makes a weighted draw a single look-up.
     copies = np.ceil(8 * weights / weights.mean()).astype(int)
     urn = np.repeat(np.arange(len(weights), dtype=np.int32), copies)
@@ -104,7 +129,7 @@ def _pick_items(rng: np.random.Generator, counts: np.ndarray, weights: np.ndarra
     for stop, count in zip(np.cumsum(counts), counts, strict=True):
         items = np.sort(urn[rng.integers(len(urn), size=2 * count)])
         items = items[np.diff(items, prepend=-1) > 0]
-        if len(items) < count:  # the user rates much of the catalogue: race for it instead
+        if len(items) < count:  # too many repeats, so sample without replacement instead
             items = np.argsort(rng.exponential(size=len(weights)) / weights)[:count]
         picked[stop - count : stop] = rng.permutation(items)[:count]
     return picked

@@ -1,4 +1,4 @@
-"""Users' text, made safe to show."""
+"""Make users' text safe to print."""
 
 import re
 
@@ -7,5 +7,5 @@ _HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff
 
 
 def printable(text: object) -> str:
-    """The text with anything that a terminal would obey spelled out, as in `\\x1b`."""
+    """Return the text with its control characters escaped, as in `\\x1b`."""
     return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], str(text))

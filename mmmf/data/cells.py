@@ -1,4 +1,4 @@
-"""What one cell holds: a number, a word or nothing."""
+"""Interpret one cell of a table as a number, a word or a blank, and quote cells in messages."""
 
 import csv
 import math
@@ -13,17 +13,17 @@ _BLANKS = {"", "-", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null",
 
 
 def word(cell: Any) -> str:
-    """The text by which words are compared: neither case nor spacing counts."""
+    """Return the cell's text in the form used for comparing words, ignoring case and spacing."""
     return " ".join(normalize("NFKC", str(cell)).split()).casefold()
 
 
 def is_blank(cell: Any) -> bool:
-    """Whether a rating or a date is absent. Ids are never asked: `NA` is a fine id."""
+    """Return whether a rating or date cell is empty. Do not use it on ids: `NA` is a valid id."""
     return word(cell) in _BLANKS
 
 
 def number(cell: Any) -> float:
-    """The cell as a finite number, or NaN. `3,5` is 3.5, but `1,000` could be either."""
+    """Return the cell as a finite number, or NaN. `3,5` is 3.5; `1,000` is ambiguous, so NaN."""
     if isinstance(cell, str):
         cell = cell if cell.isascii() else normalize("NFKC", cell)
         if "_" in cell or len(cell.strip().partition(",")[2]) == 3:
@@ -41,7 +41,7 @@ def is_number(cell: Any) -> bool:
 
 
 def numbers(cells: pd.Index) -> np.ndarray:
-    """`number` for each cell."""
+    """Return each cell as a finite number, or NaN, as `number` does."""
     if cells.dtype.kind in "biuf":
         values = cells.to_numpy(np.float64, na_value=np.nan)
         return np.where(np.isfinite(values), values, np.nan)
@@ -49,7 +49,7 @@ def numbers(cells: pd.Index) -> np.ndarray:
 
 
 def as_list(option: Any) -> list:
-    """An option's values. In a string they are separated by commas, and quoted as in CSV."""
+    """Return an option's values as a list. A string is split at commas, with CSV quoting."""
     if option is None:
         return []
     if isinstance(option, str):
@@ -59,7 +59,7 @@ def as_list(option: Any) -> list:
 
 
 def shown(cell: Any) -> str:
-    """A cell as a message quotes it: short, and with control characters spelled out."""
+    """Format a cell for a message: shortened, quoted unless a number, and safe to print."""
     text = str(cell)
     if is_number(cell) and text.isprintable() and len(text) <= 40:
         return text
@@ -67,11 +67,12 @@ def shown(cell: Any) -> str:
 
 
 def listed(cells: Iterable, most: int = 30) -> str:
-    """Cells as a message lists them."""
+    """Format the first `most` cells for a message, and count the rest."""
     cells = list(cells)
     more = f" and {len(cells) - most:,} more" if len(cells) > most else ""
     return ", ".join(map(shown, cells[:most])) + more
 
 
 def counted(count: int | np.integer, noun: str) -> str:
+    """Return a count with its noun, as in "1 rating" or "1,200 ratings"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

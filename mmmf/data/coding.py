@@ -1,6 +1,6 @@
-"""A long column as its few distinct values and a code for each row, -1 for a null.
+"""Dictionary-encode a long column: its distinct values, and a code for each row (-1 for null).
 
-All that needs thought is then done once for each distinct value, not once for each row.
+Parsing and checking can then be done once for each distinct value, not once for each row.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +15,10 @@ BLOCK = 1 << 18  # rows handled at once, wherever a whole column would need a la
 
 
 def factorize(column: pd.Series, is_text: bool) -> tuple[np.ndarray, pd.Index]:
-    """int32 codes and the distinct values. If `is_text`, plain digits may come back as numbers."""
+    """Return an int32 code for each row of a column, and the column's distinct values.
+
+    If `is_text` is true and every cell is plain digits, the values may be returned as integers.
+    """
     values: Any = column.astype(np.float32) if column.dtype == np.float16 else column
     if isinstance(column.array, pd.arrays.ArrowExtensionArray) and column.dtype.kind in "OU":
         text = pa.array(column.array)
@@ -37,12 +40,12 @@ def factorize(column: pd.Series, is_text: bool) -> tuple[np.ndarray, pd.Index]:
 
 
 def _plain_integers(text: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
-    """The text as integers, if that loses nothing: all of it is digits, with no leading zero."""
+    """Return the text as integers if it is all digits with no leading zeros, or else None."""
     if not len(text) or text.null_count or not pc.all(pc.ascii_is_decimal(text[:100])).as_py():
         return None
     if len(text) > BLOCK:
         pieces = [text[start : start + BLOCK] for start in range(0, len(text), BLOCK)]
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:  # as many as parsed the file
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:  # as many threads as parsed the file
             parts = [part for part in pool.map(_plain_integers, pieces) if part is not None]
         return np.concatenate(parts) if len(parts) == len(pieces) else None
     if not pc.all(pc.ascii_is_decimal(text)).as_py():
@@ -56,7 +59,7 @@ def _plain_integers(text: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
 
 
 def recode(codes: np.ndarray, new_codes: np.ndarray, dtype: Any) -> np.ndarray:
-    """`new_codes[codes]`, where -1 stays -1."""
+    """Return `new_codes[codes]` in the given dtype, leaving -1 as -1."""
     if np.array_equal(new_codes, np.arange(len(new_codes))):
         return codes.astype(dtype, copy=False)
     table, result = np.append(new_codes, -1).astype(dtype), np.empty(len(codes), dtype)
@@ -67,7 +70,7 @@ def recode(codes: np.ndarray, new_codes: np.ndarray, dtype: Any) -> np.ndarray:
 
 
 def squeeze(array: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """`array[kept]` in the array's own memory, which is overwritten."""
+    """Return `array[kept]` without allocating it, by overwriting the start of `array`."""
     stop = 0
     for start in range(0, len(array), BLOCK):
         block = array[start : start + BLOCK][kept[start : start + BLOCK]]
@@ -77,7 +80,7 @@ def squeeze(array: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 
 def tally(codes: np.ndarray, size: int) -> np.ndarray:
-    """How often each of `size` codes occurs, -1 aside."""
+    """Return how often each code from 0 to `size` - 1 occurs. The code -1 is not counted."""
     counts = np.zeros(size + 1, np.int64)
     step = max(BLOCK, size)  # each block costs a pass over the counts too
     for start in range(0, len(codes), step):
@@ -90,7 +93,7 @@ def tally(codes: np.ndarray, size: int) -> np.ndarray:
 
 
 def _look_up(values: np.ndarray, low: int, high: int) -> tuple[np.ndarray, pd.Index]:
-    """Small whole numbers index a table, which is several times faster than hashing them."""
+    """Dictionary-encode small whole numbers with a lookup table, which is faster than hashing."""
     used = np.zeros(high + 1, bool)
     for start in range(0, len(values), BLOCK):
         used[values[start : start + BLOCK].astype(np.intp, copy=False)] = True
@@ -101,6 +104,7 @@ def _look_up(values: np.ndarray, low: int, high: int) -> tuple[np.ndarray, pd.In
 
 
 def _hash_text(text: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pd.Index]:
+    """Dictionary-encode Arrow text, and return the codes and the distinct strings."""
     encoded = pc.dictionary_encode(text)
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
     codes = encoded.indices.fill_null(-1).to_numpy(zero_copy_only=False, writable=True)

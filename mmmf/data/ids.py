@@ -1,4 +1,4 @@
-"""The user's own ids, and their positions in our arrays."""
+"""Map the ids in a user's data to positions in the model's arrays."""
 
 import re
 from decimal import Decimal
@@ -41,7 +41,7 @@ class Ids:
         return Ids, (self.index,)
 
     def locate(self, ids: Any) -> np.ndarray:
-        """The position of each id as int32, or -1 where it is unknown."""
+        """Return the position of each id as int32, or -1 where the id is unknown."""
         if len(ids) <= _FEW:
             return np.array([self._position(one) for one in ids], np.int32)
         if not len(self):
@@ -59,7 +59,7 @@ class Ids:
         return Ids(self.index[positions])
 
     def extend(self, other: "Ids") -> "Ids":
-        """These ids in their places, then those of `other` that are new."""
+        """Return these ids in their present positions, followed by the new ids of `other`."""
         if other is self:
             return self
         new = other.index[self.locate(other.index) < 0]
@@ -81,10 +81,11 @@ class Ids:
 
     @cached_property
     def _few(self) -> dict[str, int]:
-        """The positions by spelling. For one visitor's id, an Index costs far more to make."""
+        """A dict of positions by spelling. For a handful of ids, it is cheaper than an Index."""
         return {spelling(one): position for position, one in enumerate(self.index)}
 
     def _position(self, one: Any) -> int:
+        """Return the position of a single id, or -1 if it is unknown."""
         try:
             if self._are_integers and isinstance(one, int | np.integer):
                 return self.index.get_loc(int(one))
@@ -97,7 +98,7 @@ class Ids:
 
 
 def tidy(cells: pd.Index, is_text: bool) -> tuple[Ids, np.ndarray]:
-    """Sorted ids from a column's distinct cells, and each cell's position in them; -1 if blank.
+    """Return sorted ids for a column's distinct cells, and each cell's position (-1 if blank).
 
     Text loses the spaces around it, and becomes integers if every id is written as one.
     """
@@ -110,16 +111,18 @@ def tidy(cells: pd.Index, is_text: bool) -> tuple[Ids, np.ndarray]:
         distinct, places = np.unique(values, return_inverse=True)
         return Ids(distinct), places
 
-    own = [str(cell).strip() for cell in cells.tolist()] if is_text else cells.tolist()
-    present = np.array([not isinstance(one, str) or one != "" for one in own], bool)
-    own = list(compress(own, present))
-    may_be_integers = is_text or not any(isinstance(one, str) for one in own)
-    integers = as_integers(own) if may_be_integers else None
-    keys = pd.Index([spelling(one) for one in own]) if integers is None else integers
+    labels = [str(cell).strip() for cell in cells.tolist()] if is_text else cells.tolist()
+    present = np.array([not isinstance(one, str) or one != "" for one in labels], bool)
+    labels = list(compress(labels, present))
+    may_be_integers = is_text or not any(isinstance(one, str) for one in labels)
+    integers = as_integers(labels) if may_be_integers else None
+    keys = pd.Index([spelling(one) for one in labels]) if integers is None else integers
     places = np.full(len(cells), -1)
     places[present], _ = pd.factorize(keys, sort=True)
     _, firsts = np.unique(places[present], return_index=True)
-    return Ids([own[first] for first in firsts] if integers is None else integers[firsts]), places
+    return Ids(
+        [labels[first] for first in firsts] if integers is None else integers[firsts]
+    ), places
 
 
 def spelling(one: Any) -> str:
@@ -137,7 +140,7 @@ def spelling(one: Any) -> str:
 
 
 def _text_of(raw: bytes) -> str:
-    """Bytes as the text that they encode; or else as a UUID, or in hexadecimal."""
+    """Return bytes as text if they are printable UTF-8, or else as a UUID or in hexadecimal."""
     text = raw.decode(errors="surrogateescape")
     if text.replace("\xa0", " ").isprintable():
         return text
@@ -145,14 +148,14 @@ def _text_of(raw: bytes) -> str:
 
 
 def as_integers(ids: Any) -> np.ndarray | None:
-    """The ids as int64, if each is an integer or is written as one."""
+    """Return the ids as int64 if each is an integer or is written as one, or else None."""
     if all(_INTEGER.fullmatch(spelling(one)) for one in ids):
         return np.array([int(spelling(one)) for one in ids], np.int64)
     return None
 
 
 def as_array(ids: Any) -> Any:
-    """One id per element, without numpy's habit of turning [7, "a"] into text."""
+    """Return the ids as an array, without NumPy's conversion of [7, "a"] to text."""
     if isinstance(ids, pd.Series | pd.Index):
         return ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array
     if isinstance(ids, np.ndarray | pd.api.extensions.ExtensionArray):
@@ -164,7 +167,7 @@ def as_array(ids: Any) -> Any:
 
 
 def one_or_many(ids: Any, what: str = "ids") -> Any:
-    """One id or many, as an array. A refusal calls them `what`."""
+    """Return a single id or a list of ids as an array. `what` names them in the error message."""
     if getattr(ids, "ndim", 1) > 1:
         raise InputError(f"Give the {what} as a list or a single column, not as a table.")
     return as_array(ids if pd.api.types.is_list_like(ids) else [ids])

@@ -37,7 +37,32 @@ COLUMNS = {
 class Ratings:
     """Observed ratings, at most one for each pair of a user and an item.
 
-    Rating i is `scale.labels[codes[i]]`, given by user `rows[i]` to item `columns[i]`.
+    `read_ratings` makes them from a file, a data frame or a matrix. Rating i is
+    `scale.labels[codes[i]]`, given by user `rows[i]` to item `columns[i]`.
+
+    Attributes
+    ----------
+    users, items
+        The distinct ids. `users.index` and `items.index` hold them as pandas indexes.
+    scale
+        The levels that a rating can take. `scale.labels` lists them, lowest first.
+    rows, columns, codes
+        Each rating's position in `users`, in `items` and on `scale`.
+    times
+        Each rating's time in seconds since 1970, or NaN. It is None if the data has no dates.
+    weights
+        How many times each rating counts, or None if each counts once.
+    covariates
+        The background columns of a wide table, indexed by user, or None.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> ratings = mmmf.datasets.sample()
+    >>> ratings
+    <Ratings: 36,000 by 800 users of 400 items, on 5 levels>
+    >>> len(ratings.take(ratings.rows == 0).compact().users)
+    1
     """
 
     users: Ids
@@ -73,15 +98,16 @@ class Ratings:
 
     @property
     def _kinds(self) -> np.ndarray:
+        """The position, in `scale.scales`, of the scale of each rating's item."""
         return self.scale.kinds_of(self.items)[self.columns]
 
     @property
     def level_counts(self) -> np.ndarray:
-        """How many ratings each level has."""
+        """The number of ratings at each level, lowest level first."""
         return tally(self.codes, len(self.scale))
 
     def on_scale(self, scale: Scale) -> "Ratings":
-        """The same ratings on another scale, which must have every level that they use."""
+        """Return these ratings coded on another scale, which must have every level in use."""
         if scale == self.scale and not scale.is_mixed:
             return self
         used = self.level_counts > 0
@@ -98,11 +124,11 @@ class Ratings:
         return moved
 
     def take(self, which: Any) -> "Ratings":
-        """The ratings at these positions, or under this mask, with the same ids and scale."""
+        """Return the ratings at these positions or under this mask, keeping all ids and levels."""
         return map_columns(self, lambda array: array[which])
 
     def compact(self) -> "Ratings":
-        """The same ratings without the users and items that have none."""
+        """Return these ratings with the ids of users and items that have no rating removed."""
         users, rows = _in_use(self.users, self.rows)
         items, columns = _in_use(self.items, self.columns)
         if users is self.users and items is self.items:
@@ -110,13 +136,33 @@ class Ratings:
         return replace(self, users=users, items=items, rows=rows, columns=columns)
 
     def split(self, test_size: float = 0.1, random_state: Any = 0) -> tuple["Ratings", "Ratings"]:
-        """Random training and test parts. `test_size` is a share, or a count if an integer."""
+        """Split the ratings at random into a training part and a test part.
+
+        Parameters
+        ----------
+        test_size
+            The share of the ratings to hold out, or their number if it is an integer.
+        random_state
+            A seed or a NumPy generator.
+
+        Returns
+        -------
+        train, test : Ratings
+            Both parts keep all the ids and the scale.
+
+        Examples
+        --------
+        >>> import mmmf
+        >>> train, test = mmmf.datasets.sample().split(0.25)
+        >>> len(train), len(test)
+        (27000, 9000)
+        """
         held_out = np.zeros(len(self), bool)
         held_out[draw(len(self), test_size, random_state)] = True
         return self.take(~held_out), self.take(held_out)
 
     def merge(self, newer: "Ratings") -> "Ratings":
-        """These ratings, then `newer` on the same scale. A pair in both takes its newer rating."""
+        """Return these ratings followed by `newer`. A pair that is in both keeps the newer one."""
         users, items = self.users.extend(newer.users), self.items.extend(newer.items)
         rows = users.locate(newer.users.index)[newer.rows]
         columns = newer.columns
@@ -137,7 +183,14 @@ class Ratings:
         return Ratings(users, items, self.scale, *arrays)
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns `user`, `item`, `rating` and any `time` and `weight`, in the user's own terms."""
+        """Return a table of `user`, `item`, `rating` and any `time` and `weight`.
+
+        Examples
+        --------
+        >>> import mmmf
+        >>> list(mmmf.datasets.sample().to_frame().columns)
+        ['user', 'item', 'rating', 'time']
+        """
         frame = pd.DataFrame(
             {
                 "user": self.users.index[self.rows],
@@ -183,12 +236,12 @@ def joined_columns(tables: Sequence[Sequence[Any]]) -> list[Any]:
 
 
 def sorted_by_user(ratings: Ratings) -> Ratings:
-    """Put each user's ratings together, in their order. Nothing is copied if they are already."""
+    """Sort the ratings by user, stably. Nothing is copied if they are already sorted."""
     return map_columns(ratings, grouping(ratings.rows, len(ratings.users))[1])
 
 
 def draw(total: int, test_size: float, random_state: Any) -> np.ndarray:
-    """The positions, among `total` ratings, of a random test part."""
+    """Return the positions of a random test part of `total` ratings."""
     is_count = isinstance(test_size, Integral) or (test_size > 1 and test_size % 1 == 0)
     count = int(test_size) if is_count else 0
     if 0 < test_size < 1:
@@ -204,12 +257,12 @@ def draw(total: int, test_size: float, random_state: Any) -> np.ndarray:
 
 
 def is_dated(times: np.ndarray | None) -> bool:
-    """Whether some of these times are later than others."""
+    """Return whether there are at least two different times, so that ratings can be ordered."""
     return times is not None and bool(np.fmin.reduce(times) < np.fmax.reduce(times))
 
 
 def pair_keys(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """One integer for each pair, as narrow as the shape allows: narrow keys sort faster."""
+    """Return one integer for each pair, as int32 if the shape allows, since that sorts faster."""
     keys: np.ndarray = rows.astype(np.int32 if shape[0] * shape[1] < 2**31 else np.int64)
     keys *= shape[1]
     keys += columns
@@ -217,6 +270,7 @@ def pair_keys(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> 
 
 
 def _in_use(ids: Ids, positions: np.ndarray) -> tuple[Ids, np.ndarray]:
+    """Drop the ids that `positions` never names. Return the rest, and the renumbered positions."""
     used = np.zeros(len(ids), bool)
     used[positions] = True
     if used.all():

@@ -25,13 +25,30 @@ _RANGE = re.compile(rf"{_NUMBER}(?:\.\.|-|–){_NUMBER}(?::{_NUMBER})?")
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """K levels from lowest to highest. `labels` holds integers, floats or words."""
+    """The K levels of a rating, from lowest to highest.
+
+    Attributes
+    ----------
+    labels
+        The levels, as integers, floats or words. A level's position here is its code.
+
+    Examples
+    --------
+    >>> from mmmf.data import Scale
+    >>> Scale.of("1..3:0.5").names
+    ['1', '1.5', '2', '2.5', '3']
+    >>> Scale.of("Bad,Fair,Good").encode(["good", "Bad"]).tolist()
+    [2, 0]
+    """
 
     labels: np.ndarray
 
     @classmethod
     def of(cls, levels: Any) -> "Scale":
-        """The scale with these levels: a sequence, or text such as `Bad,Good` or `0.5..5:0.5`."""
+        """Make a scale from a sequence of levels, or text such as `Bad,Good` or `0.5..5:0.5`.
+
+        Numbers are sorted. Words keep the order in which they are given.
+        """
         if isinstance(levels, Scale):
             return levels
         if isinstance(levels, str) and (span := _RANGE.fullmatch(levels)):
@@ -73,7 +90,7 @@ class Scale:
 
     @property
     def values(self) -> np.ndarray:
-        """Each level as a number: itself, or 1 to K for words."""
+        """Each level as a number: the label itself, or 1 to K for words."""
         return np.arange(1.0, len(self) + 1) if self.in_words else self.labels.astype(np.float64)
 
     @property
@@ -82,38 +99,41 @@ class Scale:
 
     @property
     def is_mixed(self) -> bool:
+        """Whether the items are on different scales. See `MixedScale`."""
         return False
 
     @property
     def scales(self) -> tuple["Scale", ...]:
-        """The scales that items can be on. The last is this one, for an item that has no other."""
+        """The scales that items can be on. The last has all the levels, and is the default."""
         return (self,)
 
     def kinds_of(self, items: Ids) -> np.ndarray:
-        """Each item's position in `scales`, and then that of an unseen item."""
+        """Return each item's position in `scales`, with one more element for an unseen item."""
         return np.zeros(len(items) + 1, np.int32)
 
     @cached_property
     def places(self) -> np.ndarray:
-        """`scales` × levels: where the level stands on that scale, or -1 if it is not offered."""
-        return np.array([own.locate(pd.Index(self.labels)) for own in self.scales])
+        """Each level's position on each of `scales`, or -1 if that scale lacks it: scales × K."""
+        return np.array([scale.locate(pd.Index(self.labels)) for scale in self.scales])
 
     @cached_property
     def values_by_kind(self) -> np.ndarray:
-        """`scales` × levels: the level as a number on that scale, where it is offered."""
-        return np.array([own.values[at] for own, at in zip(self.scales, self.places, strict=True)])
+        """Each level as a number on each of `scales`: scales × K. Valid where `places` >= 0."""
+        return np.array(
+            [scale.values[at] for scale, at in zip(self.scales, self.places, strict=True)]
+        )
 
     def locate(self, cells: pd.Index) -> np.ndarray:
-        """The position of each cell on the scale, or -1. `4.0` finds 4 and `agree` finds Agree."""
+        """Return each cell's code on the scale, or -1. `4.0` finds 4 and `agree` finds Agree."""
         if self.in_words:
             positions = {_key(label): code for code, label in enumerate(self.labels)}
             return np.array([positions.get(_key(cell), -1) for cell in cells], np.int16)
-        values, own = numbers(cells).round(DECIMALS), self.values.round(DECIMALS)
-        codes = np.searchsorted(own[:-1], values)
-        return np.where(own[codes] == values, codes, -1).astype(np.int16)
+        values, levels = numbers(cells).round(DECIMALS), self.values.round(DECIMALS)
+        codes = np.searchsorted(levels[:-1], values)
+        return np.where(levels[codes] == values, codes, -1).astype(np.int16)
 
     def encode(self, values: Any) -> np.ndarray:
-        """The position of each rating as uint8. A rating off the scale is refused."""
+        """Return each rating's code as uint8. Raise InputError for a rating off the scale."""
         which, distinct = pd.factorize(pd.Index(values), use_na_sentinel=False)
         codes = self.locate(distinct)
         if (codes < 0).any():
@@ -124,7 +144,7 @@ class Scale:
 
 @dataclass(frozen=True, eq=False)
 class MixedScale(Scale):
-    """The levels of items whose scales differ, in an order that agrees with each of those."""
+    """The union of several items' scales, in an order that agrees with every one of them."""
 
     items: Ids
     kinds: np.ndarray  # each item's position in `own_scales`
@@ -132,7 +152,7 @@ class MixedScale(Scale):
 
     @classmethod
     def of_items(cls, items: Ids, scales: Sequence[Scale]) -> Scale:
-        """The scale of items that have one each: a plain one, if theirs are all the same."""
+        """Combine one scale for each item. Return a plain `Scale` if they are all the same."""
         distinct = tuple(dict.fromkeys(scales))
         if len(distinct) == 1:
             return distinct[0]
@@ -156,6 +176,7 @@ class MixedScale(Scale):
 
 
 def _union(items: Ids, scales: Sequence[Scale]) -> list[str]:
+    """Return the names of all the scales' levels in one order. Raise InputError if none fits."""
     order: TopologicalSorter = TopologicalSorter()
     names = {_key(name): name for scale in reversed(scales) for name in scale.names}
     for scale in dict.fromkeys(scales):
@@ -175,12 +196,13 @@ def _union(items: Ids, scales: Sequence[Scale]) -> list[str]:
 
 
 def _key(cell: Any) -> float | str:
-    """A scale of words may have numbers among them: `Never,1,2,Always`."""
+    """Return the cell as a number if it is one, or else as a word: `Never,1,2,Always` has both."""
     value = number(cell)
     return word(cell) if np.isnan(value) else value
 
 
 def _steps(low: float, high: float, step: float) -> np.ndarray:
+    """Return the levels from `low` to `high` by `step`. Raise InputError if they do not fit."""
     count = round((high - low) / step, DECIMALS) if step > 0 else 0
     if not 0 < count < MAX_LEVELS or count % 1:
         raise InputError(

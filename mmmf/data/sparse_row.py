@@ -18,6 +18,7 @@ class SparseRow:
 
     @classmethod
     def split(cls, matrix: Any) -> list["SparseRow"]:
+        """Return the rows of a SciPy sparse matrix. Raise InputError if a value is not finite."""
         rows = matrix.tocsr()
         if not np.isfinite(rows.data).all():
             raise InputError("The sparse matrix of features holds a number that is not finite.")
@@ -26,6 +27,7 @@ class SparseRow:
 
     @staticmethod
     def stack(rows: list["SparseRow"]) -> Any:
+        """Return these rows as one SciPy CSR array."""
         from scipy.sparse import csr_array
 
         values = np.concatenate([row.values for row in rows], dtype=float)

@@ -1,4 +1,4 @@
-"""When a table of ratings ends, which a few mistyped dates must not decide."""
+"""Find when a table of ratings ends, ignoring a few mistyped dates."""
 
 import numpy as np
 

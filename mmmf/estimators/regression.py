@@ -25,9 +25,10 @@ from mmmf.solvers.regression.single import RegressionSettings, Samples, fit_regr
 
 
 def _suits_the_caller(_: Any) -> bool:
-    """scikit-learn's calibration would take our one score for the first level's, and say nothing.
+    """Return whether to offer `decision_function`, which is hidden from `sklearn.calibration`.
 
-    It has no tag for that, but turns to `predict_proba` if it finds no `decision_function`.
+    That module would silently take our single score for the first level's. scikit-learn has no tag
+    to prevent this, but it uses `predict_proba` when it finds no `decision_function`.
     """
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
     return "sklearn.calibration" not in callers
@@ -45,26 +46,41 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
     ----------
     loss
         "all-threshold", "immediate-threshold", "ordistic", "squared", "multi-class" (each level
-        against the rest), "binary" (`high` and above against the rest), or "ranking" (that alone).
+        against the rest), "binary" (`high` and above against the rest), or "ranking" (the ranking
+        term alone).
     penalty
-        For the threshold, multi-class and binary losses. "logistic", "smooth-hinge", "hinge" or
-        "modified-least-squares".
+        The margin penalty of the threshold, multi-class and binary losses: "logistic",
+        "smooth-hinge", "hinge" or "modified-least-squares".
+    regularization
+        The strength of the L2 penalty on the weights.
     priors
         Whether the ordistic loss has "learned" priors, or equal ones that are "fixed".
     high
-        The binary loss's lowest high level. By default, the first in the scale's top quarter.
+        The lowest level that the binary loss counts as high. By default, it is the first level in
+        the scale's top quarter.
     ranking_weight, ranking_margin
-        Add max(0, margin - (z_higher - z_lower)) for each pair of samples with different levels,
-        divided by the number of samples.
+        The weight and the margin of the ranking term. That is the sum of max(0, margin - (z_higher
+        - z_lower)) over the pairs of samples with different levels, divided by the number of
+        samples.
     hidden_units
         If not 0, the score is linear in a layer of this many tanh units.
     levels
         The whole scale, lowest first. Words need it, unless y is an ordered Categorical.
     max_iter, tol
-        Stop once a few iterations gain less than `tol` of the starting objective. By default that
-        is 1e-10, or 1e-5 with a hidden layer.
+        Stop after `max_iter` iterations, or once a few of them gain less than `tol` of the starting
+        objective. By default `tol` is 1e-10, or 1e-5 with a hidden layer.
     random_state
-        Draws the hidden layer's start. Without that layer, nothing is random.
+        The seed of the hidden layer's initial weights. Without that layer, nothing is random.
+    verbose
+        Whether to show a progress bar.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], ["low", "low", "mid", "mid", "high", "high"]
+    >>> model = mmmf.OrdinalRegression(levels=["low", "mid", "high"]).fit(X, y)
+    >>> model.predict([[0], [2.5], [6]]).tolist()
+    ['low', 'mid', 'high']
     """
 
     def __init__(
@@ -99,7 +115,22 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to dense or sparse features. A sample of weight 2 counts as if it came twice."""
+        """Fit the regression.
+
+        Parameters
+        ----------
+        X
+            The features, dense or sparse, with a row for each sample.
+        y
+            Each sample's level.
+        sample_weight
+            A sample of weight 2 counts as if it came twice.
+
+        Returns
+        -------
+        OrdinalRegression
+            This estimator, fitted.
+        """
         settings = self._settings()
         declared = getattr(y, "dtype", None)
         X, y = read_samples(self, X, y)
@@ -121,18 +152,29 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
 
     @available_if(_suits_the_caller)
     def decision_function(self, X: Any) -> np.ndarray:
-        """The score z, which is what to rank by. Multi-class has a column for each level."""
+        """Return each sample's score z, to rank by. Multi-class has a column for each level."""
         return self._scores(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The chance of each level, in the order of `classes_`."""
+        """Return each level's probability: a row for each sample, in the order of `classes_`."""
         z = self._scores(X)
         return self._regression.probabilities(z)
 
     def predict(self, X: Any, *, rule: str = "interval") -> np.ndarray:
-        """The level whose thresholds hold the score; for multi-class, the best-scoring level.
+        """Predict each sample's level.
 
-        The other rules are "median" and "mode", of the levels' probabilities.
+        Parameters
+        ----------
+        X
+            The features, with a row for each sample.
+        rule
+            "interval" gives the level whose thresholds enclose the score, or for multi-class the
+            best-scoring level. "median" and "mode" are taken from the levels' probabilities.
+
+        Returns
+        -------
+        ndarray
+            One of `classes_` for each sample.
         """
         check_choice("rule", rule, ("interval", "median", "mode"))
         z = self._scores(X)
@@ -143,7 +185,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         return self.classes_[quantile(chances, 0.5) if rule == "median" else chances.argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Minus the mean absolute error. Words count as their positions on the scale."""
+        """Return minus the mean absolute error. Words count as their positions on the scale."""
         predicted, truth = self.predict(X), column_or_1d(y)
         if Scale(self.classes_).in_words:
             predicted, truth = encode(predicted, self.classes_), encode(truth, self.classes_)
@@ -158,6 +200,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
 
     @property
     def intercept_(self) -> np.ndarray | float:
+        """The constant term of the score. Multi-class has one for each level."""
         intercepts = self._regression.layers[-1].intercepts
         return intercepts if self._regression.goal.per_level else intercepts.item()
 
@@ -170,7 +213,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
 
     @property
     def hidden_coef_(self) -> np.ndarray:
-        """The hidden units are tanh(X @ hidden_coef_ + hidden_intercept_)."""
+        """The hidden layer's weights: its units are tanh(X @ hidden_coef_ + hidden_intercept_)."""
         return self._hidden_layer.weights
 
     @property
@@ -183,7 +226,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
 
     @property
     def history_(self) -> pd.DataFrame:
-        """After each iteration: the objective, and the loss and the ranking term within it."""
+        """A table of the objective, the loss and the ranking term after each iteration."""
         return pd.DataFrame(
             self._regression.history, pd.RangeIndex(1, self.n_iter_ + 1, name="iteration")
         )

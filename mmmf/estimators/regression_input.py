@@ -16,7 +16,7 @@ _MOST_FOUND_LEVELS = 101
 
 
 def read_samples(estimator: BaseEstimator, *arrays: Any, reset: bool = True) -> Any:
-    """X, or X and y, through scikit-learn's checks."""
+    """Return X, or X and y, after scikit-learn's validation, whose errors become InputError."""
     try:
         return validate_data(estimator, *arrays, reset=reset, accept_sparse="csr", dtype=np.float64)
     except ValueError as error:
@@ -24,7 +24,7 @@ def read_samples(estimator: BaseEstimator, *arrays: Any, reset: bool = True) -> 
 
 
 def find_classes(y: np.ndarray, levels: Any, dtype: Any, needs_order: bool) -> np.ndarray:
-    """The levels, lowest first: as declared, by `levels` or by y's original dtype, or as found."""
+    """Return the levels, lowest first: from `levels`, an ordered `dtype`, or the values of y."""
     if levels is None and getattr(dtype, "ordered", False):
         levels = dtype.categories
     if levels is not None:
@@ -49,7 +49,7 @@ def find_classes(y: np.ndarray, levels: Any, dtype: Any, needs_order: bool) -> n
 
 
 def encode(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Each level's position among the classes."""
+    """Return the position of each element of y in `classes`. Raise InputError if one is absent."""
     codes = pd.Index(_rounded(classes)).get_indexer(_rounded(y))
     if (codes < 0).any():
         raise InputError(f"y holds {y[codes < 0][0]}, which is not among {classes.tolist()}.")
@@ -57,5 +57,5 @@ def encode(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def _rounded(levels: np.ndarray) -> np.ndarray:
-    """So that 0.1 + 0.2 and 0.3 are one level."""
+    """Round float levels, so that 0.1 + 0.2 and 0.3 are one level."""
     return levels.round(6) if levels.dtype.kind == "f" else levels

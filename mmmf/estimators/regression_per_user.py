@@ -22,23 +22,39 @@ _LOSSES = "all-threshold", "immediate-threshold", "ordistic", "squared", "multi-
 
 
 class PerUserRegression(BaseEstimator):
-    """Learn each user's own weights and thresholds from their ratings of described items.
+    """Learn each user's weights and thresholds from their ratings of items that have features.
 
     It is a linear `OrdinalRegression` for every user, fitted together on threads. Users share
-    nothing but the features. It predicts for any item that has those; a user that it has not seen
-    gets the median of all the ratings, and no score.
+    nothing but the features. It predicts for any item that has features. A user that it has not
+    seen gets the median of all the ratings, and a score of NaN.
 
     After `fit` it has `users_` and `levels_`, and `coef_`, `intercept_` and `thresholds_` as in
     `OrdinalRegression`, with a first axis for the user.
 
     Parameters
     ----------
+    loss
+        "all-threshold", "immediate-threshold", "ordistic", "squared" or "multi-class".
+    penalty, regularization, priors
+        These mean what they do in `OrdinalRegression`.
     fit_intercept
-        False is for the squared, ordistic and multi-class losses; thresholds are intercepts
-        themselves.
+        Whether each user has an intercept. The threshold losses need True, since thresholds are
+        intercepts themselves.
     warm_start
         Start from the last fit, if that had the same loss, users and number of features. It
         shortens a path from high regularization to low.
+    levels
+        The whole scale, lowest first. By default it is inferred from the ratings.
+    n_jobs
+        The number of threads. By default, every core is used.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> genres = mmmf.datasets.sample_items()["genres"].str.get_dummies()
+    >>> model = mmmf.PerUserRegression().fit(mmmf.datasets.sample(), item_features=genres)
+    >>> model.coef_.shape  # users × genres
+    (800, 8)
     """
 
     def __init__(
@@ -63,9 +79,20 @@ class PerUserRegression(BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, *, item_features: Any) -> Self:
-        """Fit to ratings, given as to `MMMF.fit`, and a table of numbers indexed by item.
+        """Fit a regression for each user.
 
-        If the ratings were read with weights, one of weight 2 counts as if it came twice.
+        Parameters
+        ----------
+        X, y
+            The ratings, in any form that `MMMF.fit` takes. If they were read with weights, a rating
+            of weight 2 counts as if it came twice.
+        item_features
+            A table of numbers, indexed by item. Every rated item must have a row.
+
+        Returns
+        -------
+        PerUserRegression
+            This estimator, fitted.
         """
         check_choice("loss", self.loss, _LOSSES)
         loss = loss_behind(self.loss, self.penalty, self.priors)
@@ -94,11 +121,14 @@ class PerUserRegression(BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The score of each (user, item) pair. Multi-class has a column for each level."""
+        """Return the score of each (user, item) pair. Multi-class has a column for each level."""
         return self._cells(X).map(self._scores, self.n_jobs)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The level whose thresholds hold each pair's score; for multi-class, the best-scoring."""
+        """Return the level whose thresholds enclose each (user, item) pair's score.
+
+        The multi-class loss has no thresholds, and returns the best-scoring level.
+        """
         cells = self._cells(X)
 
         def codes(block: Cells) -> np.ndarray:
@@ -108,7 +138,7 @@ class PerUserRegression(BaseEstimator):
         return self.levels_[cells.map(codes, self.n_jobs)]
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the mean absolute error."""
+        """Return minus the mean absolute error on these ratings."""
         check_is_fitted(self)
         ratings, scale = as_ratings(X, y, levels=self.levels_), self._scale
         errors = np.abs(ratings.values - scale.values[scale.encode(self.predict(ratings))])
@@ -129,6 +159,7 @@ class PerUserRegression(BaseEstimator):
         return self._fit.goal.loss.thresholds(self._fit.cuts)
 
     def _by_user(self, by_score: np.ndarray) -> np.ndarray:
+        """Move the users to the first axis, dropping the axis of scores if there is one score."""
         return by_score.swapaxes(0, 1) if self._fit.goal.per_level else by_score[0]
 
     def _scores(self, cells: Cells) -> np.ndarray:
@@ -143,6 +174,7 @@ class PerUserRegression(BaseEstimator):
 
 
 def _numbers(table: pd.DataFrame) -> np.ndarray:
+    """Return the item features as an array. Raise InputError unless all are finite numbers."""
     if not 1 <= table.shape[1] <= MOST_RANK:
         raise InputError(f"Give from 1 to {MOST_RANK} item features, not {table.shape[1]}.")
     for name, column in table.items():
@@ -152,6 +184,7 @@ def _numbers(table: pd.DataFrame) -> np.ndarray:
 
 
 def _locate(items: Ids, wanted: Any) -> np.ndarray:
+    """Return each wanted item's row of features. Raise InputError if an item has none."""
     positions = items.locate(wanted)
     if (positions < 0).any():
         raise InputError(f"This item has no features: {np.asarray(wanted)[positions < 0][0]}.")

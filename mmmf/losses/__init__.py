@@ -1,4 +1,4 @@
-"""The losses of Rennie and Srebro (2005), each written once for every solver. See `loss`."""
+"""The losses of Rennie and Srebro (2005), shared by every solver. `loss.py` has the interface."""
 
 from collections.abc import Collection
 
@@ -13,7 +13,7 @@ __all__ = ["PENALTIES", "Loss", "check_choice", "make_loss"]
 
 
 def make_loss(name: str, penalty: str = "logistic", priors: str = "learned") -> Loss:
-    """The loss that these options name. An option that it has no use for must be the default."""
+    """Return the loss called `name`. Raise InputError if it is given an option it cannot use."""
     losses = {
         "all-threshold": AllThreshold(penalty),
         "immediate-threshold": ImmediateThreshold(penalty),
@@ -31,5 +31,6 @@ def make_loss(name: str, penalty: str = "logistic", priors: str = "learned") -> 
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    """Raise InputError, naming the option and its choices, unless `value` is one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{option} must be one of {', '.join(choices)}, not {value!r}.")

@@ -17,7 +17,7 @@ def fit_sharpness(
     cuts: np.ndarray,
     weights: np.ndarray | None = None,
 ) -> float:
-    """The sharpness at which `loss.probabilities` has the least log-loss on these entries."""
+    """Return the sharpness that minimises the log-loss of `loss.probabilities` on these ratings."""
 
     def log_loss(step: int) -> float:
         chances = loss.probabilities(z, cuts, float(np.exp(_STEP * step)))

@@ -1,4 +1,4 @@
-"""Between chances and log odds. Importing SciPy's takes longer than most predictions do."""
+"""Convert between probabilities and log odds, without SciPy, which is slow to import."""
 
 import numpy as np
 
@@ -12,6 +12,6 @@ def logit(chance: np.ndarray) -> np.ndarray:
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    """Along the last axis."""
+    """Turn logits into probabilities that sum to 1 along the last axis."""
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)

@@ -1,1 +1,1 @@
-"""Ordinal regression on given features: one model in `single`, or one for each user in `rows`."""
+"""Ordinal regression on features: one model in `single`, or one for each user in `per_user`."""

@@ -1,4 +1,4 @@
-"""What a regression asks of its scores: one of the factorization's losses, or one made of them."""
+"""The losses that a regression can minimise, each built on one of the factorization's losses."""
 
 from dataclasses import dataclass
 
@@ -22,16 +22,20 @@ _BUILT_ON = {
 
 @dataclass(frozen=True)
 class Goal:
+    """What a regression minimises: the `loss=` that was named, and the `Loss` that computes it."""
+
     name: str
     loss: Loss
-    values: np.ndarray  # of the K levels
+    values: np.ndarray  # each of the K levels as a number
     high: int = 1  # the binary loss tells this level and those above it from the rest
     ranking_weight: float = 0.0
     ranking_margin: float = 1.0
 
     def __post_init__(self) -> None:
         if self.name == "multi-class" and self.ranking_weight:
-            raise InputError("The multi-class loss has no one score to rank by: no ranking_weight.")
+            raise InputError(
+                "The multi-class loss has no single score to rank by. Leave out `ranking_weight=`."
+            )
         if self.name == "ranking" and self.ranking_margin <= 0:
             raise InputError(
                 "Ranking alone needs a positive ranking_margin, or equal scores cost nothing."
@@ -39,28 +43,29 @@ class Goal:
 
     @property
     def per_level(self) -> bool:
-        """Whether each level has a score of its own, against the rest. Two levels need only one."""
+        """Whether each level has its own score (one against the rest). Two levels need only one."""
         return self.name == "multi-class" and len(self.values) > 2
 
     def targets(self, codes: np.ndarray) -> np.ndarray:
-        """The levels that `loss` is shown, with a column for each score."""
+        """Return the codes that `loss` is evaluated on, with a column for each score."""
         column = codes[:, None]
         if self.per_level:
             return (column == np.arange(len(self.values))).astype(np.uint8)
         return (column >= self.high).astype(np.uint8) if self.name == "binary" else column
 
     def start(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Cuts that suit scores of zero."""
+        """Return the initial cuts, which suit scores of zero."""
         values = np.arange(2.0) if self.per_level or self.name == "binary" else self.values
         counts = np.bincount(targets.ravel(), weights.repeat(targets.shape[1]), len(values))
         return self.loss.start(smoothed(counts, 1e-3 * counts.sum()), values)
 
     def interval(self, z: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-        """The paper's prediction: the level that the thresholds give, or the best-scoring one."""
+        """Return the code of each score's threshold interval, or of the best-scoring level."""
         return z.argmax(axis=1) if self.per_level else self.loss.interval(z, cuts)
 
 
 def loss_behind(name: str, penalty: str, priors: str) -> Loss:
+    """Return the `Loss` that computes the regression loss called `name`."""
     check_choice("loss", name, _BUILT_ON)
     if name == "ranking" and penalty != "logistic":
         raise InputError(f"The ranking loss takes no penalty; {penalty} is for threshold losses.")

@@ -15,7 +15,7 @@ class Layer(NamedTuple):
 
 
 def activations(layers: list[Layer], X: Features) -> list[Any]:
-    """What goes into each layer, and then the scores."""
+    """Run the forward pass, and return each layer's input followed by the scores."""
     found = [X]
     for layer in layers:
         total = found[-1] @ layer.weights + layer.intercepts
@@ -24,10 +24,10 @@ def activations(layers: list[Layer], X: Features) -> list[Any]:
 
 
 class Network:
-    """Layers laid out in one flat vector, which is what conjugate gradient moves.
+    """The layers' parameters as one flat vector, which conjugate gradient optimises.
 
-    The vector's first intercepts are taken at the features' mean. That parts them from the weights
-    as centring would, and sparse features stay sparse.
+    In the vector, the first layer's intercepts apply at the features' mean. That decorrelates them
+    from the weights as centring would, while sparse features stay sparse.
     """
 
     def __init__(self, X: Features, weights: np.ndarray, hidden_units: int, outputs: int) -> None:
@@ -41,7 +41,7 @@ class Network:
             layer.weights[:] = 1
 
     def start(self, rng: np.random.Generator) -> np.ndarray:
-        """Scores of zero. Hidden units start apart, on the steep part of their tanh."""
+        """Return the initial vector: zero scores, and random, unsaturated hidden units."""
         flat = np.zeros(self.size)
         for hidden in self._views(flat)[:-1]:
             spreads = self.spreads[:, None] * np.sqrt(len(self.spreads))
@@ -50,14 +50,14 @@ class Network:
         return flat
 
     def layers(self, flat: np.ndarray) -> list[Layer]:
-        """The layers that `flat` stands for, on the features as they were given."""
+        """Return the layers that `flat` stands for, for the uncentred features."""
         first, *rest = self._views(flat)
         return [Layer(first.weights, first.intercepts - self.means @ first.weights), *rest]
 
     def backpropagate(
         self, layers: list[Layer], inputs: list[Any], slopes: np.ndarray, curvatures: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """From derivatives in the scores to the gradient, and an estimate of its curvatures."""
+        """Return the gradient and an estimated Hessian diagonal, from derivatives in the scores."""
         gradient, diagonal = np.empty(self.size), np.empty(self.size)
         for depth in reversed(range(len(layers))):
             slope, curvature = self._views(gradient)[depth], self._views(diagonal)[depth]
@@ -74,5 +74,6 @@ class Network:
         return gradient, diagonal
 
     def _views(self, flat: np.ndarray) -> list[Layer]:
+        """Return the layers as views of `flat`, so that writing to them changes it."""
         parts = np.split(flat, [np.prod(shape) for shape in self._shapes[:-1]])
         return [Layer(table[:-1], table[-1]) for table in map(np.reshape, parts, self._shapes)]

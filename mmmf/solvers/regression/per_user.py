@@ -28,7 +28,10 @@ _INTERCEPT_PRECISION = 1e-4
 
 @dataclass(frozen=True)
 class UserRegressions:
-    """z = weights[score, user] · (features[item] - origin) + intercepts[score, user]"""
+    """Every user's fitted linear regression.
+
+    z = weights[score, user] · (features[item] - origin) + intercepts[score, user]
+    """
 
     goal: Goal
     weights: np.ndarray
@@ -38,9 +41,10 @@ class UserRegressions:
 
     @classmethod
     def start(cls, goal: Goal, rows: CSR, n_features: int) -> Self:
+        """Return regressions with zero weights and the initial cuts, for the users of `rows`."""
         targets = goal.targets(rows.codes)
         weights = np.zeros((targets.shape[1], len(rows), n_features))
-        # Squared error aims at the levels' own values: it may have no intercept to shift them.
+        # Squared error targets the levels' values as they are, since there may be no intercept.
         squared = isinstance(goal.loss, Squared)
         cuts = goal.values if squared else goal.start(targets, np.ones(len(targets)))
         cuts = np.tile(cuts, (len(rows), 1))
@@ -49,7 +53,7 @@ class UserRegressions:
     def fitted(
         self, rows: CSR, features: np.ndarray, regularization: float, intercept: bool, pool: Pool
     ) -> Self:
-        """Every user at their own minimum, reached from where they are now."""
+        """Return the regressions that minimise each user's objective, starting from these."""
         goal, cuts = self.goal, self.cuts.astype(np.float32)
         shares = np.bincount(rows.others, minlength=len(features)) / len(rows.others)
         origin = intercept * (shares @ features)
@@ -74,16 +78,16 @@ class UserRegressions:
         for score, targets in enumerate(goal.targets(rows.codes).T):
             users = _embedding(self.weights[score] @ axes, intercept * self.intercepts[score])
             half = Half(users, items, True, cuts, prior, pull, spread)
-            shown = replace(rows, codes=np.ascontiguousarray(targets))
+            target_rows = replace(rows, codes=np.ascontiguousarray(targets))
             for loss in approaches(goal.loss, _HINGE_WIDTHS):
-                if not np.isfinite(improve(loss, half, shown, pool, _EFFORT).losses).all():
+                if not np.isfinite(improve(loss, half, target_rows, pool, _EFFORT).losses).all():
                     raise FitError("The objective is not finite. Scale the features down.")
             weights[score] = users.factors[:, : len(axes)] @ axes.T
             intercepts[score] = users.offsets
         return replace(self, weights=weights, intercepts=intercepts, cuts=cuts, origin=origin)
 
     def scores(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """For user `rows[i]` and the item that has `features[i]`."""
+        """Return the score that user `rows[i]` gives to the item with `features[i]`, for each i."""
         centred = features - self.origin
         products = [np.vecdot(weights[rows], centred) for weights in self.weights]
         z = products + self.intercepts[:, rows]
@@ -91,6 +95,7 @@ class UserRegressions:
 
 
 def _embedding(vectors: np.ndarray, offsets: np.ndarray) -> Embedding:
+    """Copy vectors into the padded, aligned single-precision arrays that the kernels take."""
     factors = aligned_zeros((len(vectors), width_of(vectors.shape[1])))
     factors[:, : vectors.shape[1]] = vectors
     return Embedding(factors, offsets.astype(np.float32))

@@ -26,22 +26,25 @@ _FLOOR = 1e-6
 
 @dataclass(frozen=True)
 class RegressionObjective:
+    """One regression's objective on given samples, in the form `conjugate_gradient` takes."""
+
     goal: Goal
-    loss: Loss  # the goal's, or one that approaches it
+    loss: Loss  # the goal's loss, or a rounded hinge that approximates it
     network: Network
     codes: np.ndarray
     weights: np.ndarray
     regularization: float
-    # The loss and the ranking term that went into each value.
+    # For each value that `evaluate` has returned, the loss and the ranking term within it.
     parts: dict[float, dict[str, float]] = field(default_factory=dict)
 
     @cached_property
     def _entries(self) -> tuple[np.ndarray, np.ndarray]:
-        """The level and the weight of each score. Under ranking alone the loss has no say."""
-        targets, has_say = self.goal.targets(self.codes), self.goal.name != "ranking"
-        return targets.ravel(), has_say * self.weights.repeat(targets.shape[1])
+        """The target and the weight of each score. Under ranking alone, the weights are zero."""
+        targets, uses_loss = self.goal.targets(self.codes), self.goal.name != "ranking"
+        return targets.ravel(), uses_loss * self.weights.repeat(targets.shape[1])
 
     def evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Return the objective at `point`, its gradient and an estimated Hessian diagonal."""
         goal, network, (targets, weights) = self.goal, self.network, self._entries
         flat, cuts = np.split(point, [network.size])
         layers = network.layers(flat)
@@ -73,9 +76,10 @@ class RegressionObjective:
         return value, gradient, np.where(diagonal > 0, diagonal, 1.0)
 
     def project(self, point: np.ndarray, curvatures: np.ndarray) -> None:
+        """Put the cuts of `point` back in order, in place."""
         cuts = slice(self.network.size, None)
         limits = self.loss.limits(len(point[cuts]))
         if isinstance(self.loss, AllThreshold):
-            # Telling features can spread the scores, and so the thresholds, without limit.
+            # Strong features can spread the scores, and so the thresholds, without limit.
             limits = limits._replace(bound=1e300)
         put_rows_in_order(point[None, cuts], curvatures[None, cuts], limits)

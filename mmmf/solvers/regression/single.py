@@ -1,4 +1,4 @@
-"""Fit one regression by conjugate gradient, and settle how its scores become levels."""
+"""Fit one regression by conjugate gradient, then calibrate its thresholds and probabilities."""
 
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -41,6 +41,8 @@ class RegressionSettings:
 
 @dataclass(frozen=True)
 class Regression:
+    """A fitted regression: its layers, its cuts and the record of its fit."""
+
     goal: Goal
     layers: list[Layer]
     cuts: np.ndarray
@@ -58,7 +60,7 @@ class Regression:
         return self.goal.loss.probabilities(z, self.cuts, self.sharpness)
 
     def rescored(self, scale: float, shift: float) -> "Regression":
-        """With the score scale · z + shift, and cuts that move along with it."""
+        """Return the equivalent regression whose score is scale · z + shift."""
         *hidden, last = self.layers
         layers = [*hidden, Layer(scale * last.weights, scale * last.intercepts + shift)]
         cuts, sharpness = scale * self.cuts + shift, self.sharpness / scale
@@ -66,6 +68,7 @@ class Regression:
 
 
 def fit_regression(goal: Goal, samples: Samples, settings: RegressionSettings) -> Regression:
+    """Minimise the goal's objective, then fit any thresholds or sharpness that it leaves open."""
     fit = _minimise(goal, samples, settings)
     if goal.name == "binary":
         fit = _with_other_thresholds(fit, samples)
@@ -77,6 +80,7 @@ def fit_regression(goal: Goal, samples: Samples, settings: RegressionSettings) -
 
 
 def _minimise(goal: Goal, samples: Samples, settings: RegressionSettings) -> Regression:
+    """Run conjugate gradient on each approximation of the loss in turn, and return the fit."""
     codes, weights = samples.codes, samples.weights
     targets = goal.targets(codes)
     network = Network(samples.X, weights, settings.hidden_units, targets.shape[1])
@@ -106,8 +110,10 @@ def _minimise(goal: Goal, samples: Samples, settings: RegressionSettings) -> Reg
 
 
 def _with_other_thresholds(fit: Regression, samples: Samples) -> Regression:
-    """Give binary scores a threshold for every level. With the scores fixed, all-threshold is a
-    separate binary problem for each, so the one that was fitted stays where it is.
+    """Add a threshold for every level to a fit of the binary loss.
+
+    With the scores fixed, all-threshold is a separate binary problem for each threshold, so the one
+    that was already fitted stays where it is.
     """
     z, loss = fit.scores(samples.X), approaches(fit.goal.loss, _HINGE_WIDTHS)[-1]
 
@@ -121,7 +127,7 @@ def _with_other_thresholds(fit: Regression, samples: Samples) -> Regression:
 
 
 def _with_link(fit: Regression, samples: Samples) -> Regression:
-    """Give scores that only rank a sharpness and thresholds, by a regression on them alone."""
+    """Add thresholds and a sharpness to a ranking fit, by regressing the levels on its scores."""
     goal = Goal("all-threshold", AllThreshold(), fit.goal.values)
     link = fit_regression(
         goal, replace(samples, X=fit.scores(samples.X)[:, None]), RegressionSettings()
@@ -132,6 +138,7 @@ def _with_link(fit: Regression, samples: Samples) -> Regression:
 
 
 def _with_sharpness(fit: Regression, samples: Samples) -> Regression:
+    """Add the sharpness that gives the training samples the least log-loss."""
     z, codes, weights = fit.scores(samples.X), samples.codes, samples.weights
     if fit.goal.per_level:
         K = len(fit.goal.values)
@@ -140,7 +147,11 @@ def _with_sharpness(fit: Regression, samples: Samples) -> Regression:
 
 
 def _in_plain_units(fit: Regression) -> Regression:
-    """Squared error scores in the levels' own units; a lone dividing line lies at zero."""
+    """Shift and scale the scores into the units that users expect.
+
+    Squared error scores in the levels' units. The dividing threshold of a binary problem moves to
+    zero. Other threshold losses get an intercept of zero.
+    """
     goal, cuts = fit.goal, fit.cuts
     if isinstance(goal.loss, Squared):
         scale = np.ptp(goal.values) / np.ptp(cuts)
