@@ -1,4 +1,4 @@
-"""The `mmmf` command. Each subcommand is the function of its name in the module of its name.
+"""The `mmmf` command. The subcommand `fit` is the function `fit` in `fit.py`, and so on.
 
 Those modules import numpy, pandas and the rest inside their functions, so that help comes quickly.
 """
@@ -49,13 +49,14 @@ def _before_any_command(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # Imports make most of a command's objects and no garbage. Searching them for it, again and
-    # again and once more at the exit, takes over a quarter of a short run.
+    """Run the command line, on `arguments` or else on `sys.argv`."""
+    # Imports create most of a command's objects, and no garbage. Collecting among them, during the
+    # run and again at exit, would take over a quarter of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows gives a pipe its own code page
             encoding = None if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    # On Windows, typer would put the names of files in the place of a pattern such as "Q*".
+    # On Windows, typer would otherwise expand a pattern such as "Q*" into file names.
     app(args=arguments, prog_name="mmmf", windows_expand_args=False)

@@ -32,7 +32,7 @@ _QUIET = inspect.Parameter(
 
 
 def command(run: Callable[..., None]) -> Callable[..., None]:
-    """Make `run` a function that typer can read, with its groups of options spelled out."""
+    """Wrap `run` as a typer command, expanding each dataclass of options into its fields."""
     declared = inspect.signature(run).parameters.values()
     groups: dict[str, Any] = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
     parameters = [p for p in declared if p.name not in groups] + [_QUIET]
@@ -59,7 +59,7 @@ def command(run: Callable[..., None]) -> Callable[..., None]:
 
 
 def _located(annotation: Any) -> Any:
-    """Wherever a command takes a path it takes an address, which `Path` would garble."""
+    """Make a `Path` parameter accept URLs too, which `Path` itself would garble."""
     kind, *declared = get_args(annotation) or [annotation]
     if kind not in (Path, Path | None):
         return annotation
@@ -70,7 +70,7 @@ def _located(annotation: Any) -> Any:
 
 @contextmanager
 def _plain_messages() -> Iterator[None]:
-    """Say warnings and expected failures in a line each, without source lines or tracebacks."""
+    """Print each warning and expected error as one line, without source or traceback."""
     said: set[str] = set()
 
     def warn_once(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -94,6 +94,7 @@ def _plain_messages() -> Iterator[None]:
 
 
 def _stop(reason: object, code: int) -> NoReturn:
+    """Print an error message, and exit with `code`."""
     if isinstance(reason, OSError) and reason.filename:
         reason = f"{reason.filename}: {reason.strerror}."
     note(f"Error: {reason}")

@@ -70,7 +70,7 @@ def compare(
 
 
 def _parse(context: typer.Context, text: str) -> tuple[str, dict[str, Any]]:
-    """An option's name, and its values both as typed and as the option itself would take them."""
+    """Parse one --vary. Return the option's name, and a dict from typed to parsed values."""
     name, _, listed = text.partition("=")
     name = name.strip("- ").replace("-", "_")
     if name not in _VARIABLE or not listed:
@@ -82,18 +82,23 @@ def _parse(context: typer.Context, text: str) -> tuple[str, dict[str, Any]]:
 
 
 def _variants(base: ModelOptions, grid: dict[str, dict[str, Any]]) -> dict[str, ModelOptions]:
-    """Each combination by name. An option is left out of those in which it means nothing."""
+    """Return the options for each combination of values, by label.
+
+    An option is dropped from the combinations in which it has no effect.
+    """
     variants = {}
     reasons: dict[str, str] = {}
     used: set[str] = set()
     for typed in product(*grid.values()):
         choice = dict(zip(grid, typed, strict=True))
         variant = replace(base, **{name: grid[name][text] for name, text in choice.items()})
-        idle = variant.meaningless()
-        variant = replace(variant, **{name: _DEFAULTS[name] for name in idle})
-        label = " ".join(f"{flag(n)[2:]}={text}" for n, text in choice.items() if n not in idle)
+        without_effect = variant.meaningless()
+        variant = replace(variant, **{name: _DEFAULTS[name] for name in without_effect})
+        label = " ".join(
+            f"{flag(n)[2:]}={text}" for n, text in choice.items() if n not in without_effect
+        )
         variants[label] = variant
-        reasons |= idle
+        reasons |= without_effect
         used |= variant.given.keys()
     for name in reasons.keys() - used:
         raise InputError(f"{flag(name)} means nothing {reasons[name]}.")

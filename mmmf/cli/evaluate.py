@@ -46,6 +46,7 @@ def evaluate(
 
 
 def _summary(result: "Evaluation") -> str:
+    """Return a few sentences on what was tested, and on how long the fit took."""
     from mmmf.data.cells import counted
 
     text = f"Tested on {counted(result.n_test, 'rating')}"

@@ -1,4 +1,4 @@
-"""The library's messages name parameters. This spells them as the command line does."""
+"""Rewrite the parameter names in the library's messages as command-line flags."""
 
 import re
 import shlex
@@ -10,16 +10,18 @@ _PARAMETER = re.compile(r"""`([a-z][a-z_0-9]*)=(?:"([^`]*)"|([^`]*))`""")
 
 
 def flag(name: str) -> str:
+    """Return the command-line flag for a Python parameter."""
     return "--" + _OPTIONS.get(name, name).replace("_", "-")
 
 
 def with_flags(message: str) -> str:
-    """`levels=` becomes --levels, `items="Q*"` --items "Q*", and `plain=True` --plain."""
+    """Rewrite `levels=` as --levels, `items="Q*"` as --items "Q*" and `plain=True` as --plain."""
     message = message.replace("`fold_in(FILE, user=NAME)`", "`mmmf recommend --new-user FILE`")
     return _PARAMETER.sub(_spelled, message).replace("`BayesianMMMF`", "--bayes")
 
 
 def _spelled(found: re.Match[str]) -> str:
+    """Return the flag, with any value, for one match of `_PARAMETER`."""
     name, text, other = found.groups()
     if declared := re.fullmatch(r'\{"(.*)": "(.*)"\}', other or ""):
         name, text, other = "item_levels", "=".join(declared.groups()), None

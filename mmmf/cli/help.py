@@ -7,7 +7,7 @@ from typer.core import TyperCommand
 
 from mmmf.places import without_credentials
 
-# The commands in the order that help lists them, each with its first options.
+# The commands in the order that help lists them, each with the options that it shows first.
 COMMANDS = {
     "info": "--items --levels --missing --json",
     "evaluate": "--split --test --bayes --top-10 --json",
@@ -37,16 +37,17 @@ _SUBJECTS = TESTING, COLUMNS, SCALE, FILE, MODEL, MORE_DATA, STOPPING, RESEARCH
 
 
 def option(section: str, help: str, *flags: str, **settings: Any) -> Any:
+    """Declare a typer option that help lists under `section`."""
     return typer.Option(*flags, help=help, rich_help_panel=section, **settings)
 
 
 class SectionedCommand(TyperCommand):
-    """Plain help with a section for each subject. Typer's own panels double the time to start."""
+    """A command with plain help in sections. Typer's rich panels would double start-up time."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
-        except Exception as error:  # a complaint about the usage quotes what was typed
+        except Exception as error:  # a usage error quotes the arguments, passwords included
             if hasattr(error, "message"):
                 error.message = without_credentials(error.message)
             raise

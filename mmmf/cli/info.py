@@ -33,6 +33,7 @@ def info(
 
 
 def _of_table(path: Path, reading: ReadingOptions) -> dict[str, Any]:
+    """Return the facts that `info` shows about a table of ratings."""
     from mmmf.io.reading import describe
 
     table = describe(path, **reading.keywords)
@@ -57,6 +58,7 @@ def _of_table(path: Path, reading: ReadingOptions) -> dict[str, Any]:
 
 
 def _of_model(path: Path) -> dict[str, Any]:
+    """Return the facts that `info` shows about a saved model."""
     estimator = mmmf.load(path)
     model = estimator._model
     settings = estimator.get_params()
@@ -73,7 +75,7 @@ def _of_model(path: Path) -> dict[str, Any]:
 
 
 def _counts(table: Any, n_ratings: int, ratings: Any) -> dict[str, Any]:
-    """The sizes of a model or of ratings. Without `ratings`, the levels' counts are None."""
+    """Return the sizes of a model or of ratings. The level counts are None without `ratings`."""
     n_users, n_items = len(table.users), len(table.items)
     return {
         "ratings": n_ratings,
@@ -86,14 +88,14 @@ def _counts(table: Any, n_ratings: int, ratings: Any) -> dict[str, Any]:
 
 
 def _scales(table: Any) -> dict[str, Any]:
-    """Where the items' scales differ, each with its items."""
+    """Return each scale with its items, or nothing if all the items share one scale."""
     if not table.scale.is_mixed:
         return {}
     kinds = table.scale.kinds_of(table.items)[:-1]
     return {
         "scales": [
-            {"levels": own.labels.tolist(), "items": table.items.index[kinds == kind].tolist()}
-            for kind, own in enumerate(table.scale.scales)
+            {"levels": scale.labels.tolist(), "items": table.items.index[kinds == kind].tolist()}
+            for kind, scale in enumerate(table.scale.scales)
             if (kinds == kind).any()
         ]
     }
@@ -109,11 +111,12 @@ def _kinds(kinds: Any) -> dict[str, Any]:
         if variable and variable.value_labels:
             labels = ", ".join(map(answers.spelled, variable.value_labels))
             labelled[labels].append(str(answers.name))
-    labels_by_column = [{"labels": text, "columns": own} for text, own in labelled.items()]
+    labels_by_column = [{"labels": text, "columns": names} for text, names in labelled.items()]
     return {"kinds": treated, "labels": labels_by_column} if treated else {}
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the facts as (label, text) rows for a person to read."""
     from mmmf.io.guesses import Guess
 
     for name, value in facts.items():
@@ -132,12 +135,14 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         elif name == "level_counts":
             yield from _histogram(facts["levels"], value)
         elif name == "scales":
-            for own in value:
-                yield "scale", f"{_spelled(own['levels'])} for {_spelled(own['items'])}"
+            for group in value:
+                yield "scale", f"{_spelled(group['levels'])} for {_spelled(group['items'])}"
         elif name == "kinds":
             yield from ((kind, _spelled(columns)) for kind, columns in value.items())
         elif name == "labels":
-            yield from ((name, f"{own['labels']} for {_spelled(own['columns'])}") for own in value)
+            yield from (
+                (name, f"{group['labels']} for {_spelled(group['columns'])}") for group in value
+            )
         elif name == "guesses":
             for fields in value:
                 yield (
@@ -151,6 +156,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _histogram(levels: list[Any], counts: list[int]) -> Iterator[tuple[str, str]]:
+    """Yield a row for each level, with its count, its share and a bar."""
     most, total = max(counts), sum(counts)
     for level, count in zip(levels, counts, strict=True):
         bar = "#" * round(BAR_WIDTH * count / most)
@@ -159,6 +165,7 @@ def _histogram(levels: list[Any], counts: list[int]) -> Iterator[tuple[str, str]
 
 
 def _spelled(value: Any) -> str:
+    """Format a list, a boolean or a number as text."""
     if isinstance(value, list):
         return ", ".join(map(_spelled, value))
     if isinstance(value, bool):

@@ -1,4 +1,4 @@
-"""The model options, the same in every command that fits."""
+"""The options that choose a model, shared by every command that fits one."""
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -163,7 +163,7 @@ class ModelOptions:
         return *sides, self.events, self.random_sample, self.validation
 
     def meaningless(self) -> dict[str, str]:
-        """The given options that the others leave without effect, each with the reason."""
+        """Return the given options that have no effect beside the others, with the reasons."""
         reasons = without_effect(self.given)
         if self.ranking_weight and self.solver == "alternating":
             reasons["ranking_weight"] = "with --solver alternating: it needs the joint one"
@@ -177,20 +177,21 @@ class ModelOptions:
         return {name: reasons[name] for name in self.given if name in reasons}
 
     def _not_bayesian(self) -> set[str]:
+        """Return the given options that `BayesianMMMF` does not take."""
         taken = {*mmmf.BayesianMMMF().get_params(), *PYTHON_NAMES, *NOT_PARAMETERS}
         return self.given.keys() - taken
 
     def on(self, scale: "Scale") -> "ModelOptions":
-        """The options for ratings on this scale. Where scales differ, the default is Bayesian."""
+        """Return the options for ratings on `scale`. Mixed scales make --bayes the default."""
         is_free = not self._not_bayesian() and self.thresholds is None
         return replace(self, bayes=True) if scale.is_mixed and is_free else self
 
     def check(self) -> None:
-        """Refuse what is senseless on any scale now, and not after a long read."""
+        """Raise InputError for options that are invalid on any scale, before a long read."""
         replace(self, chains=None).estimator()
 
     def estimator(self) -> "Factorization":
-        """The estimator that the options describe, not yet fitted."""
+        """Return the unfitted estimator that the options describe."""
         for name, reason in self.meaningless().items():
             raise InputError(f"{flag(name)} means nothing {reason}.")
         parameters = {
@@ -209,7 +210,7 @@ class ModelOptions:
         return estimator
 
     def fit_options(self, reading: ReadingOptions, scale: "Scale") -> dict[str, Any]:
-        """The keywords for `fit`, with their files read."""
+        """Read the files that the options name, and return them as keywords for `fit`."""
         from mmmf.io import read_features
 
         options: dict[str, Any] = {}

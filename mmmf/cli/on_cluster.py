@@ -45,6 +45,7 @@ def fit_on(
     reading: ReadingOptions,
     recommender: bool,
 ) -> None:
+    """Run `mmmf fit` on a cluster."""
     estimator = _estimator(modelling)
     with (
         checkpoint_beside(output) as checkpoint,
@@ -63,6 +64,7 @@ def evaluate_on(
     modelling: ModelOptions,
     reading: ReadingOptions,
 ) -> "Evaluation":
+    """Run `mmmf evaluate` on a cluster. The test ratings are scored in this process."""
     from mmmf.data.scale import high_code
     from mmmf.estimators.distributing import ONE_MACHINE, refuse_on_cluster
     from mmmf.evaluation.contenders import Ours
@@ -92,6 +94,7 @@ def evaluate_on(
 def predict_on(
     address: str, estimator: "Factorization", pairs: Path, reading: ReadingOptions, options: dict
 ) -> Iterator["pd.DataFrame"]:
+    """Yield the table of `mmmf predict` in blocks, computed on a cluster."""
     from mmmf.cluster.sharding import files_at
     from mmmf.cluster.workers import connect
     from mmmf.estimators.batch import predictions
@@ -108,7 +111,10 @@ def recommend_on(
     reading: ReadingOptions,
     options: dict,
 ) -> Iterator["pd.DataFrame"]:
-    """`options` are those of `estimator.recommend`, for everyone."""
+    """Yield every user's list in blocks, computed on a cluster.
+
+    `options` are keywords of `estimator.recommend`.
+    """
     from mmmf.cluster.sharded_recommender import ShardedSource
     from mmmf.cluster.workers import connect
     from mmmf.estimators.batch import recommendations
@@ -116,7 +122,7 @@ def recommend_on(
     from mmmf.estimators.state import model_of, with_model
 
     if training is None:
-        estimator.recommend([], **options)  # refuses, or learns who picks what, once for all
+        estimator.recommend([], **options)  # checks the options, and fits the recommender once
         with connect(address, estimator.n_jobs) as cluster:
             yield from recommendations(cluster, estimator, None, options)
         return
@@ -129,7 +135,7 @@ def recommend_on(
 
 
 def _estimator(modelling: ModelOptions) -> "Factorization":
-    """Refuses what a cluster cannot do, before one is started."""
+    """Return the estimator. Raise InputError, before any cluster starts, if it cannot use one."""
     estimator = modelling.estimator()
     estimator._check_for_cluster()
     return estimator
@@ -143,6 +149,7 @@ def _sharded(
     reading: ReadingOptions,
     model: "Model | None" = None,
 ) -> Iterator["Sharded"]:
+    """Connect to the cluster, and read the ratings at `path` into shards on it."""
     from mmmf.cluster.sharding import files_at, read_shards
     from mmmf.cluster.workers import connect
 
@@ -156,6 +163,7 @@ def _sharded(
 
 
 def _test_size(given: float | None, n_ratings: int) -> float:
+    """Return the given test size, or else a tenth of the ratings, up to `_MOST_TESTED`."""
     if given is not None:
         return given
     if n_ratings / 10 <= _MOST_TESTED:

@@ -25,6 +25,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def local_or_none(path: Path | None) -> Path | None:
+    """Check the value of --output: refuse a URL, and return None for "-" (standard output)."""
     if isinstance(path, Address):
         raise typer.BadParameter("write to this machine, and copy the file there.")
     return None if str(path) == "-" else path
@@ -53,7 +54,7 @@ class Output:
     ] = False
 
     def check(self, *inputs: Path | None) -> None:
-        """Refuse, before the work, a file that cannot be written or is one of the inputs."""
+        """Raise InputError, before any work, if the file is unwritable or is an input."""
         from mmmf.io import check_table_path
 
         if self.path:
@@ -77,7 +78,7 @@ class Output:
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:
-    """Refuse a path that cannot be written, or that is one of `inputs` under any name."""
+    """Raise InputError if `path` cannot be written, or is the same file as one of `inputs`."""
     from mmmf.io import data_files
     from mmmf.io.atomic import is_replaced, writable
 
@@ -95,7 +96,7 @@ def check_output(path: Path, *inputs: Path | None) -> None:
 
 
 def note(text: str) -> None:
-    """Tell the user something, on standard error."""
+    """Print a message on standard error, with its parameter names rewritten as flags."""
     print(*map(printable, with_flags(text).split("\n")), sep="\n", file=sys.stderr)
 
 
@@ -129,7 +130,7 @@ def _show(blocks: Iterable["pd.DataFrame"]) -> None:
 
 
 def _spelled(column: "pd.Series") -> "pd.Series":
-    """Measurements to four decimals, levels and ids as they are, and blanks as nothing."""
+    """Format a column for a terminal: long fractions get four decimals, and blanks no text."""
     if column.dtype.kind == "f" and not column.round(4).equals(column):
         column = column.map("{:.4f}".format, na_action="ignore")
     return column.astype(object).where(column.notna(), "")
@@ -137,7 +138,7 @@ def _spelled(column: "pd.Series") -> "pd.Series":
 
 @contextmanager
 def checkpoint_beside(output: Path) -> Iterator[Path]:
-    """The folder in which a fit keeps its progress. It is deleted if the block ends well."""
+    """Yield the checkpoint folder for `output`, and delete it if the block raises no error."""
     from mmmf.solvers.checkpoint import remove_checkpoint
 
     folder = Path(f"{output}.checkpoint")

@@ -61,6 +61,7 @@ def predict(
 
 
 def _noting_new(tables: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
+    """Yield the tables unchanged, then say how many of their pairs had a new user or item."""
     n_pairs = n_new = 0
     for table in tables:
         n_pairs, n_new = n_pairs + len(table), n_new + int((~table["known"]).sum())

@@ -1,4 +1,4 @@
-"""The reading options, the same in every command, and the files that commands read."""
+"""The options for reading a table, shared by every command, and the reading itself."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import mmmf.io
     from mmmf.data import Ratings, Scale
 
-# The options that name the parts of one table, and all those that apply to a table of pairs.
+# The options that name a column or sheet of one table, and those that a table of pairs takes.
 _OF_ONE_TABLE = {"user", "item", "time", "sheet"}
 _OF_PAIRS = {*_OF_ONE_TABLE, "time_format", "header", "encoding"}
 
@@ -93,7 +93,7 @@ class ReadingOptions:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """The options that were given, as Python spells them."""
+        """The options that were given, as keywords of `read_ratings`."""
         given = asdict(self)
         given["users"] = given.pop("user_columns")
         if declarations := given.pop("item_levels"):
@@ -116,7 +116,7 @@ class ReadingOptions:
         return self.table(path).ratings
 
     def events(self, path: Path) -> "mmmf.io.Pairs":
-        """Read a table of events, whose columns need not be named as those of the ratings are."""
+        """Read a table of events. If the ratings' column names do not fit it, infer its own."""
         from mmmf.data.cells import counted
         from mmmf.io import open_pairs
 
@@ -131,7 +131,7 @@ class ReadingOptions:
         return events
 
     def test_ratings(self, path: Path, scale: "Scale") -> "Ratings":
-        """Read ratings that go with others on `scale`, and may hold only some of its levels."""
+        """Read further ratings on the training `scale`. They need not use all of its levels."""
         from mmmf.evaluation.scoring import read_test
 
         table = read_test(path, scale, **self.keywords)
@@ -140,6 +140,7 @@ class ReadingOptions:
 
 
 def _item_levels(declaration: str) -> tuple[str, str]:
+    """Split one --item-levels value into its item patterns and its scale."""
     patterns, _, levels = map(str.strip, declaration.partition("="))
     if not (patterns and levels):
         raise InputError(

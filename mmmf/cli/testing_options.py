@@ -69,7 +69,7 @@ class TestingOptions:
     def keywords(
         self, modelling: ModelOptions, reading: ReadingOptions, scale: "Scale"
     ) -> dict[str, Any]:
-        """All that `cross_evaluate` takes after the estimator and the ratings."""
+        """Return the keywords of `cross_evaluate`, with their files read."""
         return {
             **asdict(self),
             "test": self.test and reading.test_ratings(self.test, scale),
@@ -92,6 +92,7 @@ class TestingOptions:
     def _of_saved_model(
         self, path: Path, modelling: ModelOptions, reading: ReadingOptions
     ) -> "Evaluation":
+        """Evaluate a saved model on --test. Raise InputError for any split or model option."""
         if not self.test or {self.split, self.test_size, self.folds, self.at, self.windows} != {
             None
         }:

@@ -1,4 +1,4 @@
-"""On a worker: reading one source, and the counts of its ids and values that the driver gets."""
+"""Read one source on a worker, and count its ids and values for the driver."""
 
 import zlib
 from collections import ChainMap
@@ -20,14 +20,14 @@ from mmmf.places import Address
 
 
 class Counts(NamedTuple):
-    """What some of the sources hold. The series count the ratings of each id and each raw value."""
+    """A summary of some sources. The three series count the ratings of each id and raw value."""
 
     users: pd.Series
     items: pd.Series
     values: pd.Series
     found_in: dict[Any, str]  # for each value, a source that holds it
-    layouts: dict[str, str]  # each way in which a source was understood, and such a source
-    day_orders: dict[str, str]  # likewise, for whether dates have the day or the month first
+    layouts: dict[str, str]  # each choice of columns, and a source that was read that way
+    day_orders: dict[str, str]  # each order of day and month, and a source that has it
     levels: Any  # the scale that the column's own type declares, if any
     warnings: list[str]
     skipped: int  # rows whose rating is blank, missing or of weight 0
@@ -35,7 +35,7 @@ class Counts(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One source's ratings. Rows, others and codes are positions in its counts."""
+    """One source's ratings. Rows, others and codes are positions in the series of `counts`."""
 
     counts: Counts
     entries: Triples
@@ -44,6 +44,7 @@ class Part(NamedTuple):
 def read_part(
     source: Path | Address | pd.DataFrame, name: str, keywords: dict[str, Any]
 ) -> Part | None:
+    """Read one file or partition on a worker. Return None if it holds no ratings."""
     if isinstance(source, pd.DataFrame) and source.index.names == [None]:
         source = source.reset_index(drop=True)  # row numbers, although they do not start at 0
     try:
@@ -67,7 +68,7 @@ def read_part(
     further = (frame[role].to_numpy() if role in frame else None for role in ("time", "weight"))
     entries = Triples(rows, others, codes.astype(np.min_scalar_type(len(values))), *further)
     checksum = 0  # order counts too: it settles repeated pairs, and which ratings are held out
-    for array in *entries, *(hash_array(own.index.to_numpy()) for own in (users, items, values)):
+    for array in *entries, *(hash_array(each.index.to_numpy()) for each in (users, items, values)):
         checksum = zlib.crc32(b"" if array is None else array.tobytes(), checksum)
     counts = Counts(
         users,
@@ -85,7 +86,7 @@ def read_part(
 
 
 def _counted(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
-    """Each cell's position among the distinct ones, and how often each of those occurs."""
+    """Return each cell's position among the distinct values, and each value's count."""
     positions, distinct = pd.factorize(column)
     return positions.astype(np.int32), pd.Series(np.bincount(positions), np.asarray(distinct))
 
@@ -95,6 +96,7 @@ def counts_of(*parts: Part | None) -> Counts | None:
 
 
 def merge(*maybe: Counts | None) -> Counts | None:
+    """Add up the counts of several sources. Return None if none of them has ratings."""
     if not (several := [one for one in maybe if one]):
         return None
     return Counts(
@@ -107,12 +109,12 @@ def merge(*maybe: Counts | None) -> Counts | None:
         levels=several[0].levels,
         warnings=[message for one in several for message in one.warnings][:10],
         skipped=sum(one.skipped for one in several),
-        checksums={name: own for one in several for name, own in one.checksums.items()},
+        checksums={name: checksum for one in several for name, checksum in one.checksums.items()},
     )
 
 
 def _merge_ids(counts: list[pd.Series]) -> pd.Series:
-    """In the order of one machine's reader. If some sources have text ids, all ids are text."""
+    """Add up counts by id, sorted as on one machine. If any source has text ids, all are text."""
     together = pd.concat(counts)
     is_text = len({one.index.dtype.kind in "iuf" for one in counts}) > 1
     ids, places = tidy(together.index, is_text)

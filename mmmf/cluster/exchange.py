@@ -1,12 +1,12 @@
-"""One pass over one side's shards, and the traffic that it takes.
+"""Run one pass over the shards of users or of items, and move the parameters that it needs.
 
-Each side's parameters are cut into pieces that lie with their shards. A piece is sent from the
-driver only if the driver has changed it since the workers last saw it. The rows that a shard needs
-of the other side go from worker to worker, as parcels. So the driver's traffic grows with the
-model, and not with the number of workers.
+Each side's parameters are cut into *pieces*, which are kept on the same workers as their shards.
+The driver sends a piece only if it has changed since the workers last saw it. The rows of the other
+side that a shard needs go from worker to worker, as *parcels*. So the driver's traffic grows with
+the model, and not with the number of workers.
 
 Pieces cannot be recomputed. If one is lost with its worker, or a worker stays paused, the pass
-starts again from the driver's arrays, which it changes only once every result is in.
+starts again from the driver's arrays, which change only once every result is in.
 """
 
 from collections.abc import Callable
@@ -30,41 +30,46 @@ Arrays = list[np.ndarray]  # each has a row for every row of one side, or of one
 
 
 class Piece(NamedTuple):
-    arrays: Arrays  # a shard's parameters; none from work that leaves them as they are
-    further: Arrays  # whatever else the work found for each row
+    """One shard's parameters, and any other results of the work on it."""
+
+    arrays: Arrays  # the parameters; empty if the work does not change them
+    further: Arrays  # other results, with a value for each row
 
 
 class Given(NamedTuple):
-    """What a pass works on: whole on the driver, and cut down to a shard's rows on a worker."""
+    """The inputs of a pass: whole arrays on the driver, and one shard's rows on a worker."""
 
     own: Arrays  # the parameters that the pass may change
-    other: Arrays  # the other side's
-    fixed: Arrays  # whatever else there is for each of its own rows
+    other: Arrays  # the other side's parameters
+    fixed: Arrays  # other inputs, with a value for each row of this side
 
 
 Work = Callable[[CSR, Pool, Given], Piece]
 
 
 class _Held(NamedTuple):
-    """A piece on a worker, and what is in it."""
+    """A piece that a worker holds, with the driver's copy of its contents."""
 
     future: Future
     home: str
     arrays: Arrays
 
     def serves(self, home: str, arrays: Arrays) -> bool:
+        """Return whether the piece is still on the worker `home`, and equals `arrays`."""
         is_there = self.home == home and self.future.status == "finished"
         is_alike = len(arrays) == len(self.arrays)
         return is_there and is_alike and all(map(np.array_equal, arrays, self.arrays))
 
 
 class Exchange:
+    """Runs passes on the cluster, and remembers which pieces the workers already hold."""
+
     def __init__(self, ratings: Sharded) -> None:
         self._ratings, self._cluster = ratings, ratings.cluster
         self._held: dict[tuple[str, bool, int], _Held] = {}
 
     def run(self, by_user: bool, work: Work, given: Given) -> Arrays:
-        """Do `work` on each shard. Writes its changes to `given.own`, and gives what it found."""
+        """Run `work` on each shard, update `given.own` in place, and return the other results."""
         for _ in range(_ATTEMPTS):
             self._cluster.settle()
             try:
@@ -73,7 +78,7 @@ class Exchange:
                 break
             except (CancelledError, OSError, Stalled) as error:
                 self._held.clear()
-                failure = error.with_traceback(None)  # whose frames would keep the tasks alive
+                failure = error.with_traceback(None)  # the traceback would keep the tasks alive
         else:
             raise FitError(
                 f"A pass over the ratings failed {_ATTEMPTS} times ({failure!r}). Check that the"
@@ -88,6 +93,7 @@ class Exchange:
         return [np.concatenate(parts) for parts in zip(*(p.further for p in pieces), strict=True)]
 
     def _submit(self, by_user: bool, work: Work, given: Given) -> list[Future]:
+        """Submit the tasks that pack the other side's parcels, and then each shard's work."""
         cluster, n = self._cluster, len(self._cluster)
         sides = self._ratings.item_shards, self._ratings.user_shards
         parcels, futures = [], []
@@ -95,14 +101,14 @@ class Exchange:
             piece = self._piece("parameters", not by_user, at, given.other)
             parcels.append(cluster.map(at, _pack, [shard] * n, [piece] * n, range(n)))
         for at, shard in enumerate(sides[by_user]):
-            own = self._piece("parameters", by_user, at, given.own)
+            parameters = self._piece("parameters", by_user, at, given.own)
             fixed = self._piece("fixed", by_user, at, given.fixed)
             arriving = (sent[at] for sent in parcels)
-            futures.append(cluster.submit(at, _run, work, shard, own, fixed, *arriving))
+            futures.append(cluster.submit(at, _run, work, shard, parameters, fixed, *arriving))
         return futures
 
     def _piece(self, kind: str, by_user: bool, at: int, whole: Arrays) -> Future:
-        """A shard's rows of these arrays at its home. They are sent unless they are there."""
+        """Return a future of shard `at`'s rows of these arrays, sending them only if needed."""
         rows, home = self._slices(by_user)[at], self._cluster.homes[at]
         arrays, held = [array[rows] for array in whole], self._held.get((kind, by_user, at))
         if held is None or not held.serves(home, arrays):
@@ -117,15 +123,19 @@ class Exchange:
 
 
 def _pack(shard: Shard, piece: Piece, to: int) -> Arrays:
+    """Return the rows of `piece` that shard number `to` of the other side needs."""
     route = shard.routes[to]
     if len(route) == len(shard.rows):
         return piece.arrays
     return [array.take(route, axis=0) for array in piece.arrays]
 
 
-def _run(work: Work, shard: Shard, own: Piece, fixed: Piece, *parcels: Arrays) -> Piece:
-    """The kernels change arrays in place, so they get copies: Dask may run a task twice."""
-    copies = [_stacked(array) for array in own.arrays]
+def _run(work: Work, shard: Shard, parameters: Piece, fixed: Piece, *parcels: Arrays) -> Piece:
+    """Run `work` on one shard, with copies of its parameters.
+
+    The kernels change arrays in place, and Dask may run a task twice.
+    """
+    copies = [_stacked(array) for array in parameters.arrays]
     other = [_stacked(*arrays) for arrays in zip(*parcels, strict=True)]
     with Pool(worker_threads()) as pool:
         return work(shard.rows, pool, Given(copies, other, fixed.arrays))

@@ -1,4 +1,4 @@
-"""The driver's handle on ratings that are in shards. It knows their ids and counts, no more."""
+"""The driver's handle on sharded ratings. The driver holds only their ids and counts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,7 +21,10 @@ _SAMPLE = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Sharded:
-    """Every shard is the result of pure tasks, so Dask can make it again from the source."""
+    """Ratings that are spread over a cluster's workers, in shards of consecutive users.
+
+    Every shard is the result of pure tasks, so Dask can rebuild it from the source.
+    """
 
     cluster: Cluster
     users: Ids
@@ -61,12 +64,12 @@ class Sharded:
 
     @property
     def checksum(self) -> int:
-        """Of the ratings as positions, however many shards they are in."""
+        """A checksum of the encoded ratings, which does not depend on how they are sharded."""
         return sum(self.cluster.gather(self.each(shards.checksum))) % 2**64
 
     @cached_property
     def item_shards(self) -> list[Future]:
-        """Made on first use, so as not to coexist with a hold-out's."""
+        """The ratings sharded by item. They are made on first use, to save memory in tuning."""
         dealt = self.each(shards.deal_items, self.item_bounds)
         return shuffle(self.cluster, dealt, shards.item_shard, self.item_bounds, self.user_bounds)
 
@@ -75,7 +78,7 @@ class Sharded:
         return any(self.cluster.gather(self.each(shards.is_dated)))
 
     def of_users(self, rows: np.ndarray) -> Ratings:
-        """The ratings of the users at these positions, which ascend, brought here."""
+        """Fetch the ratings of the users at these positions, which must be ascending."""
         runs = np.split(rows, np.searchsorted(rows, self.user_bounds[1:]))
         taken = [
             self.cluster.submit(at, shards.of_users, shard, self.cluster.share(runs[at], at))
@@ -84,36 +87,41 @@ class Sharded:
         return self._brought(taken)
 
     def sample(self) -> Ratings:
-        """The ratings of as many random users as this process can easily hold."""
+        """Fetch the ratings of random users: about as many as this process can easily hold."""
         is_drawn = np.random.default_rng(0).random(len(self.users)) * len(self) < _SAMPLE
         return self.of_users(np.flatnonzero(is_drawn))
 
     def split(self, test_size: float, seed: int) -> tuple["Sharded", Ratings]:
-        """As `Ratings.split` divides these ratings in order of user and item."""
+        """Return the training shards, and the test ratings in local memory.
+
+        The split is the one that `Ratings.split` makes of the ratings sorted by user and item.
+        """
         drawn = np.sort(draw(len(self), test_size, seed))
         firsts = np.r_[0, np.cumsum(self.user_counts)][self.user_bounds]
         runs = enumerate(pairwise(np.searchsorted(drawn, firsts)))
         return self._apart([self.cluster.share(drawn[a:b] - firsts[at], at) for at, (a, b) in runs])
 
     def hold_out(self, share: float, seed: int) -> tuple["Sharded", Ratings]:
+        """Return the shards to tune on, with tempered weights, and the held-out ratings."""
         tempered = replace(self, user_shards=self.each(shards.for_tuning))
         return tempered._apart(self.each(shards.held_out, share, seed))
 
     def _apart(self, positions: list[Future]) -> tuple["Sharded", Ratings]:
-        """The shards without the ratings at these positions, and those ratings, which come here."""
+        """Split off the ratings at each shard's `positions`. Return the rest, and those."""
         rest, taken = [], []
-        for at, (shard, own) in enumerate(zip(self.user_shards, positions, strict=True)):
-            rest.append(self.cluster.submit(at, shards.without, shard, own, self.item_bounds))
-            taken.append(self.cluster.submit(at, shards.entries_at, shard, own))
+        for at, (shard, chosen) in enumerate(zip(self.user_shards, positions, strict=True)):
+            rest.append(self.cluster.submit(at, shards.without, shard, chosen, self.item_bounds))
+            taken.append(self.cluster.submit(at, shards.entries_at, shard, chosen))
         return replace(self, user_shards=rest), self._brought(taken)
 
     def _brought(self, entries: list[Future]) -> Ratings:
+        """Fetch these entries from the workers, and join them into one local `Ratings`."""
         return Ratings(
             self.users, self.items, self.scale, *shards.join(self.cluster.gather(entries))
         )
 
     def compact(self) -> "Sharded":
-        """The same ratings without the users and items that have none."""
+        """Return these ratings without the users and items that have none."""
         users, items = self.user_counts > 0, self.item_levels.any(axis=1)
         if users.all() and items.all():
             return self
@@ -132,6 +140,7 @@ class Sharded:
         )
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> list[Future]:
+        """Submit `function(shard, *arguments)` for each shard of users."""
         submit = self.cluster.submit
         return [submit(at, function, one, *arguments) for at, one in enumerate(self.user_shards)]
 
@@ -143,7 +152,10 @@ def shuffle(
     bounds: np.ndarray,
     other_bounds: np.ndarray,
 ) -> list[Future]:
-    """Each worker has `dealt` a list with a piece for every shard. Make the shards of them."""
+    """Exchange pieces between all the workers, and return the shards that `collect` builds.
+
+    `dealt` has a list for each worker, which holds a piece for every new shard.
+    """
     n = len(cluster)
     pieces = [cluster.map(at, getitem, [one] * n, range(n)) for at, one in enumerate(dealt)]
     return [
@@ -153,4 +165,5 @@ def shuffle(
 
 
 def spans(bounds: np.ndarray) -> list[tuple[int, int]]:
+    """Return the (start, stop) of each shard's rows."""
     return list(pairwise(bounds.tolist()))

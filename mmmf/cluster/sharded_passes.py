@@ -1,4 +1,4 @@
-"""The solvers' passes over shards. Each runs the function of its name from `cg.passes`."""
+"""The CG solvers' passes on a cluster. Each runs its namesake in `cg.passes` on every shard."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,6 +35,8 @@ class ShardedIncidence:
 
 
 class ClusterPasses:
+    """The interface of `cg.passes.Passes`, for ratings that are in shards."""
+
     def __init__(self, ratings: Sharded) -> None:
         self.ratings, self._exchange = ratings, Exchange(ratings)
 
@@ -65,6 +67,7 @@ class ClusterPasses:
         return Measures(*measures)
 
     def _run(self, work: Callable[..., Piece], half: Half, *arguments: Any) -> Arrays:
+        """Run `work` on every shard. Arrays with a value for each row are sent separately."""
         given = Given(list(half.own), list(half.other), [half.prior.design, half.prior.precisions])
         apart: Any = None
         prior = half.prior._replace(design=apart, precisions=apart)
@@ -76,7 +79,7 @@ class ClusterPasses:
 
 
 def _whole(rest: Half, given: Given) -> Half:
-    """On a worker, a shard's half with the arrays that travelled apart from it."""
+    """On a worker, rebuild a shard's `Half` from `rest` and the arrays sent separately."""
     own, other, (design, precisions) = given
     return rest._replace(
         own=Embedding(*own[:2]),

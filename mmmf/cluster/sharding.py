@@ -1,4 +1,4 @@
-"""From files or a Dask frame to shards. Workers read; the driver sees only ids and counts."""
+"""Read files or a Dask frame into shards. Workers read; the driver sees only ids and counts."""
 
 import warnings
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _ROW_COST = 32
 
 
 def files_at(path: Path | Address) -> list[Path | Address]:
-    """The files to read, by names that do not depend on a worker's working folder."""
+    """Return the absolute paths of the files to read, since workers run in other folders."""
     if not (path.is_dir() or path.is_file()):
         raise InputError(f"A cluster reads a file or a folder, and {path} is neither.")
     return [file.absolute() for file in (data_files(path) if path.is_dir() else [path])]
@@ -37,7 +37,7 @@ def files_at(path: Path | Address) -> list[Path | Address]:
 
 @plain_failures()
 def shard_frame(cluster: Cluster, frame: Any, **keywords: Any) -> Sharded:
-    """Shards of the ratings in a Dask DataFrame."""
+    """Read the ratings in a Dask DataFrame into shards."""
     return read_shards(cluster, frame.to_delayed(), keywords)
 
 
@@ -47,14 +47,14 @@ def read_shards(
     keywords: dict[str, Any],
     model: Model | None = None,
 ) -> Sharded:
-    """Shards of the ratings in files or delayed frames: over their own ids, or over a model's."""
+    """Read files or delayed frames into shards. With a `model`, use its ids and its scale."""
     options = Options(**keywords)
     if options.item_scales:
         raise InputError("A scale for each item works on one machine only, not on a cluster.")
     with progress.task("Reading on the workers"):
         parts = _read_parts(cluster, sources, keywords)
         taken = [
-            cluster.submit(at, counts_of, *own.values()) for at, own in enumerate(parts) if own
+            cluster.submit(at, counts_of, *held.values()) for at, held in enumerate(parts) if held
         ]
         counts = cluster.reduce(merge, taken)
         if counts is None:
@@ -66,10 +66,10 @@ def read_shards(
         item_bounds = _bounds(items, counts.items, len(cluster))
 
         tables = cluster.share([users, items])
-        checksums = [{name: counts.checksums.get(name) for name in own} for own in parts]
+        checksums = [{name: counts.checksums.get(name) for name in held} for held in parts]
         dealt = [
-            cluster.submit(at, _deal, tables, codes, user_bounds, checksums[at], *own.values())
-            for at, own in enumerate(parts)
+            cluster.submit(at, _deal, tables, codes, user_bounds, checksums[at], *held.values())
+            for at, held in enumerate(parts)
         ]
         user_shards = shuffle(cluster, dealt, user_shard, user_bounds, item_bounds)
         del parts, dealt  # so that the workers may drop them as soon as they have been used
@@ -90,7 +90,10 @@ def read_shards(
 def _read_parts(
     cluster: Cluster, sources: Sequence[Any], keywords: dict
 ) -> list[dict[str, Future]]:
-    """For each worker, a run of the sources by name. Their order settles repeated pairs."""
+    """Read the sources, and return each worker's parts by name.
+
+    The parts stay in the sources' order, which decides between repeated pairs.
+    """
     if isinstance(sources[0], Path | Address):
         names = list(map(str, sources))
         parts = [
@@ -108,11 +111,12 @@ def _read_parts(
 
 
 def _runs(n_sources: int, cluster: Cluster) -> list[list[int]]:
+    """Divide the sources' numbers into one consecutive run for each worker."""
     return [run.tolist() for run in np.array_split(np.arange(n_sources), len(cluster))]
 
 
 def _scale_of(counts: Counts, options: Options, model: Model | None) -> tuple[Scale, pd.Series]:
-    """The scale, and the code of each raw value."""
+    """Return the scale and each raw value's code. Raise InputError if the sources disagree."""
     repeat_warnings(counts.warnings)
     if len(counts.layouts) > 1:
         ways = "; ".join(f"{source} has {layout}" for layout, source in counts.layouts.items())
@@ -138,7 +142,7 @@ def _scale_of(counts: Counts, options: Options, model: Model | None) -> tuple[Sc
 
 
 def _bounds(ids: Ids, counts: pd.Series, n_shards: int) -> np.ndarray:
-    """Runs of rows of about equal work."""
+    """Return the bounds that cut the rows into `n_shards` runs of about equal work."""
     places = ids.locate(counts.index)
     if (places < 0).any():
         raise InputError(
@@ -156,9 +160,9 @@ def _deal(
     checksums: dict[str, int | None],
     *parts: Part | None,
 ) -> list[list[Triples]]:
-    """For each shard of users, its ratings from each of these parts, as positions in `tables`."""
-    # After a worker's death its sources are read again. Other contents would not fit the other
-    # shards, and kernels check no bounds.
+    """Encode these parts with the users and items in `tables`, and split them by user shard."""
+    # After a worker's death its sources are read again. If they had changed, they would not match
+    # the other shards, and kernels check no bounds.
     for (name, checksum), part in zip(checksums.items(), parts, strict=True):
         if checksum != (part and part.counts.checksums[name]):
             raise InputError(f"{name} has changed since it was first read.")

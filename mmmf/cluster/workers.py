@@ -1,4 +1,4 @@
-"""A cluster's workers: reaching them, giving each shard a home, and outliving their deaths."""
+"""Connect to a Dask cluster, assign each shard to a worker, and survive workers' deaths."""
 
 import asyncio
 import logging
@@ -54,7 +54,10 @@ class Stalled(FitError):
 
 
 class Cluster:
-    """There is a shard for each worker that was there once the ratings were read: its home."""
+    """A Dask client, and the worker (the *home*) that each shard is assigned to.
+
+    There is one shard for each worker that was running when the ratings had been read.
+    """
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -71,7 +74,7 @@ class Cluster:
         return len(self.homes)
 
     def recruit(self) -> None:
-        """Make a home of each worker that is running now. There must be no shards yet."""
+        """Assign a shard to each worker that is running now. Call it before shards are made."""
         self.homes = self._workers()
 
     def submit(self, shard: int, function: Callable[..., Any], *arguments: Any) -> Future:
@@ -79,7 +82,7 @@ class Cluster:
         return self.client.submit(function, *arguments, **self._at(shard))
 
     def map(self, shard: int, function: Callable[..., Any], *iterables: Any) -> list[Future]:
-        """Like `submit`, for many short tasks that others wait for: they go ahead of the rest."""
+        """Submit many short tasks at a shard's home, ahead of the tasks that wait for them."""
         return self.client.map(function, *iterables, priority=1, **self._at(shard))
 
     def reduce(self, function: Callable[..., Any], futures: list[Future]) -> Any:
@@ -90,7 +93,7 @@ class Cluster:
         return self.gather(futures)[0]
 
     def share(self, value: Any, shard: int = 0) -> Future:
-        """`value` as a task's result. The scheduler keeps it, so it cannot be lost."""
+        """Return `value` as a future. The scheduler keeps the value, so it cannot be lost."""
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
             return self.submit(shard, _same, value)
 
@@ -100,8 +103,10 @@ class Cluster:
         return self.client.scatter([value], home, direct=True, hash=False, timeout=1)[0]
 
     def gather(self, futures: list[Future]) -> list[Any]:
-        """The results. Dask recomputes what a dead worker held, but would wait for ever for a
-        worker to come, or for a paused one to go on."""
+        """Wait for the futures and return their results.
+
+        Raise FitError if the workers stay paused or absent, for which Dask would wait for ever.
+        """
         moving = time.monotonic()
         while True:
             try:
@@ -117,7 +122,7 @@ class Cluster:
                 raise Stalled(_paused(stalled))
 
     def stream(self, tasks: Iterable[tuple]) -> Iterator[Any]:
-        """The result of each (shard, function, arguments...) in order, with few in memory."""
+        """Yield the result of each (shard, function, *arguments) in order, a few at a time."""
         futures = (self.submit(shard, alone, *call) for shard, *call in tasks)
         running = deque(islice(futures, 2 * len(self)))
         while running:
@@ -140,13 +145,14 @@ class Cluster:
             load[home] += 1
 
     def _at(self, shard: int) -> dict[str, Any]:
+        """Return the keywords that make Dask prefer a shard's home for a task."""
         return {"workers": [self.homes[shard]], "allow_other_workers": True, "pure": False}
 
     def _running(self) -> list[str]:
         return sorted(self.client.sync(self.client.scheduler.ncores_running))
 
     def _workers(self) -> list[str]:
-        """Those that take tasks. If there is none, one is waited for."""
+        """Return the workers that accept tasks, waiting for one if there is none."""
         if running := self._running():
             return running
         demand = self.client.submit(_same, None, pure=False)  # an adaptive cluster starts a worker
@@ -163,7 +169,7 @@ class Cluster:
         return running
 
     def _stalled(self) -> list[str]:
-        """The paused workers that tasks are waiting for, unless one is still busy with its last."""
+        """Return the paused workers that hold up tasks, or none if one of them is still busy."""
         tasks, running = self.client.processing(), self._running()
         if not tasks:
             self._workers()
@@ -177,6 +183,7 @@ def _is_busy(dask_worker: Any) -> bool:
 
 
 def _paused(workers: list[str]) -> str:
+    """Return the error message for workers that stay paused."""
     return (
         f"Dask has paused {counted(len(workers), 'worker')} for want of memory ({listed(workers)}),"
         f" and nothing has moved for {_PAUSE_SECONDS} seconds. Give the workers more memory, or add"
@@ -186,7 +193,7 @@ def _paused(workers: list[str]) -> str:
 
 @contextmanager
 def connect(address: str, n_jobs: int | None = None) -> Iterator[Cluster]:
-    """The cluster at a scheduler's address or, for "local", new processes that share `n_jobs`."""
+    """Connect to the scheduler at `address`. For "local", start workers that share `n_jobs`."""
     with ExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # we name failures ourselves
         target: Any = address
@@ -214,7 +221,7 @@ def connect(address: str, n_jobs: int | None = None) -> Iterator[Cluster]:
 
 
 async def _greet(address: str) -> None:
-    """A client's own timeout ends once it is connected, so it would wait for ever for an answer."""
+    """Raise an error unless a scheduler answers in time. Dask's timeout covers only connecting."""
     async with asyncio.timeout(_CONNECT_SECONDS + 1):
         security = Security().get_connection_args("client")
         await (await comm.connect(address, _CONNECT_SECONDS, **security)).close()
@@ -222,7 +229,10 @@ async def _greet(address: str) -> None:
 
 @contextmanager
 def local_cluster(n_jobs: int | None) -> Iterator[LocalCluster]:
-    """Anyone who reaches a Dask port can run code, so these are on loopback, with no dashboard."""
+    """Start workers on this machine.
+
+    Anyone who reaches a Dask port can run code, so they listen on loopback, with no dashboard.
+    """
     n_workers, threads = nprocesses_nthreads(Pool(n_jobs).threads)
     with (
         dask.config.set(_LOCAL_SETTINGS),
@@ -241,7 +251,7 @@ def local_cluster(n_jobs: int | None) -> Iterator[LocalCluster]:
 
 
 def current() -> Cluster | None:
-    """The cluster of the user's own Dask client, if they have started one."""
+    """Return the cluster of the Dask client that the user has started, or None."""
     try:
         client = get_client()
     except ValueError:
@@ -251,6 +261,7 @@ def current() -> Cluster | None:
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
+    """Turn Dask's errors for dead workers and lost connections into a FitError with advice."""
     try:
         yield
     except KilledWorker as error:
@@ -271,7 +282,10 @@ def worker_threads() -> int:
 
 
 def alone(function: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
-    """On a worker, a function's result and its warnings, which only one thread can catch."""
+    """Run a function on a worker, and return its result and the text of its warnings.
+
+    A lock runs such calls one at a time, because catching warnings is not thread-safe.
+    """
     with _one_task, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MMMFWarning)
         result = function(*arguments)

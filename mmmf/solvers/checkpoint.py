@@ -1,4 +1,4 @@
-"""A folder in which a fit keeps its progress, so that it outlives a kill."""
+"""Save a fit's progress in a folder, so that a killed fit can resume."""
 
 import os
 import time
@@ -26,10 +26,14 @@ _FILES = "mmmf-*-run-*.npz"
 
 
 class Checkpoint:
-    """A fit is one run or more, counted from 1. Each has a file of arrays."""
+    """A folder with one file of arrays for each run of a fit. Runs are numbered from 1."""
 
     def __init__(self, folder: Folder, ratings: Any, options: Any, first_after: float = 0) -> None:
-        """`ratings` are here or in shards, and `options` are all else that the fit depends on."""
+        """Open the folder, and empty it if it holds the checkpoint of a different fit.
+
+        A fit is identified by its `ratings`, local or sharded, and by `options`, which must hold
+        all else that it depends on. The first save is due after `first_after` seconds.
+        """
         if isinstance(place := locate(folder), Address):
             raise InputError(f"`checkpoint=` is a folder on this machine, not {place}.")
         self._folder, self._name = place, f"mmmf-{_digest(ratings, options)}-run"
@@ -49,7 +53,7 @@ class Checkpoint:
         return self._path(run).exists()
 
     def save(self, run: int, arrays: Mapping[str, Any]) -> None:
-        """A full disk costs the fit its checkpoint, and does not end it."""
+        """Save a run's arrays. If that fails, warn and let the fit go on without checkpoints."""
         if not self._is_writable:
             return
         start = time.monotonic()
@@ -66,7 +70,7 @@ class Checkpoint:
 
     @contextmanager
     def saved(self, run: int) -> Iterator[Mapping[str, np.ndarray]]:
-        """The run's arrays, each of which is read when it is asked for."""
+        """Open a run's saved arrays, which are read lazily. Raise InputError if damaged."""
         path = self._path(run)
         try:
             with path.open("rb") as file, np.load(file) as arrays:
@@ -80,14 +84,15 @@ class Checkpoint:
 
 
 def remove_checkpoint(folder: Path) -> None:
-    """Delete what a checkpoint wrote, and its folder unless that holds anything else."""
-    for file in folder.glob(f"*{_FILES}"):  # with the drafts that a kill leaves
+    """Delete a checkpoint's files, and then its folder if that is empty."""
+    for file in folder.glob(f"*{_FILES}"):  # also the temporary files that a kill leaves
         file.unlink()
     with suppress(OSError):
         folder.rmdir()
 
 
 def _digest(ratings: Any, options: Any) -> str:
+    """Return a hash of the ratings, the options and mmmf's version, which names the files."""
     import joblib
 
     if isinstance(ratings, Ratings):

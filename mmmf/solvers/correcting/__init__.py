@@ -1,1 +1,1 @@
-"""Fit the corrections to a model's chances: for later ratings, and for items nobody chose."""
+"""Fit corrections to a model's probabilities: for drift in time, and for selection bias."""

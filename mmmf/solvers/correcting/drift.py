@@ -1,6 +1,7 @@
-"""Learn how later ratings differ from what a fit expects, from the training ratings' own history.
+"""Learn how later ratings differ from what a fit expects, from the training ratings' history.
 
-Time is told by the share of all ratings that had been given, so that the unit suits any data.
+Time is measured as the share of all ratings given so far (a *moment*, from 0 to 1), so that the
+unit suits any data.
 """
 
 from dataclasses import replace
@@ -15,12 +16,12 @@ from mmmf.model.corrections import Drift, Tilt, return_features
 from mmmf.model.fitted import Model
 from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
 
-# How far ahead the model is taken to be used, and the moments from which that is replayed.
+# How far ahead the model is assumed to be used, and the past moments from which that is replayed.
 _HORIZON = 0.1
 _CUTS = 0.6, 0.7, 0.8, 0.9
 # A rating of this age counts half.
 _HALF_LIFE = 1.0
-# More ratings than this add nothing, so larger data gives a share of its users.
+# More ratings than this add nothing, so larger data is sampled by user.
 _ENOUGH = 100_000
 _FEWEST_USERS = 500
 _FEWEST_RATINGS = 1000
@@ -30,7 +31,7 @@ _TREND_HALF_LIFE, _TREND_SHRINKAGE = 0.3, 60.0
 
 
 def fit_drift(model: Model) -> Drift | None:
-    """The correction for the time after the model's ratings, if enough of them have dates."""
+    """Return the correction for times after the model's ratings, or None without enough dates."""
     ratings = model.ratings
     if ratings is None or ratings.times is None or model.scale.is_mixed:
         return None
@@ -47,15 +48,20 @@ def fit_drift(model: Model) -> Drift | None:
     if sample.weights is not None:
         weights *= (given := tempered(sample.weights)) / given.mean()
 
-    def newcomers(everyone: np.ndarray, own: np.ndarray, size: int, since: float) -> np.ndarray:
-        """Each rating's weight, times the chance that its user or item was new at a past cut."""
+    def newcomers(
+        everyone: np.ndarray, in_sample: np.ndarray, size: int, since: float
+    ) -> np.ndarray:
+        """Return each rating's weight, times the chance that its user or item was still new.
+
+        `everyone` and `in_sample` hold the user (or item) of all ratings and of the sampled ones.
+        """
         firsts = np.full(size, np.inf)
         np.fmin.at(firsts, everyone, times)
-        ages = moments - (np.searchsorted(history, firsts) / len(history))[own]
+        ages = moments - (np.searchsorted(history, firsts) / len(history))[in_sample]
         return weights * np.maximum(1 - ages / _HORIZON, 0) * (moments >= since)
 
     def tilt(cells: Cells, cases: np.ndarray, shares: np.ndarray) -> tuple[Tilt, np.ndarray]:
-        """The tilt of these cells' chances, and the mean position that it gives to each."""
+        """Fit a tilt to these cells. Return it, and each cell's mean position after tilting."""
         keys = cases.astype(np.int64) * K + sample.codes
         counts = np.bincount(keys, shares, len(cells.rows) * K).reshape(-1, K)
         chances = cells.map(model.likelihood, 1).astype(float)
@@ -83,7 +89,7 @@ def fit_drift(model: Model) -> Drift | None:
 
 
 def _trends(ratings: Ratings, errors: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    """Each item's mean error of late, apart from its raters' own, and 0 for an unseen item."""
+    """Return each item's recent mean error, net of its raters' biases, and 0 for a new item."""
     rows, columns, size = ratings.rows, ratings.columns, len(ratings.items) + 1
     errors = errors - (np.bincount(rows, errors) / (np.bincount(rows) + _SHRINKAGE[0]))[rows]
     weights = 0.5 ** ((1 - moments) / _TREND_HALF_LIFE)
@@ -92,7 +98,7 @@ def _trends(ratings: Ratings, errors: np.ndarray, moments: np.ndarray) -> np.nda
 
 
 def _return_slopes(ratings: Ratings, values: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    """Regress the errors that a model of biases makes on known users' next ratings.
+    """Return the tilt's slopes for returning users, by regressing the errors of `_replay`.
 
     A user's errors go together, so the standard errors are clustered by user. A slope within two of
     them is dropped, and a larger one is shrunk.
@@ -104,28 +110,29 @@ def _return_slopes(ratings: Ratings, values: np.ndarray, moments: np.ndarray) ->
     slopes = inverse @ features.T @ errors
     residuals = errors - features @ slopes
     by_user = inverse @ [np.bincount(rows, feature * residuals) for feature in features.T]
-    doubt = 4 * np.square(by_user).sum(axis=1)
+    squared_margin = 4 * np.square(by_user).sum(axis=1)
     if len(np.unique(rows)) < 30 or not residuals.any():
         return np.zeros(2)
     # A tilt moves the mean by its slope times the variance.
-    return slopes * np.maximum(1 - doubt / (slopes**2 + 1e-12), 0) / residuals.var()
+    return slopes * np.maximum(1 - squared_margin / (slopes**2 + 1e-12), 0) / residuals.var()
 
 
 def _replay(
     ratings: Ratings, values: np.ndarray, moments: np.ndarray, cut: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The known users' next ratings of known items: the user, their count, and the error.
+    """Fit user and item biases to the ratings before `cut`, and test them on the next ones.
 
-    As in the real models, a bias is drawn toward a line in the log count.
+    For each test rating of a known user and item, return the user, that user's number of earlier
+    ratings, and the error. As in the real models, a bias is shrunk toward a line in the log count.
     """
     early = (moments < cut) | (moments == 0)
     sides = ratings.rows, ratings.columns
-    own, centred = [side[early] for side in sides], values - values[early].mean()
-    counts = [np.bincount(o, minlength=s.max() + 1) for o, s in zip(own, sides, strict=True)]
+    earlier, centred = [side[early] for side in sides], values - values[early].mean()
+    counts = [np.bincount(o, minlength=s.max() + 1) for o, s in zip(earlier, sides, strict=True)]
     biases, given = [np.zeros(len(count)) for count in counts], centred[early]
     for side in 1, 0, 1, 0, 1, 0:
         count, shrinkage = counts[side], _SHRINKAGE[side]
-        totals = np.bincount(own[side], given - biases[1 - side][own[1 - side]], len(count))
+        totals = np.bincount(earlier[side], given - biases[1 - side][earlier[1 - side]], len(count))
         line = np.column_stack([np.ones(len(count)), np.log(np.maximum(count, 1))])
         weighted = line.T / (count + shrinkage)
         trend = np.linalg.solve(weighted * count @ line + 1e-3 * np.eye(2), weighted @ totals)

@@ -1,4 +1,4 @@
-"""Learn how far people's own choices mislead, from ratings of items that were drawn at random."""
+"""Correct for users rating what they choose, using ratings of items drawn at random."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ _CELLS = 20_000
 
 
 def fit_selection(model: Model, sample: Ratings, item_counts: np.ndarray) -> Selection:
-    """The correction that makes the model's chances match the sample's levels."""
+    """Return the correction that makes the model's probabilities match the random sample."""
     cells, popularity = Cells.of(sample, model), popularity_of(item_counts)
     counts = np.eye(len(model.scale))[sample.codes]
     if sample.weights is not None:
@@ -26,9 +26,10 @@ def fit_selection(model: Model, sample: Ratings, item_counts: np.ndarray) -> Sel
 
 
 def selection_for(draw: Model, model: Model, random: np.random.Generator) -> Selection | None:
-    """The correction under which one draw from `model`'s posterior has that model's shares.
+    """Return the selection correction for one posterior draw, so that it agrees with `model`.
 
-    A draw is surer of each cell than the posterior is, so the same tilt would move it less.
+    A draw is more certain of each cell than the posterior is, so the model's tilt would move it too
+    little.
     """
     if model.selection is None:
         return None

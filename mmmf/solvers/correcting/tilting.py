@@ -12,6 +12,7 @@ _MOST_STEPS = 30
 
 
 def positions_of(scale: Scale) -> np.ndarray:
+    """Return the levels' values, standardised to a mean of 0 and a variance of 1."""
     values = scale.values.astype(float)
     return (values - values.mean()) / values.std()
 
@@ -19,10 +20,11 @@ def positions_of(scale: Scale) -> np.ndarray:
 def fit_tilt(
     chances: np.ndarray, counts: np.ndarray, features: np.ndarray, positions: np.ndarray
 ) -> Tilt:
-    """The tilt of `chances` that best explains `counts`; both are cases × levels.
+    """Return the tilt of `chances` that best explains `counts`. Both are cases × levels.
 
-    It is the posterior's mode, times the chance that there is any tilt at all, by Laplace's
-    approximation from even odds. So levels that agree with the chances leave them as they are.
+    The tilt is the posterior mode, multiplied by the probability that there is any tilt at all (by
+    Laplace's approximation, from even odds). Counts that already agree with the probabilities
+    therefore leave them unchanged.
     """
     K, totals = len(positions), counts.sum(axis=1)
     prior = np.diag(np.repeat([_LEVEL_VARIANCE, _SLOPE_VARIANCE], [K, features.shape[1]]))

@@ -1,4 +1,4 @@
-"""Where a model puts users and items that have features and no ratings.
+"""Learn to predict the factors of users and items that have features but no ratings.
 
 A fit's prior mean suits the many rows with few ratings, and the CG solvers shrink it hard. A plain
 regression of the fitted factors on the features predicts a new row much better.
@@ -12,11 +12,12 @@ from mmmf.data import Ids
 from mmmf.model.fitted import Model
 from mmmf.model.side_features import SideFeatures
 
-# A feature's weight is shrunk as if by this many more rows, which show no effect of it.
+# The ridge penalty: weights are shrunk as if by this many more rows that show no effect.
 _RIDGE_ROWS = 30.0
 
 
 def with_cold_start(model: Model, item_counts: np.ndarray) -> Model:
+    """Return the model with cold-start regressions fitted, and applied to its unrated rows."""
     if not any(side.table.size for side in model.sides):
         return model
     fitted, user_counts, (user_side, item_side) = model.factors, model.user_counts, model.sides
@@ -31,7 +32,11 @@ def with_cold_start(model: Model, item_counts: np.ndarray) -> Model:
 def _regressed(
     side: SideFeatures, ids: Ids, counts: np.ndarray, factors: np.ndarray, offsets: np.ndarray
 ) -> SideFeatures:
-    """A row counts as the root of its number of ratings: one to come may be rare, or just new."""
+    """Return `side` with a ridge regression of the factors and offsets on its side table.
+
+    A row's weight is the square root of its number of ratings. That is a compromise, since a row
+    that will need the regression may be a rare one, or a popular one that is merely new.
+    """
     if not side.table.size:
         return side
     weights = np.sqrt(counts, dtype=np.float32) * (side.described.locate(ids.index) >= 0)

@@ -1,4 +1,4 @@
-"""Learn each side's features from its table and from who rated what."""
+"""Learn the users' or the items' features, from their side table and from who rated what."""
 
 from dataclasses import replace
 
@@ -13,16 +13,16 @@ from mmmf.model.side_features import SideFeatures, behaviour
 from mmmf.solvers.features.side_tables import fit_encoding
 
 _POWER_STEPS = 2
-# A guess from the table is shrunk as if by this many more rows, at which it is 0.
+# The ridge penalty of the regression from the side table to the who-rated-what features.
 _GUESS_RIDGE = 10.0
-# The share of ratings to come that are taken to be by new users, or of new items.
+# The assumed share of future ratings that are by new users, or of new items.
 _SHARE_OF_NEW = 0.01
 
 
 def with_described(
     ratings: Ratings, user_features: pd.DataFrame | None, item_features: pd.DataFrame | None
 ) -> Ratings:
-    """The same ratings, whose ids go on to those that have features and no ratings."""
+    """Return the ratings with extra ids for the users and items that have only features."""
     for name, table in {"users": user_features, "items": item_features}.items():
         if table is None:
             continue
@@ -30,7 +30,7 @@ def with_described(
         if (ids.locate(table.index) < 0).all():
             raise InputError(
                 f"No id in the table of {name[:-1]} features is among the {name} that have "
-                f"ratings: it starts with {table.index[:3].tolist()}, and they with "
+                f"ratings: the table starts with {table.index[:3].tolist()}, and the {name} with "
                 f"{ids.index[:3].tolist()}. The ids are its first column, or a DataFrame's index;"
                 " give a matrix as (ids, matrix)."
             )
@@ -47,9 +47,11 @@ def fit_side(
     random: np.random.Generator,
     pool: Pool | None,
 ) -> SideFeatures:
-    """The recipe for the side whose rows are `rated`; `transposed` is the other side's.
+    """Learn how to compute the features of one side (the users, or the items).
 
-    The pattern has `width` columns, a multiple of 32, of which a small matrix leaves some at 0.
+    `rated` is the pattern of ratings with a row for each of `ids`, and `transposed` is its
+    transpose. The pattern gives up to `width` features, a multiple of 32. On a small matrix, some
+    of them are zero.
     """
     seen = rated.counts > 0
     projection = _projection(rated, transposed, width, random, pool)
@@ -57,35 +59,36 @@ def fit_side(
     centre = observed.mean(axis=0)
     observed -= centre
 
-    described = Ids([] if features is None else features.index)
-    found = described.locate(ids.index[seen[: len(ids)]])
+    table_ids = Ids([] if features is None else features.index)
+    found = table_ids.locate(ids.index[seen[: len(ids)]])
     table, encoding = np.zeros((0, 0), np.float32), None
     if features is not None:
         encoding = fit_encoding(features, found[found >= 0])
         table = encoding(features)
-    stated = np.pad(table, [(0, 1), (0, 0)])[found]
-    guess, doubt = _guess(stated, observed, rated.counts[seen])
-    return SideFeatures(described, table, projection, centre, guess, doubt, encoding)
+    design = np.pad(table, [(0, 1), (0, 0)])[found]
+    coefficients, variances = _guess(design, observed, rated.counts[seen])
+    return SideFeatures(table_ids, table, projection, centre, coefficients, variances, encoding)
 
 
 def _guess(
-    stated: np.ndarray, observed: np.ndarray, counts: np.ndarray
+    design: np.ndarray, observed: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The regression that stands in for a row's missing ratings, and its errors' variances.
+    """Regress the who-rated-what features on the side table, for rows that have no ratings.
 
-    Someone asks about such a row either because it is rare, like those with a single rating (Good
-    and Turing's estimate), or because it is new, and then as popular as that of a random rating.
+    Return the coefficients and the variances of the errors. The weights favour the rows that
+    resemble an unrated one. Such a row is either rare, like the rows with a single rating (Good and
+    Turing's estimate), or new, and then as popular as the row of a random rating.
     """
     weights = (counts == 1) + _SHARE_OF_NEW * counts
     weights = (weights / weights.mean()).astype(np.float32)
-    stated = np.hstack([np.ones((len(stated), 1), np.float32), stated])
-    ridge = np.diag(np.append(0, np.full(stated.shape[1] - 1, _GUESS_RIDGE))).astype(np.float32)
-    weighted = stated.T * weights
-    guess = np.linalg.solve(weighted @ stated + ridge, weighted @ observed)
-    errors = stated @ guess
+    design = np.hstack([np.ones((len(design), 1), np.float32), design])
+    ridge = np.diag(np.append(0, np.full(design.shape[1] - 1, _GUESS_RIDGE))).astype(np.float32)
+    weighted = design.T * weights
+    coefficients = np.linalg.solve(weighted @ design + ridge, weighted @ observed)
+    errors = design @ coefficients
     errors -= observed
-    doubt = weights @ np.square(errors, out=errors) / len(weights)
-    return guess, np.pad(doubt, (stated.shape[1], 0))
+    variances = weights @ np.square(errors, out=errors) / len(weights)
+    return coefficients, np.pad(variances, (design.shape[1], 0))
 
 
 def _projection(
@@ -95,7 +98,9 @@ def _projection(
     random: np.random.Generator,
     pool: Pool | None,
 ) -> np.ndarray:
-    """What maps a row to its leading left singular vectors, each with a mean square of 1.
+    """Return the matrix that projects a row's pattern onto the leading singular vectors.
+
+    Each resulting feature has a mean square of 1.
 
     The binary matrix has its rows scaled by count^−½ and its columns by count^−¼. The vectors
     come from subspace iteration; a regression needs their span more than their exact values.
@@ -123,7 +128,10 @@ def _projection(
 
 
 def _whitening(vectors: np.ndarray, rank: int) -> np.ndarray:
-    """The map to `rank` orthonormal principal axes, largest first, followed by columns of 0."""
+    """Return the matrix that turns `vectors` into `rank` orthonormal principal components.
+
+    The largest comes first, and any further columns are zero.
+    """
     variances, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
     variances, axes = variances[::-1], axes[:, ::-1]
     # Below this share of the largest, a variance is single precision's rounding error.

@@ -20,19 +20,19 @@ from mmmf.model.table_encoding import (
 
 # A feature needs this many rated rows for a weight of its own.
 _FEWEST_ROWS = 3
-# The commonest categories of a column, or the leading components of its vectors.
+# A column keeps at most this many of its commonest categories, or of its principal components.
 _MOST_FEATURES = 64
 _BANDS = 8
 _MOST_CODES = 24
 _KNOTS = 256
-# More columns of fractions than this are one vector, written out.
+# More columns of fractions than this are taken to be one embedding.
 _MOST_SEPARATE = 16
 _POWER_STEPS = 3
 _MOST_DECOMPOSED = 50_000
 
 
 def fit_encoding(table: pd.DataFrame, rated: np.ndarray) -> TableEncoding:
-    """The encoding that suits the rows at the positions `rated`, of the columns that it can use."""
+    """Learn an encoding of the table's usable columns, from its rows at the positions `rated`."""
     table = table.iloc[rated]
     columns, parts = [], [np.zeros((len(table), 0))]
     for column in _candidates(table) if len(table) else ():
@@ -46,6 +46,7 @@ def fit_encoding(table: pd.DataFrame, rated: np.ndarray) -> TableEncoding:
 
 
 def _candidates(table: pd.DataFrame) -> Iterator[ColumnEncoding | None]:
+    """Yield an encoding for each column, chosen by what it holds. Free text is skipped."""
     fractions = [name for name, cells in table.items() if _holds_fractions(cells)]
     if len(fractions) > _MOST_SEPARATE:
         yield _vectors(table[fractions])
@@ -67,18 +68,22 @@ def _count_filled(cells: pd.Series) -> int:
 
 
 def _holds_fractions(cells: pd.Series) -> bool:
-    """Whether they could be one coordinate of an embedding, which is given for nearly all."""
+    """Return whether the column could be one coordinate of an embedding: mostly fractions."""
     if not pd.api.types.is_float_dtype(cells):
         return False
     return bool((cells.dropna() % 1 > 0).sum() > 0.8 * len(cells))
 
 
 def _holds_vectors(cells: pd.Series) -> bool:
-    """Lists of whole numbers are categories, unless they are equally long and repeat a number."""
+    """Return whether the cells hold numeric vectors.
+
+    Lists of whole numbers are taken for categories, unless they are equally long and some list
+    repeats a number, as counts do.
+    """
     sample = cells.iloc[:: 1 + len(cells) // 100].tolist()
     if sample and isinstance(sample[0], SparseRow):
         return True
-    # Without brackets, a few numbers in a row are more likely one, as in 1,200.50.
+    # Without brackets, two or three numbers in a cell are more likely one number, as in 1,200.50.
     fewest = 4 if any(isinstance(cell, str) and cell[:1].isdigit() for cell in sample) else 2
     vectors = [v for cell in sample if (v := as_vector(cell)) is not None and len(v) >= fewest]
     if len(vectors) <= 0.5 * len(sample):
@@ -88,12 +93,13 @@ def _holds_vectors(cells: pd.Series) -> bool:
 
 
 def _is_prose(cells: pd.Series) -> bool:
-    """Mostly distinct, and long. The few that repeat are placeholders."""
+    """Return whether the cells are free text: mostly distinct, and several words long."""
     members = as_members(cells)
     return members.nunique() > 0.5 * len(members) and members.str.count(" ").mean() > 4
 
 
 def _numbers(name: str, numbers: pd.Series) -> NumberEncoding:
+    """Learn to encode a numeric column by each value's rank and by its band of values."""
     values, counts = np.unique(numbers, return_counts=True)
     ranks = (counts.cumsum() - counts / 2) / len(numbers)
     if len(values) <= 2:
@@ -107,13 +113,17 @@ def _numbers(name: str, numbers: pd.Series) -> NumberEncoding:
 
 
 def _categories(name: str, cells: pd.Series) -> CategoryEncoding:
+    """Learn to encode a column with an indicator for each of its commonest categories."""
     counts = as_members(cells).value_counts().sort_index()
     common = counts[counts >= _FEWEST_ROWS].nlargest(_MOST_FEATURES)
     return CategoryEncoding([name], common.index.tolist())
 
 
 def _vectors(table: pd.DataFrame) -> VectorEncoding | None:
-    """The leading principal components, by subspace iteration, which keeps a matrix sparse."""
+    """Learn to encode vectors by their leading principal components. Return None if constant.
+
+    The components come from subspace iteration, which keeps a sparse matrix sparse.
+    """
     matrix = as_vectors(table)[1]
     matrix, length = matrix[:: 1 + matrix.shape[0] // _MOST_DECOMPOSED], matrix.shape[1]
     used = np.flatnonzero((matrix != 0).sum(axis=0) >= _FEWEST_ROWS).astype(np.int64)
