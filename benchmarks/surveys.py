@@ -51,13 +51,14 @@ def simulated(n_people, n_questions, random):
     )
 
 
-def mice(tables, method="default"):
+def mice(tables, method="default", nominal=()):
     """For each table its imputations, and mice's seconds in all."""
     with tempfile.TemporaryDirectory() as folder:
         stacked = pd.concat(table.assign(table=n) for n, table in enumerate(tables, 1))
         stacked.to_csv(Path(folder, "tables.csv"), index=False)
         command = ["Rscript", harness.HERE / "peers" / "run_mice.R", folder, str(DRAWS), method]
-        seconds = float(subprocess.run(command, check=True, capture_output=True).stdout)
+        finished = subprocess.run([*command, *nominal], check=True, capture_output=True)
+        seconds = float(finished.stdout)
         imputed = pd.read_csv(Path(folder, "imputed.csv"))
     return [
         [draw for _, draw in own.groupby(".imp")] for _, own in imputed.groupby("table")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mmmf.cli.flags import flag
 from mmmf.cli.model_options import ModelOptions
 from mmmf.cli.output import Output, note
 from mmmf.cli.predict import Rule
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 MAX_DRAWS = 1000
 SPARSE = 1 / 3  # of the cells: below this, people have most likely chosen what to rate
+_FOR_RATINGS = {"user_features", "item_features", "random_sample"}
 _ASSUMPTION = (
     "Only {share} of the cells are rated. The filled ones assume that people would rate the rest as"
     " they rated those. If they chose what to rate, they mostly chose what they like, and these"
@@ -47,12 +49,29 @@ def fill(
             help="Write the draws as one table, under the original, as R's mice::as.mids reads it.",
         ),
     ] = False,
+    by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMNS",
+            help="Let relations differ between the groups in these columns. Name any that your"
+            " analysis has in an interaction, or by which it splits the table.",
+        ),
+    ] = None,
+    delta: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=SHIFT",
+            help="Draw a column's gaps this many standard deviations higher than the model expects,"
+            ' as in --delta "income=-0.5". It may be repeated.',
+        ),
+    ] = None,
 ) -> None:
     """Fill in every missing rating, and leave the given ones.
 
     A wide table comes back in its own shape and words. A long one comes back as user, item, rating
     and observed, with a row for every user and item.
     """
+    from mmmf.estimators.imputing import Imputation, check_table
     from mmmf.model.filling import check_size, drawn_wide, filled_wide, long_blocks, stacked_long
     from mmmf.model.prediction import level_rule
 
@@ -60,24 +79,31 @@ def fill(
         raise InputError("--rule means nothing with --draws, which draws levels at random.")
     if stacked and not draws:
         raise InputError("--stacked puts draws in one table: ask for them, as in --draws 20.")
-    if draws and not modelling.bayes and modelling.thresholds != "item":
-        note("Draws come from the Bayesian model, so this is as with --bayes.")
+    if delta and not draws:
+        raise InputError("--delta shifts drawn answers: ask for them, as in --draws 20.")
+    shifts, given_bayes = _shifts(delta or []), modelling.is_bayesian
     modelling = replace(modelling, bayes=modelling.bayes or bool(draws))
     outputs = _numbered(output, draws) if draws and not stacked else [output]
     for each in outputs:
         each.check(ratings, *modelling.files)
     modelling.check()
 
-    table = reading.table(ratings)
+    table = reading.table(ratings, whole=not modelling._not_bayesian(), by=by)
     given, wide = table.ratings, table.wide
     if wide is None:
         check_size(*given.shape, draws or 1)
     else:
         wide = wide.with_ordered_covariates()
-        wide.warn_of_gaps_left()
         given = given if wide is table.wide else wide.ratings()[0]
-        if draws and not wide.is_turned:
+    is_survey = _is_survey(wide, given, modelling, is_asked=bool(by or shifts))
+    if wide is not None:
+        wide.warn_of_gaps_left(fills_names=is_survey)
+        if is_survey:
+            modelling, shifts = replace(modelling, thresholds="item"), check_table(wide, shifts)
+        if (draws or is_survey) and not wide.is_turned:
             given = replace(given, covariates=wide.features)
+    if draws and not (given_bayes or is_survey):
+        note("Draws come from the Bayesian model, so this is as with --bayes.")
     if rule == "mean" and given.scale.in_words:
         raise InputError("Levels that are words have no mean: use --rule median or --rule mode.")
     options = modelling.fit_options(reading, given.scale)
@@ -94,15 +120,59 @@ def fill(
         tables = (long_blocks(model, levels, threads) for levels in rules)
         tables = iter([stacked_long(model, tables, _missing_mark(output))]) if stacked else tables
     elif draws:
-        tables = drawn_wide(wide, model, rules, modelling.seed, threads)
+        if is_survey:
+            tables = Imputation(estimator, wide.columns).tables(wide, draws, shifts)
+        else:
+            tables = drawn_wide(wide, model, rules, modelling.seed, threads)
         tables = iter([wide.stacked(tables, _missing_mark(output))]) if stacked else tables
     else:
-        tables = (filled_wide(wide, model, levels, threads) for levels in rules)
+        chances = Imputation(estimator, wide.columns).name_chances(wide) if is_survey else []
+        names = [own.argmax(axis=1) for own in chances]
+        tables = (filled_wide(wide, model, levels, threads, names) for levels in rules)
     for each, filled in zip(outputs, tables, strict=True):
         each.write(filled)
     if output.path:
-        names = dict.fromkeys([str(outputs[0].path), str(outputs[-1].path)])
-        note(f"Wrote {' to '.join(names)}.")
+        ends = dict.fromkeys([str(outputs[0].path), str(outputs[-1].path)])
+        note(f"Wrote {' to '.join(ends)}.")
+
+
+def _shifts(texts: list[str]) -> dict[str, float]:
+    """Return the shift of each column that --delta names."""
+    shifts = {}
+    for text in texts:
+        name, _, shift = text.replace("−", "-").rpartition("=")
+        try:
+            shifts[name.strip()] = float(shift)
+        except ValueError:
+            name = ""
+        if not name:
+            raise InputError(
+                f'--delta takes a column and a number, as in "income=-0.5", not {text!r}.'
+            )
+    return shifts
+
+
+def _is_survey(
+    wide: "Wide | None", given: "Ratings", modelling: ModelOptions, is_asked: bool
+) -> bool:
+    """Return whether to fill the table as `OrdinalImputer` does. `is_asked` insists on it."""
+    from mmmf.data.columns import MOST_COLUMNS
+
+    others = modelling._not_bayesian() | (modelling.given.keys() & _FOR_RATINGS)
+    if wide is None or wide.is_turned:
+        obstacle = "need a table with a row for each person and a column for each question"
+    elif others or modelling.thresholds not in (None, "auto", "item"):
+        option = flag(min(others or {"thresholds"}))
+        obstacle = f"need the model for questionnaires, and {option} asks for another"
+    elif wide.weights is not None:
+        obstacle = "cannot be used with weights. Apply those in your analysis"
+    else:
+        is_dense = len(given) >= SPARSE * prod(given.shape)
+        is_by_item = given.scale.is_mixed or modelling.thresholds == "item"
+        return is_asked or (len(given.items) <= MOST_COLUMNS and (is_dense or is_by_item))
+    if is_asked:
+        raise InputError(f"--by and --delta {obstacle}.")
+    return False
 
 
 def _missing_mark(output: Output) -> str | None:

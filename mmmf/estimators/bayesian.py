@@ -44,7 +44,7 @@ class BayesianMMMF(Factorization):
         2√items.
     max_iter
         Sweeps of each chain, of which the first are discarded. None takes 96 to 1000, more for
-        smaller data; for "item", 300 to 600, and then more while R-hat is poor.
+        smaller data; for "item", 120 to 600, more for more items.
     thresholds
         "user" gives each user their own, on one scale. "item" gives each item its own, which each
         user stretches in their own way: the model for questionnaires. "auto" takes "item" where the
@@ -130,9 +130,13 @@ class BayesianMMMF(Factorization):
         return [filled_table(self._model, levels, self.n_jobs) for levels in self._draws(draws)]
 
     def _draws(self, count: int) -> Iterator[PairFunction]:
-        """For `count` draws of the parameters, the levels that each gives with fresh noise."""
+        """Yield `count` functions, each of which gives pairs the levels of one draw."""
+        from mmmf.estimators.imputing import Imputation
         from mmmf.solvers.gibbs.sampling import draws
 
+        if imputation := Imputation.of_ratings(self):
+            yield from islice(imputation.levels(), count)
+            return
         random = np.random.default_rng([seed_of(self.random_state), 0])
         for draw in islice(draws(self._model, random, self.n_jobs), count):
             draw = replace(draw, selection=selection_for(draw, self._model, random))
@@ -189,8 +193,7 @@ class BayesianMMMF(Factorization):
             given("rank", usual.rank, MOST_RANK),
             given("chains", usual.chains, _MOST_CHAINS),
         )
-        most_sweeps = usual.most_sweeps if self.max_iter is None else 0
-        return Plan(by_item, rank, given("max_iter", usual.sweeps), chains, most_sweeps)
+        return Plan(by_item, rank, given("max_iter", usual.sweeps), chains)
 
 
 def _unweighted(ratings: Ratings) -> Ratings:

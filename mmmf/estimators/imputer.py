@@ -9,24 +9,27 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mmmf.data.columns import Column
 from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators.bayesian import BayesianMMMF
 from mmmf.estimators.checks import check_integer, seed_of
-from mmmf.estimators.imputer_input import alike, learn_questionnaire, read_like
+from mmmf.estimators.imputer_input import alike, learn_questionnaire, read_like, with_earlier_people
+from mmmf.estimators.imputing import Imputation, check_table
 from mmmf.io import Wide
 from mmmf.model import psychometrics
 from mmmf.model.filling import check_size, drawn_wide, filled_wide
 
-_READING = ("items", "covariates", "nominal", "levels", "missing", "impute")
+_READING = ("items", "covariates", "nominal", "by", "levels", "missing", "impute")
 
 
 class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fills the gaps in a table with a row for each person and a column for each question.
 
     Each question has its own scale and thresholds, and each person their own way of using scales.
-    A gap gets only an answer that its question offers. A quantity such as age gets values that
-    occur. A column with no order helps to predict, and is left as it is.
+    A gap gets only an answer that its question offers. A quantity such as income, and a nominal
+    column such as party, get values that occur. `transform` gives best guesses, for prediction, and
+    `sample` gives multiple imputations, for statistics.
 
     Parameters
     ----------
@@ -36,6 +39,9 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Background columns that help to predict, beside `items`.
     nominal
         The columns whose values have no order. Where it does not name a column, the data decides.
+    by
+        The columns that part the people into groups, between which relations may differ. Name any
+        that your analysis has in an interaction, or by which it splits the table.
     levels
         The scale of all the questions, or a dict of them by pattern: {"Q1*": "1..5"}. Others are
         found from the answers, or from the order of a column's categories.
@@ -43,10 +49,25 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         The values that mean no answer and are to stay; and those to be filled.
     rank, max_iter, chains, n_jobs, random_state, verbose
         As for `BayesianMMMF`.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, mmmf
+    >>> random = np.random.default_rng(0)
+    >>> ages = random.integers(18, 90, 200)
+    >>> health = 5 - (ages + random.integers(30, size=200)) // 30
+    >>> frame = pd.DataFrame({"age": ages, "health": health})
+    >>> frame["party"] = random.choice(["red", "green", "blue"], 200)
+    >>> frame = frame.mask(random.random(frame.shape) < 0.1)
+    >>> tables = mmmf.OrdinalImputer().fit(frame).sample(frame, draws=5)
+    >>> int(tables[0].isna().sum().sum())
+    0
     """
 
     __module__ = "mmmf"  # the name that pickles keep
-    nominal: Any = None  # for a pickle from before this parameter
+    # For pickles from before these parameters.
+    nominal: Any = None
+    by: Any = None
 
     def __init__(
         self,
@@ -54,6 +75,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         items: Any = None,
         covariates: Any = None,
         nominal: Any = None,
+        by: Any = None,
         levels: Any = None,
         missing: Any = None,
         impute: Any = None,
@@ -67,6 +89,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.items = items
         self.covariates = covariates
         self.nominal = nominal
+        self.by = by
         self.levels = levels
         self.missing = missing
         self.impute = impute
@@ -81,24 +104,39 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Learn from a frame or an array, in which NaN is a gap. `y` is not used."""
         parameters = self.get_params()
         reading = {name: parameters.pop(name) for name in _READING}
-        self._questionnaire, wide = learn_questionnaire(self._frame(X, True), reading)
+        questionnaire, wide = learn_questionnaire(self._frame(X, True), reading)
+        check_table(wide)
         wide.warn_of_gaps_left()
         estimator = BayesianMMMF(thresholds="item", **parameters)
-        self._estimator = estimator.fit(replace(wide.ratings()[0], covariates=wide.features))
-
-        model = estimator._model
+        estimator.fit(replace(wide.ratings()[0], covariates=wide.features))
+        self._questionnaire, self._estimator, model = questionnaire, estimator, estimator._model
         self.loadings_ = psychometrics.loadings(model)
         self.thresholds_ = psychometrics.question_thresholds(model)
-        self.diagnostics_ = psychometrics.diagnostics(model)
         self.n_iter_ = len(estimator.history_)  # scikit-learn requires it beside `max_iter`
         return self
 
+    @property
+    def diagnostics_(self) -> pd.DataFrame:
+        """R-hat and the effective sample size of each column's imputations, for the fitted table.
+
+        Reading it runs the chains from which `sample` draws.
+        """
+        check_is_fitted(self)
+        if "columns" not in self._questionnaire:
+            return vars(self)["diagnostics_"]  # as release 1.1 pickled it
+        columns = [Column(*own) for own in self._questionnaire["columns"]]
+        return Imputation(self._estimator, columns).diagnostics()
+
     def transform(self, X: Any) -> Any:
-        """The table with the median level in each gap. Its people may be new to the model."""
+        """Return the table with a best guess in each gap: the median, or the likeliest name.
+
+        Its people may be new to the model.
+        """
         frame, wide = self._read(X)
+        names = [chances.argmax(axis=1) for chances in self._name_chances(wide)]
         wide = alike(wide)
         model = self._knowing(wide)._model
-        table = filled_wide(wide, model, model.levels, self.n_jobs)
+        table = filled_wide(wide, model, model.levels, self.n_jobs, names)
         return table.set_axis(frame.index) if self._gives_frames(X) else table.to_numpy()
 
     def predict_proba(self, X: Any) -> Any:
@@ -107,7 +145,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         For an array, those tables come side by side in one array.
         """
         frame, wide = self._read(X)
-        wide = alike(wide)
+        name_chances, wide = self._name_chances(wide), alike(wide)
         model, tables = self._knowing(wide)._model, {}
         people = model.users.locate(wide.users.index)[wide.row_users]
         known = model.items.locate(wide.items.index)
@@ -121,20 +159,40 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 chances[cells < 0] = gaps.map(model.probabilities, self.n_jobs)[:, codes]
                 levels = own.bands.middles if own.bands else scale.labels
                 tables[own.name] = pd.DataFrame(chances, frame.index, levels)
+        for (column, names), chances in zip(wide.names.items(), name_chances, strict=False):
+            if column not in self._questionnaire["background"]:
+                tables[frame.columns[column]] = pd.DataFrame(
+                    chances, frame.index, [*names.values()]
+                )
         return tables if self._gives_frames(X) else np.hstack(list(tables.values()))
 
-    def sample(self, X: Any, draws: int = 20, *, stacked: bool = False) -> Any:
-        """A list of tables whose gaps are drawn from the posterior, to analyse and then `pool`.
+    def sample(self, X: Any, draws: int = 20, *, stacked: bool = False, delta: Any = None) -> Any:
+        """Draw the table's gaps from the posterior, several times, to analyse and then `pool`.
 
         Parameters
         ----------
+        draws
+            How many tables to draw.
         stacked
             Give one frame instead, in the long form that R's `mice::as.mids` reads.
+        delta
+            How far above what the model expects a column's gaps lie, in standard deviations, as in
+            {"income": -0.5}. It tests how much a result rests on answers being missing at random.
+
+        Returns
+        -------
+        A list of frames like `X`, or one stacked frame.
         """
         frame, wide = self._read(X)
         check_size(len(frame), self.n_features_in_, check_integer("draws", draws, 1))
-        estimator, seed = self._knowing(wide), seed_of(self.random_state)
-        tables = drawn_wide(wide, estimator._model, estimator._draws(draws), seed, self.n_jobs)
+        delta = check_table(wide, delta)
+        if "columns" in self._questionnaire:
+            tables = self._imputation(wide).tables(wide, draws, delta)
+        elif delta:
+            raise InputError("This imputer was pickled by release 1.1: fit it again for `delta=`.")
+        else:
+            estimator, seed = self._knowing(wide), seed_of(self.random_state)
+            tables = drawn_wide(wide, estimator._model, estimator._draws(draws), seed, self.n_jobs)
         if stacked:
             return pd.concat(wide.stacked(tables), ignore_index=True)
         return [table.set_axis(frame.index) for table in tables]
@@ -150,6 +208,8 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise InputError("The imputer takes a frame or an array. `mmmf fill` takes a file.")
         if hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.DataFrame):
             X = X.to_pandas()
+        if np.ma.isMaskedArray(X):
+            X = X.astype(X.dtype if X.dtype.kind == "f" else float).filled(np.nan)
         is_frame = isinstance(X, pd.DataFrame) and not X.empty
         checked = validate_data(
             self,
@@ -173,6 +233,17 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         frame = self._frame(X, is_fitting=False)
         return frame, read_like(self._questionnaire, frame)
+
+    def _imputation(self, wide: Wide) -> Imputation:
+        return Imputation(self._estimator, with_earlier_people(self._questionnaire, wide))
+
+    def _name_chances(self, wide: Wide) -> list[np.ndarray]:
+        """Return people × names for each nominal column. Those who answered alike get the same."""
+        if not wide.names:
+            return []
+        patterns = alike(wide).row_users
+        found = self._imputation(wide).name_chances(wide)
+        return [pd.DataFrame(own).groupby(patterns).transform("mean").to_numpy() for own in found]
 
     def _knowing(self, wide: Wide) -> BayesianMMMF:
         """The estimator, with those people folded in whom it was not fitted to."""

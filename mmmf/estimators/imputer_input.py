@@ -1,13 +1,14 @@
 """The frames that an imputer is given, as wide tables whose people are known by their answers."""
 
 from dataclasses import astuple, replace
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from mmmf.data import Ids, Scale
 from mmmf.data.bands import Bands
+from mmmf.data.columns import Column
 from mmmf.errors import InputError, warn_about
 from mmmf.io import Wide
 from mmmf.io.formats import open_sheet
@@ -20,6 +21,7 @@ from mmmf.io.infer.levels import BLANK
 from mmmf.io.infer.questions import declared_by_name, declared_scales, item_ids, matching
 from mmmf.io.infer.sorting import sort_columns
 from mmmf.io.keywords import Options
+from mmmf.io.wide_columns import Names
 
 
 class Questionnaire(TypedDict):
@@ -35,6 +37,10 @@ class Questionnaire(TypedDict):
     background: set[int]  # those named in `covariates`
     unordered: list[int]
     learned: np.ndarray  # which of `levels` had answers
+    # Pickles of release 1.1 lack these.
+    names: NotRequired[dict[int, Names]]
+    people: NotRequired[np.ndarray]  # their ids
+    columns: NotRequired[list[tuple]]  # their answers, as the fields of `Wide.columns`
 
 
 def read_like(known: Questionnaire, frame: pd.DataFrame) -> Wide:
@@ -50,7 +56,9 @@ def read_like(known: Questionnaire, frame: pd.DataFrame) -> Wide:
             own = own.in_bands(Bands(*bands))
         questions.append(_nearest(own, scale) if column in known["found"] else own)
     others = [Answers.of(sheet, column, options, None) for column in known["unordered"]]
-    return replace(_wide(questions, others), learned=known["learned"])
+    return replace(
+        _wide(questions, others), learned=known["learned"], learned_names=known.get("names", {})
+    )
 
 
 def learn_questionnaire(
@@ -77,8 +85,18 @@ def learn_questionnaire(
         background=set(matching(sheet, options.covariates)),
         unordered=[own.answers.column for own in wide.covariates],
         learned=wide.cells.max(axis=1) >= 0,
+        names=wide.names,
+        people=wide.users.index.to_numpy(),
+        columns=[astuple(own) for own in wide.columns],
     )
     return questionnaire, wide
+
+
+def with_earlier_people(known: Questionnaire, wide: Wide) -> list[Column]:
+    """Return the table's columns, with those people of the fit whom it lacks added at the end."""
+    absent = wide.users.locate(known["people"]) < 0
+    both = zip(wide.columns, (Column(*own).codes for own in known["columns"]), strict=True)
+    return [replace(own, codes=np.append(own.codes, codes[absent])) for own, codes in both]
 
 
 def alike(wide: Wide) -> Wide:

@@ -1,6 +1,6 @@
 """A wide table as it was read: its answers for a model, and itself again with the gaps filled."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data.cells import is_number
+from mmmf.data.columns import Column
 from mmmf.data.ids import Ids
 from mmmf.data.ratings import Ratings
 from mmmf.data.scale import DECIMALS, Scale
@@ -22,6 +23,7 @@ from mmmf.io.infer.long import latest
 from mmmf.io.infer.questions import item_ids
 from mmmf.io.pairs import Pairs
 from mmmf.io.patching import Patch
+from mmmf.io.wide_columns import Names, names_of, nominal_column, ordered_column
 
 UNANSWERED = "Left blank, since nobody answered them"
 
@@ -40,6 +42,7 @@ class Wide:
     weights: np.ndarray | None = None  # of each row
     is_turned: bool = False  # the rows are items, so `users` and `items` have changed places
     learned: np.ndarray | None = None  # the items that a model knows, if not just those rated here
+    learned_names: dict[int, Names] | None = None  # likewise, the names in each nominal column
 
     def ratings(self) -> tuple[Ratings, np.ndarray | None]:
         """The answers and, if an id has several rows, a mask of the ones that were kept."""
@@ -71,6 +74,7 @@ class Wide:
             return self
         known = zip(self.questions, self.scales, strict=True)
         questions = [*(replace(own, declared=scale) for own, scale in known), *ordered]
+        questions.sort(key=lambda own: own.column)
         items = item_ids(questions)
         scale, cells = read_answers(questions, items, may_differ=True)
         rest = [own for own in self.covariates if not own.is_ordered]
@@ -83,6 +87,26 @@ class Wide:
         """The scale of each item."""
         scales = self.scale.scales
         return [scales[kind] for kind in self.scale.kinds_of(self.items)[:-1]]
+
+    @cached_property
+    def names(self) -> dict[int, Names]:
+        """The names in each nominal column that can be filled, by its position in the sheet."""
+        if self.learned_names is not None:
+            return self.learned_names
+        found = {own.answers.column: names_of(own) for own in self.covariates if not own.is_ordered}
+        return {column: names for column, names in found.items() if names}
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """The items and then the nominal columns, at full resolution, without the empty rows."""
+        items = zip(self.questions, self.scales, self.cells, strict=True)
+        ordered = (ordered_column(*item, self.scale) for item in items)
+        nominal = (nominal_column(own, self.names[own.answers.column]) for own in self._nominal)
+        return [replace(own, codes=own.codes[self.row_users >= 0]) for own in (*ordered, *nominal)]
+
+    @property
+    def _nominal(self) -> list[Covariate]:
+        return [own for own in self.covariates if own.answers.column in self.names]
 
     @cached_property
     def _is_rated(self) -> np.ndarray:
@@ -104,54 +128,80 @@ class Wide:
         items = self.items.index.to_numpy()[columns]
         return Pairs(items, users) if self.is_turned else Pairs(users, items)
 
-    def warn_of_gaps_left(self) -> None:
+    def warn_of_gaps_left(self, fills_names: bool = True) -> None:
+        """Warn of the columns that will keep their gaps."""
         if self.is_turned:
             rows = self.row_users[~self._is_rated]
             unrated = self.users.index[rows[rows >= 0]]
         else:
             unrated = self.items.index[~self._is_rated[:, 0]]
         warn_about(unrated, UNANSWERED)
+        left = [own.answers for own in self.covariates if self._holes_of(own.answers).any()]
         warn_about(
-            (own.answers.name for own in self.covariates if self._has_gaps(own.answers)),
-            "Left with their gaps, since they have no order, unless it is given as in"
-            ' `levels={"NAME": "Low,High"}`',
+            (own.name for own in left if own.column not in self.names),
+            "Left with their gaps, since few people share a value, as with free text",
+        )
+        warn_about(
+            (own.name for own in left if own.column in self.names and not fills_names),
+            "Left with their gaps, since they have no order, and only the model for questionnaires"
+            " fills such columns",
         )
 
-    def _has_gaps(self, own: Answers) -> bool:
-        return bool((np.append(own.absences, BLANK)[own.which[self.row_users >= 0]] == BLANK).any())
+    def _holes_of(self, own: Answers) -> np.ndarray:
+        return (np.append(own.absences, BLANK)[own.which] == BLANK) & (self.row_users >= 0)
 
-    def filled(self, levels: Any, random: np.random.Generator | None = None) -> Any:
-        """The table with one of `levels` in each of `blanks`, and all else as it was.
+    def filled(
+        self, levels: Any, shares: np.ndarray | float = 0.5, names: Sequence[np.ndarray] = ()
+    ) -> Any:
+        """Return the table with one of `levels` in each of `blanks`, and all else as it was.
 
-        A quantity gets the middle value of its band or, with `random`, that of anyone in it.
+        A quantity gets the value that lies this share of the way through its band. `names` has
+        every person's code in each of the nominal `columns`, if those are to be filled.
         """
-        columns = {}
-        kinds = self.scale.kinds_of(self.items)
-        for item, codes in enumerate(self._by_item(self.scale.encode(levels))):
-            question, places = self.questions[item], self.scale.places[kinds[item]][codes]
-            if question.bands:
-                shares = 0.5 if random is None else random.random(len(places))
-                places = question.bands.pick(places, shares)
-            columns[question.column] = self._patches[item].put(places)
-        return self._rebuilt(columns)
+        codes, kinds = self.scale.encode(levels), self.scale.kinds_of(self.items)
+        parts = map(self._by_item, (codes, np.broadcast_to(shares, codes.shape)))
+        places = {}
+        for item, (own, share) in enumerate(zip(*parts, strict=True)):
+            own, bands = self.scale.places[kinds[item]][own], self.questions[item].bands
+            places[item] = bands.pick(own, share) if bands else own
+        return self._patched(places | self._in_holes(names, len(self.questions)))
 
-    def filled_with_means(self, means: np.ndarray) -> Any:
+    def completed(self, codes: Sequence[np.ndarray]) -> Any:
+        """Return the table with its holes filled from every person's code in each of `columns`."""
+        return self._patched(self._in_holes(codes, 0))
+
+    def _in_holes(self, codes: Sequence[np.ndarray], first: int) -> dict[int, np.ndarray]:
+        present = self.row_users >= 0
+        return {at: own[self._patches[at].holes[present]] for at, own in enumerate(codes, first)}
+
+    def _patched(self, places: Mapping[int, Any], patches: list[Patch] | None = None) -> Any:
+        """Return the table with answers in the holes of the `columns` at these positions."""
+        patches, fillable = patches or self._patches, self._fillable
+        changed = {fillable[at].column: patches[at].put(own) for at, own in places.items()}
+        every = range(len(self.sheet.names))
+        return self.sheet.rebuild(
+            [changed[c] if c in changed else self.sheet.stored(c) for c in every]
+        )
+
+    @property
+    def _fillable(self) -> list[Answers]:
+        return [*self.questions, *(own.answers for own in self._nominal)]
+
+    def filled_with_means(self, means: np.ndarray, names: Sequence[np.ndarray] = ()) -> Any:
         """As `filled`, with expected ratings. A quantity gets a value from its mean band."""
-        columns = {}
+        patches, places = list(self._patches), self._in_holes(names, len(self.questions))
         for item, own in enumerate(self._by_item(means.astype(float).round(DECIMALS))):
             question = self.questions[item]
             if bands := question.bands:
-                places = bands.pick(np.rint(own - bands.scale.values[0]).astype(int))
-                columns[question.column] = self._patches[item].put(places)
+                places[item] = bands.pick(np.rint(own - bands.scale.values[0]).astype(int))
             else:
-                values, places = np.unique(own, return_inverse=True)
-                columns[question.column] = self._patch(item, values.tolist()).put(places)
-        return self._rebuilt(columns)
+                values, places[item] = np.unique(own, return_inverse=True)
+                patches[item] = self._patch(question, self.holes[item], values.tolist())
+        return self._patched(places, patches)
 
     def likeness(self) -> Any:
         """Return the table with any answers in its holes, to try out writing it before a fit."""
-        patches = zip(self.questions, self._patches, strict=True)
-        return self._rebuilt({own.column: patch.put(0) for own, patch in patches})
+        return self._patched(dict.fromkeys(range(len(self._patches)), 0))
 
     def stacked(self, tables: Iterable[Any], mark: str | None = None) -> Iterator[pd.DataFrame]:
         """The table with its holes empty, then the filled `tables`, numbered by `.imp` and `.id`.
@@ -170,33 +220,28 @@ class Wide:
 
     def _emptied(self, table: pd.DataFrame, mark: str | None) -> pd.DataFrame:
         table = table.copy()
-        for question, holes in zip(self.questions, self.holes, strict=True):
-            position = question.column - len(self.sheet.names)
-            table.isetitem(position, emptied(table.iloc[:, position], holes, mark))
+        for own, patch in zip(self._fillable, self._patches, strict=True):
+            position = own.column - len(self.sheet.names)
+            table.isetitem(position, emptied(table.iloc[:, position], patch.holes, mark))
         return table
 
     def _by_item(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, np.cumsum(self.holes.sum(axis=1))[:-1])
 
-    def _rebuilt(self, changed: dict[int, pd.Series]) -> Any:
-        every = range(len(self.sheet.names))
-        return self.sheet.rebuild(
-            [changed[c] if c in changed else self.sheet.stored(c) for c in every]
-        )
-
     @cached_property
     def _patches(self) -> list[Patch]:
-        return [
-            self._patch(item, (own.bands.donors if own.bands else scale.labels).tolist())
-            for item, (own, scale) in enumerate(zip(self.questions, self.scales, strict=True))
+        ordered = [
+            self._patch(own, holes, (own.bands.donors if own.bands else scale.labels).tolist())
+            for own, holes, scale in zip(self.questions, self.holes, self.scales, strict=True)
+        ]
+        return ordered + [
+            self._patch(own, self._holes_of(own), list(self.names[own.column].values()))
+            for own in self._fillable[len(ordered) :]
         ]
 
-    def _patch(self, item: int, answers: list) -> Patch:
-        question = self.questions[item]
+    def _patch(self, own: Answers, holes: np.ndarray, answers: list) -> Patch:
         mark = self._decimal_mark if self.sheet.is_text else "."
-        return Patch.of(
-            self.sheet, question.column, question.which, self.holes[item], answers, mark
-        )
+        return Patch.of(self.sheet, own.column, own.which, holes, answers, mark)
 
     @cached_property
     def _decimal_mark(self) -> str:

@@ -24,7 +24,7 @@ class _Latents(NamedTuple):
 
 def loadings(model: Posterior) -> pd.DataFrame:
     """Each question's correlation with each leading factor, after a varimax rotation."""
-    axes, lengths, _ = np.linalg.svd(_latents(model).loadings, full_matrices=False)
+    axes, lengths, _ = np.linalg.svd(factor_loadings(model), full_matrices=False)
     kept = max(1, int(np.count_nonzero(lengths**2 >= _LEAST_VARIANCE)))
     rotated = _varimax(axes[:, :kept] * lengths[:kept])
     rotated = rotated[:, np.argsort(-np.square(rotated).sum(axis=0))]
@@ -63,14 +63,9 @@ def response_styles(model: Posterior) -> pd.DataFrame:
     return styles - styles.median()
 
 
-def diagnostics(model: Posterior) -> pd.DataFrame:
-    """For each question, the worst split R-hat and the least effective sample size among the mean
-    of its imputed answers, their spread, and their relation to the other answers.
-
-    Both are NaN for a question that has no gaps, or only one answer.
-    """
-    found = np.zeros((len(model.items), 2)) if model.convergence is None else model.convergence[:-1]
-    return _by_question(model, np.where(found > 0, found, np.nan), ["r_hat", "ess"])
+def factor_loadings(model: Posterior) -> np.ndarray:
+    """Return each question's correlation with all the factors, which are uncorrelated."""
+    return _latents(model).loadings
 
 
 def _latents(model: Posterior) -> _Latents:

@@ -13,6 +13,7 @@ from matplotlib.ticker import PercentFormatter
 
 from mmmf.data import Ids, Scale
 from mmmf.data.pairs import Cells
+from mmmf.estimators.imputing import diagnostics
 from mmmf.evaluation import Evaluation
 from mmmf.model import psychometrics
 from mmmf.model.posterior import Posterior
@@ -45,13 +46,13 @@ def plots(evaluation: Evaluation) -> dict[str, Figure]:
         "loadings": _loadings(psychometrics.loadings(model)[:MOST_SHOWN], names),
         "item_thresholds": _thresholds(psychometrics.question_thresholds(model), names, scales),
         "styles": _styles(psychometrics.response_styles(model)),
-        "convergence": _convergence(psychometrics.diagnostics(model)[:MOST_SHOWN], names),
+        "convergence": _convergence(diagnostics(evaluation.model)[:MOST_SHOWN], names),
     }
 
 
 def facts(evaluation: Evaluation) -> dict[str, Any]:
     """The numbers that the page's text gives."""
-    gaps, found = _gaps(evaluation), psychometrics.diagnostics(evaluation.model._model)
+    gaps, found = _gaps(evaluation), diagnostics(evaluation.model)
     return {
         "gaps": gaps.mean(),
         "complete": 1 - gaps.any(axis=0).mean(),

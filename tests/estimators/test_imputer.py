@@ -151,13 +151,13 @@ def test_a_level_that_the_fit_never_saw_stays_as_it_is(imputer, survey):
 
 
 def test_what_cannot_be_filled_is_named(survey):
-    frame = survey[1][:80].assign(empty=np.nan, town=["x", "y", "z", None] * 20)
+    frame = survey[1][:80].assign(empty=np.nan, remark=[None, *(f"text {n}" for n in range(79))])
     with pytest.warns(mmmf.MMMFWarning) as caught:
-        filled = mmmf.OrdinalImputer(max_iter=20).fit_transform(frame)
+        filled = mmmf.OrdinalImputer(covariates="remark", max_iter=20).fit_transform(frame)
     said = " ".join(str(warning.message) for warning in caught)
     assert "nobody answered them (1): empty" in said
-    assert "no order" in said
-    assert filled.columns[filled.isna().any()].tolist() == ["empty", "town"]
+    assert "as with free text (1): remark" in said
+    assert filled.columns[filled.isna().any()].tolist() == ["empty", "remark"]
 
 
 def test_a_code_or_words_in_no_order_are_refused(survey):

@@ -11,10 +11,10 @@ REFUSALS = "id,Q1,Q2\na,Low,Refused\nb,Not asked,High\nc,,Low\n"
 TWO_KINDS = {"levels": "Low,High", "impute": "Refused", "missing": "Not asked"}
 
 
-def topped(wide, random=None):
+def topped(wide, shares=0.5):
     """The table with each question's highest level in its holes."""
     tops = {item: own.labels[-1] for item, own in zip(wide.items.index, wide.scales, strict=True)}
-    return wide.filled([tops[item] for item in wide.blanks.items], random)
+    return wide.filled([tops[item] for item in wide.blanks.items], shares)
 
 
 def text_of(table, path):
@@ -90,9 +90,9 @@ def test_a_quantity_is_filled_with_values_from_its_band(people):
     assert reading.ratings.covariates.count().equals(people.count()[3:])
     wide = reading.wide.with_ordered_covariates()
     with pytest.warns(MMMFWarning, match="no order.*region; town"):
-        wide.warn_of_gaps_left()
+        wide.warn_of_gaps_left(fills_names=False)
     gaps, richest = people["income"].isna(), set(people["income"].nlargest(17))
-    typical, drawn = topped(wide), topped(wide, np.random.default_rng(0))
+    typical, drawn = topped(wide), topped(wide, np.random.default_rng(0).random(wide.holes.sum()))
     assert typical["income"][gaps].nunique() == 1 < 12 < drawn["income"][gaps].nunique()
     assert {*typical["income"][gaps], *drawn["income"][gaps]} <= richest
     pd.testing.assert_frame_equal(drawn.where(people.notna()), people)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -13,7 +12,6 @@ import pandas as pd
 from mmmf import progress
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
-from mmmf.data.cells import listed
 from mmmf.errors import FitError, MMMFWarning
 from mmmf.model.posterior import Posterior
 from mmmf.solvers.checkpoint import Checkpoint
@@ -27,8 +25,7 @@ from mmmf.solvers.gibbs.summary import Summary, present_draw
 AfterSweep = Callable[[int, float, Callable[[], Posterior | None]], bool]
 
 _SLACK_SWEEPS = 3
-_TRACED_EVERY = 3
-_SWEEPS_TO_A_DRAW, _SWEEPS_TO_A_QUESTIONNAIRE = 30, 7
+_SWEEPS_TO_A_DRAW = 30
 
 
 class Plan(NamedTuple):
@@ -38,15 +35,15 @@ class Plan(NamedTuple):
     rank: int
     sweeps: int  # of each chain
     chains: int
-    most_sweeps: int = 0  # up to which the chains go on while R-hat is poor
 
     @classmethod
     def usual(cls, ratings: Ratings, by_item: bool) -> "Plan":
         """Fewer ratings leave a wider posterior, which takes more sweeps to average over."""
         if by_item:
             rank = 4 + round(2 * min(len(ratings.items), 256) ** 0.5)
-            sweeps = int(np.clip(8_000_000 // len(ratings), 300, 600))
-            return cls(True, rank, sweeps, 2, min(1200, 100_000_000 // len(ratings)))
+            # Few questions settle soon, and many answers leave a narrow posterior.
+            sweeps = min(12 * len(ratings.items), max(6_000_000 // len(ratings), 200))
+            return cls(True, rank, int(np.clip(sweeps, 120, 600)), 2)
         per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
         rank = int(np.clip(16 * round(per_row / 16), 16, 64))
         return cls(False, rank, int(np.clip(85_000_000 // len(ratings), 96, 1000)), 1)
@@ -72,14 +69,10 @@ def fit(
     run = _Run(chains, ratings, plan, start.first_variance(plan.rank), pool)
     if checkpoint is not None:
         after_sweep = _kept_in(checkpoint, run, after_sweep)
-    finished = run.sample(after_sweep)
-    while finished and run.sweeps < plan.most_sweeps and run.doubt():
-        run.goal += run.goal // 4
-        finished = run.sample(after_sweep)
-    if finished and (doubt := run.doubt()):
+    if run.sample(after_sweep) and not run.has_settled():
         warnings.warn(
-            f"The sampler had not settled after {run.sweeps} sweeps: {doubt}. Run it for longer "
-            "with `max_iter=`.",
+            f"The sampler had not settled after {run.sweeps} sweeps: its predictions may still be "
+            "drifting. Run it for longer with `max_iter=`.",
             MMMFWarning,
             stacklevel=2,
         )
@@ -101,29 +94,24 @@ def draws(model: Posterior, random: np.random.Generator, n_jobs: int | None) -> 
     ratings = model.training("Drawing tables")
     with Pool(n_jobs) as pool:
         chain = start.resumed(model, ratings, random, pool)
-    sweeps = _SWEEPS_TO_A_DRAW
     while True:
         with Pool(n_jobs) as pool:
-            for _ in range(sweeps):
+            for _ in range(_SWEEPS_TO_A_DRAW):
                 _sweep(chain, pool)
         yield present_draw(chain, ratings)
-        sweeps = _SWEEPS_TO_A_QUESTIONNAIRE if model.by_item else _SWEEPS_TO_A_DRAW
 
 
 class _Run:
     """Chains that are swept in step, and what is kept of them."""
 
-    CHANGING = "_chains", "_summary", "_traces", "losses", "goal"
+    CHANGING = "_chains", "_summary", "losses"
 
     def __init__(
         self, chains: list[Chain], ratings: Ratings, plan: Plan, slack: float, pool: Pool
     ) -> None:
-        self._chains, self._ratings, self._burn_in = tuple(chains), ratings, plan.burn_in
+        self._chains, self._burn_in = tuple(chains), plan.burn_in
         self._slack, self._pool, self.goal = slack, pool, plan.sweeps
-        rated, n_items = chains[0].users.rated, len(ratings.items) + 1
-        self._gaps = convergence.Gaps.of(rated, n_items) if plan.by_item else None
-        self._summary = Summary(chains, ratings, self._gaps)
-        self._traces: tuple[list[np.ndarray], ...] = tuple([] for _ in chains)
+        self._summary = Summary(chains, ratings)
         self.losses: list[float] = []
 
     @property
@@ -146,34 +134,17 @@ class _Run:
         return True
 
     def posterior(self) -> Posterior:
-        return replace(self._summary.posterior(), convergence=self._convergence())
+        return self._summary.posterior()
 
-    def doubt(self) -> str | None:
-        """What suggests that the chains have not converged."""
-        if (found := self._convergence()) is None:
-            settled = convergence.settled(np.array(self._summary.probe_scores))
-            return None if settled else "its predictions may still be drifting"
-        if len(self._traces[0]) < convergence.FEWEST_DRAWS:
-            return "they are too few to tell R-hat"
-        if not (poor := convergence.unsettled(found)).any():
-            return None
-        return (
-            f"R-hat is up to {found[poor, 0].max():.2f}, and the effective sample size down to "
-            f"{found[poor, 1].min():.0f}, for {listed(self._ratings.items.index[poor[:-1]])}"
-        )
+    def has_settled(self) -> bool:
+        return convergence.settled(np.array(self._summary.probe_scores))
 
     def _step(self, pool: Pool, which: int) -> float:
-        chain = self._chains[which]
-        loss = _sweep(chain, pool, self._slack if self.sweeps < _SLACK_SWEEPS else 0.0)
-        if self._gaps and self.sweeps >= self._burn_in and self.sweeps % _TRACED_EVERY == 0:
-            self._traces[which].append(self._gaps.statistics(chain))
-        return loss
+        slack = self._slack if self.sweeps < _SLACK_SWEEPS else 0.0
+        return _sweep(self._chains[which], pool, slack)
 
     def snapshot(self) -> Posterior | None:
         return self._summary.posterior() if self._summary.sweeps else None
-
-    def _convergence(self) -> np.ndarray | None:
-        return convergence.of_questions(np.array(self._traces)) if self._traces[0] else None
 
 
 def _kept_in(checkpoint: Checkpoint, run: _Run, monitor: Any) -> AfterSweep:

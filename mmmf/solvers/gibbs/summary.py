@@ -10,16 +10,17 @@ import numpy as np
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
+from mmmf.data.columns import is_table
 from mmmf.data.csr import CSR
 from mmmf.model.arrays import padded
 from mmmf.model.posterior import Marginals, Posterior, score_moments
 from mmmf.model.posterior_thresholds import ItemThresholds, UserThresholds
 from mmmf.model.temporal_bias import TemporalBias
 from mmmf.solvers.gibbs.chain import Chain, SideState
-from mmmf.solvers.gibbs.convergence import Gaps
+from mmmf.solvers.gibbs.item_thresholds import ItemThresholdState
 
 _BATCH = 4
-_PROBES = 4096
+_PROBES, _FEWEST_GAPS = 4096, 50
 
 
 class _Average:
@@ -61,12 +62,14 @@ class Summary:
 
     CHANGING = "_users", "_items", "_thresholds", "sweeps", "_batches", "probe_scores"
 
-    def __init__(self, chains: Sequence[Chain], ratings: Ratings, gaps: Gaps | None) -> None:
+    def __init__(self, chains: Sequence[Chain], ratings: Ratings) -> None:
         self._chains, self._ratings = chains, ratings
         self._users, self._items = _Average(chains[0].users), _Average(chains[0].items)
         self._thresholds = tuple(np.zeros(part.shape) for part in chains[0].thresholds.state())
         self.sweeps = self._batches = 0
-        self._probes, self._are_rated = _probes(chains[0].users.rated, gaps), gaps is None
+        is_by_item = isinstance(chains[0].thresholds, ItemThresholdState)
+        gaps = _some_gaps(ratings) if is_by_item else None
+        self._probes, self._are_rated = gaps or _some_ratings(chains[0].users.rated), gaps is None
         self.probe_scores: list[np.ndarray] = []  # after each batch
 
     def keep(self, pool: Pool) -> None:
@@ -161,11 +164,22 @@ class Summary:
         return min(1.0, left_out.mean() / score_moments(user, item, rows, columns)[1].mean())
 
 
-def _probes(rated: CSR, gaps: Gaps | None) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs like those that will be asked about: a questionnaire's gaps, or else rated ones."""
-    if gaps is not None:
-        step = 1 + len(gaps.rows) // _PROBES
-        return gaps.rows[::step], gaps.columns[::step]
+def _some_gaps(ratings: Ratings) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the rows and columns of some of a questionnaire's gaps, which will be asked about.
+
+    Return None where there are next to no gaps, or where the table is little else.
+    """
+    if not is_table(*ratings.shape, len(ratings)):
+        return None
+    answered = np.zeros(ratings.shape, bool)
+    answered[ratings.rows, ratings.columns] = True
+    gaps = np.flatnonzero(~answered & answered.any(axis=0) & answered.any(axis=1, keepdims=True))
+    if len(gaps) < _FEWEST_GAPS:
+        return None
+    return np.divmod(gaps[:: 1 + len(gaps) // _PROBES], ratings.shape[1])
+
+
+def _some_ratings(rated: CSR) -> tuple[np.ndarray, np.ndarray]:
     entries = np.linspace(0, rated.starts[-1] - 1, _PROBES).astype(int)
     return rated.rows_of(entries), rated.others[entries]
 

@@ -1,0 +1,162 @@
+"""Imputing a whole table with a fitted model for questionnaires.
+
+`mmmf fill`, `OrdinalImputer` and `BayesianMMMF.fill` all draw their tables here.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from mmmf import progress
+from mmmf.data.cells import listed, shown
+from mmmf.data.columns import BLANK, MOST_COLUMNS, Column, is_table
+from mmmf.data.pairs import Cells
+from mmmf.errors import InputError
+from mmmf.estimators.checks import seed_of
+from mmmf.estimators.state import model_of
+from mmmf.io import Wide
+from mmmf.model.posterior import Posterior
+from mmmf.model.prediction import PairFunction
+from mmmf.model.psychometrics import factor_loadings
+
+if TYPE_CHECKING:
+    from mmmf.solvers.gibbs.tables.imputing import Sampler
+
+MOST_GROUPS, MOST_DELTA = 100, 10
+_TALLIED = 200  # sweeps, over which the names drawn for a gap are counted
+
+
+@dataclass(frozen=True)
+class Imputation:
+    """A fitted `BayesianMMMF` with item thresholds, and the columns that it is to complete."""
+
+    estimator: Any
+    columns: Sequence[Column]
+
+    @classmethod
+    def of_ratings(cls, estimator: Any) -> Self | None:
+        """Return the imputation of a model's own ratings, or None if they are no questionnaire."""
+        model = model_of(estimator)
+        if not isinstance(model, Posterior) or not model.by_item:
+            return None
+        ratings = model.training("Drawing tables")
+        if model.selection or model.temporal_bias or not is_table(*ratings.shape, len(ratings)):
+            return None
+        kinds, codes = model.item_kinds, np.full(ratings.shape[::-1], BLANK, np.int16)
+        places = model.scale.places[kinds[ratings.columns], ratings.codes]
+        codes[ratings.columns, ratings.rows] = places
+        if codes.max(axis=1).min() < 0:  # an item is known only from its side table
+            return None
+        columns = [
+            Column(str(item), "ordered", model.scale.scales[kind].values, own)
+            for item, kind, own in zip(model.items.index, kinds[:-1], codes, strict=True)
+        ]
+        features = (
+            np.unique(f, return_inverse=True) for f in model.user.side.stated(model.users).T
+        )
+        return cls(estimator, columns + [Column("", "ordered", *each) for each in features])
+
+    def tables(self, wide: Wide, draws: int, delta: Mapping[str, float]) -> Iterator[Any]:
+        """Yield drawn tables. The people of `wide` are the first of those in `columns`."""
+        return map(wide.completed, islice(self._draws(delta, len(wide.columns[0].codes)), draws))
+
+    def levels(self) -> Iterator[PairFunction]:
+        """Yield for each draw a function that gives the levels of the model's pairs."""
+        model = model_of(self.estimator)
+        # Each scale's levels, as positions in the whole scale.
+        offered = np.argsort(model.scale.places < 0, axis=1, kind="stable").astype(np.uint8)
+
+        def levels(places: np.ndarray, seed: int, cells: Cells) -> np.ndarray:
+            # Someone of whom nothing is known answers as anyone does.
+            anyone = np.random.default_rng(seed).integers(len(model.users), size=len(cells))
+            rows = np.where(cells.rows < 0, anyone, cells.rows)
+            return offered[model.item_kinds[cells.columns], places[cells.columns, rows]]
+
+        for number, drawn in enumerate(self._draws({}, len(model.users))):
+            yield partial(levels, np.array(drawn), number)
+
+    def name_chances(self, wide: Wide) -> list[np.ndarray]:
+        """Return people × names for each nominal column of `wide`: how often each was drawn."""
+        first = len(wide.questions)
+        nominal = wide.columns[first:]
+        if not any((own.codes == BLANK).any() for own in nominal):
+            return [np.eye(len(own.values) + 2)[own.codes, :-2] for own in nominal]
+        tallies = [np.zeros((len(own.codes), len(own.values))) for own in nominal]
+        people = np.arange(len(nominal[0].codes))
+        for drawn in islice(self._draws({}, len(people), spacing=1), _TALLIED):
+            for tally, codes in zip(tallies, drawn[first:], strict=True):
+                tally[people, codes] += 1
+        return [tally / _TALLIED for tally in tallies]
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Return each named column's R-hat and effective sample size, or NaN for too few gaps."""
+        found = self.sampler().diagnostics
+        return found[found.index != ""].rename_axis("question")
+
+    def _draws(
+        self, delta: Mapping[str, float], n_people: int, spacing: int | None = None
+    ) -> Iterator[list[np.ndarray]]:
+        sampler = self.sampler()
+        sampler.warn_if_unsettled()
+        return ([codes[:n_people] for codes in drawn] for drawn in sampler.draws(delta, spacing))
+
+    def sampler(self) -> "Sampler":
+        """Return chains over the columns that have been run in, and are ready to draw."""
+        from mmmf.solvers.gibbs.tables.imputing import Sampler
+
+        estimator, model = self.estimator, model_of(self.estimator)
+        loadings = pd.DataFrame(factor_loadings(model), model.items.index.astype(str))  # type: ignore[arg-type]
+        names = [own.name for own in self.columns]
+        random = np.random.default_rng([seed_of(estimator.random_state), 0])
+        with progress.shown(estimator.verbose):
+            return Sampler(
+                self.columns,
+                loadings[~loadings.index.duplicated()].reindex(names, fill_value=0).to_numpy(),
+                estimator.chains or 2,
+                estimator.max_iter,
+                random,
+                estimator.n_jobs,
+            )
+
+
+def diagnostics(estimator: Any) -> pd.DataFrame:
+    """Return `Imputation.diagnostics` for a model's own ratings. All are NaN for sparse ones."""
+    if imputation := Imputation.of_ratings(estimator):
+        return imputation.diagnostics()
+    return pd.DataFrame(np.nan, model_of(estimator).items.index, ["r_hat", "ess"])
+
+
+def check_table(wide: Wide, delta: Any = None) -> dict[str, float]:
+    """Refuse groups and shifts that the table cannot have. Return `delta` by columns' names."""
+    if len(wide.columns) > MOST_COLUMNS:
+        raise InputError(
+            f"The table has {len(wide.columns):,} columns, and {MOST_COLUMNS:,} can be imputed"
+            " together. Choose some with `items=`."
+        )
+    groups = [own for own in wide.columns if own.kind == "groups"]
+    if (count := np.prod([len(own.values) for own in groups], dtype=float)) > MOST_GROUPS:
+        raise InputError(
+            f"`by=` makes {count:,.0f} groups out of {listed(own.name for own in groups)}, and may"
+            f" make {MOST_GROUPS}. Name a column of clusters, such as schools, in `nominal=`."
+            " Cut a quantity, such as age, into a few ranges first."
+        )
+    if not isinstance(delta := {} if delta is None else delta, Mapping):
+        raise InputError('`delta=` maps columns to shifts, as in {"income": -0.5}.')
+    kinds = {own.name: own.kind for own in wide.columns}
+    for name, shift in delta.items():
+        if kinds.get(str(name)) != "ordered":
+            ordered = listed(own for own, kind in kinds.items() if kind == "ordered")
+            problem = "whose values have no order" if str(name) in kinds else "which is not filled"
+            raise InputError(f"`delta=` names {shown(name)}, {problem}. It can shift {ordered}.")
+        if not isinstance(shift, Real) or not abs(float(shift)) <= MOST_DELTA:
+            raise InputError(
+                f"`delta=` is in standard deviations, from -{MOST_DELTA} to {MOST_DELTA}, so the"
+                f" shift of {shown(name)} cannot be {shown(shift)}."
+            )
+    return {str(name): float(shift) for name, shift in delta.items()}

@@ -1,0 +1,181 @@
+"""The state of a chain over a table, and one sweep of it."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from math import lgamma, log
+
+import numpy as np
+
+from mmmf.compute.simd import LANES
+from mmmf.data.columns import Column
+from mmmf.errors import FitError
+from mmmf.solvers.gibbs.conditionals import RowBuffers
+from mmmf.solvers.gibbs.item_thresholds import ItemGapBlock
+from mmmf.solvers.gibbs.priors import QUESTIONNAIRE, Gamma
+from mmmf.solvers.gibbs.tables.clusters import ClusterEffects, draw_memberships, draw_rows
+from mmmf.solvers.gibbs.tables.design import Design
+from mmmf.solvers.gibbs.tables.latents import People, draw_columns, read_answers
+from mmmf.solvers.gibbs.tables.regressions import Regressions
+from mmmf.solvers.gibbs.tables.strata import Strata
+
+# Each person's factor in their residuals' precision is gamma, which makes those a Student's t.
+_FREEDOM_PRIOR, _LEAST_FREEDOM = Gamma(2, 0.1), 3.0
+_CLASS_WEIGHT = 5.0  # the people that each class has under the Dirichlet prior of their shares
+
+
+class TableChain:
+    """People are kept in the order of their strata, and `_rows` says where each is in the table."""
+
+    def __init__(self, design: Design, strata: Strata, random: np.random.Generator) -> None:
+        self._design, self._strata, self._random = design, strata, random
+        first, n_people = design.answering, design.n_people
+        self._answering = first._replace(edges=first.edges.copy(), gaps=first.gaps.copy())
+        self._regressions = Regressions(design.centre, design.variances, strata.terms())
+        self._clusters = ClusterEffects(design.clusters, len(design.owners))
+        self._memberships = {
+            own: np.where(own.codes < 0, own.counts.argmax(), own.codes)
+            for own in design.groups + design.clusters
+        }
+        arrays = (
+            np.vstack([design.predictors, design.latents]),
+            np.array([own.codes for own in design.owners], np.int32),
+            self._cluster_positions(),
+            np.ones((1, n_people), np.float32),
+        )
+        self._people = People(
+            *(np.pad(a, [(0, 0), (0, LANES)], constant_values=-1) for a in arrays)
+        )
+        self._rows, self._freedom, self.sweeps = np.arange(n_people), 20.0, 0
+        self._scratch = RowBuffers.of(n_people + LANES, 0, 1)
+        self._scratch.gap_columns[:] = 1  # nobody stretches the thresholds
+        self._sort(random.integers(strata.n_classes, size=n_people))
+
+    def sweep(self) -> None:
+        """Draw the latents and the parameters. People change strata in every other sweep."""
+        random, whiteners = self._random, self._regressions.whiteners()
+        draw_columns(
+            whiteners[..., -len(self._design.owners) :].swapaxes(1, 2) @ whiteners,
+            self._starts,
+            self._people,
+            self._answering,
+            self._gap_block(),
+            self._clusters.block(random),
+            random.random(self._people.codes.shape, np.float32),
+            self._scratch,
+        )
+        self._clusters.draw_prior(random)
+        if self.sweeps % 2:
+            classes = self._draw_people(whiteners)
+            self._draw_memberships()
+            self._sort(classes)
+        weighted = self._people.variables * np.sqrt(abs(self._people.precisions))
+        parts = (weighted[:, start:stop] for start, stop in pairwise(self._starts))
+        grams = np.array([part @ part.T for part in parts], float)
+        if not np.isfinite(grams.sum()):
+            raise FitError(
+                "The sampler reached numbers that are not finite. Try another `random_state=`."
+            )
+        self._regressions.draw(grams, np.diff(self._starts), random)
+        self.sweeps += 1
+
+    def answers(self, delta: Mapping[str, float]) -> dict[Column, np.ndarray]:
+        """Return everybody's codes, given or imputed, in each column that has unknown ones.
+
+        `delta` shifts the latents of the named columns' gaps, in their standard deviations.
+        """
+        design = self._design
+        shifts = np.array([delta.get(own.name, 0) for own in design.owners], np.float32)
+        if shifts.any():
+            shifts *= self._variables()[-len(shifts) :].std(axis=1)
+        codes = np.empty((len(design.owners), design.n_people), np.int32)
+        read_answers(
+            self._people, self._answering, self._clusters.effects, shifts, self._rows, codes
+        )
+        return dict(zip(design.owners, codes, strict=True)) | self._memberships
+
+    def _gap_block(self) -> ItemGapBlock:
+        """Each gap has a gamma prior, whose mean is that of its latent's gaps at the start."""
+        first, shape = self._design.answering, QUESTIONNAIRE.item_gap_shape
+        rates = shape * np.count_nonzero(first.gaps, axis=1) / (first.gaps.sum(axis=1) + 1e-9)
+        state = self._answering.gaps, first.centres, (first.gaps > 0).astype(np.int32) - 1
+        return ItemGapBlock.of(
+            state, first.counts.astype(float), rates, QUESTIONNAIRE, self._random
+        )
+
+    def _draw_people(self, whiteners: np.ndarray) -> np.ndarray:
+        """Draw each person's class and then their precision, and return the classes."""
+        random, n_classes, n_people = self._random, self._strata.n_classes, len(self._rows)
+        n_latents, bounds = whiteners.shape[1], self._starts[::n_classes]
+        squares = np.empty((n_classes, n_people), np.float32)
+        by_class = whiteners.reshape(-1, n_classes, *whiteners.shape[1:])
+        for own, (start, stop) in zip(by_class, pairwise(bounds), strict=True):
+            residuals = own @ self._people.variables[:, start:stop]
+            squares[:, start:stop] = np.einsum("cji,cji->ci", residuals, residuals)
+        shares = random.standard_gamma(
+            np.diff(self._starts).reshape(-1, n_classes).sum(axis=0) + _CLASS_WEIGHT
+        )
+        priors = np.log(self._regressions.precisions).sum(axis=1).reshape(-1, n_classes) / 2
+        priors = (priors + np.log(shares)).T.astype(np.float32).repeat(np.diff(bounds), axis=1)
+        classes = draw_rows(priors + _student_kernel(squares, self._freedom, n_latents), random)
+        squares = squares[classes, np.arange(n_people)]
+        self._freedom = freedom = _draw_freedom(self._freedom, squares, n_latents, random)
+        gammas = random.standard_gamma((freedom + n_latents) / 2, n_people, np.float32)
+        self._people.precisions[0, :n_people] = 2 * gammas / (freedom + squares)
+        return classes
+
+    def _draw_memberships(self) -> None:
+        """Draw the groups and clusters that are missing. A person's latents stay as they are."""
+        if not (unknown := [own for own in self._memberships if own.n_unknown]):
+            return
+        variables, n_latents = self._variables(), len(self._design.owners)
+        in_order = np.empty_like(variables)
+        in_order[:, self._rows] = variables
+        for own in unknown:
+            self._memberships[own] = own.codes.astype(int)
+            self._memberships[own][own.codes < 0] = draw_memberships(own, in_order, self._random)
+        self._people.clusters[:, :-LANES] = self._cluster_positions()[:, self._rows]
+        self._people.variables[-n_latents:, :-LANES] = variables[-n_latents:] - self._effects()
+
+    def _variables(self) -> np.ndarray:
+        """Return the main predictors, and then the latents with their clusters' effects."""
+        variables, design = self._people.variables[:, :-LANES], self._design
+        latents = variables[-len(design.owners) :] + self._effects()
+        return np.vstack([variables[1 : design.n_main], latents])
+
+    def _effects(self) -> np.ndarray | int:
+        return sum(self._clusters.effects[:, own[:-LANES]] for own in self._people.clusters)
+
+    def _cluster_positions(self) -> np.ndarray:
+        codes = np.array([self._memberships[own] for own in self._design.clusters], np.int32)
+        return codes.reshape(-1, self._design.n_people) + self._clusters.starts[:-1, None]
+
+    def _sort(self, classes: np.ndarray) -> None:
+        firsts = self._strata.firsts([self._memberships[own] for own in self._design.groups])
+        strata = (firsts[self._rows] + classes).astype(np.int16)
+        self._starts = np.append(0, np.bincount(strata, minlength=len(self._strata)).cumsum())
+        order = np.argsort(strata, kind="stable")
+        self._rows = self._rows[order]
+        order = np.append(order, len(order) + np.arange(LANES))
+        self._people = People(*(array.take(order, axis=1) for array in self._people))
+
+
+def _student_kernel(squares: np.ndarray, freedom: float, n_latents: int) -> np.ndarray:
+    """Return the log density of residuals with these sums of squares, less its constant."""
+    return -(freedom + n_latents) / 2 * np.log(1 + squares / freedom)
+
+
+def _draw_freedom(
+    old: float, squares: np.ndarray, n_latents: int, random: np.random.Generator
+) -> float:
+    """Take a Metropolis step in the log of the residuals' degrees of freedom."""
+
+    def log_density(freedom: float) -> float:
+        constant = lgamma((freedom + n_latents) / 2) - lgamma(freedom / 2)
+        constant -= n_latents / 2 * log(freedom)
+        prior = _FREEDOM_PRIOR.shape * log(freedom) - _FREEDOM_PRIOR.rate * freedom
+        kernels = _student_kernel(squares, freedom, n_latents).sum(dtype=float)
+        return len(squares) * constant + kernels + prior
+
+    new = old * float(np.exp(0.3 * random.standard_normal()))
+    gain = log_density(new) - log_density(old)
+    return new if new > _LEAST_FREEDOM and gain > -random.exponential() else old

@@ -1,0 +1,147 @@
+"""Run chains over a table until they settle, and then draw its gaps."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from mmmf import progress
+from mmmf.compute.threads import Pool
+from mmmf.data.cells import listed
+from mmmf.data.columns import BLANK, Column
+from mmmf.errors import MMMFWarning
+from mmmf.solvers.gibbs import convergence
+from mmmf.solvers.gibbs.tables.answering import normal_scores
+from mmmf.solvers.gibbs.tables.chain import TableChain
+from mmmf.solvers.gibbs.tables.design import Design
+from mmmf.solvers.gibbs.tables.strata import Strata
+
+_FIRST_SWEEPS, _MOST_SWEEPS = 120, 1000
+_MOST_WORK = 2e11  # cells × variables × sweeps, beyond which the chains do not go on
+_TRACED_EVERY = 2
+_SPACINGS = 5, 25  # the fewest and the most sweeps between a chain's draws
+_FEWEST_GAPS = 5  # in a column whose imputed answers are traced
+
+
+class Sampler:
+    """Chains over one table. They are run in when the sampler is made, and then give draws.
+
+    `sweeps` fixes how long they are run in. Without it, they go on while R-hat is poor.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        loadings: np.ndarray,
+        chains: int,
+        sweeps: int | None,
+        random: np.random.Generator,
+        n_jobs: int | None,
+    ) -> None:
+        self._columns, self._n_jobs = columns, n_jobs
+        with Pool(n_jobs) as pool:
+            design = Design(columns, loadings)
+            strata, self._gaps = Strata(design), _Gaps(columns)
+            self._chains = [TableChain(design, strata, own) for own in random.spawn(chains)]
+            work = design.n_people * design.centre.size
+            most = sweeps or min(_MOST_SWEEPS, _MOST_WORK / work)
+            found = self._run_in(sweeps or _FIRST_SWEEPS, most, pool)
+        self.diagnostics = pd.DataFrame(
+            np.where(found > 0, found, np.nan), [own.name for own in columns], ["r_hat", "ess"]
+        )
+        self._unsettled = self.diagnostics[convergence.unsettled(found)]
+        # The sweeps that the slowest figure takes to forget its past.
+        memory = (
+            chains * self.sweeps * 2 / 3 / found[:, 1].min(where=found[:, 1] > 0, initial=np.inf)
+        )
+        self._spacing = int(np.clip(memory, *_SPACINGS))
+
+    @property
+    def sweeps(self) -> int:
+        return self._chains[0].sweeps
+
+    def warn_if_unsettled(self) -> None:
+        if len(poor := self._unsettled):
+            warnings.warn(
+                f"The imputations had not settled after {self.sweeps} sweeps: R-hat is up to"
+                f" {poor.r_hat.max():.2f}, and the effective sample size down to"
+                f" {poor.ess.min():.0f}, for {listed(poor.index)}. Run the sampler for longer with"
+                " `max_iter=`.",
+                MMMFWarning,
+                stacklevel=2,
+            )
+
+    def draws(
+        self, delta: Mapping[str, float], spacing: int | None = None
+    ) -> Iterator[list[np.ndarray]]:
+        """Yield each column's codes with its gaps filled, as often as is asked. Chains take turns.
+
+        A column that nobody answered keeps its negative codes.
+        """
+
+        def draw(chain: TableChain) -> list[np.ndarray]:
+            for _ in range(spacing or self._spacing):
+                chain.sweep()
+            return self._completed(chain, delta)
+
+        while True:
+            with Pool(self._n_jobs) as pool:
+                drawn = pool.map(draw, self._chains)
+            yield from drawn
+
+    def _completed(self, chain: TableChain, delta: Mapping[str, float]) -> list[np.ndarray]:
+        answers = chain.answers(delta)
+        return [
+            own.codes.clip(0) if len(own.values) == 1 else answers.get(own, own.codes)
+            for own in self._columns
+        ]
+
+    def _run_in(self, goal: int, most: float, pool: Pool) -> np.ndarray:
+        """Return each column's R-hat and effective size, over the last two thirds of the sweeps."""
+        traces: list[list[np.ndarray]] = [[] for _ in self._chains]
+
+        def run(advance: Callable[[], None], which: int) -> None:
+            chain = self._chains[which]
+            while chain.sweeps < goal:
+                chain.sweep()
+                if chain.sweeps % _TRACED_EVERY == 1:
+                    traces[which].append(self._gaps.statistics(self._completed(chain, {})))
+                if which == 0:
+                    advance()
+
+        while True:
+            with progress.task("Imputing", total=goal - self.sweeps) as advance:
+                pool.map(partial(run, advance), range(len(self._chains)))
+            found = convergence.of_questions(np.array(traces)[:, len(traces[0]) // 3 :])
+            if goal >= most or not convergence.unsettled(found).any():
+                return found
+            goal += goal // 2
+
+
+class _Gaps:
+    """The cells to fill, and figures of their imputed answers by which chains are compared.
+
+    The parameters would not serve: classes trade places with no change to any answer.
+    """
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        scores = np.array([normal_scores(own) for own in columns], np.float32)
+        related = scores @ scores.T
+        self._traced = []
+        for position, own in enumerate(columns):
+            if len(rows := np.flatnonzero(own.codes == BLANK)) >= _FEWEST_GAPS:
+                # What each person's other answers suggest, each weighted by its covariance.
+                suggested = (related[position] @ scores)[rows]
+                ranks = own.counts.cumsum() - (own.counts + own.counts.sum()) / 2
+                self._traced.append((position, rows, ranks / len(own.codes), suggested))
+
+    def statistics(self, completed: list[np.ndarray]) -> np.ndarray:
+        """Return 3 × columns: the sums of the imputed ranks, of their squares, and of their
+        products with what the other answers suggest."""
+        sums = np.zeros((3, len(completed)))
+        for position, rows, ranks, suggested in self._traced:
+            drawn = ranks.take(completed[position].take(rows), mode="clip")
+            sums[:, position] = drawn.sum(), drawn @ drawn, drawn @ suggested
+        return sums
