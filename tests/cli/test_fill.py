@@ -41,7 +41,7 @@ def survey(tmp_path, monkeypatch):
 
 def check_filled(filled, survey):
     pd.testing.assert_frame_equal(filled.where(survey.notna()), survey, check_dtype=False)
-    assert filled["region"].isna().equals(survey["region"].isna())
+    assert set(filled["region"]) == set(survey["region"].dropna())
     for name in survey.columns[:-1]:
         assert filled[name].isin(survey[name].dropna()).all()
 
