@@ -57,7 +57,7 @@ class Address(str):
         return not self.is_dir()
 
     def sizes(self) -> dict[str, int]:
-        """The size of each file under a bucket's folder, by its path from there."""
+        """Return the size of each file under a bucket's folder, by its relative path."""
         with self._reading() as (system, path):
             found = system.find(path, detail=True).items()
         prefix = path.rstrip("/") + "/"
@@ -65,7 +65,7 @@ class Address(str):
 
     @contextmanager
     def open(self, mode: str = "rb") -> Iterator[IO[bytes]]:
-        """A bucket's file can seek. One on the web is a stream, which any server can give."""
+        """Open the file for reading. A bucket's file can seek, and one on the web is a stream."""
         with (
             self._reading() as (system, path),
             system.open(path, mode, block_size=1 << 22 if self.in_bucket else 0) as stream,
@@ -87,7 +87,11 @@ class Address(str):
 
     @contextmanager
     def _reading(self) -> Iterator[tuple[Any, str]]:
-        """The file system and the path in it. No library's error gets out: they quote the URL."""
+        """Yield the fsspec file system and the path in it.
+
+        Any library's error is replaced by an InputError, since it might quote the URL's
+        credentials.
+        """
         try:
             yield self._connect()
         except (InputError, MemoryError):
@@ -98,6 +102,7 @@ class Address(str):
             raise InputError(f"Cannot read {self}: {self._cause(error)}.") from None
 
     def _connect(self) -> tuple[Any, str]:
+        """Return the fsspec file system for this address, and the path in it."""
         rest = self.url.partition("://")[2]
         if not (self.in_bucket or self._scheme in _WEB):
             raise InputError(
@@ -123,6 +128,7 @@ class Address(str):
         return web, quote(f"{self._scheme}://{rest}", safe="%/:?#[]@!$&'()*+,;=")
 
     def _cause(self, error: BaseException) -> str:
+        """Return the reason for a failure to read, in a few words and without credentials."""
         if isinstance(error, FileNotFoundError):  # fsspec's word for any failure on the web
             if self.in_bucket or error.__cause__ is None:
                 return "there is no such file"
@@ -136,11 +142,12 @@ class Address(str):
 
 
 def locate(source: str | os.PathLike[str]) -> Path | Address:
+    """Return an `Address` if the source is a URL, and otherwise a `Path`."""
     if isinstance(source, Address):
         return source
     return Address(source) if isinstance(source, str) and _SCHEME.match(source) else Path(source)
 
 
 def without_credentials(text: str) -> str:
-    """The text with each address in it as an `Address` prints."""
+    """Return the text with the password and the query removed from every URL in it."""
     return re.sub(_SCHEME.pattern + r"\S+", lambda found: Address(found[0]), text)

@@ -19,7 +19,7 @@ _SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "S
 
 
 def writable(path: str | os.PathLike[str]) -> Path:
-    """Return the path, unless it is an address, a folder or a file that is read-only."""
+    """Return `path` as a Path. Raise InputError if it is a URL, a folder or a read-only file."""
     target = locate(path)
     if isinstance(target, Address):
         raise InputError(f"Cannot write {target}: write to this machine, and copy the file there.")
@@ -31,13 +31,13 @@ def writable(path: str | os.PathLike[str]) -> Path:
 
 
 def is_replaced(path: Path) -> bool:
-    """Return whether a new file will take this path, as opposed to a pipe, a device or a stream."""
+    """Return whether writing makes a new file at `path`, and does not feed a pipe or device."""
     return not path.exists() or (path.is_file() and _descriptor(path) is None)
 
 
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a path to write to, with the same endings. It becomes `path` if all goes well."""
+    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds."""
     target = writable(path)
     with _failing_by_name(path):
         if target.exists() and not target.is_file():  # a pipe or a device
@@ -55,18 +55,19 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 @contextmanager
 def rehearsal(path: str | os.PathLike[str], copies: float) -> Iterator[Path]:
-    """Yield a draft of `path` that is then deleted. Fail if the disk lacks room for `copies`."""
+    """Yield a temporary path, then delete it. Raise OSError if `copies` of it will not fit."""
     target = writable(path)
     with _failing_by_name(path), _unwinding_on_signals(), _draft_of(target) as draft:
         yield draft
         size, disk = draft.stat().st_size, shutil.disk_usage(draft.parent)
-        # The likeness may be larger than the result. A mounted bucket may report no size at all.
+        # The trial file may be larger than the result. A mounted bucket may report no size.
         if is_replaced(target) and disk.total and size * (copies / 2 - 1) > disk.free:
             raise OSError(errno.ENOSPC, "")
 
 
 @contextmanager
 def _failing_by_name(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Make any OSError in the block name `path`, and not the temporary file."""
     try:
         yield
     except OSError as error:
@@ -83,6 +84,7 @@ def _descriptor(path: Path) -> int | None:
 
 @contextmanager
 def _draft_of(path: Path) -> Iterator[Path]:
+    """Create an empty temporary file for `path`, yield its path, and delete it afterwards."""
     folder = path.resolve().parent if is_replaced(path) else Path(tempfile.gettempdir())
     draft = folder / f".{secrets.token_hex(4)}-{path.name[-100:]}"
     try:
@@ -119,7 +121,7 @@ def _replace(target: Path, draft: Path) -> None:
 
 @contextmanager
 def _unwinding_on_signals() -> Iterator[None]:
-    """A signal that would end the process at once ends it after the block has cleaned up."""
+    """Turn SIGTERM and SIGHUP into an exception, so that the block cleans up before the exit."""
     received = []
 
     def unwind(number: int, _: object) -> None:

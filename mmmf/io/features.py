@@ -1,4 +1,4 @@
-"""Tables that describe users or items: a row for each, with its id."""
+"""Read side tables, which have a row of features for each user or item."""
 
 import re
 import warnings
@@ -25,7 +25,7 @@ _GROUPED = re.compile(r"\W?\d{1,3}([\s,.]\d{3})+([.,]\d+)?")  # $1,200.50
 def read_features(
     source: Any, role: str | None = None, encoding: str | None = None
 ) -> pd.DataFrame:
-    """A table of users or of items (`role`), indexed by id. Blanks are NaN.
+    """Read a table of users or of items (`role`), indexed by id, with NaN for blanks.
 
     The id is the column named like one, or a frame's index, or else a file's first column.
     A column of numbers is read as numbers, and any other stays text. Row i of an array or a sparse
@@ -41,8 +41,8 @@ def read_features(
     return features_of(open_sheet(source, Options(encoding=encoding)), role)
 
 
-def read_one_row(source: Any, own: Any, encoding: str | None = None) -> pd.DataFrame:
-    """The features of the id `own`: a dict or Series from column to cell, or a table of one row."""
+def read_one_row(source: Any, user: Any, encoding: str | None = None) -> pd.DataFrame:
+    """Read one user's features: a dict or Series, a one-row table, or a table with that id."""
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame([dict(source)])
     elif getattr(source, "ndim", 2) == 1:
@@ -52,18 +52,18 @@ def read_one_row(source: Any, own: Any, encoding: str | None = None) -> pd.DataF
     sheet = open_sheet(source, Options(encoding=encoding))
     if len(sheet) > 1:
         table = features_of(sheet, "user")
-        if (row := Ids(table.index).locate([own])[0]) < 0:
+        if (row := Ids(table.index).locate([user])[0]) < 0:
             raise InputError(
                 f"{sheet.source} has {len(sheet):,} rows of features, and none is for"
-                f" {shown(own)}. Give just that person's row."
+                f" {shown(user)}. Give just that person's row."
             )
         return table.iloc[[row]]
     key = _id_column(sheet, "user", by_name=True)
-    return _columns(sheet, key, False).set_axis(pd.Index([own], tupleize_cols=False))
+    return _columns(sheet, key, False).set_axis(pd.Index([user], tupleize_cols=False))
 
 
 def features_of(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.DataFrame:
-    """The sheet's other columns, indexed by its column of ids."""
+    """Return the sheet indexed by its column of ids. Raise InputError if an id's rows differ."""
     key = _id_column(sheet, role) if len(sheet) else None
     table = _columns(sheet, key, keep_text)
     if key is None:
@@ -86,6 +86,7 @@ def features_of(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.D
 
 
 def _columns(sheet: Sheet, key: int | None, keep_text: bool) -> pd.DataFrame:
+    """Return the sheet's columns, except the id column `key` and any row labels."""
     if not len(sheet):
         raise NoRowsError(f"{sheet.source} has no rows of data.")
     columns: dict[str, pd.Series] = {}
@@ -98,6 +99,7 @@ def _columns(sheet: Sheet, key: int | None, keep_text: bool) -> pd.DataFrame:
 
 
 def _id_column(sheet: Sheet, role: str | None, by_name: bool = False) -> int | None:
+    """Return the position of the column of ids, or None if the sheet has none."""
     roles = [role] if role else ["user", "item"]
     fits = [max(names.fit(name, one) for one in roles) for name in sheet.names]
     if max(fits) >= names.NOUN:
@@ -111,6 +113,7 @@ def _id_column(sheet: Sheet, role: str | None, by_name: bool = False) -> int | N
 
 
 def _typed(sheet: Sheet, column: int, keep_text: bool) -> pd.Series:
+    """Return a column as numbers if all its cells are numbers, and otherwise as text."""
     if not sheet.is_text:
         return sheet.whole(column).infer_objects()
     which, values = sheet.distinct(column)

@@ -13,6 +13,7 @@ _NUMBER = r"^[+-]?((\d+:\d\d:)?\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 def needs_guard(text: pa.Array) -> pa.Array:
+    """Return whether a spreadsheet would run each cell as a formula, or it looks guarded."""
     starts_badly = pc.match_substring_regex(text, f"^{_START}")
     if not pc.any(starts_badly).as_py():
         return starts_badly
@@ -20,10 +21,12 @@ def needs_guard(text: pa.Array) -> pa.Array:
 
 
 def guard(text: pa.Array, where: pa.Array) -> pa.Array:
+    """Put an apostrophe before the cells that `where` marks."""
     return pc.if_else(where, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
 def unguard(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Remove the apostrophes that `guard` added."""
     if not pc.any(pc.starts_with(text, "'")).as_py():
         return text
     return pc.replace_substring_regex(text, f"^'({_START})", r"\1", max_replacements=1)

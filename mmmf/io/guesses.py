@@ -11,7 +11,7 @@ from mmmf.errors import InputError, MMMFWarning
 
 @dataclass(frozen=True)
 class Guess:
-    """One decision. A weak one becomes a warning, and `mmmf info` lists them all."""
+    """One decision of the reader. `mmmf info` lists them all, and a weak one also warns."""
 
     what: str  # "line 1 is a header"
     evidence: str  # follows "since": "it has words over columns of numbers"
@@ -26,7 +26,10 @@ class Guess:
 
 @contextmanager
 def disclosing(source: str, guesses: list[Guess]) -> Iterator[None]:
-    """After a reading, warn of its weak guesses. If it is refused, they may be why: say so."""
+    """After a block that reads a table, warn of its weak guesses.
+
+    If the block raises InputError, add the guesses to that message instead: they may be the cause.
+    """
     try:
         yield
     except InputError as error:

@@ -14,7 +14,7 @@ from mmmf.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The keywords of `read_ratings`, which describes them. None leaves the matter to us."""
+    """The keywords of `read_ratings`, which documents them. None means "infer it"."""
 
     user: Any = None
     item: Any = None
@@ -34,7 +34,7 @@ class Options:
     sheet: str | None = None
     header: bool | None = None
     by: Any = None  # the column of groups, for filling
-    whole: bool = False  # a wide table is to be filled, with its columns of every kind
+    whole: bool = False  # whether to read every kind of column in a wide table, for filling
 
     @property
     def named(self) -> dict[str, Any]:
@@ -47,7 +47,7 @@ class Options:
 
     @property
     def background(self) -> str | None:
-        """The name of an option that was given, of those that name background columns."""
+        """The name of the first given option that names background columns, or None."""
         given = (
             name for name in ("covariates", "nominal", "by") if getattr(self, name) is not None
         )
@@ -75,7 +75,7 @@ class Options:
 
 
 def rising(levels: Any, subject: str = "`levels=` runs") -> Any:
-    """Return the levels, unless they are numbers from high to low, which a scale would sort."""
+    """Return the levels. Raise InputError if they are numbers listed from high to low."""
     values = [] if isinstance(levels, Scale) else [number(level) for level in as_list(levels)]
     if len(values) > 2 and all(higher > lower for higher, lower in pairwise(values)):
         raise InputError(

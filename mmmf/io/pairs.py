@@ -1,4 +1,4 @@
-"""Pairs of a user and an item: those to predict, those to forget, and events."""
+"""Read tables of (user, item) pairs: pairs to predict, pairs to forget, and events."""
 
 from dataclasses import replace
 from typing import Any
@@ -23,7 +23,7 @@ from mmmf.io.keywords import Options
 
 
 def read_pairs(source: Any, **keywords: Any) -> Pairs:
-    """A pair for each row of a table, in order, repeats included. Any ratings are ignored."""
+    """Return the pair in each row of a table, in order and with repeats. Ratings are ignored."""
     if isinstance(source, Pairs):
         return source
     if isinstance(source, Ratings):
@@ -41,12 +41,13 @@ def read_pairs(source: Any, **keywords: Any) -> Pairs:
 def read_events(source: Any) -> Pairs:
     """Read a table with a row for each event: a user, an item and, optionally, a time."""
     if isinstance(source, list) and source and all(map(pd.api.types.is_list_like, source)):
-        source = pd.DataFrame(source)  # whose blank ids are refused, and third column may be times
+        # as a frame, blank ids are refused and a third column may hold times
+        source = pd.DataFrame(source)
     return read_pairs(source)
 
 
 def open_pairs(source: Any, **keywords: Any) -> tuple[Pairs, Interpretation]:
-    """The pairs in a table, and how it was understood."""
+    """Read the pairs in a table, and return them with an account of how it was read."""
     options = replace(Options(**keywords), rating=None, weight=None)
     sheet = open_sheet(source, options)
     with disclosing(sheet.source, sheet.guesses):
@@ -65,7 +66,7 @@ def open_pairs(source: Any, **keywords: Any) -> tuple[Pairs, Interpretation]:
 
 
 def read_id_pairs(sheet: Sheet, roles: dict[str, int]) -> tuple[np.ndarray, np.ndarray, Any]:
-    """The users and items of the rows that are not empty, and an index of those rows."""
+    """Return the user and the item of each row that is not empty, and an index of those rows."""
     both = roles["user"], roles["item"]
     if all(sheet.columns[column].dtype in (np.int32, np.int64) for column in both):
         users, items = (sheet.whole(column) for column in both)

@@ -1,4 +1,4 @@
-"""Putting answers into the holes of a column, whose other cells are never converted."""
+"""Put answers into the gaps of a column, without converting any of its other cells."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Patch:
     answers: pd.Series  # the cells that may be put in
     cells: pd.Series  # the column as its file stores it
     holes: np.ndarray
-    rows: np.ndarray | None = None  # each row's place in `cells`, if those are only the distinct
+    rows: np.ndarray | None = None  # each row's position in `cells`, if those are deduplicated
 
     @classmethod
     def of(
@@ -30,7 +30,9 @@ class Patch:
         answers: list,
         decimal_mark: str = ".",
     ) -> Self:
-        """Prepare to put any of `answers` into a column. Rows with equal cells share a `which`.
+        """Prepare to put any of `answers` into a column's holes.
+
+        `which` holds each row's position among the column's distinct cells.
 
         An answer that occurs in the column is a copy of that cell, so a column of any type can be
         filled with its own values. Any other answer takes the column's type, if that holds it.
@@ -53,21 +55,21 @@ class Patch:
         return cls(offered.iloc[[donors[answer] for answer in answers]], stored, holes)
 
     def put(self, answers: np.ndarray | int) -> pd.Series:
-        """Return the column with the answers at these positions in its holes."""
+        """Return the column with its holes filled. `answers` are positions in `self.answers`."""
         rows = np.arange(len(self.cells)) if self.rows is None else self.rows.astype(np.intp)
         rows[self.holes] = len(self.cells) + np.asarray(answers, np.intp)
         return _joined(self.cells, self.answers).take(rows).reset_index(drop=True)
 
 
 def in_type(answers: list, staying: list, dtype: Any) -> pd.Series:
-    """Return the answers in a column's type, if that holds them. `staying` are its other cells."""
+    """Return the answers in the column's dtype if that holds them. `staying` are its cells."""
     if staying and all(isinstance(cell, bool) or cell is None for cell in staying):
         answers = [bool(answer) if answer in (0, 1) else answer for answer in answers]
     cells, wanted = pd.Series(answers, dtype=object), numbers(pd.Index(answers))
     if isinstance(dtype, pd.CategoricalDtype):
         spelled = {str(category): category for category in dtype.categories}  # as of `pd.cut`
-        own = pd.Series([spelled.get(answer, answer) for answer in answers], dtype=object)
-        return own.astype(dtype) if {*own} <= {*dtype.categories} else cells.infer_objects()
+        typed = pd.Series([spelled.get(answer, answer) for answer in answers], dtype=object)
+        return typed.astype(dtype) if {*typed} <= {*dtype.categories} else cells.infer_objects()
     with suppress(TypeError, ValueError, OverflowError, NotImplementedError):
         typed = cells.astype(dtype)
         tolerance = 1e-3 if typed.dtype.kind == "f" else 0  # for the rounding of float16
@@ -87,7 +89,7 @@ def _numeral(answer: Any, decimal_mark: str) -> str:
 
 
 def _as_numbers(texts: pd.Series) -> pd.Series:
-    """Return text as numbers, if those would be written just the same."""
+    """Return the texts as numbers if those would be written identically, or else unchanged."""
     values = numbers(pd.Index(texts))
     if not np.isfinite(values).all() or texts.tolist() != [f"{value:.10g}" for value in values]:
         return texts

@@ -113,6 +113,7 @@ def read_persons_events(
 def _read(
     sheet: Sheet, options: Options, items: Ids, scale: Scale, catalogue: Catalogue | None
 ) -> Person:
+    """Read one person's ratings from a sheet, matching its items to the model's."""
     match = _best_match(sheet, options, items, catalogue)
     is_triples = (
         not sheet.has_header and len(sheet.names) > 2 and not look_like_times(sheet.sample(2))
@@ -147,7 +148,10 @@ def _read(
 
 
 def _as_given(source: Mapping, items: Ids, scale: Scale) -> Person | None:
-    """The quick way, for a service: every item is known and every rating is exactly a level."""
+    """Return the person if every item is known and every rating is a level, or else None.
+
+    This skips all inference, which makes it fast enough for a service's requests.
+    """
     levels = {label: code for code, label in enumerate(scale.labels.tolist())}
     columns = items.locate(list(source))
     codes = [levels.get(rating, -1) if np.isscalar(rating) else -1 for rating in source.values()]
@@ -161,7 +165,10 @@ def _as_given(source: Mapping, items: Ids, scale: Scale) -> Person | None:
 def _best_match(
     sheet: Sheet, options: Options, items: Ids, catalogue: Catalogue | None
 ) -> _Match | None:
-    """Of the columns named like an item, such as `Book Id`, `ISBN` and `Title`, the one to use."""
+    """Choose the column that matches most items, among `Book Id`, `ISBN`, `Title` and the like.
+
+    Return None if there is no choice to make.
+    """
     if options.item is not None or not sheet.has_header:
         return None
     named = named_columns(sheet, options, with_user=False)
@@ -184,8 +191,9 @@ def _best_match(
 
 
 def _match(sheet: Sheet, column: int, items: Ids, catalogue: Catalogue | None) -> _Match:
-    own, which = read_ids(sheet, column, needed=False)
-    cells = [_unwrapped(cell) for cell in own.index.tolist()]
+    """Look up a column's cells among the model's items, by id and then by title."""
+    ids, which = read_ids(sheet, column, needed=False)
+    cells = [_unwrapped(cell) for cell in ids.index.tolist()]
     labels: list = [cells[position] if position >= 0 else None for position in which]
     positions = np.append(items.locate(cells), -1).astype(np.int32)[which]
     if catalogue is not None:
@@ -200,7 +208,7 @@ def _match(sheet: Sheet, column: int, items: Ids, catalogue: Catalogue | None) -
 
 
 def _unwrapped(cell: Any) -> Any:
-    """Goodreads writes an ISBN as `="0141439580"`, so that a spreadsheet keeps its zeros."""
+    """Unwrap a cell such as `="0141439580"`, which is how Goodreads writes an ISBN."""
     is_wrapped = isinstance(cell, str) and cell.startswith('="') and cell.endswith('"')
     return cell[2:-1] if is_wrapped else cell
 
@@ -221,10 +229,13 @@ def _columns(
 
 
 def _years(sheet: Sheet) -> np.ndarray:
-    """Goodreads gives the edition's year and then the work's, which is the one that titles have."""
+    """Return each row's year from the last column of years that has one.
+
+    Goodreads gives the edition's year first and then the work's, which is the one in titles.
+    """
     years = np.full(len(sheet), np.nan)
     for column, name in enumerate(sheet.names):
         if names.is_year(name):
-            own = numbers(pd.Index(sheet.whole(column)))
-            years = np.where(np.isnan(own), years, own)
+            given = numbers(pd.Index(sheet.whole(column)))
+            years = np.where(np.isnan(given), years, given)
     return years

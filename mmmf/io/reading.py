@@ -68,14 +68,14 @@ def read_ratings(
     """Read ratings from a file, a folder, a data frame, a sparse matrix or an array with NaN.
 
     A table may be long, with a row per rating, or wide, with a row per user and a column per
-    item. What cannot be told from the table itself raises an `InputError` that names the keyword
-    to pass. Where a pair is repeated, its latest rating counts.
+    item. Whatever is not given is inferred from the table. Where a pair is repeated, its latest
+    rating counts.
 
     Parameters
     ----------
     source
-        A path, "-" for standard input, an open file, a pandas or Polars frame, an Arrow table, a
-        sparse matrix, a 2-D array, or a list of (user, item, rating) rows.
+        A path, a URL, "-" for standard input, an open file, a pandas or Polars frame, an Arrow
+        table, a sparse matrix, a 2-D array, or a list of (user, item, rating) rows.
     user, item, rating, time
         The columns with these roles, by name or by position from 1.
     weight
@@ -83,14 +83,14 @@ def read_ratings(
     items
         The item columns of a wide table, as names or patterns such as "Q*".
     users
-        Likewise the user columns, of a wide table that has a row per item.
+        The user columns of a wide table that has a row per item, as names or patterns.
     covariates
         The background columns of a wide table that help to predict, such as "age".
     nominal
         The background columns whose values have no order, such as a party coded 1 to 3.
     levels
         The scale from lowest to highest: numbers, words, or a range such as "0.5..5:0.5". A dict
-        gives items their own: {"Q1*": "1..5", "smokes": "No,Yes"}.
+        gives items different scales: {"Q1*": "1..5", "smokes": "No,Yes"}.
     missing
         The values that mean no rating, besides blanks. Their cells are not filled.
     impute
@@ -98,19 +98,42 @@ def read_ratings(
     bins
         Round continuous scores to this many evenly spaced levels, or to those of `levels`.
     encoding
-        Of a text file that is not UTF-8, UTF-16 or Windows-1252.
+        The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252.
     time_format
         How dates are written, such as "%d/%m/%Y".
     sheet
         The name of the sheet to read from a workbook.
     header
         Whether the first row of a text file or a sheet names the columns.
+
+    Returns
+    -------
+    Ratings
+        The ratings, with their users, items and scale.
+
+    Raises
+    ------
+    InputError
+        If the table is damaged or ambiguous. The message names the keyword that settles it.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> mmmf.read_ratings([("ann", "tea", 5), ("ann", "jam", 2), ("bo", "tea", 4)], levels="1..5")
+    <Ratings: 3 by 2 users of 2 items, on 5 levels>
+
+    A wide table has a column for each item, and a blank where there is no rating:
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"id": [1, 2], "Q1": ["Good", "Bad"], "Q2": ["Fair", None]})
+    >>> mmmf.read_ratings(table, items="Q*", levels="Bad,Fair,Good").level_counts.tolist()
+    [1, 1, 1]
     """
     return read(**locals()).ratings
 
 
 def read(source: Any, **keywords: Any) -> Reading:
-    """As `read_ratings`, with an account of the reading."""
+    """Read ratings as `read_ratings` does, and return them with an account of the reading."""
     options = Options(**keywords)
     if isinstance(source, Ratings):
         ratings = _as_asked(source, options)
@@ -141,6 +164,7 @@ def describe(source: Any, **keywords: Any) -> Reading:
 
 
 def _read_sheet(sheet: Sheet, options: Options) -> Reading:
+    """Decide whether the sheet is long or wide, and read its ratings accordingly."""
     with disclosing(sheet.source, sheet.guesses):
         if not len(sheet):
             raise NoRowsError(f"There are no ratings in {sheet.source}: it has no rows of data.")
@@ -169,7 +193,7 @@ def _read_sheet(sheet: Sheet, options: Options) -> Reading:
 
 
 def as_ratings(X: Any, y: Any = None, levels: Any = None, sample_weight: Any = None) -> Ratings:
-    """Ratings as scikit-learn passes them: all in X, or the pairs in X and their ratings in y.
+    """Read ratings as scikit-learn passes them: all in X, or pairs in X and ratings in y.
 
     `sample_weight` has a number for each row of X or, without y, may name a column of it.
     """
@@ -189,7 +213,9 @@ def as_ratings(X: Any, y: Any = None, levels: Any = None, sample_weight: Any = N
     if not len(y):
         raise NoRowsError("There are no ratings in X and y: they have no rows.")
     given = {"user": pairs.users, "item": pairs.items, "rating": y, "time": pairs.times}
-    columns = {role: pd.Series(own, copy=False) for role, own in given.items() if own is not None}
+    columns = {
+        role: pd.Series(cells, copy=False) for role, cells in given.items() if cells is not None
+    }
     sheet = Sheet(source=X_AND_Y, names=list(columns), columns=list(columns.values()))
     roles = {role: column for column, role in enumerate(columns)}
     with disclosing(sheet.source, sheet.guesses):
@@ -199,7 +225,7 @@ def as_ratings(X: Any, y: Any = None, levels: Any = None, sample_weight: Any = N
 
 
 def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
-    """A long table's `user`, `item`, `rating`, and any `time` and `weight`, with no scale yet.
+    """Read a long table's `user`, `item`, `rating`, `time` and `weight`, without a scale.
 
     This is for reading the files of a folder apart: the ratings stay raw, as a categorical whose
     values and counts, gathered from all the files, go to `infer_scale`. Its `attrs` hold the
@@ -236,7 +262,7 @@ def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
 
 
 def _as_asked(ratings: Ratings, options: Options) -> Ratings:
-    """Ratings that were read already, with any other weights and on any other scale."""
+    """Apply the options for weights, scale and missing values to ratings already read."""
     if options.weight is not None:
         sheet = Sheet(source="the ratings", names=["rating"], columns=[pd.Series(ratings.codes)])
         weights = read_weights(sheet, options)
@@ -275,7 +301,7 @@ def _contents(ratings: Ratings) -> str:
 
 
 def _with_shape(ratings: Ratings, shape: tuple[int, int]) -> Ratings:
-    """A sparse matrix keeps its empty rows and columns, so that ids and positions agree."""
+    """Give ratings the shape of their sparse matrix, so that ids and positions agree."""
     return replace(
         ratings,
         users=Ids(pd.RangeIndex(shape[0])),

@@ -1,4 +1,4 @@
-"""Items' titles: reading a table of them, and finding an item from the way that people write it."""
+"""Read a table of items' titles, and find an item from a title as a person writes it."""
 
 import re
 import unicodedata
@@ -22,7 +22,7 @@ _YEAR = re.compile(r"\s*\((\d{4})(?:[-–]\d*)?\)\s*$")
 
 
 def read_titles(source: Any, encoding: str | None = None) -> pd.Series:
-    """Each item's title, indexed by id. A year in a column of its own is added in brackets."""
+    """Return each item's title, indexed by id. A year in its own column is added in brackets."""
     if isinstance(source, dict):
         source = pd.Series(source, dtype=object)
     if isinstance(source, pd.Series):
@@ -46,10 +46,10 @@ def with_year(title: str, year: float) -> str:
 
 
 class Catalogue:
-    """Finds `Matrix, The (1999)` from `The Matrix (1999)`, or from `matrix` if there is one."""
+    """An index of titles, which finds `Matrix, The (1999)` from `The Matrix` or `matrix`."""
 
     def __init__(self, titles: pd.Series, items: Ids) -> None:
-        # An item that the model lacks stays, as -1, so that its namesake is not taken for it.
+        # An item that the model lacks is kept as -1, so that a namesake is not mistaken for it.
         self.entries: dict[str, list[tuple[int | None, int]]] = defaultdict(list)
         for title, position in zip(titles.tolist(), items.locate(titles.index), strict=True):
             name, year = _split_year(title)
@@ -57,7 +57,7 @@ class Catalogue:
                 self.entries[key].append((year, position))
 
     def find(self, title: str) -> int:
-        """The item's position, or -1 unless exactly one fits."""
+        """Return the position of the item with this title, or -1 unless exactly one fits."""
         name, year = _split_year(title)
         for key in _keys(name):
             entries = self.entries.get(key, [])
@@ -65,8 +65,8 @@ class Catalogue:
             for slack in (0, 1):
                 found = [
                     position
-                    for own, position in entries
-                    if year is None or (abs(own - year) <= slack if own else slack)
+                    for released, position in entries
+                    if year is None or (abs(released - year) <= slack if released else slack)
                 ]
                 if found:
                     return found[0] if len(found) == 1 else -1
@@ -79,7 +79,10 @@ def _split_year(title: str) -> tuple[str, int | None]:
 
 
 def _keys(name: str) -> Iterator[str]:
-    """The whole name, then each of its forms in `Seven (a.k.a. Se7en)`, without ornament."""
+    """Yield lookup keys for a title, without articles, case, accents or punctuation.
+
+    The whole title comes first, and then each form of one such as `Seven (a.k.a. Se7en)`.
+    """
     forms = re.split(r"[()]", name) if "(" in name else []
     for form in [name, *forms]:
         text = unicodedata.normalize("NFKD", form).casefold().strip().replace("&", "and")

@@ -1,7 +1,7 @@
-"""Turning a source into a `Sheet` of raw cells.
+"""Turn any source into a `Sheet` of raw cells.
 
 To add a format, write a function from a `File` and the `Options` to a `Sheet`, and list it in
-`READERS`. Compression, standard input, folders, buckets and all that concerns ratings come with it.
+`READERS`. It then gets compression, standard input, folders and buckets with no further code.
 """
 
 import io
@@ -28,8 +28,8 @@ from mmmf.places import locate
 
 _BOM = rb"(\xef\xbb\xbf)?"
 
-# A file goes to the first reader that knows how it starts, or else its suffix.
-# What none of them knows is delimited text.
+# A file goes to the first reader whose pattern matches its first bytes, or else its suffix. Any
+# other file is read as delimited text.
 READERS: list[tuple[Callable[[File, Options], Sheet], bytes, tuple[str, ...]]] = [
     (parquet.read, rb"PAR1\x15", (".parquet", ".pq")),
     (workbook.read, rb"PK\x03\x04", (".xlsx", ".xlsm")),
@@ -42,7 +42,7 @@ READERS: list[tuple[Callable[[File, Options], Sheet], bytes, tuple[str, ...]]] =
 
 
 def open_sheet(source: Any, options: Options) -> Sheet:
-    """The cells of a file, a folder, an address, an open file or an object in memory."""
+    """Read a file, a folder, a URL, an open file or an object in memory into a `Sheet`."""
     if not isinstance(source, str | os.PathLike | io.IOBase):
         return in_memory.read(source)
     if not isinstance(source, io.IOBase) and folder.is_folder(place := locate(source)):

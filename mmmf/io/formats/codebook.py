@@ -30,15 +30,15 @@ class Variable(NamedTuple):
 
 
 class Codebook(dict[str, Variable]):
-    """A file's variables by name, and its facts. It reaches the writer in a frame's `attrs`."""
+    """A file's variables by name, and its metadata. It reaches a writer in a frame's `attrs`."""
 
-    program: Program | None = None  # whose way of storing cells `Sheet.stored` follows
+    program: Program | None = None  # the program whose storage `Sheet.stored` follows
     title: str | None = None  # the file's label, or the name of a workbook's sheet
     notes: tuple[str, ...] = ()
     weight: str | None = None  # the variable of SPSS's WEIGHT BY
     epoch: Any = None  # a workbook's day 0
     schema: Any = None  # Parquet's
-    unwritten: tuple[str, ...] = ()  # what the file holds that mmmf writes in no format
+    unwritten: tuple[str, ...] = ()  # the file's contents that no writer can reproduce
 
     def __init__(self, **facts: Any) -> None:
         vars(self).update(facts)

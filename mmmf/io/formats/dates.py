@@ -89,7 +89,8 @@ def _times(numbers: np.ndarray, clock: Clock) -> np.ndarray:
     whole = whole.astype(np.int64)
     times: np.ndarray
     if clock.tick:
-        # SPSS's dates are precise to about 2 microseconds, so one that near a millisecond is on it.
+        # SPSS's dates are precise to about 2 microseconds, so round any that close to a
+        # millisecond.
         rest, precision = rest * clock.tick, np.spacing(abs(whole)) * clock.tick
         rest = np.where(abs(rest - rest.round(-3)) < precision, rest.round(-3), rest.round())
         times = (whole * clock.tick + rest.astype(np.int64)).astype("m8[us]")

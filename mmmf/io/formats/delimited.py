@@ -50,7 +50,7 @@ class _Text:
     is_strict: bool = True  # a quoted cell ends with its quote
 
     def records(self) -> Iterator[Record]:
-        """Each row that is not an empty line."""
+        """Yield the line number and the cells of each row, skipping empty lines."""
         csv.field_size_limit(_LONGEST_CELL)
         reader = csv.reader(
             _lines(self.data),
@@ -75,7 +75,7 @@ class _Text:
 
     @property
     def is_standard(self) -> bool:
-        """Whether pyarrow would read it rightly. It accepts any quoting, without a word."""
+        """Whether pyarrow would parse the text correctly. It accepts bad quoting silently."""
         if self.separator == " " and (b"  " in self.data or self.data.startswith(b" ")):
             return False
         if not self.has_quotes:
@@ -87,6 +87,7 @@ class _Text:
 
 
 def read(file: File, options: Options) -> Sheet:
+    """Read delimited text under the first quoting convention that fits it."""
     data, guesses = file.utf8(options.encoding)
     if not data or data.isspace():
         raise NoRowsError(f"{file.name} is empty.")
@@ -104,6 +105,7 @@ def _lines(data: bytes) -> io.TextIOWrapper:
 
 
 def _separator(data: bytes) -> str:
+    """Return the separator of delimited text, judging by its first lines."""
     sample = "".join(islice(_lines(data), _SAMPLE_LINES))[:_SAMPLE_SIZE].replace("::", _COLONS)
     sample = _QUOTED.sub("text", sample)  # or the spaces of long reviews would outvote the commas
     candidates = set(_MARKS).intersection(sample)
@@ -116,7 +118,10 @@ def _separator(data: bytes) -> str:
 
 
 def _quotings(name: str, data: bytes) -> Iterator[_Text]:
-    """The ways in which programs quote. No sample tells them apart: the whole text must fit."""
+    """Yield the text under each quoting convention that it might follow, likeliest first.
+
+    A sample cannot tell the conventions apart, so the caller tries each one on the whole text.
+    """
     text = _Text(name, data, separator := _separator(data))
     if separator == _COLONS:
         yield replace(text, data=data.replace(b"::", _COLONS.encode()), quote=None)
@@ -136,6 +141,7 @@ def _quotings(name: str, data: bytes) -> Iterator[_Text]:
 
 
 def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
+    """Find the table in text of a known dialect, and parse it into a `Sheet`."""
     head = list(islice(text.records(), _SAMPLE_LINES))
     rows = [(line, cells) for line, cells in head if any(map(str.strip, cells))]
     if not rows:
@@ -169,7 +175,7 @@ def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
 
 
 def _find_table(rows: list[Record]) -> tuple[int, int]:
-    """The line where the table starts, below any title or comments, and its width."""
+    """Return the line where the table starts, below any title or comments, and its width."""
     for (line, cells), (_, following) in pairwise(rows[:20]):
         is_header = names.count_roles(cells) >= 2 and not any(map(is_number, cells))
         if is_header and len(cells) > len(rows[0][1]):  # under narrower titles, however many
@@ -199,7 +205,10 @@ def _unused_names(rows: list[list[str]]) -> tuple[int, int] | None:
 
 
 def _row_names(text: _Text, rows: list[Record]) -> Guess | None:
-    """R's `write.table` starts each row with its name, and gives that column none."""
+    """Return a guess that the first column holds unnamed row names, or None.
+
+    R's `write.table` writes such a column, which leaves the header one cell short.
+    """
     (line, header), *body = rows
     labels = [cells[0] for _, cells in body]
     if {len(cells) for _, cells in body} != {len(header) + 1} or len(set(labels)) < len(labels):
@@ -223,6 +232,7 @@ def _row_names(text: _Text, rows: list[Record]) -> Guess | None:
 
 
 def _parse(text: _Text, titles: list[str], width: int, shortest: int) -> pa.Table:
+    """Parse the rows below the titles as text: with pyarrow if it can, or else with `csv`."""
     if text.is_standard:
         body = memoryview(text.data)[len("".join(titles).encode()) :]
         with suppress(pa.ArrowInvalid):  # ragged rows, or one longer than a block
@@ -235,8 +245,8 @@ def _parse(text: _Text, titles: list[str], width: int, shortest: int) -> pa.Tabl
 
 
 def read_cells(data: bytes | memoryview, width: int, separator: str, quote: str | None) -> pa.Table:
-    """Every cell of a regular table, as text."""
-    # Were the memory Python's, a thread of Arrow's that let go of it at the exit would abort.
+    """Parse a regular table with pyarrow, and return every cell as text."""
+    # Copy into Arrow's memory. An Arrow thread that released Python's memory at exit would abort.
     buffer = pa.allocate_buffer(len(data))
     memoryview(buffer).cast("B")[:] = data
     labels = [str(column) for column in range(width)]
@@ -253,7 +263,7 @@ def read_cells(data: bytes | memoryview, width: int, separator: str, quote: str 
 
 
 def _even_rows(text: _Text, first_line: int, width: int, shortest: int) -> Iterator[list[str]]:
-    """Yield the rows of a table with ragged blanks. Refuse any other row of the wrong width."""
+    """Yield each row padded or trimmed to `width`. Raise InputError for a damaged row."""
     for line, cells in text.records():
         if line < first_line:
             continue

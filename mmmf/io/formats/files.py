@@ -68,7 +68,7 @@ class File:
         return self.start.count(0) > 1 and not self.start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
 
     def utf8(self, encoding: str | None) -> tuple[bytes, list[Guess]]:
-        """The text in UTF-8, and the guess at its encoding if that was in doubt."""
+        """Return the text as UTF-8, and a guess about its encoding if that was in doubt."""
         with self.open() as stream:
             data = stream.read()
         named = self.encoding or encoding
@@ -86,6 +86,7 @@ class File:
         return data.removeprefix(BOM_UTF8), [_windows_guess(data)] if is_guess else []
 
     def _unreadable(self, if_text: str) -> InputError:
+        """Return the error for a file that cannot be decoded. `if_text` is the advice for text."""
         if wide := re.match(rb"([^\0]\0){6}|(\0[^\0]){6}", self.start):
             advice = f'It looks like UTF-16: pass `encoding="utf-16-{"le" if wide[1] else "be"}"`.'
         elif self.is_binary:
@@ -96,9 +97,10 @@ class File:
 
 
 def _encoding_of(data: bytes) -> str | None:
+    """Return the encoding, among `_ENCODINGS`, that decodes the data, or None."""
     from charset_normalizer import from_bytes
 
-    # Ids are no language, so it may not judge by their looks: what decodes the text decides.
+    # Ids are not natural language, so its statistics are turned off: only decoding decides.
     match = from_bytes(
         data,
         steps=1,
@@ -111,6 +113,7 @@ def _encoding_of(data: bytes) -> str | None:
 
 
 def _windows_guess(data: bytes) -> Guess:
+    """Return the guess that text is Windows-1252, with samples of its accented words."""
     cells = re.split(r"[\s,;|\"]+", data[:100_000].decode(errors="ignore"))
     words = [word for word in cells if not word.isascii()]
     return Guess(
@@ -118,18 +121,18 @@ def _windows_guess(data: bytes) -> Guess:
         "it is not UTF-8",
         list(dict.fromkeys(words))[:5],
         "If its letters are wrong, name its encoding with `encoding=`.",
-        # So would Cyrillic, Greek or Chinese look.
+        # Cyrillic, Greek or Chinese would also decode to runs of accented letters.
         is_weak=any(re.search(r"[^\0-\x7f]{3}", word) for word in words),
     )
 
 
 def is_litter(path: PurePath) -> bool:
-    """Whether this is a marker, a note or something that a desktop left beside the data."""
+    """Return whether a file is not data: a marker, a README or a desktop's hidden file."""
     return path.stem.upper() in ("README", "LICENSE") or any(map(_LITTER.fullmatch, path.parts))
 
 
 def open_file(source: Any) -> File:
-    """A path, an address, "-" or an open file, unpacked if it is compressed."""
+    """Open a path, a URL, "-" (standard input) or an open file, and unpack it if compressed."""
     place = source if isinstance(source, io.IOBase) else locate(source)
     name = str(
         locate(str(getattr(source, "name", "the file"))) if isinstance(source, io.IOBase) else place
@@ -174,7 +177,10 @@ def download(address: Address) -> bytes:
 
 @contextmanager
 def failing_as(complaint: str) -> Iterator[None]:
-    """Around a library's parser, which may raise anything at all for a damaged file."""
+    """Turn any error in the block into an InputError that starts with `complaint`.
+
+    A library's parser may raise anything at all for a damaged file.
+    """
     try:
         yield
     except (InputError, MemoryError):
@@ -185,7 +191,7 @@ def failing_as(complaint: str) -> Iterator[None]:
 
 
 def require(library: str, extra: str, purpose: str) -> ModuleType:
-    """A library that only one of our extras installs."""
+    """Import an optional library, or raise InputError naming the extra that installs it."""
     try:
         return import_module(library)
     except ImportError as error:
@@ -193,6 +199,7 @@ def require(library: str, extra: str, purpose: str) -> ModuleType:
 
 
 def check_cells(name: str, rows: int, columns: int) -> None:
+    """Raise InputError if a table has more than `MAX_CELLS` cells."""
     if rows * columns > MAX_CELLS:
         raise InputError(
             f"{name} spans {rows:,} rows and {columns:,} columns, past the limit of {MAX_CELLS:,}"
@@ -201,6 +208,7 @@ def check_cells(name: str, rows: int, columns: int) -> None:
 
 
 def check_unpacked(name: str, unpacked: int, packed: int) -> None:
+    """Raise InputError if a compressed file expands past the limits on size and ratio."""
     if unpacked > min(max(ANY_RATIO, MAX_RATIO * packed), MAX_UNPACKED):
         raise InputError(
             f"{name} unpacks to more than {MAX_RATIO} times its size, or to more than"
@@ -217,7 +225,7 @@ def _unpack(name: str, stream: IO[bytes], packed: IO[bytes]) -> bytes:
 
 
 def _from_zip(file: File, archive: zipfile.ZipFile, packed: IO[bytes]) -> File:
-    """The one table in an archive, or the one called `ratings`. A workbook is left whole."""
+    """Extract a zip archive's only table, or the one called `ratings`. Leave a workbook whole."""
     members = archive.infolist()
     is_document = {"[Content_Types].xml", "mimetype"} & set(archive.namelist())
     if is_document or file.suffix in _NOT_ARCHIVES:

@@ -20,7 +20,7 @@ from mmmf.io.formats.parquet import indexed_alike
 from mmmf.io.formats.sheet import MAX_ROWS, Sheet
 from mmmf.places import Address, locate
 
-# A file that only such a table has, and how its own library gives its current rows.
+# For each versioned table format: a path that marks it, and the call that reads its current rows.
 _VERSIONED = {
     "a Delta Lake": (r"/_delta_log/", "deltalake.DeltaTable(path).to_pyarrow_table()"),
     "an Iceberg": (r"/metadata/.*\.metadata\.json", "PyIceberg's table.scan().to_arrow()"),
@@ -30,6 +30,8 @@ _VERSIONED = {
 
 @dataclass(kw_only=True)
 class _Stack(Sheet):
+    """The sheets of a folder's files, one under another."""
+
     sheets: list[Sheet]
     constants: list[dict[str, str]]  # for each file, the columns in its path: year=2024/
 
@@ -76,12 +78,12 @@ def is_folder(place: Path | Address) -> bool:
 
 
 def data_files(folder: str | Path) -> list[Path | Address]:
-    """The files under a folder, in order, without markers such as _SUCCESS and notes."""
+    """Return the files under a folder, sorted, without markers such as _SUCCESS or READMEs."""
     return list(_data_files(locate(folder)).values())
 
 
 def _data_files(folder: Path | Address) -> dict[PurePath, Path | Address]:
-    """Each file, by its path from the folder."""
+    """Return the folder's data files by relative path. Raise InputError if there are none."""
     folder = folder if isinstance(folder, Address) else folder.expanduser()
     sizes = _sizes(folder)
     _refuse_versioned(folder, sizes)
@@ -99,7 +101,7 @@ def _sizes(folder: Path | Address) -> dict[PurePath, int]:
 
 
 def _refuse_versioned(folder: Path | Address, names: Iterable[PurePath]) -> None:
-    """Such a table keeps the files of its earlier versions, with rows that were since deleted."""
+    """Raise InputError for a Delta Lake, Iceberg or Hudi table, whose files keep deleted rows."""
     paths = [f"/{name.as_posix()}" for name in names]
     # The folder may be one of a table's partitions, and the log above it.
     whole = str(folder) if isinstance(folder, Address) else folder.resolve().as_posix()
@@ -116,22 +118,23 @@ def _refuse_versioned(folder: Path | Address, names: Iterable[PurePath]) -> None
 
 
 def read(folder: Path | Address, open_sheet: Callable[[Path | Address], Sheet]) -> Sheet:
+    """Read a folder's files as one table. Raise InputError if their columns differ."""
     opened = {name: open_sheet(file) for name, file in _data_files(folder).items()}
     files = [name for name, sheet in opened.items() if len(sheet)] or list(opened)
     sheets = indexed_alike([opened[name] for name in files])
     constants = [_partition(name, opened[name]) for name in files]
     first = sheets[0]
     names = [*first.names, *constants[0]]
-    for sheet, own in zip(sheets, constants, strict=True):
-        if sorted(map(str, [*sheet.names, *own])) != sorted(map(str, names)):
+    for sheet, extra in zip(sheets, constants, strict=True):
+        if sorted(map(str, [*sheet.names, *extra])) != sorted(map(str, names)):
             raise InputError(
                 f"The files in {folder} differ: {first.source} has the columns {listed(names)},"
-                f" but {sheet.source} has {listed([*sheet.names, *own])}. Name one file instead."
+                f" but {sheet.source} has {listed([*sheet.names, *extra])}. Name one file instead."
             )
     if sum(map(len, sheets)) > MAX_ROWS:
         raise InputError(f"{folder} has more than {MAX_ROWS:,} rows, the most that mmmf reads.")
     notes = dict.fromkeys(note for sheet in sheets for note in sheet.notes)
-    # Each guess once, and as a weak one if it was that for any file.
+    # Keep each guess once. It is weak if it was weak for any file.
     made = sorted((guess for sheet in sheets for guess in sheet.guesses), key=lambda g: g.is_weak)
     guesses = {guess.what: guess for guess in made}
     head = len(first.columns[0]) if first.columns else 0
@@ -153,18 +156,23 @@ def _shared_codebook(sheets: list[Sheet]) -> Codebook:
     """Return the first file's codebook, with no `program` unless all store their cells alike."""
 
     def storage(book: Codebook) -> tuple:
-        codes = {name: (own.missing, clock_of(own.format)) for name, own in book.items()}
+        codes = {
+            name: (variable.missing, clock_of(variable.format)) for name, variable in book.items()
+        }
         return book.program, book.epoch, codes
 
     first = sheets[0].codebook
     if all(storage(sheet.codebook) == storage(first) for sheet in sheets):
         return first
     shared = Codebook(unwritten=("missing codes, which differ between the files",) if first else ())
-    shared.update({name: own._replace(format=None, missing=[]) for name, own in first.items()})
+    shared.update(
+        {name: variable._replace(format=None, missing=[]) for name, variable in first.items()}
+    )
     return shared
 
 
 def _partition(path: PurePath, sheet: Sheet) -> dict[str, str]:
+    """Return the columns that a file's Hive-style path gives it, as in year=2024/."""
     pairs = [part.split("=", 1) for part in path.parent.parts if "=" in part]
     return {
         name: "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)

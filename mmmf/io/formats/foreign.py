@@ -14,7 +14,7 @@ _SAVE_AS = "Open it, and save it as .xlsx or CSV."
 _EXPORT = "Export the table of ratings as CSV."
 _UNPACK = "Unpack it first."
 
-# What it is, how it starts, the suffixes of those that start otherwise, and what to do.
+# Each entry has the format's name, its first bytes, its suffixes, and advice for the user.
 _FORMATS: list[tuple[str, bytes | None, str, str]] = [
     (
         "an old Excel workbook (.xls), or one with a password",
@@ -50,7 +50,10 @@ _FORMATS: list[tuple[str, bytes | None, str, str]] = [
 
 
 def refuse_foreign(file: File) -> None:
-    """A suffix counts only for a binary file: many an .xls export is delimited text."""
+    """Raise InputError, with advice, if the file is in a known format that mmmf does not read.
+
+    A suffix counts only for a binary file, since many an .xls export is really delimited text.
+    """
     is_misnamed = file.suffix == ".xls" and file.start.startswith(b"PK")  # an .xlsx
     for what, start, suffixes, advice in _FORMATS:
         by_suffix = file.is_binary and not is_misnamed and file.suffix in suffixes.split()

@@ -35,7 +35,10 @@ def from_grid(
     guesses: list[Guess],
     above: Sequence[Row] = (),
 ) -> Sheet:
-    """The table in these columns, whose blank cells are "". The rows `above` are not in them."""
+    """Find the header in these columns, and return the table under it as a `Sheet`.
+
+    Blank cells are "". `above` holds any title rows that were already removed from the columns.
+    """
     if isinstance(columns, TextColumns):
         heads = [array.slice(0, _SAMPLE).to_pylist() for array in columns.arrays]
     else:
@@ -86,7 +89,10 @@ def from_grid(
 
 
 def _find_top(rows: list[Row], options: Options) -> tuple[int, _Verdict]:
-    """The table's first row, and whether it is a header. Titles are sparser than a header."""
+    """Return the table's first row, and whether it is a header.
+
+    Title rows above the table are recognised by having fewer cells than the header.
+    """
     sizes = [sum(map(bool, row)) for row in rows]
     corner = min(next(c for c, cell in enumerate(row) if cell) for row in rows if any(row))
     first = next(r for r, size in enumerate(sizes) if size >= min(2, max(sizes)))
@@ -117,7 +123,7 @@ def _find_top(rows: list[Row], options: Options) -> tuple[int, _Verdict]:
 
 
 def _judge(row: Row, body: list[Row], options: Options) -> _Verdict:
-    """Whether a row with few familiar names differs from those below it as a header would."""
+    """Judge whether a row without familiar names is a header, by the rows below it."""
     columns = [[cells[c] for cells in body if not is_blank(cells[c])] for c in range(len(row))]
     used = [(cell, below) for cell, below in zip(row, columns, strict=True) if cell or below]
     scales = [options.scale, *options.item_scales.values()]
@@ -142,7 +148,7 @@ def _judge(row: Row, body: list[Row], options: Options) -> _Verdict:
 
 
 def _judge_numbers(used: list[tuple[str, Row]]) -> _Verdict | None:
-    """A row with numbers in it is a header if they number the items, as in a pivot table."""
+    """Judge whether a row of numbers labels a pivot table's items. Return None if unclear."""
     corner, ids = used[0]
     items = used if is_number(corner) else used[1:]
     labels = [cell for cell, _ in items]
@@ -178,7 +184,10 @@ def _judge_numbers(used: list[tuple[str, Row]]) -> _Verdict | None:
 
 
 def _is_stacked(rows: list[Row]) -> bool:
-    """pandas heads a pivot with three rows: `,rating,rating`, `item,tea,jam` and `user,,`."""
+    """Return whether the table starts with the three header rows of a pandas pivot.
+
+    They look like `,rating,rating`, then `item,tea,jam`, then `user,,`.
+    """
     if len(rows) < 4:
         return False
     (corner, *values), (axis, *items), (index, *blanks) = rows[:3]
@@ -187,7 +196,7 @@ def _is_stacked(rows: list[Row]) -> bool:
 
 
 def _count_subheadings(header: Row, body: list[Row]) -> int:
-    """Survey tools put the question's text, and more, under its name."""
+    """Count the extra header rows, such as question texts, that survey tools add."""
     count = 0
     for depth, row in enumerate(body[:2], 1):
         if any(map(is_number, row)) and not _echoes(header, row):
@@ -204,7 +213,7 @@ def _count_subheadings(header: Row, body: list[Row]) -> int:
 
 
 def _names_parts(header: Row, row: Row, *body: Row) -> bool:
-    """Whether questions span several columns, and `row` names their parts, as in SurveyMonkey."""
+    """Return whether `row` names the parts of questions that span columns (SurveyMonkey)."""
     recurs = [any(cell == below[c] for below in body) for c, cell in enumerate(row)]
     if any(c in _NO_PART and not again for c, again in zip(row, recurs, strict=True)):
         return sum(map(bool, header)) > 1 and not is_number(header[0])
@@ -219,7 +228,7 @@ def _names_parts(header: Row, row: Row, *body: Row) -> bool:
 
 
 def _with_parts(header: Row, parts: Row) -> Row:
-    """`Rate us - Food` and `Rate us - Price` for a question that spans two columns."""
+    """Join each question's name to its parts' names: `Rate us - Food`, `Rate us - Price`."""
     questions: Iterable[str] = accumulate(header, lambda last, name: name or last)
     stands_alone = map(all, pairwise([*header, "end"]))
     return [

@@ -18,18 +18,19 @@ _BINARY = re.compile(r"\w*binary\w*(\[\d+\])?|extension<arrow.uuid>")  # Arrow's
 
 @dataclass(kw_only=True)
 class _Frame(Sheet):
-    """A pandas frame or an array. An index that says something comes first among the columns."""
+    """A pandas frame or an array. A meaningful index comes first among the columns."""
 
     frame: pd.DataFrame
     is_array: bool
 
     def rebuild(self, columns: list[pd.Series]) -> Any:
-        own = columns[len(columns) - self.frame.shape[1] :]
-        table = pd.DataFrame(dict(enumerate(column.array for column in own)), self.frame.index)
+        cells = columns[len(columns) - self.frame.shape[1] :]
+        table = pd.DataFrame(dict(enumerate(column.array for column in cells)), self.frame.index)
         return table.to_numpy() if self.is_array else table.set_axis(self.frame.columns, axis=1)
 
 
 def read(source: Any) -> Sheet:
+    """Return a `Sheet` for a frame, an array, a sparse matrix, an Arrow table or a list."""
     with failing_as(f"Cannot read this {type(source).__name__} as a table"):
         if hasattr(source, "tocoo") and not isinstance(source, pd.DataFrame | pd.Series):
             entries = source.tocoo()  # keeps stored zeros, and does not sum repeats
@@ -55,7 +56,7 @@ def read(source: Any) -> Sheet:
 
 
 def from_arrow(column: pa.Array | pa.ChunkedArray) -> pd.Series:
-    """Text stays in Arrow's memory, and integers stay exact although some are null."""
+    """Convert an Arrow column to pandas, without copying text or rounding nullable integers."""
     column.validate(full=True)  # Parquet's reader does not check that text is UTF-8
     kind = column.type
     if _BINARY.fullmatch(str(kind.value_type if pa.types.is_dictionary(kind) else kind)):
@@ -78,7 +79,7 @@ def from_arrow(column: pa.Array | pa.ChunkedArray) -> pd.Series:
 
 
 def _from_binary(column: pa.Array | pa.ChunkedArray) -> pd.Series:
-    """Impala and older Spark store text as plain bytes."""
+    """Decode a column of bytes, which is how Impala and older Spark store text."""
     codes, values = pd.factorize(pd.Series(column.to_pylist(), dtype=object))
     texts = pa.array(map(spelling, values), pa.large_string())
     return from_arrow(texts.take(pa.array(codes, mask=codes < 0)))

@@ -71,7 +71,7 @@ def _read(file: File, program: Program, encoding: str | None) -> Sheet:
 
 
 def _row_limit(file: File, program: Program, encoding: str | None) -> int:
-    """Refuse a file that says it is too large. Return how far to read one that does not say."""
+    """Return the most rows to read, or 0 for all. Raise InputError if the file is too large."""
     _, meta = _parsed(file, program, encoding, metadataonly=True)
     check_cells(file.name, meta.number_rows or 0, meta.number_columns)
     if file.start.startswith(b"$FL3"):  # a .zsav, which holds its own compression
@@ -94,12 +94,13 @@ def parse(
         return [_stata_column(cells.pop(name), meta, name) for name in codebook], codebook
     order: Any = "little" if file.start[64] else "big"  # the header holds a 2 or a 3 there
     slot = int.from_bytes(file.start[WEIGHT_FIELD], order)
-    codebook.weight = next((name for name, own in slots(codebook).items() if own == slot), None)
+    codebook.weight = next((name for name, start in slots(codebook).items() if start == slot), None)
     codebook.unwritten = tuple(f"the multiple-response set ${name}" for name in meta.mr_sets or ())
     return [cells[name] for name in codebook], codebook
 
 
 def _parsed(file: File, program: Program, encoding: str | None, **keywords: Any) -> tuple[Any, Any]:
+    """Run pyreadstat's reader on the file, and return its cells and its metadata."""
     pyreadstat = require_pyreadstat()
     read = pyreadstat.read_dta if program == "Stata" else pyreadstat.read_sav
     with failing_as(f"Cannot read {file.name} as {program}"), file.open() as stream:
@@ -113,7 +114,7 @@ def _parsed(file: File, program: Program, encoding: str | None, **keywords: Any)
 
 
 def _iconv_name(encoding: str) -> str:
-    """pyreadstat decodes with iconv, which does not know Python's names such as `latin-1`."""
+    """Translate one of Python's encoding names, such as `latin-1`, for pyreadstat's iconv."""
     with suppress(LookupError):
         encoding = codecs.lookup(encoding).name.replace("_", "-").replace("iso8859", "iso-8859")
     return {"mac-roman": "macintosh", "utf-8-sig": "utf-8"}.get(encoding, encoding)

@@ -13,7 +13,7 @@ from mmmf.io.formats.files import File, failing_as
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.keywords import Options
 
-# By their number: the prize's probe, qualifying and training files.
+# The columns of the prize's probe, qualifying and training files, by their number.
 _COLUMNS = {1: ["user"], 2: ["user", "time"], 3: ["user", "rating", "time"]}
 
 

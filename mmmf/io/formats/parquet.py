@@ -23,7 +23,8 @@ _UNNAMED_INDEX = "__index_level_0__"
 class _Parquet(Sheet):
     file: File
     length: int
-    counted: dict[str, range] = field(default_factory=dict)  # columns that the file only describes
+    # pandas range indexes, stored only as metadata
+    counted: dict[str, range] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.length
@@ -56,6 +57,7 @@ class _Parquet(Sheet):
         return pd.Series(pd.arrays.ArrowExtensionArray(cells))
 
     def with_index(self, name: str, labels: range) -> Self:
+        """Return the sheet with one more column, which holds the range `labels`."""
         head = pd.Series(labels[: len(self.columns[0])], dtype="int64")
         names, columns = [*self.names, name], [*self.columns, head]
         return replace(self, names=names, columns=columns, counted={name: labels})
@@ -99,7 +101,10 @@ def read(file: File, options: Options) -> Sheet:
 
 
 def indexed_alike(sheets: list[Sheet]) -> list[Sheet]:
-    """The parts of one frame. If some show its index, so do those in which that is 0, 1, 2..."""
+    """Add the index column to the parts of a frame that lack it, if any part has one.
+
+    pandas leaves the index out of a part in which it is 0, 1, 2 and so on.
+    """
     if not any(_UNNAMED_INDEX in sheet.names for sheet in sheets):
         return sheets
     return [

@@ -19,7 +19,7 @@ _VALUE = re.compile(r"[^ \t\r\n,]")  # where the next one starts
 
 
 def read_json(file: File, options: Options) -> Sheet:
-    """Objects one after another, however they are laid out, or one value that holds them all."""
+    """Read a sequence of JSON objects, or one JSON value that holds all the rows."""
     data, guesses = file.utf8(options.encoding)
     values = dict(_values(file.name, data.decode()))
     starts, records = list(values), list(values.values())
@@ -51,7 +51,7 @@ def read_json(file: File, options: Options) -> Sheet:
 
 
 def _values(name: str, text: str) -> Iterator[tuple[int, Any]]:
-    """Each value in the text, after the position where it starts."""
+    """Yield the starting position and the value of each JSON value in the text."""
     decode, end = json.JSONDecoder().raw_decode, 0
     while found := _VALUE.search(text, end):
         try:
@@ -63,7 +63,7 @@ def _values(name: str, text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _rows_in(value: Any) -> list | None:
-    """The rows of an array, an object around one, nested objects, or a frame from pandas."""
+    """Return the rows in an array, a wrapped array, nested objects or a pandas frame, or None."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
     match value:
@@ -84,7 +84,7 @@ def _rows_in(value: Any) -> list | None:
 
 
 def _nested_rows(value: dict) -> list | None:
-    """Objects by key. Each is a row, or else the ratings of one user or of one item."""
+    """Return the rows of an object of objects, each a row or the ratings of one user or item."""
     if not value or not all(isinstance(inner, dict) for inner in value.values()):
         return None
     first = next(iter(value.values()))
@@ -100,13 +100,14 @@ def _nested_rows(value: dict) -> list | None:
 
 
 def _cell(value: object) -> object:
+    """Return a JSON value as a cell: lists and objects become their JSON text."""
     if isinstance(value, str) and not value.isascii():  # JSON can hold half of a character
         return value.encode(errors="backslashreplace").decode()
     return json.dumps(value) if isinstance(value, list | dict) else value
 
 
 def read_matrix_market(file: File, options: Options) -> Sheet:
-    """Rows are users and columns are items, numbered from 1 as in the file."""
+    """Read a MatrixMarket file. Rows are users and columns are items, numbered from 1."""
     import scipy.io
     import scipy.sparse
 

@@ -41,7 +41,7 @@ class TextColumns(Sequence[pd.Series]):
 
 @dataclass(kw_only=True)
 class Sheet:
-    """Named columns of equal length. A format too large to hold overrides `parts` and `len`."""
+    """Named columns of equal length. A format that reads lazily overrides `parts` and `len`."""
 
     source: str
     names: list
@@ -62,11 +62,11 @@ class Sheet:
 
     @property
     def files(self) -> list["Sheet"]:
-        """The tables that this one joins, in order."""
+        """The sheets of the files that this sheet was read from, in order."""
         return [self]
 
     def parts(self, column: int) -> Iterator[pd.Series]:
-        """One column, in consecutive pieces."""
+        """Yield one column in consecutive pieces."""
         yield self.columns[column]
 
     def whole(self, column: int) -> pd.Series:
@@ -74,14 +74,14 @@ class Sheet:
         return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
     def stacked(self, columns: list[int]) -> pd.Series:
-        """Return these whole columns as one, each under the last."""
+        """Return these columns concatenated into one."""
         if isinstance(self.columns, TextColumns):
             chunks = [chunk for column in columns for chunk in self.columns.arrays[column].chunks]
             return TextColumns([pa.chunked_array([pa.concat_arrays(chunks)])])[0]
         return pd.concat(map(self.whole, columns), ignore_index=True)
 
     def as_written(self, column: int) -> pd.Series:
-        """A whole column, with the codes that the codebook declares missing in place of blanks."""
+        """Return a whole column with its declared missing codes, which `whole` leaves blank."""
         return self.whole(column)
 
     def stored(self, column: int) -> pd.Series:
@@ -92,19 +92,20 @@ class Sheet:
         return self.as_written(column)
 
     def sample(self, column: int) -> list:
-        """A column's first cells: enough to judge what it holds."""
+        """Return a column's first cells, which are enough to judge what it holds."""
         return self.columns[column].iloc[:200].tolist()
 
     def named(self, roles: dict[str, int]) -> dict[str, Any]:
-        """The name of each role's column."""
+        """Return the name of each role's column."""
         return {role: str(self.names[column]) for role, column in roles.items()}
 
     def where(self, row: int, column: int | None = None) -> str:
+        """Describe a row, or one cell of it, for an error message."""
         place = f"{self.source}, {self.row_name(int(row))}"
         return place if column is None else f"{place}, column {shown(self.names[column])}"
 
     def distinct(self, column: int) -> tuple[np.ndarray, pd.Index]:
-        """A column as int32 positions in its distinct values, with -1 for a null."""
+        """Return each row's position among a column's distinct values (-1 for null), and those."""
         parts = self.parts(column)
         first, known = factorize(next(parts), self.is_text)
         if len(first) == len(self):

@@ -45,23 +45,23 @@ class _Workbook(Sheet):
 
     @cached_property
     def _stored(self) -> list[pd.Series]:
-        """Read the sheet again, with its display formats, which only giving it back needs."""
-        columns = [[None if cell == "" else cell for cell in own] for own in self.columns]
+        """The columns with their display formats, read again because only writing needs them."""
+        columns = [[None if cell == "" else cell for cell in values] for values in self.columns]
         with _opened(self.file, calculated=True) as book:
             book._date_formats = set()  # so that dates stay numbers, and are not rounded
             sheet = book[self.codebook.title]
             sheet.reset_dimensions()
             rows = islice(sheet.iter_rows(), self.last_row - len(self), self.last_row)
             for row, cells in enumerate(rows):
-                for own, cell in zip(columns, cells, strict=False):
-                    if own[row] is None or cell.data_type in ("s", "b"):
+                for values, cell in zip(columns, cells, strict=False):
+                    if values[row] is None or cell.data_type in ("s", "b"):
                         continue
                     is_error = cell.data_type == "e"
                     if is_error or cell.number_format != "General":
                         # openpyxl reads a number that no date has as #VALUE!.
-                        value = cell.value if isinstance(own[row], str) else own[row]
-                        own[row] = Formatted(value, cell.value, cell.number_format, is_error)
-        return [pd.Series(own, dtype=object) for own in columns]
+                        value = cell.value if isinstance(values[row], str) else values[row]
+                        values[row] = Formatted(value, cell.value, cell.number_format, is_error)
+        return [pd.Series(values, dtype=object) for values in columns]
 
 
 def require_openpyxl() -> ModuleType:
@@ -69,7 +69,7 @@ def require_openpyxl() -> ModuleType:
 
 
 def read(file: File, options: Options) -> Sheet:
-    """The sheet that `options` names, or else the largest visible one."""
+    """Read the worksheet that `options` names, or else the largest visible one."""
     with _opened(file, calculated=False) as book:
         sheets, epoch = book.worksheets, book.epoch
         if options.sheet is None:
@@ -104,7 +104,7 @@ def read(file: File, options: Options) -> Sheet:
 
 @contextmanager
 def _opened(file: File, calculated: bool) -> Iterator[Any]:
-    """The workbook with its formulas, or with the values that they had when it was saved."""
+    """Open the workbook with its formulas or, if `calculated`, with their saved values."""
     openpyxl = require_openpyxl()
     complaint = f"Cannot read {file.name} as an .xlsx workbook (save other kinds as .xlsx or CSV)"
     with failing_as(complaint), file.open() as stream, warnings.catch_warnings():
@@ -113,13 +113,13 @@ def _opened(file: File, calculated: bool) -> Iterator[Any]:
 
 
 def _calculate(file: File, title: str, rows: list[list]) -> None:
-    """Put each formula's saved value in its place. Libraries that write formulas save none."""
+    """Replace each formula in `rows` with its saved value. Raise InputError if it has none."""
     with _opened(file, calculated=True) as book:
         sheet, is_stale = book[title], _awaits_calculation(file)
         sheet.reset_dimensions()
         for row, cells in zip(rows, sheet.iter_rows(), strict=False):
-            for column, (own, cell) in enumerate(zip(row, cells, strict=False)):
-                if not _may_be_formula(own):
+            for column, (written, cell) in enumerate(zip(row, cells, strict=False)):
+                if not _may_be_formula(written):
                     continue
                 is_absent = cell.value is None and cell.data_type == "n"
                 if is_absent or (is_stale and cell.value in (None, 0)):
@@ -135,13 +135,14 @@ def _may_be_formula(cell: Any) -> bool:
 
 
 def _awaits_calculation(file: File) -> bool:
-    """Whether a formula's 0 or empty text may be a stand-in, as XlsxWriter and openxlsx leave."""
+    """Return whether a formula's saved 0 may be a placeholder, as XlsxWriter's are."""
     with file.open() as stream, zipfile.ZipFile(stream) as archive:
         names = [name for name in archive.namelist() if name.startswith("xl/work")]
         return any(_STALE.search(archive.read(name)) for name in names)
 
 
 def _rows(name: str, sheet: Any) -> list[list]:
+    """Return a worksheet's rows, with "" for blanks and without trailing blank cells."""
     sheet.reset_dimensions()  # many programs write them wrongly
     rows, width = [], 0
     for cells in sheet.iter_rows(values_only=True):

@@ -38,12 +38,14 @@ _NOT_ANSWERED = re.compile(
 
 @dataclass(frozen=True)
 class Answers:
-    """A column's distinct cells, and which of them each row has."""
+    """One column of a wide table, dictionary-encoded, with its non-answers marked."""
 
     sheet: Sheet
     column: int
     options: Options
+    # each row's position in `cells`, or -1
     which: np.ndarray
+    # the distinct cells
     cells: pd.Index
     counts: np.ndarray
     absences: np.ndarray  # for each cell, BLANK or MISSING, or 0 if it is an answer
@@ -52,22 +54,24 @@ class Answers:
 
     @classmethod
     def of(cls, sheet: Sheet, column: int, options: Options, declared: Scale | None) -> Self:
-        """`declared` is the scale that the options give."""
+        """Read one column of the sheet. `declared` is the scale that the options give it."""
         variable = sheet.codebook.get(sheet.names[column])
         if variable:
             which, cells = factorize(sheet.as_written(column), is_text=False)
         else:
             which, cells = sheet.distinct(column)
-        is_its_own = any(declared is on for name, on in options.item_scales.items() if name != "*")
+        is_by_name = any(declared is on for name, on in options.item_scales.items() if name != "*")
         levels = ordered_categories(sheet, column, options) if declared is None else None
         if levels is not None and len(levels):
             declared = Scale.of(_trimmed(dict(zip(levels, levels, strict=True))) or levels)
         narrow = which.astype(np.min_scalar_type(-len(cells) - 1))
         absent = absences(cells, declared, options.missing, options.impute)
-        if is_its_own and declared and not declared.in_words:  # 9 may be a code only elsewhere
+        if is_by_name and declared and not declared.in_words:  # 9 may be a code only elsewhere
             absent[declared.locate(cells) >= 0] = 0
-        own = cls(sheet, column, options, narrow, cells, tally(which, len(cells)), absent, declared)
-        return own._by_codebook(variable) if variable else own
+        answers = cls(
+            sheet, column, options, narrow, cells, tally(which, len(cells)), absent, declared
+        )
+        return answers._by_codebook(variable) if variable else answers
 
     @property
     def name(self) -> Any:
@@ -75,11 +79,12 @@ class Answers:
 
     @cached_property
     def size(self) -> int:
+        """The number of rows that have an answer."""
         return int(self.counts[self.absences == 0].sum())
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """Each distinct cell as a number, with words from 1 on their scale. NaN for the rest."""
+        """Each distinct cell as a number, counting words from 1 on their scale, or else NaN."""
         scores = numbers(self.cells).round(DECIMALS)
         if self.declared and self.declared.in_words:
             codes = self.declared.locate(self.cells)
@@ -88,7 +93,7 @@ class Answers:
 
     @cached_property
     def scored(self) -> tuple[np.ndarray, np.ndarray]:
-        """The scores that there are, and their counts."""
+        """The scores of the distinct cells that have one, and those cells' counts."""
         are_scored = np.isfinite(self.scores)
         return self.scores[are_scored], self.counts[are_scored]
 
@@ -106,7 +111,7 @@ class Answers:
 
     @cached_property
     def scale(self) -> Scale | None:
-        """The scale, where the other columns have no say in it."""
+        """The scale that the column has by itself: a declared one, or no and yes. Else None."""
         return self.declared or no_and_yes(self.words)
 
     @property
@@ -133,13 +138,14 @@ class Answers:
         return f"{text} ({shown(label)})" if label else text
 
     def in_bands(self, bands: Bands | None = None) -> Self:
-        """A quantity as answers on a scale of bands: its own, or those of another table."""
+        """Return a quantity as answers on a scale of bands, chosen here unless they are given."""
         self.require_numbers()
         values, given = numbers(self.cells), self.absences == 0
         bands = bands or Bands.of(self.cells[given], values[given], self.counts[given])
         return replace(self, cells=pd.Index(bands.label(values)), declared=bands.scale, bands=bands)
 
     def require_numbers(self) -> None:
+        """Raise InputError, naming the cell, if any answer is not a number."""
         if self.words:
             first = np.flatnonzero(np.isnan(self.scores) & (self.absences == 0))[0]
             raise InputError(
@@ -149,7 +155,7 @@ class Answers:
             )
 
     def _by_codebook(self, variable: Variable) -> Self:
-        """Codes count as their labels do, and the labelled answers make the scale."""
+        """Apply a codebook: mark the codes labelled as non-answers, and take its scale."""
         labels = variable.value_labels
         named = {
             word(name): code
@@ -186,18 +192,22 @@ class Answers:
 
 
 def _is_named(code: object, options: Options) -> bool:
+    """Return whether `missing=` or `impute=` lists this code."""
     return bool(absences(pd.Index([code]), None, options.non_answers)[0] == MISSING)
 
 
 def _trimmed(labels: dict) -> list:
-    """The levels, less those at either end that are labelled like `Refused` or `Not asked`."""
+    """Return the levels, without those at either end labelled like `Refused` or `Not asked`."""
     texts = map(word, labels.values())
     answers = np.flatnonzero([not (_NOT_ASKED.search(t) or _NOT_ANSWERED.search(t)) for t in texts])
     return list(labels)[answers[0] : answers[-1] + 1] if len(answers) else []
 
 
 def _labelled_scale(levels: list, given: np.ndarray) -> Scale | None:
-    """The labelled levels or, where just the ends have labels, the whole numbers between."""
+    """Return the scale of the labelled levels, or None if the `given` answers do not fit it.
+
+    If only some levels have labels, the scale is the whole numbers from the first to the last.
+    """
     if not 2 <= len(levels) <= MAX_INFERRED or isinstance(levels[0], str):
         return None
     if np.isin(given, levels).all():

@@ -21,20 +21,20 @@ class Covariate(NamedTuple):
     @property
     def values(self) -> pd.Series:
         """Each row's number or category, as a side table has it; NaN where there is no answer."""
-        own = self.answers
+        column = self.answers
         if self.is_ordered:
-            scores = own.scores
-            if own.scale and not own.declared:
-                scores = np.where(own.absences == 0, own.scale.locate(own.cells), np.nan)
-            return pd.Series(np.append(scores, np.nan)[own.which])
+            scores = column.scores
+            if column.scale and not column.declared:
+                scores = np.where(column.absences == 0, column.scale.locate(column.cells), np.nan)
+            return pd.Series(np.append(scores, np.nan)[column.which])
         # A code is one category, whether the column holds it as 1 or as 1.0.
-        codes = zip(own.cells.tolist(), numbers(own.cells), strict=True)
+        codes = zip(column.cells.tolist(), numbers(column.cells), strict=True)
         texts = [word(cell) if np.isnan(n) else f"#{n:.15g}" for cell, n in codes]
         categories = np.array([*texts, None], object)
-        categories[:-1][own.absences != 0] = None
-        return pd.Series(categories[own.which])
+        categories[:-1][column.absences != 0] = None
+        return pd.Series(categories[column.which])
 
     def as_question(self) -> Answers:
-        """An ordered column, on its scale of words or in bands."""
-        own = self.answers
-        return own if own.scale and own.scale.in_words else own.in_bands()
+        """Return an ordered covariate as a question, on its scale of words or in bands."""
+        column = self.answers
+        return column if column.scale and column.scale.in_words else column.in_bands()

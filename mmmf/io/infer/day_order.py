@@ -1,4 +1,4 @@
-"""Whether 01/02/2024 is in February or in January: one answer for a whole column."""
+"""Decide, for a whole column, whether 01/02/2024 is in February or in January."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,11 @@ class _Date(NamedTuple):
 
 
 def day_order(sheet: Sheet, column: int) -> Guess | None:
-    """One date such as 31/01/2024 settles it, in any file of a folder. None if nothing needs it."""
+    """Return a guess of whether the day or the month comes first, or None if it is irrelevant.
+
+    One date such as 31/01/2024, in any file of a folder, settles it. Raise InputError if the dates
+    disagree, or if nothing settles it.
+    """
     found, years, firsts = _examples(sheet, column)
     remedy = "`time_format=` spells out the form."
     if DAY_FIRST in found and MONTH_FIRST in found:
@@ -60,7 +64,7 @@ def day_order(sheet: Sheet, column: int) -> Guess | None:
 
 
 def _examples(sheet: Sheet, column: int) -> tuple[dict[str, _Date], set[str], set[int]]:
-    """A date for each order, and one that allows either; and all years and leading numbers."""
+    """Return an example date for each order found, all the years, and all leading numbers."""
     found: dict[str, _Date] = {}
     years, firsts, start = set(), set(), 0
     for part in sheet.parts(column):
@@ -87,7 +91,7 @@ def _examples(sheet: Sheet, column: int) -> tuple[dict[str, _Date], set[str], se
 
 
 def _formats(date: _Date, *orders: str) -> str:
-    """The options that would read this date in each of these orders, such as `dmY`."""
+    """Return the `time_format=` options that read this date in these orders, such as `dmY`."""
     return " or ".join(
         f'`time_format="%{first}{date.mark}%{second}{date.last_mark}%{third}"`'
         for first, second, third in map(tuple, orders)

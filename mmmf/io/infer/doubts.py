@@ -1,4 +1,4 @@
-"""The grounds for reading a table as it was read, and the signs that this was wrong."""
+"""Record why a table was read as it was, and notice the signs that the reading is wrong."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ _IF_COUNTS = "mmmf is for opinions on a scale. If these are, say so with `rating
 
 
 def refuse_one_person(sheet: Sheet, options: Options) -> None:
-    """A film or book site's export has `My Rating`, or a rating and a year, and no user."""
+    """Raise InputError if the table is one person's export from a film or book site."""
     if any(given is not None for given in (options.user, options.items, options.users)):
         return
     plain = set(map(names.plain, sheet.names))
@@ -33,6 +33,7 @@ def refuse_one_person(sheet: Sheet, options: Options) -> None:
 
 
 def about_layout(sheet: Sheet, options: Options, is_wide: bool) -> Iterator[Guess]:
+    """Yield the guess that the table is wide or long, unless an option said which."""
     telling = options.items, options.users, options.item, options.rating
     if any(given is not None for given in telling):
         return
@@ -46,7 +47,7 @@ def about_layout(sheet: Sheet, options: Options, is_wide: bool) -> Iterator[Gues
 
 
 def about_columns(sheet: Sheet, options: Options, roles: dict[str, int]) -> Iterator[Guess]:
-    """Why each column that no option names was taken."""
+    """Yield a guess, with its evidence, for each column that no option named."""
     guessed = {role: column for role, column in roles.items() if role not in options.named}
     placed = [role for role in TRIPLE if role in guessed and not _is_named(sheet, roles, role)]
     if are_both := {"user", "item"} <= set(placed):
@@ -79,19 +80,19 @@ def _first_cells(sheet: Sheet, column: int) -> list[str]:
 
 
 def _other_times(sheet: Sheet, roles: dict[str, int]) -> list:
-    """The columns of other dates whose names say as much as that of the one taken."""
-    fit, own = names.fit(sheet.names[roles["time"]], "time"), sheet.sample(roles["time"])
+    """Return the names of other date columns that could as well have been the time."""
+    fit, taken = names.fit(sheet.names[roles["time"]], "time"), sheet.sample(roles["time"])
     return [
         name
         for column, name in enumerate(sheet.names)
         if fit and column not in roles.values() and names.fit(name, "time") == fit
         if look_like_times(cells := sheet.sample(column))
-        and list(map(str, cells)) != list(map(str, own))
+        and list(map(str, cells)) != list(map(str, taken))
     ]
 
 
 def _about_order(sheet: Sheet, roles: dict[str, int]) -> Guess:
-    """With no names to go by, the user is taken to come before the item."""
+    """Return the guess that, of two unnamed columns, the user comes before the item."""
     user, item = (sheet.names[roles[role]] for role in ("user", "item"))
     ids = {role: _first_cells(sheet, roles[role]) for role in ("user", "item")}
     are_hinted = (
@@ -125,7 +126,7 @@ def _about_order(sheet: Sheet, roles: dict[str, int]) -> Guess:
 def about_ratings(
     sheet: Sheet, options: Options, roles: dict[str, int], ratings: Ratings
 ) -> Iterator[Guess]:
-    """What only shows once the table has been read."""
+    """Yield the doubts that arise only once the ratings have been read."""
     yield from _singles(sheet, options, roles, ratings)
     if options.levels is None and options.bins is None:
         yield from false_ends_among(ratings)
@@ -141,7 +142,10 @@ def about_ratings(
 
 
 def _sign_of_counts(ratings: Ratings, is_named: bool) -> str | None:
-    """Counts are whole numbers from 0 or 1, commonest at the bottom, that stop anywhere."""
+    """Return why the ratings look like counts and not opinions, or None if they do not.
+
+    Counts are whole numbers from 0 or 1, commonest at the bottom, that can stop at any number.
+    """
     levels = ratings.scale.labels
     if levels.dtype.kind != "i" or levels[0] not in (0, 1) or len(levels) < 6:
         return None
@@ -159,7 +163,7 @@ def _sign_of_counts(ratings: Ratings, is_named: bool) -> str | None:
 def _singles(
     sheet: Sheet, options: Options, roles: dict[str, int], ratings: Ratings
 ) -> Iterator[Guess]:
-    """Where columns had to be chosen, users or items that never recur point to a wrong choice."""
+    """Yield a weak guess if no user or no item recurs, which suggests a wrong column."""
     is_plain = all(names.fit(sheet.names[roles[role]], role) for role in TRIPLE)
     had_choice = len(sheet.names) > len(roles) or (sheet.has_header and not is_plain)
     # In `Movie,Ann,Bo`, nothing but the order makes Ann the user and Bo the rating.

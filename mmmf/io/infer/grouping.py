@@ -1,4 +1,4 @@
-"""Which columns of numbers share a scale, going by the levels that each one lacks.
+"""Decide which numeric columns share a scale, from the levels that each one lacks.
 
 A column that lacks a level is either on another scale or short of a rare answer. Its *surprise* on
 a scale is minus the log of the chance that nobody gives the levels that it lacks.
@@ -14,20 +14,25 @@ _MANY = 30  # answers, from which two values alone make a question of yes or no
 
 
 def group_by_scale(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """A group for each column, from its `counts` of the sorted `levels`. Each has an answer."""
-    spans, own = np.unique([_span(levels, row > 0) for row in counts], axis=0, return_inverse=True)
+    """Return a group number for each column, from its `counts` of the sorted `levels`.
+
+    Every column must have at least one answer.
+    """
+    spans, span_of = np.unique(
+        [_span(levels, row > 0) for row in counts], axis=0, return_inverse=True
+    )
     oddness = np.array([_ODD_START * _starts_oddly(levels[span]) for span in spans])
     usual = max(_USUAL, 2 * np.log(len(counts) / 10))  # a catalogue has films that nobody loves
-    evidence = np.bincount(own, _surprise(counts, counts) - usual) - oddness
+    evidence = np.bincount(span_of, _surprise(counts, counts) - usual) - oddness
     if len(spans) == 1 or evidence.max() < _SECOND_SCALE + np.log(len(counts)):
         return np.zeros(len(counts), int)
 
     odds = np.full((len(spans), len(counts)), -np.inf)
     is_binary = ((counts > 0).sum(axis=1) == 2) & (counts.sum(axis=1) >= _MANY)
     for group, span in enumerate(spans):
-        members = own == group
+        members = span_of == group
         fits = ~counts[:, ~span].any(axis=1) & (members | ~is_binary | (span.sum() <= 3))
-        # The other columns on this scale speak for it, and those next door three times.
+        # The other columns on this scale support it, and adjacent columns count three times.
         support = members.sum() - members + 2 * np.convolve(members, [1, 0, 1])[1:-1]
         surprise = _surprise(counts[fits][:, span], counts[members][:, span]) * ~members[fits]
         odds[group, fits] = np.log(support[fits] + np.exp(-_NEW_SCALE)) - surprise - oddness[group]
@@ -39,7 +44,7 @@ def group_by_scale(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _span(levels: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """The levels from the lowest used to the highest, in steps that reach all of those."""
+    """Return a mask of the levels from the lowest used to the highest, in their common step."""
     ticks = np.rint(np.clip(levels - levels[used][0], -1e9, 1e9) * 10_000).astype(np.int64)
     step = max(np.gcd.reduce(ticks[used]), 1)
     return (ticks >= 0) & (ticks <= ticks[used][-1]) & (ticks % step == 0)
@@ -50,10 +55,11 @@ def _starts_oddly(levels: np.ndarray) -> bool:
 
 
 def _surprise(counts: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Each column's surprise on the scale that the columns of `others` are on.
+    """Return each column's surprise, if it were on the scale of the columns in `others`.
 
-    A lacking level is expected in proportion to the nearest that is used: as in the others that
-    have it, or as the column's own tail falls, whichever is less.
+    The expected count of a level that the column lacks is a share of the nearest level that it
+    uses. That share is taken from the other columns, or from the fall of this column's tail,
+    whichever is smaller.
     """
     together = (others > 0).T.astype(float) @ others  # [k, j]: the count of j where k occurs too
     ratios = np.where(together > 0, np.diag(together)[:, None] / np.maximum(together, 1), 1)

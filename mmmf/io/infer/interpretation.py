@@ -24,7 +24,7 @@ class Interpretation:
         return cls(sheet.source, layout, columns, contents, sheet.notes, sheet.guesses)
 
     def summary(self) -> str:
-        """All of it in one line."""
+        """Return the source, its contents, the columns and the notes on one line."""
         columns = ", ".join(
             f"{role} {_both_ends(name)}" if isinstance(name, list) else f"{role} {shown(name)}"
             for role, name in self.columns.items()
@@ -33,7 +33,7 @@ class Interpretation:
 
 
 def _both_ends(columns: list) -> str:
-    """Columns that are no questions tend to come first or last, so those are the ones to show."""
+    """List the first and last few columns, where any that are not questions tend to be."""
     if len(columns) <= 10:
         return listed(columns)
     return f"{listed(columns[:4])} ... {listed(columns[-4:])}"

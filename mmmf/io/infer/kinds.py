@@ -27,79 +27,85 @@ class Kind(StrEnum):
 
 def kinds_of(columns: list[Answers]) -> list[Kind]:
     """Return the kind of each column. `order.py` may yet find that ordered codes are nominal."""
-    numeric = [own.scored[0] for own in columns if len(own.scored[0])]
+    numeric = [answers.scored[0] for answers in columns if len(answers.scored[0])]
     pooled = np.unique(np.concatenate([[], *numeric]))
     # A film with three ratings says little alone, so a scale that all columns share settles it.
     is_shared = len(pooled) <= ORDINARY and are_levels(pooled, most=len(pooled))
     ranges = Counter((scores.min(), scores.max()) for scores in numeric)
     return [
-        _unless_numbers(own)
-        or (Kind.ORDERED if is_shared or _is_scale(own, ranges) else Kind.QUANTITY)
-        for own in columns
+        _unless_numbers(answers)
+        or (Kind.ORDERED if is_shared or _is_scale(answers, ranges) else Kind.QUANTITY)
+        for answers in columns
     ]
 
 
-def has_numbers(own: Answers) -> bool:
+def has_numbers(answers: Answers) -> bool:
     """Return whether a fifth of the answers are numbers, or all are like `4 stars`."""
-    are_dressed = bool(own.words) and all(map(_DRESSED_NUMBER.fullmatch, own.words))
-    return are_dressed or own.scored[1].sum() >= 0.2 * max(own.size, 1)
+    are_dressed = bool(answers.words) and all(map(_DRESSED_NUMBER.fullmatch, answers.words))
+    return are_dressed or answers.scored[1].sum() >= 0.2 * max(answers.size, 1)
 
 
-def is_id(own: Answers) -> bool:
+def is_id(answers: Answers) -> bool:
     """Return whether a column of numbers labels the rows, and measures nothing."""
-    scores = own.scored[0]
-    is_named = len(scores) in (1, own.size) and _is_named_id(own)
+    scores = answers.scored[0]
+    is_named = len(scores) in (1, answers.size) and _is_named_id(answers)
     if is_named or len(scores) <= 11 or (scores % 1).any():
         return is_named
-    steps = np.diff(own.scores[own.which[own.which >= 0]])
+    steps = np.diff(answers.scores[answers.which[answers.which >= 0]])
     if np.mean(steps == 1) > 0.9:  # a serial number, which may start again
         return True
     is_compact = len(scores) > ORDINARY and np.ptp(scores) < 2 * len(scores)
-    return len(scores) == len(own.which) and bool(is_compact or (own.column == 0 < steps.min()))
+    return len(scores) == len(answers.which) and bool(
+        is_compact or (answers.column == 0 < steps.min())
+    )
 
 
-def names_recur(own: Answers) -> bool:
+def names_recur(answers: Answers) -> bool:
     """Return whether a column's values are categories: most people share theirs with others."""
-    counts = own.counts[own.absences == 0]
-    return len(counts) <= min(MAX_NAMES, own.size / 2) and (counts == 1).sum() <= own.size / 5
+    counts = answers.counts[answers.absences == 0]
+    return (
+        len(counts) <= min(MAX_NAMES, answers.size / 2) and (counts == 1).sum() <= answers.size / 5
+    )
 
 
-def _is_named_id(own: Answers) -> bool:
-    return names.is_id(own.name) or names.fit(own.name, "user") > names.HINT
+def _is_named_id(answers: Answers) -> bool:
+    return names.is_id(answers.name) or names.fit(answers.name, "user") > names.HINT
 
 
-def _unless_numbers(own: Answers) -> Kind | None:
+def _unless_numbers(answers: Answers) -> Kind | None:
     """Return the column's kind, or None if that depends on how its numbers are spaced."""
-    dtype = own.sheet.columns[own.column].dtype
-    if not own.size:
-        is_clerical = names.is_id(own.name) or names.is_written_in(own.name)
+    dtype = answers.sheet.columns[answers.column].dtype
+    if not answers.size:
+        is_clerical = names.is_id(answers.name) or names.is_written_in(answers.name)
         return Kind.ASIDE if is_clerical else Kind.ORDERED
-    if own.scale:
-        return Kind.NOMINAL if own.is_nominal else Kind.ORDERED
-    is_worded = own.scored[1].sum() < 0.8 * own.size
-    may_be_dates = is_worded or names.fit(own.name, "time")
-    if dtype.kind in "mM" or (may_be_dates and look_like_times(own.sheet.sample(own.column))):
+    if answers.scale:
+        return Kind.NOMINAL if answers.is_nominal else Kind.ORDERED
+    is_worded = answers.scored[1].sum() < 0.8 * answers.size
+    may_be_dates = is_worded or names.fit(answers.name, "time")
+    if dtype.kind in "mM" or (
+        may_be_dates and look_like_times(answers.sheet.sample(answers.column))
+    ):
         return Kind.ASIDE
     if is_worded:
-        is_optional = own.size < len(own.which) / 3 or names.is_for_remarks(own.name)
-        return Kind.NOMINAL if names_recur(own) and not is_optional else Kind.ASIDE
-    if is_id(own):
+        is_optional = answers.size < len(answers.which) / 3 or names.is_for_remarks(answers.name)
+        return Kind.NOMINAL if names_recur(answers) and not is_optional else Kind.ASIDE
+    if is_id(answers):
         return Kind.ID
-    if len(own.scored[0]) > ORDINARY and _is_named_id(own):  # of schools or households
-        return Kind.NOMINAL if names_recur(own) else Kind.ID
+    if len(answers.scored[0]) > ORDINARY and _is_named_id(answers):  # of schools or households
+        return Kind.NOMINAL if names_recur(answers) else Kind.ID
     is_unordered = isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered
-    return Kind.NOMINAL if is_unordered and len(own.scored[0]) > 2 else None
+    return Kind.NOMINAL if is_unordered and len(answers.scored[0]) > 2 else None
 
 
-def _is_scale(own: Answers, ranges: Counter) -> bool:
+def _is_scale(answers: Answers, ranges: Counter) -> bool:
     """Return whether numbers are levels. `ranges` counts the columns by their least and most."""
-    values, which = np.unique(own.scored[0], return_inverse=True)
+    values, which = np.unique(answers.scored[0], return_inverse=True)
     if len(which) > 3 * min(len(values), ORDINARY):  # `4` and `4.0` are two cells of one value
         return False
-    is_plain = not (values % 0.5).any() or own.size >= 5 * len(values)
+    is_plain = not (values % 0.5).any() or answers.size >= 5 * len(values)
     if is_plain and are_levels(values, most=ORDINARY):
         return True
-    return _has_strays(values, np.bincount(which, own.scored[1]), ranges)
+    return _has_strays(values, np.bincount(which, answers.scored[1]), ranges)
 
 
 def _has_strays(values: np.ndarray, counts: np.ndarray, ranges: Counter) -> bool:

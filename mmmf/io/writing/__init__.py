@@ -39,7 +39,7 @@ Target = str | os.PathLike[str]
 
 
 def check_table_path(path: Target) -> None:
-    """Refuse, before the work, a name that promises a format which mmmf cannot write."""
+    """Raise InputError, before any work, if mmmf cannot write the format that `path` names."""
     suffix = writable(path).suffix.lower()
     inner = Path(Path(path).stem).suffix.lower() if suffix in _COMPRESSIONS else ""
     if suffix in _OTHER_FORMATS or inner in (*_OTHER_FORMATS, *_PROGRAMS):
@@ -78,9 +78,9 @@ def write_table(
 
 
 def rehearse(table: pd.DataFrame, path: Target | None, rows: int, files: int = 1) -> None:
-    """Write a likeness of the result and delete it, so that failures and warnings come early.
+    """Write a trial file and delete it, so that errors and warnings come before the long work.
 
-    The result will be `files` files like `path`, each of `rows` rows like those of `table`.
+    The real result will be `files` files like `path`, each of `rows` rows like those of `table`.
     """
     frames = _announced([table], program := _program(path))
     if path is None:
@@ -114,7 +114,7 @@ def _write(frames: Iterator[pd.DataFrame], path: Target, draft: Path, guard_form
 
 
 def _announced(frames: Iterable[pd.DataFrame], program: Program | None) -> Iterator[pd.DataFrame]:
-    """Return the frames, after a warning of what their source holds and the result will not."""
+    """Return the frames, after warning of any metadata that the output format will lose."""
     frames = iter(frames)
     if (first := next(frames, None)) is None:
         return frames
@@ -123,13 +123,14 @@ def _announced(frames: Iterable[pd.DataFrame], program: Program | None) -> Itera
 
 
 def _left_out(codebook: Codebook, program: Program | None) -> Iterator[str]:
+    """Yield a description of each part of the codebook that `program` cannot store."""
     yield from codebook.unwritten
     if codebook.weight and program != "SPSS":
         yield f"the setting WEIGHT BY {codebook.weight}"
     if codebook.notes and program != "SPSS":
         yield "the file's notes"
     if program not in ("SPSS", "Stata"):
-        if any(own.label or own.value_labels for own in codebook.values()):
+        if any(variable.label or variable.value_labels for variable in codebook.values()):
             yield "the labels of variables and values"
-        if codebook.program == "SPSS" and any(own.missing for own in codebook.values()):
+        if codebook.program == "SPSS" and any(variable.missing for variable in codebook.values()):
             yield "the declaration of missing codes, which will look like answers"

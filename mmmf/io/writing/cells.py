@@ -32,7 +32,7 @@ def codebook_of(frame: pd.DataFrame) -> Codebook:
 
 
 def top_rows(frame: pd.DataFrame) -> list[list]:
-    """Return the rows above the data: the header, or what the file that was filled had there."""
+    """Return the rows above the data: the source file's titles and header, or the names."""
     top = frame.attrs.get("top")
     return [list(frame.columns)] if top is None else top
 
@@ -49,6 +49,7 @@ def plain(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def plain_column(column: pd.Series, codebook: Codebook) -> pd.Series:
+    """Return one column with the values that its stored cells stand for."""
     if codebook.program == "Excel" and column.dtype == object:
         values = [cell.value if isinstance(cell, Formatted) else cell for cell in column]
         return pd.Series(values, column.index, object, column.name)
@@ -67,7 +68,10 @@ def as_arrow(column: pd.Series) -> pa.Array:
 
 
 def _has_one_type(column: pd.Series) -> bool:
-    """Arrow would take a number among dates for a date, and cut a moment among dates to its day."""
+    """Return whether the cells are all of one type, or all numbers.
+
+    Otherwise Arrow would take a number among dates for a date, and cut a timestamp to its day.
+    """
     if pd.api.types.infer_dtype(column) in ("string", "integer"):
         return True
     types = set(map(type, column.dropna()))
@@ -87,7 +91,7 @@ def as_text(array: pa.Array) -> pa.Array:
     array = without_dictionary(array)
     if not (is_text(array) or any(is_type(array.type) for is_type in _SPELLED_BY_ARROW)):
         return pa.array([None if c is None else spelled(c) for c in array.to_pylist()], pa.string())
-    # These casts fail unless they lose nothing. They spare 1.2e+10 and 12:00:00.000000.
+    # These casts fail if they would lose anything. They avoid 1.2e+10 and 12:00:00.000000.
     with suppress(pa.ArrowInvalid):
         if pa.types.is_float64(array.type):
             array = array.cast(pa.int64())

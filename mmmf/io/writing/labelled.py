@@ -34,7 +34,7 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 def write(blocks: Iterator[pd.DataFrame], path: Path, program: Program, is_zipped: bool) -> None:
-    """Write a table with its labels. What the program cannot carry is named in warnings."""
+    """Write an SPSS or Stata file with its labels, and warn of whatever it cannot store."""
     frames, rows = [], 0
     for block in blocks:
         frames.append(block)
@@ -90,7 +90,7 @@ def _as_stored(
 
 
 def _is_text(column: pd.Series, variable: Variable) -> bool:
-    """A Stata column of numbers may hold nothing but tags such as .a, which look like text."""
+    """Return whether a Stata column is text. Numbers that are all tags, such as .a, are not."""
     is_tagged = (".a", ".z") in variable.missing
     return not is_tagged and pd.api.types.infer_dtype(column) in ("string", "empty")
 
@@ -100,6 +100,7 @@ def _floats(column: pd.Series) -> np.ndarray:
 
 
 def _spss_file(columns: Columns, codebook: Codebook, scratch: Path, is_zipped: bool) -> bytearray:
+    """Return the bytes of a .sav file, written by way of the path `scratch`."""
     cells, variables = {}, {}
     for name, column in columns.items():
         variable = codebook[name]
@@ -148,6 +149,7 @@ def _lines(note: str) -> Iterator[str]:
 
 
 def _stata_file(columns: Columns, codebook: Codebook, scratch: Path) -> bytearray:
+    """Return the bytes of a .dta file, written by way of the path `scratch`."""
     cells, variables = {}, {}
     for place, (name, column) in enumerate(columns.items()):
         # pyreadstat names a set of labels by adding a count to its variable's name, which may give
@@ -183,7 +185,7 @@ def _stata_file(columns: Columns, codebook: Codebook, scratch: Path) -> bytearra
 
 
 def _stata_numbers(column: pd.Series, variable: Variable) -> tuple[pd.Series, list]:
-    """Return a column as pyreadstat wants it, with "a" for .a, and the letters in it."""
+    """Return a numeric column for pyreadstat, with "a" for .a, and the letters that it uses."""
     numbers = _floats(column)
     is_tag = np.isnan(numbers) & column.notna().to_numpy()
     cells = pd.Series(numbers)
@@ -200,12 +202,16 @@ def _stata_numbers(column: pd.Series, variable: Variable) -> tuple[pd.Series, li
 
 
 def _each(variables: dict[str, Variable], field: str) -> dict[str, Any]:
-    return {name: own for name, variable in variables.items() if (own := getattr(variable, field))}
+    """Return one field of each variable by name, leaving out the empty ones."""
+    return {
+        name: value for name, variable in variables.items() if (value := getattr(variable, field))
+    }
 
 
 def _written(
     write: Any, cells: dict, variables: dict[str, Variable], scratch: Path, **keywords: Any
 ) -> bytearray:
+    """Call one of pyreadstat's writers on the path `scratch`, and return the file's bytes."""
     pyreadstat = require_pyreadstat()
     try:
         write(
@@ -219,7 +225,7 @@ def _written(
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise InputError(f"Cannot write this table: {error}. Write .csv or .parquet.") from error
     finally:
-        # pyreadstat overlooks a write that fails. A disk that is full refuses this byte too.
+        # pyreadstat ignores a failed write. Appending a byte raises the error of a full disk.
         with scratch.open("ab") as file:
             file.write(b"\0")
     return bytearray(scratch.read_bytes()[:-1])
@@ -228,12 +234,12 @@ def _written(
 def _compare(
     name: str, column: pd.Series, copy: pd.Series, program: Program, changes: dict[str, list]
 ) -> None:
-    """Refuse a file in which a column, read back as `copy`, has changed."""
+    """Raise InputError if `copy`, the column as read back from the file, differs from it."""
     if column.dtype.kind in "iuf":
         is_same = np.array_equal(_floats(column), _floats(copy), equal_nan=True)
     else:
         cells, copies = (
-            own.astype(object).where(own.notna(), "").tolist() for own in (column, copy)
+            each.astype(object).where(each.notna(), "").tolist() for each in (column, copy)
         )
         is_same = cells == copies
         if not is_same and program == "SPSS":
@@ -246,6 +252,7 @@ def _compare(
 
 
 def _description(variable: Variable) -> tuple:
+    """Return a variable's label, value labels and missing codes, in a form to compare."""
     labels = {code: text.rstrip() for code, text in variable.value_labels.items()}
     missing = set(variable.missing) - {(".a", ".z")}
     return (variable.label or "").rstrip(), labels, missing

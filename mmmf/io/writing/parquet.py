@@ -32,6 +32,7 @@ def write(frames: Iterator[pd.DataFrame], path: Path) -> None:
 
 
 def _as_table(frame: pd.DataFrame) -> pa.Table:
+    """Convert a frame to Arrow, in its original types if it was read from Parquet."""
     names, source = list(map(str, frame.columns)), codebook_of(frame).schema
     columns = [column for _, column in frame.items()]
     if source is None:
@@ -44,17 +45,17 @@ def _as_table(frame: pd.DataFrame) -> pa.Table:
         warn_about(mixed, "Columns that become text in Parquet, since their cells differ in type")
         return pa.table(arrays, names)
     types = dict(zip(source.names, source.types, strict=True))
-    arrays = [_restored(as_arrow(own), types.get(own.name)) for own in columns]
+    arrays = [_restored(as_arrow(column), types.get(column.name)) for column in columns]
     # The metadata describes the columns, as pandas' does, so it goes only with the same ones.
     is_same = names == source.names and [array.type for array in arrays] == source.types
     return pa.table(arrays, schema=source) if is_same else pa.table(arrays, names)
 
 
 def _typed(column: pd.Series, is_whole: bool) -> pa.Array:
-    """Return a column in a type that the table's other blocks will fit too.
+    """Convert a column to an Arrow type that the table's other blocks will fit too.
 
-    Unless the block `is_whole`, ids held as objects may be text in another block. A column of
-    nulls is text as well: titles that were not found.
+    Unless the block `is_whole`, ids held as objects become text, as they may be in another block.
+    So does a column of nulls, such as titles that were not found.
     """
     array = without_dictionary(as_arrow(column))
     are_ids = column.dtype == object and column.name in ("user", "item") and not is_whole
@@ -66,7 +67,7 @@ def _has_other_types(column: pd.Series) -> bool:
 
 
 def _restored(array: pa.Array, kind: pa.DataType | None) -> pa.Array:
-    """Return a column in its file's type, unless answers that the type cannot hold were put in."""
+    """Cast a column back to its source file's type, unless that would change a filled cell."""
     if kind is not None and array.type != kind:
         with suppress(pa.ArrowException):
             if (restored := array.cast(kind)).cast(array.type).equals(array):

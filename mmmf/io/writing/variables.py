@@ -60,7 +60,10 @@ def cut(text: str, size: int) -> str:
 
 
 def translated(column: pd.Series, codebook: Codebook, program: Program) -> Column:
-    """Return a column of another program's as `program` stores it: as float64 or as text."""
+    """Convert a column from another format to the float64 or text that `program` stores.
+
+    Return the cells, their variable, and a warning if the conversion changes them.
+    """
     source = codebook.get(column.name) or Variable(None, {}, [])
     labelled = filter(source.is_missing, source.value_labels)
     codes = sorted({*missing_codes(column, source), *labelled})
@@ -145,6 +148,7 @@ def _whole_format(numbers: np.ndarray, program: Program) -> str | None:
 def _as_tags(
     codes: list, numbers: np.ndarray, source: Variable, name: str
 ) -> tuple[dict, list, str]:
+    """Map missing codes to Stata's .a, .b and so on. Return the map, its range and a warning."""
     if len(codes) > len(TAGS):
         raise InputError(
             f"{shown(name)} has {len(codes)} missing codes, and Stata has room for"
@@ -157,6 +161,7 @@ def _as_tags(
 def _as_low_codes(
     codes: list, numbers: np.ndarray, source: Variable, name: str
 ) -> tuple[dict, list, str]:
+    """Map missing codes to numbers below every answer. Return the map, its range and a warning."""
     lowest = float(np.nanmin([0, *source.levels, *numbers]) // 1)
     note = "Columns whose .a, .b and so on become missing codes below every answer"
     new = {code: lowest - number for number, code in enumerate(codes, 1)}

@@ -54,7 +54,9 @@ def write(blocks: Iterator[pd.DataFrame], path: Path) -> None:
                 for name in frame.columns
             ]
             labels = list(frame.columns)
-            columns = [_values(own) for _, own in (frame if is_stored else plain(frame)).items()]
+            columns = [
+                _values(column) for _, column in (frame if is_stored else plain(frame)).items()
+            ]
             for values in zip(*columns, strict=True):
                 sheet.append(list(map(cells.of, values, labels, are_ids)))
     book.save(path)
@@ -63,6 +65,7 @@ def write(blocks: Iterator[pd.DataFrame], path: Path) -> None:
 
 
 def _values(column: pd.Series) -> list:
+    """Return a column's cells as Python objects, with None for a blank."""
     if not isinstance(column.dtype, pd.ArrowDtype):
         return column.astype(object).where(column.notna(), None).tolist()
     array = as_arrow(column)
@@ -80,6 +83,10 @@ class _Cells:
         self.changed: dict[str, dict] = {_INEXACT: {}, _UNPRINTABLE: {}, _RETURNS: {}}
 
     def of(self, value: Any, column: Any, as_text: bool = False) -> Any:
+        """Return the openpyxl cell for a value in `column`.
+
+        It is text if no other type is exact.
+        """
         if isinstance(value, Formatted):
             cell = self.of(value.stored, column)
             cell = cell if hasattr(cell, "number_format") else self.new(self.sheet, cell)
