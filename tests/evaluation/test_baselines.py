@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.stats import logistic
 from sklearn.linear_model import Ridge
 
 import mmmf
@@ -89,3 +90,41 @@ def test_the_baselines_are_as_good_as_ones_tuned_on_the_test(real_data, file, hi
         places = places_in(Charts(train, rows).lists(likes), users, liked.columns)
         each.extend(metrics.list_ndcgs(users, places, TOP))
     assert np.mean(each) == pytest.approx(ndcg, abs=0.008)
+
+
+def test_an_items_frequencies_start_from_five_ratings_spread_as_all_are(ratings):
+    counts = np.array([[0, 0, 0, 0, 5], [5000, 5000, 5000, 5000, 4995]])
+    shares = baselines.Frequencies.by_item(counts, ratings.scale, ratings.items).shares
+    assert shares == pytest.approx(np.array([[1, 1, 1, 1, 6], [2] * 5, [2] * 5]) / 10, abs=1e-3)
+
+
+def test_the_biases_noise_is_that_of_ratings_that_they_have_not_seen():
+    train, test = generate(600, 300, 4000, rank=2).split(0.3)
+    biases = Biases.fit(train)
+    errors = test.values - biases.scores(test.rows, test.columns)
+    assert logistic(scale=biases.noise).std() == pytest.approx(errors.std(), rel=0.07)
+
+
+def test_recent_biases_forget_nothing_where_nothing_changes(ratings):
+    weighted = replace(ratings, weights=np.where(ratings.codes > 2, 1.5, 1).astype(np.float32))
+    assert Biases.fit_recent(weighted).users == pytest.approx(Biases.fit(weighted).users)
+
+
+def test_undated_ratings_are_the_oldest(ratings):
+    four = replace(ratings.take(slice(4)), times=np.array([2, np.nan, 1, 2]))
+    assert baselines.ages(four).tolist() == [0, 0.75, 0.5, 0]
+
+
+def test_the_half_life_is_long_where_tastes_are_steady():
+    random = np.random.default_rng(0)
+    items = np.minimum(random.geometric(0.02, 10_000), 200)
+    table = {"user": range(10_000), "item": items, "rating": random.choice([1, 5], 10_000)}
+    steady = mmmf.read_ratings(pd.DataFrame(table).assign(time=range(10_000)), levels="1..5")
+    likes = recent_likes(steady, 3, 200)
+    assert 400 < likes.sum() <= np.sum(steady.codes >= 3)
+    assert not recent_likes(replace(steady, codes=steady.codes * 0), 3, 200).any()
+
+
+def test_an_unknown_item_is_not_found_at_the_end_of_a_short_list():
+    short = np.array([[7, *[-1] * (TOP - 1)]])
+    assert places_in(short, np.zeros(3, int), np.array([7, -1, 3])).tolist() == [0, TOP, TOP]

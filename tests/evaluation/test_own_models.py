@@ -1,6 +1,7 @@
 """Anyone's model can be evaluated, and gets the figures that its own answers deserve."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import mmmf
+from mmmf.evaluation import protocols
+from mmmf.evaluation.lists import baseline_lists, places_in
 from mmmf.evaluation.splits import divide
+from mmmf.metrics import list_ndcgs
 from mmmf.synthetic import generate
 
 pytestmark = pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
@@ -147,3 +151,63 @@ def test_what_needs_one_of_our_models_says_so():
         mmmf.evaluate(ItemMean(), TEST)
     with pytest.raises(mmmf.InputError, match="cannot describe ItemMean"):
         mmmf.report.figures(mmmf.cross_evaluate(ItemMean(), RATINGS))
+
+
+def test_only_the_first_ten_of_a_longer_list_count():
+    long, short = (
+        having(recommend=lambda _, users, n, k=k: [range(k)] * len(users)) for k in (30, 10)
+    )
+    assert (
+        mmmf.cross_evaluate(long, RATINGS).ndcg_at_10
+        == mmmf.cross_evaluate(short, RATINGS).ndcg_at_10
+    )
+
+
+def test_predictions_may_be_words_and_chances_may_be_for_some_levels():
+    words = ["awful", "bad", "fair", "good", "great"]
+    ratings = replace(RATINGS, scale=mmmf.data.Scale.of(words))
+    model = having(
+        classes_=["good", "bad"],
+        predict=lambda self, pairs: ["good"] * len(pairs),
+        predict_proba=lambda self, pairs: [[0.75, 0.25]] * len(pairs),
+    )
+    result = mmmf.cross_evaluate(model, ratings)
+    assert result.mae == pytest.approx((TEST["rating"] - 4).abs().mean())
+    chances = TEST["rating"].map({4: 0.75, 2: 0.25}).fillna(1e-15)
+    assert result.log_loss == pytest.approx(-np.log(chances).mean())
+
+
+def test_the_live_split_compares_lists():
+    class Both(ItemMean, Chart):
+        def fit(self, ratings):
+            ItemMean.fit(self, ratings), Chart.fit(self, ratings)
+
+    table = mmmf.compare({"mean": ItemMean(), "both": Both()}, RATINGS, split="live")
+    assert table.attrs["notes"][0] == "The highest NDCG@10 is that of both."
+
+
+def test_the_time_is_that_of_the_fit(monkeypatch):
+    clock = iter([10, 12, 20, 24])
+    monkeypatch.setattr(protocols, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    assert mmmf.cross_evaluate(ItemMean(), RATINGS, split="kfold", folds=2).fit_seconds == 3
+
+
+def test_in_a_live_test_the_baselines_know_just_what_the_model_does():
+    result = mmmf.cross_evaluate(ItemMean(), RATINGS, split="live")
+    [fold] = divide(RATINGS, "live", 0)
+    known, liked = fold.train.merge(fold.newcomers), fold.test.take(fold.test.codes >= 3)
+    rows, owners = np.unique(liked.rows, return_inverse=True)
+    learned = np.arange(len(known)) < len(fold.train)
+    for name, lists in baseline_lists(known, learned, rows, 3, 300).items():
+        ndcgs = list_ndcgs(owners, places_in(lists, owners, liked.columns), 10)
+        assert result.baselines[name].ndcg_at_10 == pytest.approx(ndcgs.mean())
+    assert np.array_equal(result._rows["n_rated"], np.bincount(known.rows)[fold.test.rows])
+
+
+def test_a_later_test_gets_the_recent_biases_and_says_whether_their_win_is_clear():
+    drifting = replace(RATINGS, codes=np.where(RATINGS.times < 900, 4, 1).astype(np.uint8))
+    result = mmmf.cross_evaluate(ItemMean(), drifting, split="time")
+    assert result.baselines["user and item biases"].mae == 0
+    assert result.notes[0].endswith(f"the model's {result.mae:.4f}.")
+    one_miss = having(predict=lambda self, pairs: [3] + [2] * (len(pairs) - 1))
+    assert "could be chance" in mmmf.cross_evaluate(one_miss, drifting, split="time").notes[0]

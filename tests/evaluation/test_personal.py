@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from mmmf.evaluation import personal
-from mmmf.evaluation.lists import baseline_lists
+from mmmf.evaluation.lists import baseline_lists, recent_likes
 from mmmf.evaluation.personal import TOP, History, ease, neighbours_in_time, personal_lists
 from mmmf.synthetic import generate
 
@@ -68,3 +68,25 @@ def test_what_was_folded_in_changes_only_its_own_users_lists():
     assert list(with_late) == ["item median", "most liked lately", "EASE", "neighbours in time"]
     for name, lists in with_late.items():
         assert np.array_equal(lists, without[name])
+
+
+def test_the_baselines_read_each_history_in_order_of_time():
+    rows, learned = np.arange(60), np.ones(900, bool)
+    chart = recent_likes(RATINGS, 3, 50)
+    expected = personal_lists(personal.NEIGHBOURS, HISTORY, rows, chart, True)
+    found = baseline_lists(RATINGS, learned, rows, 3, 50)["neighbours in time"]
+    assert np.array_equal(found, expected)
+
+
+def test_a_large_history_is_cut_to_some_users_and_the_top_of_the_chart(monkeypatch):
+    monkeypatch.setattr(personal, "MOST_LEARNED", 300)
+    sizes = []
+
+    def learn(history, n_items):
+        sizes.append(len(history.rows))
+        return np.ones((n_items, n_items))
+
+    method, chart = personal.Method(learn, 20, 1), np.arange(30.0)
+    lists = personal_lists(method, HISTORY, np.arange(60), chart, False)
+    assert set(lists[lists >= 0]) == set(range(10, 30))
+    assert sizes == [pytest.approx(300, rel=0.3)]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mmmf import InputError, MMMFWarning
-from mmmf.evaluation.splits import SPLITS, divide
+from mmmf.evaluation.splits import SPLITS, divide, is_later
 from mmmf.synthetic import generate
 
 
@@ -138,3 +138,29 @@ def test_ratings_that_a_split_cannot_divide_are_refused(ratings):
     ]:
         with pytest.raises(InputError, match=message):
             list(divide(data, name, 0))
+
+
+def test_time_leaves_the_moment_at_the_cut_in_training(ratings):
+    [fold] = divide(replace(ratings, times=np.arange(4000.0) // 1000), "time", 0, test_size=0.3)
+    assert set(fold.test.times) == {3}
+
+
+def test_a_replay_keeps_the_rows_of_one_moment_in_order_and_live_shuffles_them(ratings):
+    two_days = replace(ratings, times=np.arange(4000.0) // 2000)
+    [fold] = divide(two_days, "replay", 0, windows=1)
+    assert pairs(fold.test) == pairs(two_days.take(slice(3200, None)))
+    [first], [second] = (divide(two_days, "live", seed) for seed in (0, 1))
+    assert pairs(first.train) != pairs(second.train)
+
+
+def test_the_seed_decides_which_ratings_are_hidden(ratings):
+    first, second = (next(divide(ratings, "kfold", seed)).test for seed in (0, 1))
+    assert len(pairs(first) & pairs(second)) < 0.3 * len(first)
+    first, second = (next(divide(ratings, "weak", seed)).test for seed in (0, 1))
+    assert len(pairs(first) & pairs(second)) < 0.3 * len(first)
+
+
+@pytest.mark.parametrize(("n_later", "expected"), [(4, False), (6, True)])
+def test_a_test_is_later_if_most_of_it_is(ratings, n_later, expected):
+    test = replace(ratings.take(slice(10)), times=np.where(np.arange(10) < n_later, 500.0, 5))
+    assert is_later(test, ratings) == expected
