@@ -24,7 +24,9 @@ from benchmarks import harness
 from benchmarks.surveys import DRAWS, mice
 
 SHARE_REMOVED = 0.3
-METHODS = "mmmf", "default", "cart"
+METHODS = "mmmf", "short", "default", "cart"
+# "short" is mmmf with this many sweeps of the factor model, which only centres the draws' prior.
+SHORT = 24
 
 
 # Each estimator returns an estimate and its sandwich variance.
@@ -149,12 +151,13 @@ def sample(people, study, number):
 
 def impute(method, table, study, number):
     """The imputed tables, and the seconds of processor time that they took."""
-    if method != "mmmf":
+    if method in ("default", "cart"):
         (tables,), seconds = mice([table], method, study.nominal)
         return [each[table.columns].reset_index(drop=True) for each in tables], seconds
     start, nominal = time.process_time(), list(study.nominal) or None
     imputer = mmmf.OrdinalImputer(nominal=nominal, by=study.by, n_jobs=1, random_state=number)
-    return imputer.fit(table).sample(table, DRAWS), time.process_time() - start
+    imputer.set_params(max_iter=SHORT if method == "short" else None).fit(table)
+    return imputer.set_params(max_iter=None).sample(table, DRAWS), time.process_time() - start
 
 
 def scored(tables, whole, truth, study):
@@ -199,7 +202,9 @@ def summary(found):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES))
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument(
+        "--methods", nargs="+", choices=METHODS, default=["mmmf", "default", "cart"]
+    )
     parser.add_argument("--samples", type=int, default=100, help="for mmmf")
     parser.add_argument("--mice-samples", type=int, default=10)
     parser.add_argument("--cache", type=Path, default=Path("build/inference"), help="to resume")
@@ -207,7 +212,7 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", category=mmmf.MMMFWarning)
     for name in options.only:
         for method in options.methods:
-            count = options.samples if method == "mmmf" else options.mice_samples
+            count = options.samples if method in ("mmmf", "short") else options.mice_samples
             found = pd.concat(results(name, method, count, options.cache))
             by_estimand = found.groupby("estimand", sort=False)
             lines += [(name, estimand, method, *summary(own)) for estimand, own in by_estimand]

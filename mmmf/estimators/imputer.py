@@ -1,5 +1,6 @@
 """The model for questionnaires, as a scikit-learn transformer."""
 
+from copy import copy
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
@@ -125,7 +126,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if "columns" not in self._questionnaire:
             return vars(self)["diagnostics_"]  # as release 1.1 pickled it
         columns = [Column(*own) for own in self._questionnaire["columns"]]
-        return Imputation(self._estimator, columns).diagnostics()
+        return Imputation(self._running(), columns).diagnostics()
 
     def transform(self, X: Any) -> Any:
         """Return the table with a best guess in each gap: the median, or the likeliest name.
@@ -235,7 +236,12 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return frame, read_like(self._questionnaire, frame)
 
     def _imputation(self, wide: Wide) -> Imputation:
-        return Imputation(self._estimator, with_earlier_people(self._questionnaire, wide))
+        return Imputation(self._running(), with_earlier_people(self._questionnaire, wide))
+
+    def _running(self) -> BayesianMMMF:
+        """Return the estimator with the imputer's present settings for how to run the sampler."""
+        names = "max_iter", "chains", "n_jobs", "random_state", "verbose"
+        return copy(self._estimator).set_params(**{name: getattr(self, name) for name in names})
 
     def _name_chances(self, wide: Wide) -> list[np.ndarray]:
         """Return people × names for each nominal column. Those who answered alike get the same."""

@@ -1,6 +1,5 @@
 """`mmmf fill` on questionnaires."""
 
-import re
 import shutil
 import subprocess
 
@@ -49,7 +48,7 @@ def check_filled(filled, survey):
 def test_each_gap_gets_an_answer_of_its_own_column(survey):
     said = run("fill", "survey.csv", *OPTIONS, "-o", "filled.csv").stderr
     check_filled(pd.read_csv("filled.csv"), survey)
-    assert re.search(r"no order.*--item-levels.*: region", said)
+    assert "Left" not in said
     assert "--random-sample" not in said
 
 

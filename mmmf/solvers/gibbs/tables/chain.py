@@ -12,7 +12,7 @@ from mmmf.errors import FitError
 from mmmf.solvers.gibbs.conditionals import RowBuffers
 from mmmf.solvers.gibbs.item_thresholds import ItemGapBlock
 from mmmf.solvers.gibbs.priors import QUESTIONNAIRE, Gamma
-from mmmf.solvers.gibbs.tables.clusters import ClusterEffects, draw_memberships, draw_rows
+from mmmf.solvers.gibbs.tables.clusters import ClusterEffects, draw_memberships
 from mmmf.solvers.gibbs.tables.design import Design
 from mmmf.solvers.gibbs.tables.latents import People, draw_columns, read_answers
 from mmmf.solvers.gibbs.tables.regressions import Regressions
@@ -20,7 +20,6 @@ from mmmf.solvers.gibbs.tables.strata import Strata
 
 # Each person's factor in their residuals' precision is gamma, which makes those a Student's t.
 _FREEDOM_PRIOR, _LEAST_FREEDOM = Gamma(2, 0.1), 3.0
-_CLASS_WEIGHT = 5.0  # the people that each class has under the Dirichlet prior of their shares
 
 
 class TableChain:
@@ -48,10 +47,10 @@ class TableChain:
         self._rows, self._freedom, self.sweeps = np.arange(n_people), 20.0, 0
         self._scratch = RowBuffers.of(n_people + LANES, 0, 1)
         self._scratch.gap_columns[:] = 1  # nobody stretches the thresholds
-        self._sort(random.integers(strata.n_classes, size=n_people))
+        self._sort()
 
     def sweep(self) -> None:
-        """Draw the latents and the parameters. People change strata in every other sweep."""
+        """Draw everything once. The people's precisions and memberships move every other time."""
         random, whiteners = self._random, self._regressions.whiteners()
         draw_columns(
             whiteners[..., -len(self._design.owners) :].swapaxes(1, 2) @ whiteners,
@@ -65,9 +64,8 @@ class TableChain:
         )
         self._clusters.draw_prior(random)
         if self.sweeps % 2:
-            classes = self._draw_people(whiteners)
+            self._draw_precisions(whiteners)
             self._draw_memberships()
-            self._sort(classes)
         weighted = self._people.variables * np.sqrt(abs(self._people.precisions))
         parts = (weighted[:, start:stop] for start, stop in pairwise(self._starts))
         grams = np.array([part @ part.T for part in parts], float)
@@ -102,26 +100,15 @@ class TableChain:
             state, first.counts.astype(float), rates, QUESTIONNAIRE, self._random
         )
 
-    def _draw_people(self, whiteners: np.ndarray) -> np.ndarray:
-        """Draw each person's class and then their precision, and return the classes."""
-        random, n_classes, n_people = self._random, self._strata.n_classes, len(self._rows)
-        n_latents, bounds = whiteners.shape[1], self._starts[::n_classes]
-        squares = np.empty((n_classes, n_people), np.float32)
-        by_class = whiteners.reshape(-1, n_classes, *whiteners.shape[1:])
-        for own, (start, stop) in zip(by_class, pairwise(bounds), strict=True):
-            residuals = own @ self._people.variables[:, start:stop]
-            squares[:, start:stop] = np.einsum("cji,cji->ci", residuals, residuals)
-        shares = random.standard_gamma(
-            np.diff(self._starts).reshape(-1, n_classes).sum(axis=0) + _CLASS_WEIGHT
-        )
-        priors = np.log(self._regressions.precisions).sum(axis=1).reshape(-1, n_classes) / 2
-        priors = (priors + np.log(shares)).T.astype(np.float32).repeat(np.diff(bounds), axis=1)
-        classes = draw_rows(priors + _student_kernel(squares, self._freedom, n_latents), random)
-        squares = squares[classes, np.arange(n_people)]
-        self._freedom = freedom = _draw_freedom(self._freedom, squares, n_latents, random)
-        gammas = random.standard_gamma((freedom + n_latents) / 2, n_people, np.float32)
-        self._people.precisions[0, :n_people] = 2 * gammas / (freedom + squares)
-        return classes
+    def _draw_precisions(self, whiteners: np.ndarray) -> None:
+        """Draw the degrees of freedom, and then each person's factor in their precision."""
+        n_latents, squares = whiteners.shape[1], np.empty(len(self._rows), np.float32)
+        for whitener, (start, stop) in zip(whiteners, pairwise(self._starts), strict=True):
+            residuals = whitener @ self._people.variables[:, start:stop]
+            squares[start:stop] = np.einsum("ji,ji->i", residuals, residuals)
+        self._freedom = freedom = _draw_freedom(self._freedom, squares, n_latents, self._random)
+        gammas = self._random.standard_gamma((freedom + n_latents) / 2, len(squares), np.float32)
+        self._people.precisions[0, :-LANES] = 2 * gammas / (freedom + squares)
 
     def _draw_memberships(self) -> None:
         """Draw the groups and clusters that are missing. A person's latents stay as they are."""
@@ -135,6 +122,7 @@ class TableChain:
             self._memberships[own][own.codes < 0] = draw_memberships(own, in_order, self._random)
         self._people.clusters[:, :-LANES] = self._cluster_positions()[:, self._rows]
         self._people.variables[-n_latents:, :-LANES] = variables[-n_latents:] - self._effects()
+        self._sort()
 
     def _variables(self) -> np.ndarray:
         """Return the main predictors, and then the latents with their clusters' effects."""
@@ -149,19 +137,14 @@ class TableChain:
         codes = np.array([self._memberships[own] for own in self._design.clusters], np.int32)
         return codes.reshape(-1, self._design.n_people) + self._clusters.starts[:-1, None]
 
-    def _sort(self, classes: np.ndarray) -> None:
-        firsts = self._strata.firsts([self._memberships[own] for own in self._design.groups])
-        strata = (firsts[self._rows] + classes).astype(np.int16)
+    def _sort(self) -> None:
+        groups = [self._memberships[own] for own in self._design.groups]
+        strata = self._strata.of_people(groups)[self._rows].astype(np.int16)
         self._starts = np.append(0, np.bincount(strata, minlength=len(self._strata)).cumsum())
         order = np.argsort(strata, kind="stable")
         self._rows = self._rows[order]
         order = np.append(order, len(order) + np.arange(LANES))
         self._people = People(*(array.take(order, axis=1) for array in self._people))
-
-
-def _student_kernel(squares: np.ndarray, freedom: float, n_latents: int) -> np.ndarray:
-    """Return the log density of residuals with these sums of squares, less its constant."""
-    return -(freedom + n_latents) / 2 * np.log(1 + squares / freedom)
 
 
 def _draw_freedom(
@@ -173,8 +156,8 @@ def _draw_freedom(
         constant = lgamma((freedom + n_latents) / 2) - lgamma(freedom / 2)
         constant -= n_latents / 2 * log(freedom)
         prior = _FREEDOM_PRIOR.shape * log(freedom) - _FREEDOM_PRIOR.rate * freedom
-        kernels = _student_kernel(squares, freedom, n_latents).sum(dtype=float)
-        return len(squares) * constant + kernels + prior
+        logs = np.log(1 + squares / freedom).sum(dtype=float)
+        return len(squares) * constant - (freedom + n_latents) / 2 * logs + prior
 
     new = old * float(np.exp(0.3 * random.standard_normal()))
     gain = log_density(new) - log_density(old)

@@ -71,12 +71,5 @@ def draw_memberships(
     scores += (np.log(random.standard_gamma(sizes) + 1e-300) - (centres**2).sum(axis=0) / 2)[
         :, None
     ]
-    return draw_rows(scores, random)
-
-
-def draw_rows(log_chances: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Draw a row for each column, with chances in proportion to the exponentials of these."""
-    totals = np.exp(log_chances - log_chances.max(axis=0))
-    for row in range(1, len(totals)):
-        totals[row] += totals[row - 1]
+    totals = np.exp(scores - scores.max(axis=0)).cumsum(axis=0)
     return (totals[:-1] < random.random(totals.shape[1]) * totals[-1]).sum(axis=0)

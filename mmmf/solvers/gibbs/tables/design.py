@@ -4,6 +4,7 @@ A column without gaps is only conditioned on, so nothing is assumed about its ow
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from mmmf.solvers.gibbs.tables.answering import first_state, is_continuous, n_la
 
 # A nominal column with more names than this is one of clusters, such as schools.
 MOST_NAMES = 12
+# Up to this many main effects, the product of each two is a predictor too.
+_MOST_CROSSED = 8
 
 
 class Design:
@@ -37,6 +40,9 @@ class Design:
         rows = [np.ones(self.n_people, np.float32), *(row for _, row in main)]
         self.n_main = len(rows)
         rows += [row for own, first in main for row in _curvature(own, first)]
+        if len(main) <= _MOST_CROSSED:
+            pairs = combinations(main, 2)
+            rows += [_standardised(a * b) for (one, a), (other, b) in pairs if one is not other]
         rows += [_cluster_means(own, row) for own in self.clusters for _, row in main]
         self.predictors = np.array(rows, np.float32)
 

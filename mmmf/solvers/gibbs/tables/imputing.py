@@ -123,7 +123,7 @@ class Sampler:
 class _Gaps:
     """The cells to fill, and figures of their imputed answers by which chains are compared.
 
-    The parameters would not serve: classes trade places with no change to any answer.
+    The parameters would not serve: a latent's scale drifts with no change to any answer.
     """
 
     def __init__(self, columns: Sequence[Column]) -> None:

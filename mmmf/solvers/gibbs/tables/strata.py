@@ -1,23 +1,23 @@
-"""Who shares a regression. A stratum is the people of one group, one band and one class.
+"""Who shares a regression. A stratum is the people of one group and one band.
 
 Groups are the user's. Bands sort each group's people by how many gaps their other answers predict.
 Gaps that depend on those answers bias an estimate only if the relations change along that same
-direction, so the relations are let change along it (Little and An 2004). Classes are latent: as a
-mixture, they give the residuals skew and heavy tails.
+direction, so the relations are let change along it (Little and An 2004).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mmmf.solvers.gibbs.tables.answering import is_continuous, normal_scores
+from mmmf.solvers.gibbs.tables.answering import normal_scores
 from mmmf.solvers.gibbs.tables.design import Design
 from mmmf.solvers.gibbs.tables.regressions import Term
 
 _MOST_BANDS = 5
-_CLASSES = 3
 # A group is split only while each part keeps this many people for each variable.
-_PEOPLE_FOR_A_BAND, _PEOPLE_FOR_A_CLASS = 15, 4
+_PEOPLE_FOR_A_BAND = 15
+# With this many answers for each weight, the prior counts for as much as they do.
+_ANSWERS_FOR_A_WEIGHT = 10
 # Bands are used if the regression of the gaps has an F ratio above this.
 _LEAST_F = 3.0
 # A column with no more than this share of gaps helps to predict the gaps of the others.
@@ -29,25 +29,22 @@ class _Prior(NamedTuple):
 
     constant: float  # the scale of the constant's weight
     weights: float  # the widest scale of the others
-    caution: float  # with this many answers for each weight, the prior counts as much as they do
     shape: float  # of its factors in the residuals' precisions
 
 
-_SHARED = _Prior(constant=4.0, weights=1.0, caution=10, shape=1.0)
-_GROUPS = _Prior(constant=0.1, weights=0.05, caution=10, shape=5.0)
-_BANDS = _Prior(constant=0.01, weights=0.02, caution=10, shape=5.0)
-_MIXTURE = _Prior(constant=0.1, weights=0.02, caution=20, shape=2.0)
+_SHARED = _Prior(constant=4.0, weights=1.0, shape=1.0)
+_GROUPS = _Prior(constant=0.1, weights=0.05, shape=5.0)
+_BANDS = _Prior(constant=0.01, weights=0.02, shape=5.0)
 
 
 class Strata:
+    """How a table's people are parted, and the priors of the differences between the parts."""
+
     def __init__(self, design: Design) -> None:
         self._design = design
         self._sizes = [len(own.values) for own in design.groups]
         self.n_groups = int(np.prod(self._sizes))
-        room = design.n_people / self.n_groups / design.centre.shape[1]
-        # A short scale hides the shape of its residuals.
-        has_shape = any(own.kind == "ordered" and is_continuous(own) for own in design.drawn)
-        self.n_classes = _CLASSES if has_shape and room >= _CLASSES * _PEOPLE_FOR_A_CLASS else 1
+        room = design.n_people / self.n_groups / (design.n_main + len(design.owners))
         self.n_bands = int(np.clip(room // _PEOPLE_FOR_A_BAND, 1, _MOST_BANDS))
         groups = self._groups([own.codes.clip(0) for own in design.groups])
         self._bands = np.zeros(design.n_people, np.int32)
@@ -60,22 +57,21 @@ class Strata:
             self._bands[groups == group] = limits.searchsorted(own)
 
     def __len__(self) -> int:
-        return self.n_groups * self.n_bands * self.n_classes
+        return self.n_groups * self.n_bands
 
-    def firsts(self, memberships: list[np.ndarray]) -> np.ndarray:
-        """Return each person's stratum in the first class, given their codes in the groups."""
-        return (self._groups(memberships) * self.n_bands + self._bands) * self.n_classes
+    def of_people(self, memberships: list[np.ndarray]) -> np.ndarray:
+        """Return each person's stratum, given their codes in the columns of groups."""
+        return self._groups(memberships) * self.n_bands + self._bands
 
     def terms(self) -> list[Term]:
         """Return the terms of the regressions: everybody's, and those by which strata differ."""
-        bands, classes = np.divmod(np.arange(len(self)), self.n_classes)
-        kinds = [
-            (self.n_groups, bands // self.n_bands, _GROUPS),
-            (self.n_bands, bands, _BANDS),
-            (self.n_classes, classes, _MIXTURE),
-        ]
-        varying = [self._term(levels, prior) for count, levels, prior in kinds if count > 1]
-        return [self._term(0 * bands, _SHARED), *varying]
+        strata = np.arange(len(self))
+        terms = [self._term(0 * strata, _SHARED)]
+        if self.n_groups > 1:
+            terms.append(self._term(strata // self.n_bands, _GROUPS))
+        if self.n_bands > 1:
+            terms.append(self._term(strata, _BANDS))
+        return terms
 
     def _groups(self, memberships: list[np.ndarray]) -> np.ndarray:
         if not memberships:
@@ -91,8 +87,8 @@ class Strata:
         design = self._design
         n_latents, n_variables = design.centre.shape
         n_answers = np.array([own.counts.sum() + 1 for own in design.owners]) / (levels.max() + 1)
-        n_weights = np.arange(n_variables - n_latents, n_variables)
-        by_latent = np.minimum(n_answers / (prior.caution * n_weights) ** 2, prior.weights)
+        n_weights = design.n_main + np.arange(n_latents)
+        by_latent = np.minimum(n_answers / (_ANSWERS_FOR_A_WEIGHT * n_weights) ** 2, prior.weights)
         scales = np.repeat(by_latent[:, None], n_variables, axis=1)
         scales[:, design.n_main : -n_latents] /= 4
         scales[:, 0] = prior.constant
