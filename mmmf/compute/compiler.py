@@ -23,13 +23,13 @@ _OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 class _OptionalCache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba would first import all that it can compile, though cached code needs none of it."""
+        """Load a cached kernel without first importing all of numba's compiler, as numba would."""
         rtsys.initialize(context)
         with suppress(OSError):
             return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        """A full disk costs the next run its compiling, and does not end this one."""
+        """Save a kernel, ignoring a full disk: the next run will just compile it again."""
         with suppress(OSError):
             super().save_overload(signature, result)
 
@@ -90,10 +90,12 @@ class _FormulaCompiler(_KernelCompiler):
 
 
 def inline(function: Callable[..., Any]) -> None:
+    """Register a formula with numba, to be inlined into the kernels that call it."""
     register_jitable(forceinline=True, pipeline_class=_FormulaCompiler, **_OPTIONS)(function)
 
 
 def jit(function: Callable[..., Any], allocates: bool, compact: bool) -> Any:
+    """Return the numba dispatcher for a kernel, with a disk cache if a folder is writable."""
     compiler = _CompactCompiler if compact else _KernelCompiler
     compiled = numba.njit(function, nogil=True, _nrt=allocates, pipeline_class=compiler, **_OPTIONS)
     with suppress(RuntimeError):  # no folder that numba may write to
@@ -102,5 +104,5 @@ def jit(function: Callable[..., Any], allocates: bool, compact: bool) -> Any:
 
 
 def compile_timer(report: Callable[[float], None]) -> AbstractContextManager:
-    """On leaving, `report` gets the seconds spent compiling kernels or loading them, if any."""
+    """Return a context that passes `report` the seconds spent compiling or loading kernels."""
     return event.install_timer("numba:compiler_lock", report)

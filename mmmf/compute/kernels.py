@@ -64,6 +64,8 @@ def kernel(
 
 
 class Kernel:
+    """A function that numba compiles, or loads from its cache, when it is first called."""
+
     def __init__(self, function: Callable[..., Any], allocates: bool, compact: bool) -> None:
         self._function, self._options = function, (allocates, compact)
 
@@ -85,13 +87,14 @@ class Kernel:
 
 
 def _name_by_contents(function: Callable[..., Any]) -> None:
+    """Rename a function with a hash of all that is compiled into it, to key numba's cache."""
     contents = "".join([_compute_sources(), *_ingredients(function, set())])
     digest = hashlib.sha256(contents.encode()).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:16]}"
 
 
 def _ingredients(value: Any, seen: set[Any]) -> Iterator[str]:
-    """All that is compiled in with `value`: sources, constants, and the order of tuples' fields."""
+    """Yield all that is compiled in with `value`: source hashes, constants and field names."""
     if isinstance(value, int | float | str | tuple | np.generic):
         yield repr(value)
     elif inspect.isfunction(value) and value not in seen:
@@ -109,7 +112,7 @@ def _ingredients(value: Any, seen: set[Any]) -> Iterator[str]:
 
 @cache
 def _compute_sources() -> str:
-    """Kernels use the operators on vectors without naming them."""
+    """Return the hashes of `simd/`, whose operators kernels use without naming them."""
     return "".join(sorted(map(_source_digest, Path(__file__).parent.glob("simd/*.py"))))
 
 

@@ -1,4 +1,4 @@
-"""How blocks of rows meet threads.
+"""Run blocks of rows on threads.
 
 numba's own threading layers abort after a fork or under two callers, so threads come from a
 `Pool`. Blocks are cut by size and never by thread count, and results come back in block order.
@@ -20,14 +20,14 @@ Result = TypeVar("Result")
 
 @cache
 def _blas(has_scipy: bool) -> Any:
-    """SciPy brings a BLAS of its own, which is found only once it is loaded."""
+    """Return the controller of BLAS's threads. `has_scipy` keys the cache: SciPy adds a BLAS."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
 class _OneBlasThread:
-    """BLAS's thread count is the whole process's, so the last holder to leave restores it."""
+    """A counted hold on BLAS at one thread. The last holder to leave restores the setting."""
 
     def __init__(self) -> None:
         self._holders, self._lock = 0, Lock()
@@ -70,7 +70,7 @@ class Pool:
         _one_blas_thread.release()
 
     def map(self, function: Callable[[Any], Result], blocks: Iterable[Any]) -> list[Result]:
-        """`function(block)` for each block, in order."""
+        """Return `function(block)` for each block, in order, computed on the pool's threads."""
         waiting = deque(enumerate(blocks))
         results: list[Any] = [None] * len(waiting)
 

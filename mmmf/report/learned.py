@@ -27,6 +27,7 @@ MAPPED_ITEMS, NAMED_ITEMS = 600, 30
 
 
 def levels(model: Model) -> Figure:
+    """Plot each level's share of the training ratings."""
     figure, axes = new_plot("Rating", "Share of ratings", height=2.8)
     counts = model.training("A report").level_counts
     bars = axes.bar(range(len(counts)), counts / counts.sum(), color=MODEL)
@@ -39,6 +40,7 @@ def levels(model: Model) -> Figure:
 
 
 def training(history: pd.DataFrame) -> Figure:
+    """Plot the objective, and any validation error, after each iteration."""
     figure, axes = new_plot("Passes over the ratings", "Misfit (the objective)", height=3)
     axes.plot(history["iteration"], history["objective"], ".-", color=MODEL)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -52,6 +54,7 @@ def training(history: pd.DataFrame) -> Figure:
 
 
 def thresholds(model: Model) -> Figure:
+    """Plot the range of scores that each level covers, from the harshest users to the kindest."""
     figure, axes = new_plot("How much they like the item, from not at all to very much")
     cuts = _thresholds_by_harshness(model)
     margin = 0.15 * np.ptp(cuts) or 1
@@ -74,7 +77,7 @@ def thresholds(model: Model) -> Figure:
 
 
 def _thresholds_by_harshness(model: Model) -> np.ndarray:
-    """The median thresholds of each fifth of the users, harshest first.
+    """Return the median thresholds of each fifth of the users, harshest first.
 
     A user's offset, and their factors' liking for the average item, move all their scores alike,
     so both are taken out of the thresholds.
@@ -89,6 +92,7 @@ def _thresholds_by_harshness(model: Model) -> np.ndarray:
 
 
 def item_map(model: Model, titles: Sequence[object]) -> Figure:
+    """Plot the most rated items on the first two principal components of their factors."""
     figure, axes = new_plot("The strongest difference in taste", "The second strongest", height=5.6)
     counts = item_levels(model.training("A report"))
     popularity = counts.sum(axis=1)
@@ -111,7 +115,7 @@ def item_map(model: Model, titles: Sequence[object]) -> Figure:
 
 
 def _principal_plane(factors: np.ndarray) -> np.ndarray:
-    """Each row's place along the two directions in which the rows differ most."""
+    """Return each row's coordinates on the first two principal components."""
     left, spreads, _ = np.linalg.svd(factors - factors.mean(axis=0), full_matrices=False)
     return np.pad(left * spreads, [(0, 0), (0, 2)])[:, :2]
 

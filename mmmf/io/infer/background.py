@@ -1,4 +1,4 @@
-"""What a reader says of the columns that are no questions, or that may not be."""
+"""Notes, warnings and errors about a wide table's columns that are not clearly questions."""
 
 import re
 from collections import Counter
@@ -25,14 +25,18 @@ _ORDER_THEM = 'If the words have an order, declare it as in `levels={"NAME": "Ba
 
 
 def sharing_words(columns: list[Answers]) -> set[int]:
-    """Return the columns that share words. Those are answers whose order nobody has given yet."""
-    worded = [own for own in columns if own.words and not own.scale and not are_dates(own)]
-    uses = Counter(text for own in worded for text in own.words)
-    return {own.column for own in worded if any(uses[text] > 1 for text in own.words)}
+    """Return the columns that share words with another: questions whose order is undeclared."""
+    worded = [
+        answers
+        for answers in columns
+        if answers.words and not answers.scale and not are_dates(answers)
+    ]
+    uses = Counter(text for answers in worded for text in answers.words)
+    return {answers.column for answers in worded if any(uses[text] > 1 for text in answers.words)}
 
 
-def are_dates(own: Answers) -> bool:
-    return look_like_times(own.sheet.sample(own.column))
+def are_dates(answers: Answers) -> bool:
+    return look_like_times(answers.sheet.sample(answers.column))
 
 
 def note_aside(sheet: Sheet, aside: list) -> None:
@@ -49,9 +53,9 @@ def note_background(sheet: Sheet, free: list[Answers], kinds: dict[int, Kind]) -
     remarks = [
         f"{what}: {listed(found, 10)}"
         for what, kind in (("off the questions' scales", Kind.QUANTITY), ("nominal", Kind.NOMINAL))
-        if (found := [own.name for own in free if kinds[own.column] is kind])
+        if (found := [answers.name for answers in free if kinds[answers.column] is kind])
     ]
-    ordered = (own.name for own in free if kinds[own.column] is Kind.ORDERED)
+    ordered = (answers.name for answers in free if kinds[answers.column] is Kind.ORDERED)
     if background := [name for name in ordered if names.is_description(name)]:
         remarks.append(f"named like background: {listed(background, 10)}")
     if remarks:
@@ -62,15 +66,17 @@ def note_background(sheet: Sheet, free: list[Answers], kinds: dict[int, Kind]) -
 
 def doubt_names(nominal: list[Answers], named: set[int]) -> None:
     """Warn of columns that were taken for nominal, although they look like questions."""
-    nominal = [own for own in nominal if own.column not in named and own.words]
+    nominal = [answers for answers in nominal if answers.column not in named and answers.words]
     sharing = sharing_words(nominal)
-    if doubted := [own for own in nominal if own.column in sharing or has_numbers(own)]:
-        words = {key: text for own in doubted for key, text in own.words.items()}
+    if doubted := [
+        answers for answers in nominal if answers.column in sharing or has_numbers(answers)
+    ]:
+        words = {key: text for answers in doubted for key, text in answers.words.items()}
         doubted[0].sheet.guesses.append(
             Guess(
                 "these columns are nominal",
                 f"they hold words in no known order: {listed(words.values(), 12)}",
-                [own.name for own in doubted],
+                [answers.name for answers in doubted],
                 f"{_ORDER_THEM} A word that means no answer goes in `impute=` to be filled, or in"
                 " `missing=` to stay. `nominal=` confirms the guess.",
                 is_weak=True,
@@ -79,7 +85,10 @@ def doubt_names(nominal: list[Answers], named: set[int]) -> None:
 
 
 def require_ratings(sheet: Sheet, questions: list[Answers], named: set, off: set) -> None:
-    """Refuse a table with one question, or with columns far off the rest or named like `age`."""
+    """Raise InputError if there is only one question, or some columns look like background.
+
+    Those are the columns whose values are far from the others', or that are named like `age`.
+    """
     if len(questions) < 2:
         raise InputError(
             f"{sheet.source}: cannot tell where the ratings are among {listed(sheet.names)}."
@@ -87,17 +96,19 @@ def require_ratings(sheet: Sheet, questions: list[Answers], named: set, off: set
         )
     if not (scored := [a for a in questions if len(a.scored[0]) and a.column not in named]):
         return
-    low, high = np.median([(own.scored[0].min(), own.scored[0].max()) for own in scored], axis=0)
+    low, high = np.median(
+        [(answers.scored[0].min(), answers.scored[0].max()) for answers in scored], axis=0
+    )
     low, high = low - max(high - low, 10), high + max(high - low, 10)
 
-    def is_far(own: Answers) -> bool:
-        if own.declared or own.column in off:
-            return not own.declared
-        return bool(np.mean((own.scored[0] < low) | (own.scored[0] > high)) > 0.5)
+    def is_far(answers: Answers) -> bool:
+        if answers.declared or answers.column in off:
+            return not answers.declared
+        return bool(np.mean((answers.scored[0] < low) | (answers.scored[0] > high)) > 0.5)
 
-    far, scale = [own.name for own in scored if is_far(own)], scored[0].options.scale
+    far, scale = [answers.name for answers in scored if is_far(answers)], scored[0].options.scale
     known = scale.items.locate if isinstance(scale, MixedScale) else lambda name: [-1]
-    others = [own.name for own in scored if own.name not in far]
+    others = [answers.name for answers in scored if answers.name not in far]
     doubtful = [name for name in others if names.is_description(name) and known([name])[0] < 0]
     if far or doubtful:
         fitting = listed(name for name in others if name not in doubtful)
@@ -114,21 +125,22 @@ def require_ratings(sheet: Sheet, questions: list[Answers], named: set, off: set
 
 
 def doubt_odd_ones(questions: list[Answers], scale: Scale) -> None:
-    """A background variable may pass for a question, and still stand out by its levels or name."""
+    """Add a weak guess for questions that stand out by their levels or name, as background does."""
     sheet, options = questions[0].sheet, questions[0].options
-    scored = [own for own in questions if len(own.scored[0])]
+    scored = [answers for answers in questions if len(answers.scored[0])]
     if options.items is not None or options.item_scales or options.whole or not scored:
         return
-    few = 0 if scale.is_mixed else np.median([len(own.scored[0]) for own in scored]) / 2
-    apart = {own.column for own in scored if not _SERIAL.fullmatch(word(own.name))}
+    few = 0 if scale.is_mixed else np.median([len(answers.scored[0]) for answers in scored]) / 2
+    apart = {answers.column for answers in scored if not _SERIAL.fullmatch(word(answers.name))}
     is_series = len(scored) - len(apart) > max(len(apart), 2)
-    if nominal := [own.name for own in scored if own.is_nominal]:
+    if nominal := [answers.name for answers in scored if answers.is_nominal]:
         evidence = "they hold numbers, though the file calls them nominal"
         sheet.guesses.append(Guess("these columns are items", evidence, nominal, _NAME_THEM, True))
     if odd := [
-        own.name
-        for own in scored
-        if (own.size >= 50 and len(own.scored[0]) < few) or (is_series and own.column in apart)
+        answers.name
+        for answers in scored
+        if (answers.size >= 50 and len(answers.scored[0]) < few)
+        or (is_series and answers.column in apart)
     ]:
         what = "these columns are items too"
         evidence = "they hold answers, though on few of the levels or under names unlike the rest"

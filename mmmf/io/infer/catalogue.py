@@ -1,6 +1,6 @@
-"""A pivot with a column for each of thousands of items, read as one long column of ratings.
+"""Read a pivot table with thousands of item columns as one long column of ratings.
 
-Sorting columns one by one costs a millisecond each, however few rows they have.
+Classifying the columns one by one would cost a millisecond each, however few rows they have.
 """
 
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,7 @@ from mmmf.io.keywords import Options
 
 @dataclass(kw_only=True)
 class _Stacked(Sheet):
-    """Some columns of a table as a single one, each under the last."""
+    """Some columns of a table, concatenated into a sheet with a single column."""
 
     table: Sheet
     chosen: list[int]
@@ -46,7 +46,10 @@ class _Stacked(Sheet):
 def read_catalogue(
     sheet: Sheet, options: Options, taken: Iterable[int]
 ) -> tuple[list[Answers], Scale, np.ndarray] | None:
-    """Return the items, their one scale and items × rows of codes; or None if they may differ."""
+    """Return the items, their one scale, and their codes (items × rows).
+
+    Return None unless the table is such a pivot, and all its items seem to share a scale.
+    """
     if len(sheet.names) <= order.MAX_COLUMNS or sheet.codebook or len(sheet.files) > 1:
         return None
     if options.item_scales or options.background or (options.scale and options.scale.is_mixed):
@@ -81,7 +84,7 @@ def read_catalogue(
     scale, (codes,) = infer_scales([ratings], Ids(["rating"]))
     account(sheet, [ratings])
     questions = [
-        Answers(sheet, column, options, own, ratings.cells, tallies, ratings.absences, scale)
-        for column, own, tallies in zip(chosen, which, counts, strict=True)
+        Answers(sheet, column, options, positions, ratings.cells, tallies, ratings.absences, scale)
+        for column, positions, tallies in zip(chosen, which, counts, strict=True)
     ]
     return questions, scale, recode(ratings.which, codes, np.int16).reshape(which.shape)

@@ -1,4 +1,4 @@
-"""The scale of each question, whether the table has a column or a run of rows for it."""
+"""Infer each question's scale, whether the table is wide or long."""
 
 from collections import defaultdict
 
@@ -15,7 +15,7 @@ from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.grouping import group_by_scale
 from mmmf.io.infer.levels import MAX_INFERRED, REMEDY, infer_scale
 
-_SOME = 10  # answers, from which a question's words or range say something
+_SOME = 10  # the fewest answers from which a question's words or range are informative
 _DECLARE = 'Declare the scales of items as in `levels={"Q1*": "1..5"}`.'
 
 
@@ -45,15 +45,15 @@ def infer_scales(
         except InputError as error:  # one message tells of the typing errors on every scale
             refusals.append(str(error))
             continue
-        for question, own in zip(group, found, strict=True):
-            scales[question.column], codes[question.column] = scale, own
+        for question, cell_codes in zip(group, found, strict=True):
+            scales[question.column], codes[question.column] = scale, cell_codes
     if refusals:
         others = [text for text in refusals[1:5] if text.endswith(REMEDY)]
         *firsts, last = refusals[0], *others
         raise InputError(
             "".join(text.removesuffix(REMEDY).rstrip() + " " for text in firsts) + last
         )
-    if options.scale and options.scale.is_mixed and not any(own.bands for own in questions):
+    if options.scale and options.scale.is_mixed and not any(q.bands for q in questions):
         whole = options.scale
     else:
         whole = MixedScale.of_items(items, [scales[question.column] for question in questions])
@@ -63,24 +63,24 @@ def infer_scales(
     if whole.is_mixed:
         sheet.guesses.extend(_doubted_codes(questions))
     if short := [
-        own.name
-        for own in questions
-        if own.scale is None
-        and own.size >= _SOME
-        and np.ptp(codes[own.column]) < len(scales[own.column]) - 1
+        q.name
+        for q in questions
+        if q.scale is None
+        and q.size >= _SOME
+        and np.ptp(codes[q.column]) < len(scales[q.column]) - 1
     ]:
         what = f"the other items' scale holds for {counted(len(short), 'item')} short of an end"
         sheet.guesses.append(Guess(what, "a rare level may well be lacking", short, _DECLARE))
 
     places = {scale: whole.encode(scale.labels) for scale in set(scales.values())}
     placed = [question.absences.copy() for question in questions]
-    for own, question in zip(placed, questions, strict=True):
-        own[own == 0] = places[scales[question.column]][codes[question.column]]
+    for cells, question in zip(placed, questions, strict=True):
+        cells[cells == 0] = places[scales[question.column]][codes[question.column]]
     return whole, placed
 
 
 def _groups(questions: list[Answers], may_differ: bool) -> list[list[Answers]]:
-    """The questions that share a scale."""
+    """Group the questions that share a scale, largest group first."""
     groups: dict[object, list[Answers]] = defaultdict(list)
     scored = [q for q in questions if q.scale is None and len(q.scored[0])]
     kinds = _kinds(scored) if may_differ and len(scored) > 1 else np.zeros(len(scored), int)
@@ -96,6 +96,7 @@ def _groups(questions: list[Answers], may_differ: bool) -> list[list[Answers]]:
 
 
 def _kinds(questions: list[Answers]) -> np.ndarray:
+    """Return a scale number for each numeric question. Raise InputError for a continuous one."""
     fine = [question.name for question in questions if len(question.scored[0]) > MAX_INFERRED]
     if 0 < len(fine) < len(questions) / 2:
         raise InputError(
@@ -112,7 +113,7 @@ def _kinds(questions: list[Answers]) -> np.ndarray:
 
 
 def _check_same_words(questions: list[Answers], are_others: bool) -> None:
-    """Where one list of levels cannot serve the table, say which questions have which words."""
+    """Raise InputError, listing each group's words, if one `levels=` cannot cover the table."""
     families: list[tuple[list, dict[str, str]]] = []
     for question in questions:
         sharing = (
@@ -123,7 +124,9 @@ def _check_same_words(questions: list[Answers], are_others: bool) -> None:
         family[0].append(question.name)
         family[1].update(question.words)
     if are_others or len(families) > 1:
-        found = [f"{listed(own, 3)}: {listed(words.values(), 12)}" for own, words in families[:10]]
+        found = [
+            f"{listed(names, 3)}: {listed(words.values(), 12)}" for names, words in families[:10]
+        ]
         raise InputError(
             f"{questions[0].sheet.source}: words have no order of their own. The words found are,"
             f" in {'; in '.join(found)}. List each scale from lowest to highest, as in"
@@ -133,7 +136,7 @@ def _check_same_words(questions: list[Answers], are_others: bool) -> None:
 
 
 def _on_one_scale(group: list[Answers], is_alone: bool) -> tuple[Scale, list[np.ndarray]]:
-    """The scale of these questions, and for each the codes of its distinct answers."""
+    """Infer one scale for these questions. Return it, and the codes of each one's answers."""
     sheet, options = group[0].sheet, group[0].options
     given = [np.flatnonzero(question.absences == 0) for question in group]
     starts = np.cumsum([0, *map(len, given)])
@@ -144,10 +147,10 @@ def _on_one_scale(group: list[Answers], is_alone: bool) -> tuple[Scale, list[np.
         return sheet.where(row, group[item].column)
 
     both = list(zip(group, given, strict=True))
-    cells = [cell for question, own in both for cell in question.cells[own].tolist()]
+    cells = [cell for question, at in both for cell in question.cells[at].tolist()]
     scale, codes = infer_scale(
         pd.Index(cells, dtype=object, tupleize_cols=False),
-        np.concatenate([question.counts[own] for question, own in both]),
+        np.concatenate([question.counts[at] for question, at in both]),
         levels=group[0].scale,
         bins=options.bins,
         where=where,
@@ -162,7 +165,7 @@ def _on_one_scale(group: list[Answers], is_alone: bool) -> tuple[Scale, list[np.
 
 
 def _guesses(questions: list[Answers], scales: dict[int, Scale]) -> list[Guess]:
-    """One for each scale that was not declared. It is weak if its last level may be a code."""
+    """Return a guess for each undeclared scale: a weak one if its last level may be a code."""
     found: dict[Scale, list] = defaultdict(list)
     for question in questions:
         if question.declared is None:
@@ -179,9 +182,12 @@ def _guesses(questions: list[Answers], scales: dict[int, Scale]) -> list[Guess]:
 
 
 def _doubted_codes(questions: list[Answers]) -> list[Guess]:
-    """9 may stand for a refusal on a scale of 1 to 5, and be an answer on one of 0 to 10."""
+    """Return a weak guess if a code for no answer lies within some question's scale.
+
+    For example, 9 may be a refusal on a scale of 1 to 5, and an answer on one of 0 to 10.
+    """
     codes = {number(cell) for cell in questions[0].options.non_answers}
-    names = [own.name for own in questions if not own.bands and codes & {*own.codes_within}]
+    names = [q.name for q in questions if not q.bands and codes & {*q.codes_within}]
     what = f"the codes for no answer hold for {counted(len(names), 'item')} whose scale they are on"
     evidence = "`missing=` and `impute=` are for every column"
     remedy = 'To keep them as answers there, declare the scale as in `levels={"NAME": "0..10"}`.'

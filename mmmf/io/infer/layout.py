@@ -1,4 +1,4 @@
-"""Which column is which: by the options, then by name, then by position."""
+"""Decide which column has which role: by the options, then by name, then by position."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -24,7 +24,10 @@ def long_columns(
     needed: Sequence[str] = TRIPLE,
     known: dict[str, int] | None = None,
 ) -> dict[str, int]:
-    """The column of each role in a table with a row per rating. `needed` must all be found."""
+    """Return the column of each role in a long table.
+
+    Raise InputError unless every role in `needed` is found.
+    """
     found = named_columns(sheet, options, with_user="user" in needed) | (known or {})
     unplaced = [role for role in needed if role not in found]
     spare = _spare(sheet, found)
@@ -62,7 +65,7 @@ def long_columns(
 
 
 def wide_advice(sheet: Sheet, roles: dict[str, int]) -> str:
-    """How to have a table read as wide, where it was taken for long."""
+    """Return advice on how to read as wide a table that was taken for long."""
     named = {role for role in TRIPLE if role in roles and names.fit(sheet.names[roles[role]], role)}
     if "item" in named and "user" not in named:
         return "If each row is an item and each other column a user, name those with `users=`."
@@ -109,7 +112,7 @@ def _declares_columns(sheet: Sheet, options: Options) -> bool:
 def _are_three_wide(
     sheet: Sheet, columns: list[int], options: Options, found: dict[str, int]
 ) -> bool:
-    """Three columns with unfamiliar names are triples, unless their cells say otherwise."""
+    """Return whether three columns with unfamiliar names are a wide table, and not triples."""
     rows = [row for row in zip(*map(sheet.sample, columns), strict=True) if any(map(word, row))]
     could_be_ids = not any(word(cell) in ("", "nan", "<na>") for row in rows for cell in row[:2])
     if not sheet.has_header:
@@ -131,7 +134,7 @@ def _are_three_wide(
 
 
 def named_columns(sheet: Sheet, options: Options, with_user: bool = True) -> dict[str, int]:
-    """The roles that the options or the header settle. A tie between names settles nothing."""
+    """Return the columns whose roles the options or the header settle. A tie settles nothing."""
     found = {role: find_column(sheet, name, role) for role, name in options.named.items()}
     if len(set(found.values())) < len(found):
         given = ", ".join(f"`{role}=`" for role in found)
@@ -164,9 +167,9 @@ def named_columns(sheet: Sheet, options: Options, with_user: bool = True) -> dic
 
 
 def find_column(sheet: Sheet, name: Any, option: str) -> int:
-    """The column with this name, exactly or loosely; or else at this position, from 1."""
+    """Return the column with this name, exactly or loosely, or else at this position from 1."""
     for spelling in (str, word, names.plain):
-        matches = [c for c, own in enumerate(sheet.names) if spelling(own) == spelling(name)]
+        matches = [c for c, label in enumerate(sheet.names) if spelling(label) == spelling(name)]
         if len(matches) == 1:
             return matches[0]
         if matches:
@@ -183,7 +186,7 @@ def find_column(sheet: Sheet, name: Any, option: str) -> int:
 
 
 def _spare(sheet: Sheet, found: dict[str, int]) -> list[int]:
-    """The columns that could still take a role."""
+    """Return the columns that could still take a role."""
     return [
         column
         for column, name in enumerate(sheet.names)
@@ -193,7 +196,7 @@ def _spare(sheet: Sheet, found: dict[str, int]) -> list[int]:
 
 
 def _is_empty(sheet: Sheet, column: int) -> bool:
-    """A column left by a separator at the end of each row."""
+    """Return whether a column is only the result of a separator at the end of each row."""
     is_unnamed = not sheet.has_header or not str(sheet.names[column]).strip()
     if not (is_unnamed and sheet.is_text and column > 2):
         return False

@@ -1,4 +1,4 @@
-"""From the distinct values in a column of ratings, and their counts, to a scale."""
+"""Infer a scale from the distinct values in a column of ratings, and their counts."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,7 +17,7 @@ BLANK, MISSING = -1, -2  # codes of a cell that is empty, and of one that `missi
 MAX_INFERRED = 101  # 0 to 100; a finer grid is taken for a continuous score
 ORDINARY = 21  # up to 0 to 10 by halves, a scale is believed although most levels are unused
 _NO_YES = (["no", "yes"], ["false", "true"], ["n", "y"])
-_MOST_PLACES = 10  # that a refusal lists
+_MOST_PLACES = 10  # how many of the other bad values an error message lists
 _ORDER_WORDS = (
     "List the levels from lowest to highest in `levels=`. Words that mean no rating go in"
     " `missing=`, or in `impute=` if they are to be filled."
@@ -36,10 +36,10 @@ def infer_scale(
     where: Callable[[int], str] = lambda value: "Among the ratings",
     guesses: list[Guess] | None = None,
 ) -> tuple[Scale, np.ndarray]:
-    """The scale, and for each value its position on it, or BLANK, or MISSING.
+    """Return the scale, and each value's code on it: a position, BLANK or MISSING.
 
-    `where(i)` says, for a message, where `values[i]` first occurs. If the scale was not declared,
-    the grounds for it are added to `guesses`.
+    `where(i)` describes, for a message, where `values[i]` first occurs. If the scale was not
+    declared, the evidence for it is added to `guesses`.
     """
     values, counts = pd.Index(values, tupleize_cols=False), np.asarray(counts)
     scale = None if levels is None else Scale.of(rising(levels))
@@ -92,14 +92,15 @@ def infer_scale(
 
 
 def absences(values: pd.Index, scale: Scale | None, missing: Any, impute: Any = None) -> np.ndarray:
-    """For each value, BLANK or MISSING, or 0 if it stands for a rating. `impute` names blanks."""
+    """Return BLANK or MISSING for each value, or 0 if it is a rating. `impute` gives BLANK."""
     scores = numbers(values).round(DECIMALS)
     others = np.flatnonzero(np.isnan(scores))
     words = [word(cell) for cell in values[others].tolist()]
     levels = {word(name) for name in scale.names} if scale else set()  # "None" may precede "Mild"
     codes = np.zeros(len(values), np.int16)
     codes[others[[is_blank(text) and text not in levels for text in words]]] = BLANK
-    if scale is None and "none" in words:  # among words it may be one, and else it is Python's
+    # "None" is a level among other words, and otherwise a blank
+    if scale is None and "none" in words:
         spelled = {text: text for text in words if not is_blank(text)}
         for cell in [*as_list(missing), *as_list(impute)]:
             spelled.pop(word(cell), None)
@@ -119,7 +120,10 @@ def no_and_yes(words: dict[str, str]) -> Scale | None:
 
 
 def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index | None:
-    """The levels that a column's own type declares. In a folder, the file with most has the say."""
+    """Return the levels of an ordered categorical column, or None if it is not one.
+
+    In a folder, they come from the file that has the most.
+    """
     name, declared = sheet.names[column], {}
     for file in sheet.files:
         if file is sheet or name in file.names:
@@ -128,12 +132,12 @@ def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index 
                 are_levels = absences(dtype.categories, None, options.non_answers) != MISSING
                 declared[file.source] = dtype.categories[are_levels]
     fullest = max(declared, key=lambda source: len(declared[source]), default="")
-    for source, own in declared.items():
-        shared = declared[fullest].get_indexer(own)
+    for source, levels in declared.items():
+        shared = declared[fullest].get_indexer(levels)
         if options.levels is None and (np.diff(shared[shared >= 0]) < 0).any():
             raise InputError(
                 f"{fullest} orders the levels as {listed(declared[fullest])}, but {source} as"
-                f" {listed(own)}. List them from lowest to highest in `levels=`."
+                f" {listed(levels)}. List them from lowest to highest in `levels=`."
             )
     if declared and options.levels is None and not options.whole:
         rising(declared[fullest], f"The categories of {shown(name)} run")
@@ -141,6 +145,7 @@ def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index 
 
 
 def _spellings(words: pd.Index) -> str:
+    """List the distinct words for a message, each in its first spelling."""
     spellings: dict[str, str] = {}
     for cell in words[:1000]:
         spellings.setdefault(word(cell), str(cell).strip())
@@ -148,7 +153,7 @@ def _spellings(words: pd.Index) -> str:
 
 
 def even_levels(distinct: np.ndarray) -> np.ndarray | None:
-    """The coarsest evenly spaced levels that hold these sorted values, if they make a scale."""
+    """Return the coarsest even levels that hold these sorted values, or None if too many."""
     if len(distinct) > MAX_INFERRED or abs(distinct).max(initial=0) > 1e9:
         return None
     gaps = np.rint(np.diff(distinct) * 10**DECIMALS).astype(np.int64)
@@ -167,7 +172,7 @@ def are_levels(distinct: np.ndarray, most: int = MAX_INFERRED) -> bool:
 
 
 def _strays(scores: np.ndarray, counts: np.ndarray, may_slip: bool) -> np.ndarray:
-    """Return the values that are codes for no rating or, if they `may_slip` in, typing errors."""
+    """Return the values that look like codes for no rating or, if `may_slip`, like typos."""
     distinct, which = np.unique(scores, return_inverse=True)
     strays = _codes(distinct)
     if may_slip:
@@ -209,7 +214,7 @@ def _slips(distinct: np.ndarray, totals: np.ndarray) -> np.ndarray:
 
 
 def _fill_out(scores: np.ndarray) -> Scale:
-    """The scale of these scores, with any level between them that nobody gave."""
+    """Return the scale of these scores, including any level between them that nobody gave."""
     distinct = np.unique(scores)
     grid = even_levels(distinct)
     if grid is None:
@@ -223,6 +228,7 @@ def _fill_out(scores: np.ndarray) -> Scale:
 
 
 def _bins(scores: np.ndarray, bins: int, declared: Scale | None) -> Scale:
+    """Return the scale to round scores to: the declared one, or else `bins` even levels."""
     if not 2 <= bins <= MAX_LEVELS:
         raise InputError(f"`bins=` takes a number of levels from 2 to {MAX_LEVELS}, not {bins}.")
     if declared is None:
@@ -240,6 +246,7 @@ def _nearest(scores: np.ndarray, scale: Scale) -> np.ndarray:
 def _grounds(
     scale: Scale, scores: np.ndarray, counts: np.ndarray, is_binned: bool
 ) -> Iterator[Guess]:
+    """Yield the guess of the scale, and a weak guess if 0 is so common that it may be unrated."""
     distinct, which = np.unique(scores, return_inverse=True)
     totals = np.bincount(which, counts)
     evidence = "the scores span it" if is_binned else "no coarser even scale holds every rating"
@@ -263,6 +270,7 @@ def _grounds(
 
 
 def _clipped(scale: Scale, scores: np.ndarray) -> Iterator[Guess]:
+    """Yield a weak guess if `bins=` would move scores from far outside the scale to its ends."""
     if (beyond := far_beyond(scale, scores)).any():
         yield Guess(
             f"scores beyond the scale {scale} belong at its ends",
@@ -274,6 +282,6 @@ def _clipped(scale: Scale, scores: np.ndarray) -> Iterator[Guess]:
 
 
 def far_beyond(scale: Scale, scores: np.ndarray) -> np.ndarray:
-    """Which scores lie more than a step outside the scale."""
+    """Return whether each score lies more than one step outside the scale."""
     step = np.diff(scale.values).max(initial=0)
     return (scores < scale.values[0] - step) | (scores > scale.values[-1] + step)

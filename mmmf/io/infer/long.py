@@ -1,4 +1,4 @@
-"""Long tables: a row for each rating."""
+"""Read long tables, which have a row for each rating."""
 
 import re
 import warnings
@@ -28,11 +28,11 @@ _FULL_WIDTH = re.compile(r"^(?=.*[\uff01-\uff5e]).*", re.MULTILINE)
 # Sorting this many pairs takes as long as loading the kernels that need no sort.
 _MOST_SORTED = 1 << 22
 X_AND_Y = "X and y"  # the source, where scikit-learn passes pairs and ratings apart
-_PEOPLE = 20  # fewer cannot show that two items have different scales
+_PEOPLE = 20  # the fewest users who can show that two items have different scales
 
 
 def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
-    """The ratings in these columns. One column is read at a time, to keep the peak low."""
+    """Read the ratings in these columns, one column at a time to keep peak memory low."""
     weights = read_weights(sheet, options)
     users, rows = read_ids(sheet, roles["user"], needed=False)
     items, columns = read_ids(sheet, roles["item"], needed=False)
@@ -82,7 +82,10 @@ def _squeezed(kept: np.ndarray, *arrays: np.ndarray | None) -> list[Any]:
 
 
 def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.ndarray]:
-    """A column's ids, and each row's position in them. Only rows not `needed` may lack one."""
+    """Return a column's ids, and each row's position in them (-1 if blank).
+
+    Raise InputError if a row under the mask `needed` has a blank id.
+    """
     positions, cells = sheet.distinct(column)
     ids, places = tidy(cells, sheet.is_text)
     positions = recode(positions, places, np.int32)
@@ -125,13 +128,13 @@ def _doubt_spellings(sheet: Sheet, column: int, cells: pd.Index) -> None:
 def latest(
     rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None, shape: tuple[int, int]
 ) -> np.ndarray | None:
-    """A mask that keeps the latest rating of each pair, or None if no pair is repeated."""
+    """Return a mask that keeps the latest rating of each pair, or None if no pair repeats."""
     suspects = repeated(rows, columns, shape)
     return _latest(suspects, rows, columns, times) if len(suspects) else None
 
 
 def repeated(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The positions of all ratings whose pair occurs more than once."""
+    """Return the positions of all the ratings whose pair occurs more than once."""
     twice = pd.Index(_keys_of_repeats(rows, columns, shape)).unique()
     found = [np.empty(0, np.intp)]
     for start in range(0, len(rows) if len(twice) else 0, BLOCK):
@@ -154,7 +157,10 @@ def _keys_of_repeats(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, in
 def _latest(
     suspects: np.ndarray, rows: np.ndarray, columns: np.ndarray, times: np.ndarray | None
 ) -> np.ndarray:
-    """An unknown time counts as the earliest, and between equal times the later row wins."""
+    """Return a mask that drops all but the latest rating of each pair among `suspects`.
+
+    An unknown time counts as the earliest, and between equal times the later row wins.
+    """
     when = [] if times is None else [np.nan_to_num(times[suspects], nan=-np.inf)]
     order = suspects[np.lexsort([*when, columns[suspects], rows[suspects]])]
     is_followed = (np.diff(rows[order]) == 0) & (np.diff(columns[order]) == 0)

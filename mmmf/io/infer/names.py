@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-# How well a name fits a role. The best fit takes the role.
+# How well a name fits a role, from worst to best. For the item, "name" is a HINT, "title" a LABEL,
+# "movie" a NOUN and "movieId" a KEY.
 NO_FIT, HINT, LABEL, NOUN, KEY = range(5)
 
 _NOUNS = {
@@ -64,6 +65,7 @@ def words_of(name: Any) -> tuple[str, ...]:
 
 
 def plain(name: Any) -> str:
+    """Return a name's letters and digits in lower case: `User ID` becomes `userid`."""
     return "".join(words_of(name))
 
 
@@ -77,7 +79,7 @@ def fit(name: Any, role: str) -> int:
 
 
 def _spellings(role: str) -> dict[str, int]:
-    """Return every plain name that fits a role, with how well. A later line overrules."""
+    """Return every plain name that fits a role, with its fit. Later entries override earlier."""
     nouns = _NOUNS[role].split()
     found = dict.fromkeys(_VAGUE.get(role, "").split(), HINT)
     found |= dict.fromkeys(_LABELS.get(role, "").split(), LABEL)
@@ -94,7 +96,7 @@ _ROLE_NAMES = {name for spellings in _SPELLINGS.values() for name in spellings}
 
 
 def mentions(name: Any, role: str) -> bool:
-    """Whether one of the name's words is the role's: too weak to say that a table is long."""
+    """Return whether one of the name's words names the role. This is weaker than `fit`."""
     return any(fit(one, role) >= NOUN for one in words_of(name))
 
 
@@ -105,7 +107,7 @@ def hints_at(text: Any, role: str) -> bool:
 
 
 def count_roles(names: Iterable[Any]) -> int:
-    """How many roles these names clearly fill: two make a header."""
+    """Count the roles that these names clearly fill. A row with two or more is a header."""
     names = [name for name in names if plain(name) in _ROLE_NAMES]
     return sum(any(fit(name, role) > HINT for name in names) for role in _NOUNS)
 
@@ -145,7 +147,7 @@ def is_written_in(name: Any) -> bool:
 
 
 def is_for_remarks(name: Any) -> bool:
-    """Return whether the name is nothing but such a word: `Remark`, and not `party name`."""
+    """Return whether the whole name is a word for free text: `Remark`, but not `party name`."""
     return not {plain(name), f"{plain(name)}s"}.isdisjoint(_WRITTEN.split())
 
 

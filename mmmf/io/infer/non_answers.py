@@ -1,4 +1,4 @@
-"""Accounting for the cells that hold no answer, and doubting the values that may mean none."""
+"""Count the cells that hold no answer, and flag the values that may mean no answer."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -25,12 +25,14 @@ def account(sheet: Sheet, columns: list[Answers]) -> None:
     options = columns[0].options
     told = {word(cell) for cell in options.non_answers}
     found: dict[int, Counter] = {BLANK: Counter(), MISSING: Counter()}
-    guessed: Counter = Counter()  # the spellings that nothing but custom makes a gap
-    for own in columns:
-        found[BLANK][_BLANK] += len(own.which) - int(own.counts.sum())
-        for position in np.flatnonzero(own.absences):
-            cell, count = own.cells[position], int(own.counts[position])
-            found[own.absences[position]][own.spelled(cell) if word(cell) else _BLANK] += count
+    guessed: Counter = Counter()  # spellings taken for gaps by convention alone
+    for answers in columns:
+        found[BLANK][_BLANK] += len(answers.which) - int(answers.counts.sum())
+        for position in np.flatnonzero(answers.absences):
+            cell, count = answers.cells[position], int(answers.counts[position])
+            found[answers.absences[position]][answers.spelled(cell) if word(cell) else _BLANK] += (
+                count
+            )
             if word(cell) and is_blank(cell) and word(cell) not in told:
                 guessed[str(cell).strip()] += count
     found[BLANK][_BLANK] -= _count_empty_rows(columns) * len(columns)
@@ -41,7 +43,7 @@ def account(sheet: Sheet, columns: list[Answers]) -> None:
         # One spelling is a program's way to write a gap. A second may well mean something else.
         is_alone = len(guessed) + (found[BLANK][_BLANK] > 0) == 1
         is_level = any(word(text) == "none" for text in guessed) and any(
-            own.scale and own.scale.in_words for own in columns
+            answers.scale and answers.scale.in_words for answers in columns
         )
         quoted = Counter({shown(text): count for text, count in guessed.items()})
         commonest = guessed.most_common(1)[0][0]
@@ -72,9 +74,9 @@ def _count_empty_rows(columns: list[Answers]) -> int:
     """Return how many of a text file's rows have nothing in any column. They are no people."""
     sheet = columns[0].sheet
     rows = np.arange(len(sheet) if sheet.is_text else 0)
-    for own in columns:
+    for answers in columns:
         if len(rows):
-            rows = rows[np.append(own.absences == BLANK, True)[own.which[rows]]]
+            rows = rows[np.append(answers.absences == BLANK, True)[answers.which[rows]]]
     for column in range(len(sheet.names)):
         if len(rows):
             rows = rows[[not word(cell) for cell in sheet.whole(column).iloc[rows].tolist()]]
@@ -82,9 +84,9 @@ def _count_empty_rows(columns: list[Answers]) -> int:
 
 
 def doubt_codes(quantities: list[Answers]) -> Iterator[Guess]:
-    """Yield a doubt for each quantity with a value such as -9 or 999 far from its others."""
-    for own in quantities:
-        counts = pd.Series(own.scored[1]).groupby(own.scored[0]).sum()
+    """Yield a weak guess for each quantity with a value such as -9 or 999 far from the rest."""
+    for answers in quantities:
+        counts = pd.Series(answers.scored[1]).groupby(answers.scored[0]).sum()
         values = counts.index.to_numpy()
         are_codes = np.array([bool(CODE.fullmatch(f"{value:.15g}")) for value in values])
         rest = values[~are_codes]
@@ -94,7 +96,7 @@ def doubt_codes(quantities: list[Answers]) -> Iterator[Guess]:
         is_low = (values < min(0, rest[0] - 1)) & (rest[0] >= 0) & ((values < 0).sum() <= 3)
         for value in values[are_codes & (is_high | is_low) & (counts.to_numpy() > 1)][-1:]:
             yield Guess(
-                f"{value:.15g} is a value of {shown(own.name)}",
+                f"{value:.15g} is a value of {shown(answers.name)}",
                 f"nothing says otherwise, although the others run from {rest[0]:g} to {rest[-1]:g}",
                 [],
                 f"If it means no answer, `impute={value:.15g}` has it filled and"
@@ -104,24 +106,29 @@ def doubt_codes(quantities: list[Answers]) -> Iterator[Guess]:
 
 
 def never_together(columns: list[Answers]) -> Iterator[Guess]:
-    """Yield a doubt that names the pairs of columns which nobody answered both of."""
-    columns = [own for own in columns if own.size]
+    """Yield a guess that names the pairs of questions that nobody answered both of."""
+    columns = [answers for answers in columns if answers.size]
     if not 1 < len(columns) <= order.MAX_COLUMNS or len(columns[0].which) < order.FEWEST:
         return
-    most = len(columns[0].which) - min(own.size for own in columns)
-    columns = [own for own in columns if own.size <= most]  # any other meets every column
+    most = len(columns[0].which) - min(answers.size for answers in columns)
+    columns = [
+        answers for answers in columns if answers.size <= most
+    ]  # any other meets every column
     given, gaps = (
         np.array(
-            [np.packbits(np.append(own.absences, BLANK)[own.which] == code) for own in columns]
+            [
+                np.packbits(np.append(answers.absences, BLANK)[answers.which] == code)
+                for answers in columns
+            ]
         )
         for code in (0, BLANK)
     )
     pairs = []
-    for first, own in enumerate(columns):
+    for first, answers in enumerate(columns):
         apart = first + 1 + np.flatnonzero(~(given[first] & given[first + 1 :]).any(axis=1))
         # Where the routing keeps two questions apart, neither is filled beside the other.
         is_filled = ((given[first] & gaps[apart]) | (gaps[first] & given[apart])).any(axis=1)
-        pairs += [f"{shown(own.name)} and {shown(columns[n].name)}" for n in apart[is_filled]]
+        pairs += [f"{shown(answers.name)} and {shown(columns[n].name)}" for n in apart[is_filled]]
     if pairs:
         more = f"; and {len(pairs) - 10:,} more pairs" * (len(pairs) > 10)
         yield Guess(

@@ -1,9 +1,10 @@
-"""Testing a column's order against the data.
+"""Test a column's order against the data.
 
-People at each level of a question should rise or fall on the questions that go with it. Those at a
-"don't know" coded 5, at a 0 for "skipped" or in a party coded 1 to 3 do not, in any language.
+People at each level of a question should rise or fall on the questions that go with it. People at
+a "don't know" coded 5, at a 0 for "skipped" or in a party coded 1 to 3 do not, in any language.
 
-Both tests take a table of people × columns of numbers, with NaN in its gaps, in `some_rows`.
+The tests, `false_ends` and `unordered`, take a table of people × columns of numbers, with NaN in
+its gaps. `some_rows` chooses the people.
 """
 
 from collections import defaultdict
@@ -14,7 +15,7 @@ import numpy as np
 
 MAX_COLUMNS = 1000  # more are a catalogue, and no questionnaire
 _MAX_OTHERS = 100  # columns that each column is compared with
-FEWEST = 30  # answers, below which nothing can be told
+FEWEST = 30  # the fewest answers that can be tested
 _SURE = 4.0  # standard errors
 
 
@@ -81,7 +82,7 @@ def _falls_back(predicted: np.ndarray, ends: np.ndarray, beside: np.ndarray) -> 
 
 
 def unordered(table: np.ndarray, tested: list[int]) -> list[int]:
-    """Return the `tested` columns whose values tell much of the other columns, but in no order."""
+    """Return the `tested` columns whose values predict the other columns, but in no order."""
     others = _others(table)
     compared, found = np.nan_to_num(_standardised(table[:, others])), []
     for column in tested:
@@ -93,9 +94,10 @@ def unordered(table: np.ndarray, tested: list[int]) -> list[int]:
 
 
 def _is_unordered(levels: np.ndarray, others: np.ndarray) -> bool:
+    """Return whether the levels' means on `others` differ significantly from a monotone trend."""
     counts = np.bincount(levels)
     others = others - others.mean(axis=0)
-    # Each half of the people is scored along the direction that best parts the other's levels.
+    # Score each half of the people along the direction that best separates the other half's levels.
     halves = slice(len(levels) // 2), slice(len(levels) // 2, None)
     first, second = (_direction(levels[half], others[half]) for half in halves)
     scores = np.empty(len(levels))
@@ -120,7 +122,7 @@ def _direction(levels: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def _rising(means: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return the nearest means that never fall. Importing SciPy's would double `info`'s time."""
+    """Return the weighted isotonic regression of the means. SciPy's is too slow to import."""
     totals, sizes = (np.append(0, each.cumsum()) for each in (means * counts, counts))
     with np.errstate(invalid="ignore"):
         runs = (totals[1:] - totals[:-1, None]) / (sizes[1:] - sizes[:-1, None])  # from i to j
@@ -129,7 +131,7 @@ def _rising(means: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _predicted(others: np.ndarray, scores: np.ndarray, may_use: np.ndarray) -> np.ndarray:
-    """Return what each person's `others` say of each column of `scores`, standardised."""
+    """Predict each column of `scores` from each person's `others`, and standardise the result."""
     known = np.nan_to_num(others)
     weights = known.T @ np.nan_to_num(scores) * may_use
     own_part = np.nan_to_num(scores) * (known**2 @ may_use)  # or unrelated questions would agree
@@ -154,9 +156,11 @@ def _standardised(table: np.ndarray) -> np.ndarray:
 
 
 def _levels(values: np.ndarray) -> np.ndarray:
+    """Return a column's distinct values, or none if it has too few answers to test."""
     given = values[np.isfinite(values)]
     return np.unique(given) if len(given) >= FEWEST else given[:0]
 
 
 def _others(table: np.ndarray) -> np.ndarray:
+    """Return up to `_MAX_OTHERS` evenly spaced columns to compare the tested ones with."""
     return np.unique(np.linspace(0, table.shape[1] - 1, _MAX_OTHERS).round().astype(int))

@@ -1,4 +1,4 @@
-"""What the tests of `order.py` say of a table's columns, as guesses for its reader."""
+"""Run the tests of `order.py` on a table, and record their findings as guesses."""
 
 from collections.abc import Iterator
 
@@ -14,13 +14,19 @@ from mmmf.io.infer.levels import are_levels
 
 
 def unordered_columns(columns: list[Answers], kinds: dict[int, Kind], told: set[int]) -> list[int]:
-    """Return the columns whose numbers behave as names, and doubt any false end."""
+    """Return the columns whose numbers have no order, and record guesses for false ends."""
     if not 1 < len(columns) <= order.MAX_COLUMNS:
         return []
     sheet, options = columns[0].sheet, columns[0].options
     rows = order.some_rows(len(sheet), len(columns))
-    table = np.array([np.append(own.scores, np.nan)[own.which[rows]] for own in columns]).T
-    free = [n for n, own in enumerate(columns) if own.column not in told and options.bins is None]
+    table = np.array(
+        [np.append(answers.scores, np.nan)[answers.which[rows]] for answers in columns]
+    ).T
+    free = [
+        n
+        for n, answers in enumerate(columns)
+        if answers.column not in told and options.bins is None
+    ]
     scales = [n for n in free if kinds[columns[n].column] is Kind.ORDERED]
     # A scale with a stray 99 is in no order either, but it is refused for that value.
     strayed = {
@@ -36,31 +42,31 @@ def unordered_columns(columns: list[Answers], kinds: dict[int, Kind], told: set[
     for value, sharing in order.false_ends(table, ended):
         if len(sharing) > 1 or sharing[0] not in nominal:
             nominal -= set(sharing)
-            own = columns[sharing[0]]
-            cell = own.cells[np.argmax(own.scores == value)]
-            code = cell if own.scale and own.scale.in_words else f"{value:g}"
+            answers = columns[sharing[0]]
+            cell = answers.cells[np.argmax(answers.scores == value)]
+            code = cell if answers.scale and answers.scale.in_words else f"{value:g}"
             sheet.guesses.append(
-                _about_false_end(own.spelled(cell), code, [columns[n].name for n in sharing])
+                _about_false_end(answers.spelled(cell), code, [columns[n].name for n in sharing])
             )
     if doubted := [columns[n] for n in sorted(nominal)]:
         name, (least, most) = doubted[0].name, np.sort(doubted[0].scored[0])[[0, -1]]
-        everyone = ",".join(str(own.name) for own in doubted)
+        everyone = ",".join(str(answers.name) for answers in doubted)
         sheet.guesses.append(
             Guess(
                 "the numbers in these columns are codes with no order",
                 "the people at each do not rise or fall on the other columns",
-                [own.name for own in doubted],
+                [answers.name for answers in doubted],
                 f'`nominal="{everyone}"` confirms it. If one code means no answer, pass it to'
                 " `impute=` or `missing=`. If there is an order, declare it as in"
                 f' `levels={{"{name}": "{least:g}..{most:g}"}}`.',
                 is_weak=True,
             )
         )
-    return [own.column for own in doubted]
+    return [answers.column for answers in doubted]
 
 
 def false_ends_among(ratings: Ratings) -> Iterator[Guess]:
-    """Yield the same doubts for a long table, if it is a questionnaire: most cells are rated."""
+    """Yield a guess for each false end in a long table, if most of its cells are rated."""
     n_users, n_items = ratings.shape
     if (
         not 1 < n_items <= order.MAX_COLUMNS
@@ -79,7 +85,7 @@ def false_ends_among(ratings: Ratings) -> Iterator[Guess]:
 
 
 def _about_false_end(value: str, code: object, names: list) -> Guess:
-    """Return the doubt about a level that may mean no answer. Options name it as `code`."""
+    """Return the weak guess that `value` is a level. The advice spells it as `code`."""
     option = f"={code}" if np.isfinite(number(code)) else f'="{code}"'
     return Guess(
         f"{value} is a level of {listed(names, 5)}",

@@ -1,4 +1,4 @@
-"""One person's ratings, which a site may keep on another scale than the model's."""
+"""Map one person's ratings from their site's scale onto the model's."""
 
 from dataclasses import replace
 
@@ -20,38 +20,41 @@ _USUAL = ["1..5", "0.5..5:0.5", "1..10", "0..10", "0.5..10:0.5", "0..20", "0..10
 def read_onto(
     scale: Scale, sheet: Sheet, column: int, options: Options, weights: np.ndarray | None
 ) -> np.ndarray:
-    """Each row's position on the model's scale, or below 0. `options` may declare its own."""
-    own = options.scale or scale
-    if options.item_scales or (scale.is_mixed and own != scale):
+    """Return each row's code on the model's `scale`, or a negative code if it is unrated.
+
+    If `options` declares the person's scale, the ratings are mapped from it by position.
+    """
+    theirs = options.scale or scale
+    if options.item_scales or (scale.is_mixed and theirs != scale):
         raise InputError(
             "One person's ratings are moved from one scale to one other. Where items have their"
             " own, give the ratings on the model's scales, without `levels=`."
         )
     if options.scale is None:
         _check_same_scale(scale, sheet, column, options, weights)
-    _, codes = read_codes(sheet, column, replace(options, levels=own), weights)
-    if own != scale:
-        places = by_position(own, scale)
+    _, codes = read_codes(sheet, column, replace(options, levels=theirs), weights)
+    if theirs != scale:
+        places = by_position(theirs, scale)
         moves = (
-            f"{own.names[c]} to {scale.names[places[c]]}" for c in np.unique(codes[codes >= 0])
+            f"{theirs.names[c]} to {scale.names[places[c]]}" for c in np.unique(codes[codes >= 0])
         )
-        sheet.notes.append(f"mapped by position from {own} onto {scale}: {', '.join(moves)}")
+        sheet.notes.append(f"mapped by position from {theirs} onto {scale}: {', '.join(moves)}")
         codes[codes >= 0] = places[codes[codes >= 0]]
     return codes
 
 
-def by_position(own: Scale, scale: Scale) -> np.ndarray:
-    """For each of a person's levels, the position of the level that stands for it on `scale`."""
-    positions = np.arange(len(own))
-    if len(scale) == 2 * len(own) > 4:  # whole stars among half stars: 3 of 5 is 6 of 10
+def by_position(theirs: Scale, scale: Scale) -> np.ndarray:
+    """Return the code on `scale` that stands for each level of the person's scale."""
+    positions = np.arange(len(theirs))
+    if len(scale) == 2 * len(theirs) > 4:  # whole stars among half stars: 3 of 5 is 6 of 10
         return 2 * positions + 1
-    return np.floor(positions * (len(scale) - 1) / max(len(own) - 1, 1) + 0.5).astype(int)
+    return np.floor(positions * (len(scale) - 1) / max(len(theirs) - 1, 1) + 0.5).astype(int)
 
 
 def _check_same_scale(
     scale: Scale, sheet: Sheet, column: int, options: Options, weights: np.ndarray | None
 ) -> None:
-    """Refuse ratings that are plainly on another scale, and doubt those that may be."""
+    """Raise InputError for ratings off the model's scale, and warn of those that may be."""
     which, values = distinct_ratings(sheet, column, options, weights)
     is_rating = absences(values, scale, options.non_answers) == 0
     scores = np.where(is_rating, numbers(values).round(DECIMALS), np.nan)
@@ -105,7 +108,7 @@ def _is_imdb(sheet: Sheet) -> bool:
 
 
 def _usual(scores: np.ndarray, sheet: Sheet) -> str:
-    """The shortest of the scales that sites use that holds these scores, 0 aside."""
+    """Return the shortest of the sites' usual scales that holds these scores, ignoring 0."""
     if _is_imdb(sheet):
         return "1..10"
     rated = scores[scores != 0]

@@ -1,4 +1,4 @@
-"""The columns of a wide table that the options name, and the one that holds its users."""
+"""Find the columns of a wide table that the options name, and the column of its users."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -25,7 +25,7 @@ IF_LONG = "If each row is one rating, name its columns with `user=`, `item=` and
 
 
 def user_column(sheet: Sheet, options: Options) -> int | None:
-    """The column of user ids. With none, a user is a row's position, from 0."""
+    """Return the column of user ids, or None if the users are known only by their rows."""
     named = named_columns(sheet, options).get("user")
     if options.user is not None:
         return named
@@ -50,7 +50,7 @@ def user_column(sheet: Sheet, options: Options) -> int | None:
 
 
 def doubt_user(sheet: Sheet, options: Options, user: int | None) -> None:
-    """Record a column of users that was not named. One named like an item is in doubt."""
+    """Record the guess of the users' column, which is weak if it is named like an item."""
     if user is None or options.user is not None:
         return
     name, samples = sheet.names[user], sheet.sample(user)[:3]
@@ -78,8 +78,8 @@ def item_columns(sheet: Sheet, options: Options, taken: Iterable[int]) -> list[i
 
 def item_ids(questions: list[Answers]) -> Ids:
     """Return the questions' names as ids. A second `sleep` is `sleep.1`, as pandas reads it."""
-    is_text = any(own.sheet.is_text for own in questions[:1])
-    labels = [str(own.name).strip() if is_text else own.name for own in questions]
+    is_text = any(question.sheet.is_text for question in questions[:1])
+    labels = [str(question.name).strip() if is_text else question.name for question in questions]
     taken, seen = set(map(spelling, labels)), set()
     for position, label in enumerate(labels):
         if spelling(label) in seen:
@@ -99,9 +99,9 @@ def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[in
     if patterns is None:
         return []
     written = [str(name).strip() for name in sheet.names]
-    own = [word(name) for name in sheet.names]
+    folded = [word(name) for name in sheet.names]
     by_name: dict[str, list[int]] = {}
-    for column, name in enumerate(own):
+    for column, name in enumerate(folded):
         by_name.setdefault(name, []).append(column)
     is_one_name = isinstance(patterns, str) and word(patterns) in by_name
     chosen: set[int] = set()
@@ -110,7 +110,7 @@ def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[in
         tries = (
             [c for c, name in enumerate(spelled) if fnmatchcase(name, spell(form))]
             for form in forms
-            for spelled, spell in ((written, str), (own, word))
+            for spelled, spell in ((written, str), (folded, word))
         )
         matches = by_name.get(word(pattern)) or next(filter(None, tries), [])
         if not matches:
@@ -124,13 +124,13 @@ def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[in
 
 
 def declared_by_name(sheet: Sheet, options: Options) -> set[int]:
-    """The columns whose scale the options give, other than as that of all the rest."""
+    """Return the columns that a pattern in `levels=`, other than "*", gives a scale."""
     patterns = [pattern for pattern in options.item_scales if pattern != "*"]
     return {column for pattern in patterns for column in matching(sheet, pattern, "levels")}
 
 
 def declared_scales(sheet: Sheet, options: Options) -> dict[int, Scale]:
-    """The scale of each column for which the options give one."""
+    """Return the scale of each column for which the options give one."""
     if scale := options.scale:
         if not scale.is_mixed:
             return dict.fromkeys(range(len(sheet.names)), scale)

@@ -1,4 +1,4 @@
-"""A long table's column of ratings, as codes on one scale or on each item's own."""
+"""Encode a long table's column of ratings, on one scale or on a scale for each item."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ MAX_QUESTIONS = 1000  # more items than this are a catalogue, which has one scal
 def distinct_ratings(
     sheet: Sheet, column: int, options: Options, weights: np.ndarray | None
 ) -> tuple[np.ndarray, pd.Index]:
-    """As `Sheet.distinct`. A rating of weight 0 is a null, so that it has no say in the scale."""
+    """Return `Sheet.distinct`, but with ratings of weight 0 as nulls, so the scale ignores them."""
     which, values = sheet.distinct(column)
     if weights is None:
         return which, values
@@ -47,9 +47,10 @@ def read_codes(
     weights: np.ndarray | None,
     by_item: tuple[Ids, np.ndarray] | None = None,
 ) -> tuple[Scale, np.ndarray]:
-    """The scale, and each row's position on it: below 0 where it has no rating.
+    """Return the scale, and each row's code on it, which is negative if it has no rating.
 
-    Given the items and each row's position among them, scales may differ `by_item`.
+    `by_item` holds the items and each row's position among them. If it is given, the items may have
+    different scales.
     """
     which, values = distinct_ratings(sheet, column, options, weights)
     if weights is not None and not len(values):
@@ -107,6 +108,7 @@ def _on_own_scales(
     distinct: tuple[np.ndarray, pd.Index],
     by_item: tuple[Ids, np.ndarray],
 ) -> tuple[Scale, np.ndarray]:
+    """Infer a scale for each item, and return their union with each row's code on it."""
     (which, values), (items, at) = distinct, by_item
     view = _ByItem(
         source=sheet.source,
@@ -134,24 +136,24 @@ def _on_own_scales(
         whole = replace(whole, items=items, kinds=whole.kinds[group_of])
     # A row with no item is on no scale. If it has a rating, it is refused for its blank id.
     codes = recode(which, absences(values, whole, options.missing, options.impute), np.int16)
-    for own, question, found in zip(rows, questions, placed, strict=True):
-        codes[own] = recode(question.which, found, np.int16)
+    for item_rows, question, found in zip(rows, questions, placed, strict=True):
+        codes[item_rows] = recode(question.which, found, np.int16)
     return whole, codes
 
 
 def _files_that_disagree(sheet: Sheet, scale: Scale, codes: np.ndarray) -> Iterator[Guess]:
-    """A file whose range falls short of the others' by more than chance: 1 to 5 beside 1 to 10."""
+    """Yield a weak guess if one file of a folder uses a shorter range: 1 to 5 beside 1 to 10."""
     if len(files := sheet.files) < 2:
         return
     parts = np.split(codes, np.cumsum([len(file) for file in files])[:-1])
     counts = np.array([tally(part[part >= 0], len(scale)) for part in parts])
-    for file, own in zip(files, counts, strict=True):
-        given, others = scale.values[own > 0], counts.sum(axis=0) - own
+    for file, in_file in zip(files, counts, strict=True):
+        given, others = scale.values[in_file > 0], counts.sum(axis=0) - in_file
         if len(given) < 3:  # the folder may be split by rating
             continue
         outside = (scale.values <= given[0] - 1) | (scale.values >= given[-1] + 1)
         share = others[outside].sum() / max(others.sum(), 1)
-        if (1 - share) ** own.sum() * len(files) < 0.01 and share > 0.05:
+        if (1 - share) ** in_file.sum() * len(files) < 0.01 and share > 0.05:
             yield Guess(
                 f"all the files are on the scale {scale}",
                 f"they are one table, although {file.source} runs only from {given[0]:g} to"

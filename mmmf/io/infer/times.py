@@ -1,4 +1,4 @@
-"""Dates and timestamps, as seconds since 1970. A time with no zone is taken for UTC."""
+"""Read dates and timestamps as seconds since 1970. A time with no zone is taken as UTC."""
 
 import re
 import warnings
@@ -28,7 +28,7 @@ _CLOCKS = "", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"
 
 
 def read_times(sheet: Sheet, column: int, time_format: str | None) -> np.ndarray:
-    """A column of times. One that is blank is NaN; so is an unreadable one, with a warning."""
+    """Return a column as seconds since 1970: NaN if blank or, with a warning, if unreadable."""
     times, start = np.empty(len(sheet)), 0
     count, first = 0, ""
     reader = _TimeReader(sheet, column, time_format)
@@ -66,16 +66,17 @@ def look_like_times(cells: list) -> bool:
 
 @dataclass
 class _TimeReader:
-    """Reads a column's parts, and holds what has to be settled for all of them together."""
+    """Reads a column in parts, and keeps the decisions that must hold for all of them."""
 
     sheet: Sheet
     column: int
     time_format: str | None
-    units: dict[str, str] = field(default_factory=dict)  # of numbers, with one of each
+    # each unit found among numbers, with an example
+    units: dict[str, str] = field(default_factory=dict)
     order: Guess | None = None
 
     def read(self, part: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        """Seconds, and which cells are not blank. Dates and numbers need no look at each cell."""
+        """Return each cell's seconds since 1970, and whether the cell is not blank."""
         if part.dtype.kind == "M":
             return _to_seconds(pd.Index(part), None), part.notna().to_numpy()
         if self.time_format is None and (values := _plain_numbers(part)) is not None:
@@ -105,11 +106,13 @@ class _TimeReader:
         return seconds
 
     def _parse(self, texts: pd.Index) -> np.ndarray:
+        """Parse text of unknown form: as numbers, then as ISO 8601, then as pandas infers."""
         seconds = self._from_numbers(numbers(texts))
         has_digits = np.array([bool(_DIGIT.search(text)) for text in texts], bool)  # not "now"
         has_offset = np.array([bool(_OFFSET.search(text)) for text in texts], bool)
-        # ISO dates go first, since pandas would read even those day first if asked to. Those with
-        # an offset go apart, since pandas 2 would lend it to the next date that has none.
+        # ISO dates go first, since pandas would read even those day first if asked to. Dates with
+        # an offset are parsed separately, since pandas 2 would apply it to the next date that has
+        # none.
         for form, kind in product(("ISO8601", None, "mixed"), (has_offset, ~has_offset)):
             if (left := np.isnan(seconds) & has_digits & kind).any():
                 day_first = form != "ISO8601" and self._is_day_first
@@ -138,7 +141,7 @@ def _plain_numbers(part: pd.Series) -> np.ndarray | None:
 
 
 def _by_size(values: np.ndarray, sample: np.ndarray) -> tuple[str, np.ndarray]:
-    """The unit of these numbers, which shows in their size, and the seconds that they stand for."""
+    """Infer the numbers' unit from their size. Return its name, and the times in seconds."""
     typical = np.median(sample) if len(sample) else 0
     if len(sample) and _DAYS[0] < sample.min() and sample.max() < _DAYS[1]:
         return "a spreadsheet's day numbers", ((values - _SPREADSHEET_EPOCH) * 86_400).round(3)
@@ -152,7 +155,7 @@ def _by_size(values: np.ndarray, sample: np.ndarray) -> tuple[str, np.ndarray]:
 
 
 def _as(texts: pd.Index, time_format: str) -> np.ndarray:
-    """Dates in a given form. A time of day may follow them or not, as spreadsheets write them."""
+    """Parse dates in a given format, with or without a time of day after them."""
     seconds, date = _to_seconds(texts, time_format), re.split(" %[HI]", time_format)[0]
     for clock in _CLOCKS if "%H" not in date else ():
         if (left := np.isnan(seconds)).any():

@@ -1,4 +1,4 @@
-"""Weights: how many times each rating counts."""
+"""Read weights, which say how many times each rating counts."""
 
 import re
 from typing import Any
@@ -19,7 +19,7 @@ _THOUSANDS = re.compile(r"(?<!^0)[.\s](?=\d{3}\b)")
 
 
 def read_weights(sheet: Sheet, options: Options) -> np.ndarray | None:
-    """Each row's weight as float32, from a column or a sequence. NaN where it is no number."""
+    """Return each row's weight as float32 (NaN if not a number), or None if there are none."""
     if options.weight is None:
         return None
     if "weight" not in options.named:
@@ -29,7 +29,7 @@ def read_weights(sheet: Sheet, options: Options) -> np.ndarray | None:
 
 
 def _from_sequence(given: Any, size: int, source: str) -> np.ndarray:
-    """A copy of a sequence that has a weight for each of `size` rows."""
+    """Return the weights in a sequence. Raise InputError unless it has one for each row."""
     given = np.asarray(given)
     if given.shape not in ((size,), (size, 1)):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Wide tables: a row for each user, a column for each item."""
+"""Read wide tables, which have a row for each user and a column for each item."""
 
 from dataclasses import replace
 from typing import Any
@@ -51,7 +51,7 @@ def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, 
 
 
 def _read_by_item(sheet: Sheet, options: Options) -> tuple[Wide, dict[str, Any], Kinds]:
-    """A table with a row for each item: read as if those were users, and then turned."""
+    """Read a table with a row for each item, by swapping the roles of users and items."""
     if options.item_scales or options.background or options.weight is not None:
         raise InputError(
             "With `users=` each row is an item. Scales by item, `covariates=` and `weight=` need"
@@ -69,6 +69,7 @@ def _read_by_item(sheet: Sheet, options: Options) -> tuple[Wide, dict[str, Any],
 def _read_by_user(
     sheet: Sheet, options: Options, is_turned: bool = False
 ) -> tuple[Wide, dict[str, Any], Kinds]:
+    """Read a table with a row for each user. With `is_turned`, its rows are really items."""
     user = user_column(sheet, options)
     named = {role: name for role, name in options.named.items() if role in ("time", "weight")}
     roles = {} if user is None else {"user": user}
@@ -111,14 +112,14 @@ def _read_by_user(
     )
     taken = sheet.named(roles) | {"items": [str(item) for item in items.index]}
     if covariates:
-        taken |= {"covariates": [str(own.answers.name) for own in covariates]}
+        taken |= {"covariates": [str(each.answers.name) for each in covariates]}
     return wide, taken, kinds
 
 
 def _users(
     sheet: Sheet, user: int | None, questions: list[int], cells: np.ndarray
 ) -> tuple[Ids, np.ndarray]:
-    """The ids, and each row's position in them. With no column of ids, rows count from 0."""
+    """Return the users' ids and each row's position in them. Without ids, rows count from 0."""
     if user is not None:
         return read_ids(sheet, user, needed=(cells >= 0).any(axis=0))
     present = (cells != BLANK).any(axis=0) | (not sheet.is_text)
