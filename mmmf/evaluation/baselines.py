@@ -1,4 +1,4 @@
-"""Simple predictors of ratings that a model has to beat. Each speaks in the model's positions."""
+"""Simple predictors that a model has to beat. They take pairs as positions in the model."""
 
 import math
 from dataclasses import dataclass, replace
@@ -21,18 +21,18 @@ SWEEPS = 6
 
 @dataclass(frozen=True)
 class Frequencies:
-    """Predicts from how often each level was given, with the methods of a model."""
+    """A baseline that predicts from how often each level was given, with a model's methods."""
 
     shares: np.ndarray  # a row for each item, and a last one for new items, at position -1
 
     @classmethod
     def overall(cls, counts: np.ndarray, n_items: int) -> Self:
-        """The same answer for every pair, from the count of each level."""
+        """Return the baseline that predicts the overall shares of the levels for every pair."""
         return cls(np.broadcast_to(smoothed(counts), (n_items + 1, len(counts))))
 
     @classmethod
     def by_item(cls, counts: np.ndarray, scale: Scale, items: Ids) -> Self:
-        """One answer for each item, on that item's own scale, from `item_levels`."""
+        """Return the baseline that predicts each item's shares, from items × levels of counts."""
         prior = PRIOR_RATINGS * smoothed(counts.sum(axis=0))
         if scale.is_mixed:  # other questions say nothing about this one
             prior = 0.5 * (scale.places >= 0)[scale.kinds_of(items)]
@@ -57,7 +57,7 @@ class Biases:
 
     @classmethod
     def fit(cls, train: Ratings) -> Self:
-        """Ridge regression, on the users and the items in turn."""
+        """Fit the biases by ridge regression, alternating between the items and the users."""
         rows, columns, values = train.rows.astype(int), train.columns.astype(int), train.values
         weights = np.ones(len(train)) if train.weights is None else train.weights
         mean = np.average(values, weights=weights)
@@ -71,7 +71,7 @@ class Biases:
             users = (
                 np.bincount(rows, weights * (centred - items[columns]), len(per_user)) / per_user
             )
-        # What each residual would have been, had its own rating not pulled the two biases.
+        # Leave-one-out residuals: undo each rating's own effect on the two biases.
         kept = (1 - weights / per_user[rows]) * (1 - weights / per_item[columns])
         residuals = (centred - users[rows] - items[columns]) / kept
         deviation = max(math.sqrt(np.average(residuals**2, weights=weights)), 1e-6)
@@ -80,7 +80,9 @@ class Biases:
 
     @classmethod
     def fit_recent(cls, train: Ratings) -> Self:
-        """With older ratings counting less, at the half-life that best predicts the last tenth."""
+        """Fit with older ratings counting less, at the half-life that best predicts
+        the last 10%.
+        """
         age = ages(train)
         past, latest = train.take(age > 0.1), train.take(age <= 0.1)
 
@@ -108,7 +110,7 @@ class Biases:
 
 
 def ages(ratings: Ratings) -> np.ndarray:
-    """For each rating, the share of all ratings that came after it. Undated ones are the oldest."""
+    """Return, for each rating, the share of all ratings that came later. Undated are oldest."""
     assert ratings.times is not None
     times = np.nan_to_num(ratings.times, nan=-np.inf)
     _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)

@@ -1,4 +1,4 @@
-"""Several estimators on the same split, with a paired test of their differences."""
+"""Compare several estimators on the same split, with a paired test of their differences."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,8 +24,10 @@ def compare(estimators: Mapping[str, Any], ratings: Any, **options: Any) -> pd.D
     ----------
     estimators
         The models by name: mmmf's, or your own, as for `cross_evaluate`.
+    ratings
+        The ratings to split, in any form that `read_ratings` reads.
     **options
-        Those of `cross_evaluate`.
+        Keywords for `cross_evaluate`, such as `split=` and `top_10=`.
 
     Returns
     -------
@@ -73,8 +75,8 @@ def compare(estimators: Mapping[str, Any], ratings: Any, **options: Any) -> pd.D
     best = min(losses, key=lambda name: losses[name].mean())
     tests = pd.DataFrame.from_dict(
         {
-            name: metrics.sign_test(own, losses[best])
-            for name, own in losses.items()
+            name: metrics.sign_test(each, losses[best])
+            for name, each in losses.items()
             if name != best
         },
         orient="index",

@@ -19,7 +19,7 @@ from mmmf.io.pairs import read_events
 
 
 class Predictions(NamedTuple):
-    """What a model or a baseline says of each test pair."""
+    """A model's or a baseline's predictions for the test pairs."""
 
     levels: np.ndarray  # codes in the scale
     chances: np.ndarray | None = None  # pairs × levels
@@ -27,12 +27,12 @@ class Predictions(NamedTuple):
 
     @classmethod
     def of(cls, predictor: Any, cells: Cells, n_jobs: int | None) -> Self:
-        """Ask a `Model`, or a baseline with its methods."""
+        """Predict the cells with a `Model`, or with a baseline that has the same methods."""
         return cls(cells.map(predictor.levels, n_jobs), cells.map(predictor.probabilities, n_jobs))
 
 
 class Ours:
-    """A fitted `MMMF` or `BayesianMMMF`."""
+    """Adapts a fitted `MMMF` or `BayesianMMMF` to what an evaluation asks of a model."""
 
     def __init__(self, estimator: Factorization) -> None:
         self.estimator, self.n_jobs, model = estimator, estimator.n_jobs, model_of(estimator)
@@ -51,7 +51,7 @@ class Ours:
         return Predictions.of(model_of(self.estimator), Cells.of(test, self), self.n_jobs)
 
     def recommendations(self, users: pd.Index, high: Any, later: bool) -> pd.DataFrame | None:
-        """Return the default lists for a test `later` than training, and else those by picks."""
+        """Return each user's list: in the default order if the test is `later`, else by picks."""
         by = None if later else "picks"
         return pd.concat(
             self.estimator._recommendations(users, n=TOP, by=by, high=high, warn=False)
@@ -59,7 +59,7 @@ class Ours:
 
 
 class Theirs:
-    """Any other model, which is given DataFrames. docs/evaluation.md says what it must offer."""
+    """Adapts any other model, through DataFrames. docs/evaluation.md says what it must offer."""
 
     n_jobs = 1
 
@@ -115,6 +115,7 @@ class Theirs:
         )
 
     def _as_numbers(self, predicted: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+        """Return the model's predictions as numbers. Raise InputError unless each pair has one."""
         if len(predicted) != len(kinds):
             raise InputError(
                 f"{self._name}.predict returned {len(predicted):,} values for {len(kinds):,} pairs."
@@ -131,6 +132,7 @@ class Theirs:
         return numbers
 
     def _chances(self, pairs: pd.DataFrame) -> np.ndarray | None:
+        """Return the model's probabilities in the scale's order, or None if it gives none."""
         if not hasattr(self.estimator, "predict_proba"):
             return None
         given = np.asarray(self.estimator.predict_proba(pairs), float)
@@ -151,7 +153,7 @@ Contender = Ours | Theirs
 
 
 def kind_of(estimator: Any) -> type[Contender]:
-    """Return the class that fits and asks this estimator, or refuse one that cannot be scored."""
+    """Return `Ours` or `Theirs` for this estimator. Raise InputError if it cannot be scored."""
     if isinstance(estimator, Factorization):
         return Ours
     if isinstance(estimator, type):

@@ -52,7 +52,7 @@ def baseline_lists(
 
 
 class Charts:
-    """Lists that rank the items alike for some users, who differ only in what they have rated."""
+    """Makes the users' lists from a chart (one ranking of the items), minus what each rated."""
 
     def __init__(self, train: Ratings, rows: np.ndarray) -> None:
         slots = np.full(len(train.users) + 1, -1)  # the last takes the new users, at row -1
@@ -62,7 +62,10 @@ class Charts:
         self._n_users = len(rows)
 
     def lists(self, scores: np.ndarray) -> np.ndarray:
-        """A user's k-th item stands k places down the chart, and one more for each rated above."""
+        """Return each user's best unrated items by `scores`.
+
+        The k-th item of a list is k places down the chart, plus one for each rated item above it.
+        """
         chart, stride = np.argsort(-scores, kind="stable"), len(scores) + TOP
         rated = np.sort(self._owners * stride + np.argsort(chart)[self._rated])
         firsts = np.arange(self._n_users) * stride
@@ -74,7 +77,7 @@ class Charts:
 
 
 def recent_likes(train: Ratings, high: int, horizon: int) -> np.ndarray:
-    """Each item's count of high ratings, in which older ones count less.
+    """Return each item's count of high ratings, with older ratings counting less.
 
     The half-life is the one that would have made the best lists over the last fifth of `train`,
     in up to ten windows of `horizon` ratings.
@@ -97,7 +100,7 @@ def recent_likes(train: Ratings, high: int, horizon: int) -> np.ndarray:
 
 
 def _gains(past: Ratings, liked: Ratings, candidates: np.ndarray) -> list[float]:
-    """For each candidate's scores of the items, the sum of its lists' NDCGs."""
+    """Return the total NDCG, on `liked`, of the lists that each row of `candidates` gives."""
     rows = np.unique(liked.rows)
     rows = rows[:: math.ceil(len(rows) / MOST_USERS)]
     liked = liked.take(np.isin(liked.rows, rows))
@@ -107,6 +110,6 @@ def _gains(past: Ratings, liked: Ratings, candidates: np.ndarray) -> list[float]
 
 
 def places_in(lists: np.ndarray, users: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Where each item stands in its user's list, from 0, or TOP if it is not there."""
+    """Return each item's place in its user's list, from 0, or TOP if it is not listed."""
     matches = (lists[users] == columns[:, None]) & (columns >= 0)[:, None]
     return np.where(matches.any(axis=1), matches.argmax(axis=1), TOP)

@@ -32,7 +32,7 @@ Method = Callable[["Evaluation"], float]
 
 
 def measure(label: str, needs: str = "level") -> Callable[[Method], "cached_property[float]"]:
-    """List a method among the measures. It is NaN where the rows lack the column it `needs`."""
+    """Register a method as a measure, which is NaN if the rows lack the column it `needs`."""
 
     def register(method: Method) -> "cached_property[float]":
         @wraps(method)
@@ -51,6 +51,26 @@ class Evaluation:
 
     `evaluate` and `cross_evaluate` return one. Errors are in the scale's own units. A measure that
     the test or the model leaves undefined is NaN.
+
+    Each measure is an attribute, such as `mae`, `rmse`, `log_loss` or `ndcg_at_10`.
+
+    Attributes
+    ----------
+    model
+        The fitted model, from the last fold if there were several.
+    baselines
+        An `Evaluation` of each baseline on the same test ratings, by name.
+    high
+        The lowest level that counts as liking an item, or None if the items' scales differ.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> result = mmmf.cross_evaluate(mmmf.MMMF(), mmmf.datasets.sample())
+    >>> result.n_test
+    3600
+    >>> result.to_frame()["mae"].idxmin()
+    'model'
     """
 
     model: Any  # of the last fold, if there were several
@@ -86,7 +106,7 @@ class Evaluation:
     @measure("NMAE")
     def nmae(self) -> float:
         """MAE, with each error over the mean distance between two levels drawn uniformly."""
-        guessing = np.array([metrics.guessing_error(own.values) for own in self._scale.scales])
+        guessing = np.array([metrics.guessing_error(scale.values) for scale in self._scale.scales])
         return float(np.mean(self._errors / np.where(guessing, guessing, 1)[self._rows["kind"]]))
 
     @measure("Zero-one error")
@@ -147,7 +167,7 @@ class Evaluation:
 
     @property
     def n_new_users(self) -> int:
-        """Test users whom the model had not seen. Their ratings are scored like any other."""
+        """The number of test users whom the model had not seen. Their ratings are scored too."""
         return self._rows["user"][self._rows["new_user"]].nunique()
 
     @property
@@ -157,29 +177,32 @@ class Evaluation:
 
     @property
     def n_unknown(self) -> int:
-        """Test ratings by a new user or of a new item."""
+        """The number of test ratings by a new user or of a new item."""
         return int((self._rows["new_user"] | self._rows["new_item"]).sum())
 
     @cached_property
     def subsets(self) -> dict[str, "Evaluation"]:
-        """The same for "known users", "new users", "known items", "new items" and each scale.
+        """An evaluation of each subset of the test ratings, by name.
 
-        A subset with no test ratings is left out.
+        The subsets are "known users", "new users", "known items", "new items" and, where the items'
+        scales differ, each scale. One with no test ratings is left out.
         """
         users, items, kinds = self._columns("new_user", "new_item", "kind")
         masks = {"known users": ~users, "new users": users}
         masks |= {"known items": ~items, "new items": items}
         if self._scale.is_mixed:
-            masks |= {f"scale {own}": kinds == k for k, own in enumerate(self._scale.scales[:-1])}
+            masks |= {
+                f"scale {scale}": kinds == k for k, scale in enumerate(self._scale.scales[:-1])
+            }
         return {name: self._where(mask) for name, mask in masks.items() if mask.any()}
 
     @property
     def notes(self) -> list[str]:
-        """Sentences that a reader must not miss: a baseline wins, or the split flatters."""
+        """Warnings for the reader, such as that a baseline wins or that the split flatters."""
         return self._notes("the model's")
 
     def to_dict(self) -> dict[str, Any]:
-        """All of it as JSON can hold it, with None for what was not measured."""
+        """Return all the results as a dict that JSON can hold, with None where not measured."""
         counts = "n_fits", "n_train", "n_test", "n_new_users", "n_new_items", "n_unknown"
         facts = *counts, "fit_seconds", "high", "split", "notes"
         return {
@@ -192,7 +215,7 @@ class Evaluation:
         }
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for the model and one for each baseline; a column for each measure taken."""
+        """Return a table with a row for the model and each baseline, and a column per measure."""
         has_lists = any("place" in one._rows for one in self._predictors.values())
         names = [name for name in LABELS if has_lists or name not in LIST_MEASURES]
         rows = {name: one._measures(names) for name, one in self._predictors.items()}
@@ -203,7 +226,7 @@ class Evaluation:
         return "\n\n".join(filter(None, [*tables, *self.notes]))
 
     def _labelled(self) -> pd.DataFrame:
-        """The table as people read it: measures down, in words, and predictors across."""
+        """Return the table for people to read: a labelled row for each measure."""
         table = self.to_frame().rename_axis(None).T.dropna(how="all")
         return table.rename(lambda name: LABELS[name].format(high=self._high_name))
 
@@ -214,7 +237,7 @@ class Evaluation:
         return wording.defeats(self._contests, whose) + [s for s in cautions if cautions[s]]
 
     def _subsets_table(self) -> pd.DataFrame:
-        """Return a row for each subset that is less than the whole, beside its best baselines."""
+        """Return a row for each proper subset, with its figures and its best baseline's."""
         rows: dict[str, dict[str, Any]] = {}
         for group, subset in self.subsets.items():
             if subset.n_test < self.n_test:
@@ -227,21 +250,22 @@ class Evaluation:
 
     @cached_property
     def _contests(self) -> dict[str, wording.Contest]:
-        """The model against the best baseline, on each measure that both of them have."""
+        """The comparison with the best baseline, on each of MAE and NDCG@10 that both have."""
         contests = {}
         for name in wording.CONTESTED:
             rivals = {key: one for key, one in self.baselines.items() if one._has(name)}
             if rivals and self._has(name):
                 best = min(rivals, key=lambda key: rivals[key]._losses(name).mean())
                 excess = self._losses(name) - rivals[best]._losses(name)
-                doubt = metrics.STANDARD_ERRORS * metrics.standard_error(excess)
-                lost, clear = bool(excess.mean() > 1e-12), bool(abs(excess.mean()) > doubt)
+                margin = metrics.STANDARD_ERRORS * metrics.standard_error(excess)
+                lost, clear = bool(excess.mean() > 1e-12), bool(abs(excess.mean()) > margin)
                 figures = getattr(rivals[best], name), getattr(self, name)
                 contests[name] = wording.Contest(best, *figures, lost, clear)
         return contests
 
     @property
     def _is_flattered(self) -> bool:
+        """Whether dated ratings were split at random, which lets the model see the future."""
         times = self._rows["time"].to_numpy() if "time" in self._rows else None
         return self.split in RANDOM_SPLITS and is_dated(times)
 
@@ -249,6 +273,7 @@ class Evaluation:
         return not math.isnan(getattr(self, measure))
 
     def _where(self, mask: np.ndarray) -> "Evaluation":
+        """Return the evaluation of just the test ratings under this mask."""
         baselines = {name: other._where(mask) for name, other in self.baselines.items()}
         return replace(self, _rows=self._rows[mask], baselines=baselines)
 
@@ -264,7 +289,7 @@ class Evaluation:
         return [self._rows[name].to_numpy() for name in names]
 
     def _losses(self, name: str) -> np.ndarray:
-        """What a paired test of "mae" or "ndcg_at_10" compares, with the smaller the better."""
+        """Return the terms for a paired test: each rating's error, or minus each list's NDCG."""
         return self._errors if name == "mae" else -self._list_ndcgs
 
     @property

@@ -103,11 +103,11 @@ def personal_lists(
 
     lists, length = np.full((len(rows), TOP), -1), min(TOP, len(items))
     for start in range(0, len(rows), size := BLOCK // len(items)):
-        own = profiles[rows[start : start + size]]
-        scores = own @ table
+        profile = profiles[rows[start : start + size]]
+        scores = profile @ table
         scores = scores.toarray() if sparse.issparse(scores) else scores
         costs = np.linspace(0, 1e-9, len(items)) - scores * trends
-        costs[own.nonzero()] = np.inf
+        costs[profile.nonzero()] = np.inf
         best = np.argpartition(costs, length - 1)[:, :length]
         best = np.take_along_axis(best, np.take_along_axis(costs, best, 1).argsort(), 1)
         is_left = np.take_along_axis(costs, best, 1) < np.inf

@@ -11,17 +11,7 @@ from mmmf.errors import InputError
 
 
 def pool(estimates: Any, variances: Any, df: float | None = None) -> Any:
-    """Pool an analysis that was run on each imputed table, as R's `mice::pool` does.
-
-    Gives a Series for one estimate, or else a DataFrame with a row for each:
-
-        estimate, std_error   the mean estimate, and the root of `total`
-        low, high, p_value    the 95% interval, and the two-sided test against 0
-        df                    Barnard and Rubin's degrees of freedom
-        within, between       the mean variance, and the variance of the estimates
-        total                 within + (1 + 1/m) between, for m tables
-        riv, lambda, fmi      the gaps' share of the variance, over `within` and over `total`;
-                              and the fraction of missing information
+    """Pool an analysis that was run on each imputed table, by Rubin's rules, as `mice::pool` does.
 
     Parameters
     ----------
@@ -31,6 +21,26 @@ def pool(estimates: Any, variances: Any, df: float | None = None) -> Any:
         Their squared standard errors, in the same shape, or their covariance matrices.
     df
         The degrees of freedom that the analysis would have with no gaps. None is a large sample.
+
+    Returns
+    -------
+    Series or DataFrame
+        A Series for one estimate, or else a DataFrame with a row for each. Its fields are:
+
+        - `estimate`, `std_error`: the mean estimate, and the square root of `total`.
+        - `low`, `high`, `p_value`: the 95% interval, and the two-sided test against 0.
+        - `df`: Barnard and Rubin's degrees of freedom.
+        - `within`, `between`: the mean variance, and the variance of the estimates.
+        - `total`: within + (1 + 1/m) between, for m tables.
+        - `riv`, `lambda`: the variance that the gaps add, as a share of `within` and of `total`.
+        - `fmi`: the fraction of missing information.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> pooled = mmmf.pool([3.1, 3.3, 3.2], [0.04, 0.05, 0.03])
+    >>> pooled[["estimate", "std_error"]].round(3).tolist()
+    [3.2, 0.231]
     """
     table, spreads, is_one = _checked(estimates, variances, df)
     m = len(table)
@@ -180,7 +190,7 @@ def _checked(estimates: Any, variances: Any, df: Any) -> tuple[pd.DataFrame, pd.
 
 
 def _by_table(results: Any, name: str) -> tuple[pd.DataFrame, bool]:
-    """A row for each imputed table, and whether each gave just a number."""
+    """Return the results with a row for each imputed table, and whether each was one number."""
     try:
         if not isinstance(results, pd.DataFrame):
             results = list(results)

@@ -28,10 +28,14 @@ from mmmf.io import as_ratings
 def evaluate(
     model: Factorization, test: Any, *, high: Any = None, top_10: bool = False
 ) -> Evaluation:
-    """Score a fitted model on `test`, which is anything that `read_ratings` reads.
+    """Score a fitted model on test ratings, beside simple baselines.
 
     Parameters
     ----------
+    model
+        A fitted `MMMF` or `BayesianMMMF`.
+    test
+        The test ratings, in any form that `read_ratings` reads.
     high
         The lowest level that counts as liking an item, for ROC AUC and recommendations.
     top_10
@@ -84,6 +88,8 @@ def cross_evaluate(
         `MMMF`, `BayesianMMMF`, or your own model. That needs `fit(ratings)`, which is given a
         DataFrame, or scikit-learn's `fit(X, y)`; and `predict(pairs)`, `recommend(users, n)` or
         both. It gets the measures that its methods allow.
+    ratings
+        The ratings to split, in any form that `read_ratings` reads.
     split
         "holdout" (the default), "kfold", "time", "replay", "live", "weak" or "strong".
     test
@@ -93,9 +99,11 @@ def cross_evaluate(
     at
         Instead of a share, the date at which the test of "time", "replay" or "live" starts.
     windows
-        For "replay", 20 by default. It fits anew before each.
+        The number of windows for "replay", 20 by default. The model is refitted before each.
     folds
-        For "kfold", 5 by default. The folds' test ratings are scored together.
+        The number of folds for "kfold", 5 by default. Their test ratings are scored together.
+    random_state
+        The seed of the split.
     high, top_10
         As in `evaluate`. "replay" and "live" always score the lists.
     **fit_options
@@ -166,7 +174,7 @@ def _over_known_items(fold: Fold) -> Fold:
 
 
 def _training_events(events: Pairs, fold: Fold, later: bool) -> pd.DataFrame:
-    """Return the events that give nothing away: none of a test pair, and none from the future."""
+    """Return the events that leak nothing: none of a test pair, and none from the future."""
     hidden = among(Cells.of_pairs(events, fold.test, 1), Cells(fold.test.rows, fold.test.columns))
     table = pd.DataFrame({"user": events.users, "item": events.items})
     if events.times is not None:
@@ -177,7 +185,7 @@ def _training_events(events: Pairs, fold: Fold, later: bool) -> pd.DataFrame:
 
 
 def _fit(estimator: Any, fold: Fold, options: dict[str, Any]) -> tuple[Contender, float]:
-    """Return a fitted copy, and its seconds apart from compiling and loading kernels."""
+    """Fit a copy of the estimator. Return it, and the seconds taken without compiling."""
     from mmmf.compute.compiler import compile_timer
 
     compiling: list[float] = []
@@ -188,7 +196,7 @@ def _fit(estimator: Any, fold: Fold, options: dict[str, Any]) -> tuple[Contender
 
 
 def _given_test(train: Ratings, test: Ratings) -> Fold:
-    """Both parts on one scale, with a warning if they do not seem to belong together."""
+    """Return a fold with both parts on one scale. Warn if their scales differ or pairs recur."""
     if test.scale != train.scale and not train.scale.is_mixed:
         warnings.warn(
             f"The training levels are {train.scale}, but the test's are {test.scale}. The model is"

@@ -1,4 +1,4 @@
-"""Set a model's predictions, and the baselines', beside the test ratings."""
+"""Build an `Evaluation` from a model's and the baselines' predictions of the test ratings."""
 
 import warnings
 from collections.abc import Mapping
@@ -26,10 +26,10 @@ _OF_WIDE_TABLES = "items", "users", "covariates"
 
 
 def read_test(source: Any, scale: Scale, **options: Any) -> Reading:
-    """Ratings that go with training ones, which were read with these `options` and are on `scale`.
+    """Read test ratings, given the training ratings' `scale` and reading `options`.
 
-    They need no weights, may be a long table where those were wide, and are read on a scale of
-    their own if they hold a number beyond that one.
+    The test table may lack the weights, and may be long where the training table was wide. If it
+    has a number outside `scale`, it is read on a scale of its own.
     """
     if scale.is_mixed and isinstance(options.get("levels"), Mapping):
         del options["levels"]  # they are part of `scale`
@@ -51,7 +51,7 @@ def read_test(source: Any, scale: Scale, **options: Any) -> Reading:
 
 
 def high_level(scale: Scale, high: Any, top_10: bool) -> int | None:
-    """The code of the lowest level that counts as high. Mixed scales have none."""
+    """Return the code of the lowest level that counts as high, or None for mixed scales."""
     if not scale.is_mixed:
         return high_code(scale, high)
     if top_10 or high is not None:
@@ -98,18 +98,22 @@ def score(
     if model.ratings is not None:
         counts = item_levels(model.ratings)
     baselines = _baselines(model, counts, horizon is not None, sample)
-    said = {name: Predictions.of(one, cells, model.n_jobs) for name, one in baselines.items()}
+    by_baseline = {
+        name: Predictions.of(one, cells, model.n_jobs) for name, one in baselines.items()
+    }
     codes = _codes_on(scale, test, facts["kind"].to_numpy())
     rows = {
-        name: facts if own is None else _with_predictions(facts, own, scale, codes, cut)
-        for name, own in {"model": model.predictions(test), **said}.items()
+        name: facts
+        if predictions is None
+        else _with_predictions(facts, predictions, scale, codes, cut)
+        for name, predictions in {"model": model.predictions(test), **by_baseline}.items()
     }
 
     high = None if cut is None else scale.labels.tolist()[cut]
     n_train = None if counts is None else int(counts.sum())
     ids = test.users.index, test.items.index
     blank = Evaluation(model.estimator, high, n_train, None, facts, *ids, scale, model.items.index)
-    results = {name: replace(blank, _rows=own) for name, own in rows.items()}
+    results = {name: replace(blank, _rows=table) for name, table in rows.items()}
     if top_10:
         liked = facts["is_high"].to_numpy()
         users, owners = np.unique(test.rows[liked], return_inverse=True)
@@ -118,13 +122,13 @@ def score(
             places[liked] = places_in(lists, owners, cells.columns[liked])
             listed = {"group": users[np.nonzero(lists >= 0)[0]]}
             listed["item"] = model.items.index[lists[lists >= 0]]
-            own = rows.get(name, facts).assign(place=places)
-            results[name] = replace(blank, _rows=own, _listed=pd.DataFrame(listed))
+            table = rows.get(name, facts).assign(place=places)
+            results[name] = replace(blank, _rows=table, _listed=pd.DataFrame(listed))
     return replace(results.pop("model"), baselines=results)
 
 
 def combine(first: Evaluation, second: Evaluation) -> Evaluation:
-    """The test ratings of two folds as one evaluation, which is otherwise the second's."""
+    """Join the test ratings of two folds. The model and the other fields are the second's."""
 
     def joined(earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
         later = later.assign(group=later["group"] + first._rows["group"].max() + 1)
@@ -140,6 +144,7 @@ def combine(first: Evaluation, second: Evaluation) -> Evaluation:
 
 
 def _facts(model: Contender, test: Ratings, cells: Cells, cut: int | None) -> pd.DataFrame:
+    """Return the columns of an evaluation's rows that do not depend on the predictor."""
     facts = {
         "user": test.rows,
         "item": test.columns,
@@ -160,11 +165,11 @@ def _facts(model: Contender, test: Ratings, cells: Cells, cut: int | None) -> pd
 
 
 def _with_predictions(
-    facts: pd.DataFrame, said: Predictions, scale: Scale, codes: np.ndarray, cut: int | None
+    facts: pd.DataFrame, predictions: Predictions, scale: Scale, codes: np.ndarray, cut: int | None
 ) -> pd.DataFrame:
     """Add a predictor's columns to the `facts`. `codes` are the true levels."""
-    kinds, chances, expected = facts["kind"].to_numpy(), said.chances, said.expected
-    rows = facts.assign(level=scale.values_by_kind[kinds, said.levels])
+    kinds, chances, expected = facts["kind"].to_numpy(), predictions.chances, predictions.expected
+    rows = facts.assign(level=scale.values_by_kind[kinds, predictions.levels])
     if chances is not None:
         rows["chance"] = np.where(codes < 0, 0, chances[np.arange(len(codes)), codes])
         if expected is None:
@@ -177,6 +182,7 @@ def _with_predictions(
 def _baselines(
     model: Contender, counts: np.ndarray | None, later: bool, sample: Ratings | None
 ) -> dict[str, Any]:
+    """Fit the baselines that suit this model's data, and return them by name."""
     baselines: dict[str, Any] = {}
     if counts is not None:
         baselines["overall median"] = Frequencies.overall(counts.sum(axis=0), len(counts))
@@ -195,6 +201,7 @@ def _baselines(
 def _lists(
     model: Contender, users: pd.Index, high: Any, horizon: int | None, folded: Ratings | None
 ) -> dict[str, np.ndarray]:
+    """Return these users' lists from the model, if it recommends, and from each baseline."""
     if (known := model.ratings) is None:
         raise InputError(
             "Scoring recommendations needs the training ratings, and this model does not carry"
@@ -214,7 +221,7 @@ def _lists(
 
 
 def _codes_on(scale: Scale, test: Ratings, kinds: np.ndarray) -> np.ndarray:
-    """The test ratings as positions in the model's scale, or -1 where it lacks the level."""
+    """Return the test ratings' codes on the model's scale: -1, with a warning, if absent."""
     codes = pd.Index(scale.names).get_indexer(test.scale.names)[test.codes]
     codes[scale.places[kinds, codes] < 0] = -1
     if lacking := [test.scale.names[code] for code in np.unique(test.codes[codes < 0])]:

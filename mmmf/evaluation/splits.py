@@ -115,7 +115,7 @@ SPLITS: dict[str, Any] = {
 
 
 def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[Fold]:
-    """The folds of the split called `name`. Settings that are None keep their defaults."""
+    """Yield the folds of the split called `name`. Settings that are None keep their defaults."""
     if name not in SPLITS:
         raise InputError(f"The split is one of {', '.join(SPLITS)}, not {name!r}.")
     given = {key: value for key, value in settings.items() if value is not None}
@@ -143,6 +143,7 @@ def date_of(seconds: float) -> str:
 
 
 def _times(ratings: Ratings, test_size: float) -> np.ndarray:
+    """Return the ratings' times. Raise InputError if they cannot be split by time."""
     if ratings.times is None or np.isnan(ratings.times).all():
         raise InputError("A split by time needs dates: name their column with `time=`.")
     if not is_dated(ratings.times):
@@ -163,7 +164,7 @@ def _latest(times: np.ndarray, test_size: float, at: Any) -> np.ndarray:
 
 
 def _moment(at: Any, times: np.ndarray) -> float:
-    """`at` in seconds: an ISO date, which is in UTC unless it has a zone, or one of the times."""
+    """Return `at`, an ISO date or a number within the times, in seconds since 1970 (UTC)."""
     first, last = np.nanmin(times), np.nanmax(times)
     if first <= number(str(at)) <= last:
         seconds = number(str(at))
@@ -181,7 +182,7 @@ def _moment(at: Any, times: np.ndarray) -> float:
 
 
 def _all_but_one(ratings: Ratings, seed: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Masks of the training users' ratings, and of one rating from each user who has several."""
+    """Return masks of the training users' ratings, and of one rating per user with several."""
     rng = np.random.default_rng(seed)
     counts = np.bincount(ratings.rows)
     users = rng.permutation(np.flatnonzero(counts))

@@ -1,4 +1,4 @@
-"""What an evaluation comes to, in words that the terminal, the JSON and the report share."""
+"""The sentences about an evaluation that the terminal, the JSON and the report share."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -28,7 +28,7 @@ _DEAR = 1 << 17
 
 
 def is_dear(passes: Passes) -> bool:
-    """Return whether a sweep over these ratings takes more than a few milliseconds."""
+    """Return whether a sweep over these ratings is costly: more than a few milliseconds."""
     return passes.level_counts.sum() + ROW_OVERHEAD * sum(passes.ratings.shape) >= _DEAR
 
 
@@ -60,16 +60,16 @@ def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
 
 
 def _shared_step(half: Half, measures: Measures) -> tuple[np.ndarray, float, np.ndarray]:
-    """The Newton step in everyone's cuts at once, the gain that it promises, and its curvatures."""
+    """Return the Newton step that moves all users' cuts alike, its gain and its curvatures."""
     slopes, curvatures = np.einsum("ijk->jk", measures.cut_terms, dtype=float)
     curvatures += half.pull.floor
     return -slopes / curvatures, float(slopes @ (slopes / curvatures)) / 2, curvatures
 
 
 def _shift_cuts(objective: Objective, x: Parameters, half: Half, measures: Measures) -> float:
-    """Move everyone's cuts together, and give what that gained.
+    """Move all users' cuts by the same step, and return how much the objective fell.
 
-    Users who are held by the pull could make this move only a little at a time.
+    The pull toward the shared cuts would let each user make this move only a little at a time.
     """
     step, _, curvatures = _shared_step(half, measures)
     old, weights = x.cuts.copy(), np.tile(curvatures.astype(np.float32), (len(x.cuts), 1))

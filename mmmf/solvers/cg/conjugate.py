@@ -62,7 +62,7 @@ def conjugate_gradient(
 def _line_search(
     advance: Callable[[float], _Probe], here: _Probe, direction: np.ndarray, size: float
 ) -> tuple[_Probe, float]:
-    """The lowest probe found along the line, `here` if none is lower, and the next size to try."""
+    """Return the lowest point found along the line (or `here`), and the next size to try."""
     first_slope = float(here.gradient @ direction)
     best, low, low_slope, high, high_slope = here, 0.0, first_slope, np.inf, 0.0
     for _ in range(_TRIALS if first_slope < 0 else 0):

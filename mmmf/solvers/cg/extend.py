@@ -18,7 +18,7 @@ _TO_CONVERGENCE = Effort(newton_steps=30, cg_steps=6, tolerance=1e-7)
 
 
 def fold_in(model: PointModel, ratings: Ratings, personal: bool, pool: Pool) -> PointModel:
-    """A model of just the users of `ratings`, each fitted with the items held fixed."""
+    """Return a model of just the users of `ratings`, each fitted with the items held fixed."""
     rows = group(ratings.rows, ratings.columns, ratings.codes, len(ratings.users), ratings.weights)
     prior_mean, regularization, loss = model.user_prior_mean, model.regularization, model.loss
     weights = count_weights(rows.counts, prior_mean.mean_count, regularization)
@@ -44,7 +44,7 @@ def fold_in(model: PointModel, ratings: Ratings, personal: bool, pool: Pool) -> 
 
 
 def with_ids(model: PointModel, users: Ids, items: Ids) -> PointModel:
-    """The model over ids that go on from its own. The added ones sit where their features point."""
+    """Return the model extended to these ids. New rows get the factors their features predict."""
     if (len(users), len(items)) == (len(model.users), len(model.items)):
         return model
     U, user_offsets = _grown(model.user_factors, model.user_offsets, model.user_prior_mean, users)
@@ -65,6 +65,7 @@ def with_ids(model: PointModel, users: Ids, items: Ids) -> PointModel:
 def _grown(
     factors: np.ndarray, offsets: np.ndarray, prior_mean: PriorMean, ids: Ids
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Return one side's factors and offsets, with rows added for the new ids in `ids`."""
     added = ids.take(np.arange(len(offsets) - 1, len(ids)))
     return prior_mean.extend(factors[:-1], offsets[:-1], added)
 

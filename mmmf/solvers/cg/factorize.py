@@ -1,4 +1,4 @@
-"""From ratings to a model by CG: tune on a part of them, then fit on all."""
+"""Fit a model by CG: tune it on a part of the ratings, then fit it on all of them."""
 
 import warnings
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from mmmf.solvers.features.side_fit import fit_side
 # (iteration, objective, a function that gives the model so far) -> whether to stop
 Monitor = Callable[[int, float, Callable[[], PointModel]], bool]
 Describe = Callable[[Passes], tuple[SideFeatures, SideFeatures]]
-Start = Callable[..., Fit]  # `Fit.start`, or that of a fit which keeps a checkpoint
+Start = Callable[..., Fit]  # `Fit.start`, or a version that keeps a checkpoint
 
 # The best λ has lain between a third and twice the natural one.
 _FIRST_SHARE = 0.55
@@ -42,7 +42,7 @@ def describe(
     user_features: pd.DataFrame | None = None,
     item_features: pd.DataFrame | None = None,
 ) -> tuple[SideFeatures, SideFeatures]:
-    """The features of users and of items. By default these are just their counts."""
+    """Learn the features of the users and of the items. By default they are just the counts."""
     random, width = np.random.default_rng(seed), _PATTERN_WIDTH if who_rated else 0
     by_user, by_item = passes.rows(by_user=True), passes.rows(by_user=False)
     return (
@@ -54,6 +54,7 @@ def describe(
 def factorize(
     settings: Settings, passes: Passes, sides: Describe, monitor: Monitor, start: Start = Fit.start
 ) -> PointModel:
+    """Tune and fit a model. `sides` learns the features, and `monitor` may stop the fit."""
     regularization = natural_regularization(settings.loss, passes, settings.plain)
     first = settings.regularization or _FIRST_SHARE * regularization.factors
     regularization = replace(regularization, factors=first)
@@ -80,7 +81,10 @@ def _tune_on_part(
     n_held_out: int,
     start: Start,
 ) -> tuple[Regularization, np.ndarray, Link]:
-    """Tune on a part of the ratings, whose copy is freed on return."""
+    """Tune on part of the ratings, and return the regularization, parameters and link.
+
+    This is a function of its own so that the part's memory is freed before the final fit.
+    """
     part, held_out = passes.hold_out(n_held_out / passes.level_counts.sum(), settings.seed)
     fit = start(settings, part, sides(part), regularization).start_from_svd()
     tune(fit, held_out)

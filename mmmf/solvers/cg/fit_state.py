@@ -1,4 +1,4 @@
-"""A fit in progress: an objective, the parameters that are lowering it, and the model they make."""
+"""A fit in progress: its settings, its objective and its current parameters."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -38,7 +38,7 @@ class Settings:
 
     @property
     def gives_odds(self) -> bool:
-        """Whether the fitted scores and cuts give sound probabilities as they are."""
+        """Whether the scores and cuts give calibrated probabilities without a floor."""
         return self.loss.is_likelihood and not (self.plain or self.ranking_weight)
 
     @property
@@ -49,6 +49,8 @@ class Settings:
 
 @dataclass
 class Fit:
+    """A fit in progress. `x` holds the parameters, which `run` improves in place."""
+
     settings: Settings
     objective: Objective
     x: Parameters
@@ -62,7 +64,7 @@ class Fit:
         sides: tuple[SideFeatures, SideFeatures],
         regularization: Regularization,
     ) -> Self:
-        """A fit at scores of zero. Start it from an SVD, or copy factors in, before it runs."""
+        """Return a fit whose scores are zero. Call `start_from_svd` or set `x` before `run`."""
         ratings, loss = passes.ratings, settings.loss
         users, items = (
             Regularizer(side, side.design(ids, rows), rows.counts, regularization)
@@ -84,7 +86,7 @@ class Fit:
 
     @property
     def may_stop_early(self) -> bool:
-        """Whether sweeps are dear, and are of the quick kind whose first few bring most gain."""
+        """Whether sweeps are costly and of the quick kind, whose first few bring most gain."""
         settings = self.settings
         return not settings.joint and settings.loss.is_smooth and is_dear(self.objective.passes)
 
@@ -93,7 +95,7 @@ class Fit:
         self.objective = replace(self.objective, regularization=regularization)
 
     def run(self, max_iter: int, tol: float, watch: Callable[[int, float], bool]) -> bool:
-        """Iterate until converged or until `watch` says to stop. False if neither came in time."""
+        """Iterate until convergence or until `watch` says stop. Return False at `max_iter`."""
         values: list[float] = []
         window = 2 * self.settings.steps_per_sweep - 1
         least = mean_weight(self.objective.passes)
@@ -122,7 +124,7 @@ class Fit:
         return descend(self.objective, self.x, ranking)
 
     def model(self) -> PointModel:
-        """The model as it stands, in arrays of its own, without the ratings."""
+        """Return a copy of the current parameters as a model, without the ratings."""
         objective, x, ratings = self.objective, self.x, self.objective.passes.ratings
         user_prior_mean = objective.users.fit(x.users, objective.regularization)[0]
         item_prior_mean = objective.items.fit(x.items, objective.regularization)[0]

@@ -1,4 +1,4 @@
-"""Which ratings the tuning holds out. That depends on a rating's user and item, not its place."""
+"""Choose the ratings that tuning holds out: by user and item, whatever the rows' order."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ _ODD = 0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35
 
 
 def is_held_out(rows: np.ndarray, columns: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """True for about `share` of the pairs, by a multiply-and-shift hash."""
+    """Return True for about `share` of the pairs, chosen by a multiply-and-shift hash."""
     salt = np.random.default_rng(seed).integers(2**32, dtype=np.uint32)
     result = np.empty(len(rows), bool)
     for start in range(0, len(rows), BLOCK):

@@ -1,4 +1,4 @@
-"""Where a fit starts, and the units of its regularization, both from the loss at scores of zero."""
+"""Choose a fit's starting point and the scale of its regularization, from the loss at zero."""
 
 import numpy as np
 
@@ -25,19 +25,19 @@ _OFFSET_SHARE = 0.3
 
 
 def start_cuts(loss: Loss, passes: Passes) -> tuple[np.ndarray, np.ndarray]:
-    """Each level's share of the ratings, and the cuts that those shares suggest."""
+    """Return each level's share of the ratings, and the initial cuts for those shares."""
     shares = smoothed(passes.weight_sums[0] / mean_weight(passes))
     return shares, loss.start(shares, passes.ratings.scale.values)
 
 
 def _at_zero(loss: Loss, passes: Passes) -> tuple[np.ndarray, Derivatives]:
-    """The shares, and each level's derivatives weighted by its share."""
+    """Return the levels' shares, and the loss's derivatives at z = 0, weighted by those."""
     shares, cuts = start_cuts(loss, passes)
     return shares, derivatives(loss, np.zeros(len(shares)), np.arange(len(shares)), cuts, shares)
 
 
 def natural_regularization(loss: Loss, passes: Passes, plain: bool) -> Regularization:
-    """Weights of the penalties that mean the same under any loss and on any scale.
+    """Return regularization weights that mean the same under any loss and on any scale.
 
     Factors grow from zero only where the matrix of the loss's slopes has a singular value above λ.
     The natural λ is the largest that noise alone gives: σ (√ratings a user + √ratings an item).

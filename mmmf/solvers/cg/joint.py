@@ -29,7 +29,7 @@ def descend(objective: Objective, x: Parameters, extra: Term | None = None) -> I
 def evaluate(
     objective: Objective, layout: Parameters, extra: Term | None, point: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The objective, its gradient, and an estimate of its Hessian's diagonal."""
+    """Return the objective at `point`, its gradient and an estimated Hessian diagonal."""
     x = layout.like()
     x.flat[:] = point
     gradient, curvature = layout.like(np.empty_like(point)), layout.like(np.empty_like(point))

@@ -28,7 +28,7 @@ class Objective:
     personal: bool  # whether each user has cuts of their own
 
     def halves(self, x: Parameters) -> tuple[Half, Half, float]:
-        """The users' problems at `x`, the items', and all of the objective but the loss."""
+        """Return the users' and the items' `Half` at `x`, and the objective without the loss."""
         pull, cost = self.pull(x.cuts)
         halves = []
         for by_user, own, other in (True, x.users, x.items), (False, x.items, x.users):
@@ -43,12 +43,12 @@ class Objective:
         return halves[0], halves[1], cost
 
     def preconditioned(self, half: Half) -> Half:
-        """The half with the spread that the other side's factors have now."""
+        """Return the half with its preconditioner set from the other side's current factors."""
         counts = (self.items if half.by_user else self.users).counts
         return half._replace(spread=second_moments(half.other.factors, counts).diagonal().copy())
 
     def pull(self, cuts: np.ndarray) -> tuple[Pull, float]:
-        """The pull on these cuts, and what it costs."""
+        """Return the pull of the users' cuts toward their mean, and its term in the objective."""
         shared = (np.einsum("ij->j", cuts, dtype=float) / len(cuts)).astype(np.float32)
         strength, apart = self.regularization.pull, (cuts - shared).ravel()
         cost = strength / 2 * float(np.einsum("i,i", apart, apart, dtype=float))
@@ -56,7 +56,7 @@ class Objective:
 
 
 def second_moments(factors: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The mean of v v' over the ratings, from a sample of the rows: it only has to be close."""
+    """Estimate the mean of v vᵀ over the ratings, from a sample of about 1,000 rows."""
     step = 1 + len(counts) // 1024
     weights, sample = counts[::step].astype(np.float32) + 1, factors[::step]
     return (sample.T * (weights / weights.sum())) @ sample

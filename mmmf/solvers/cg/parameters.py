@@ -1,4 +1,4 @@
-"""The numbers that the CG solvers fit, and what their kernels are told about one side of them."""
+"""The parameters that the CG solvers fit, and the tuples in which kernels receive them."""
 
 from dataclasses import dataclass
 from math import prod
@@ -11,7 +11,7 @@ from mmmf.losses.loss import Limits, Loss
 
 
 class Embedding(NamedTuple):
-    """The users or the items. Factors have the rank padded to a `width` that vectors divide."""
+    """The factors and offsets of one side. Factors are zero-padded to whole SIMD vectors."""
 
     factors: np.ndarray
     offsets: np.ndarray
@@ -31,7 +31,7 @@ class Prior(NamedTuple):
 
 
 class Pull(NamedTuple):
-    """Each user's cuts cost strength/2 · |cuts - shared|²."""
+    """The pull of each user's cuts toward shared ones: strength/2 · |cuts - shared|²."""
 
     shared: np.ndarray
     strength: float
@@ -44,7 +44,7 @@ class Pull(NamedTuple):
     def of(
         cls, loss: Loss, shared: np.ndarray, strength: float, personal: bool, weight: float = 1.0
     ) -> Self:
-        """`weight` is the ratings' mean weight."""
+        """Return the pull for this loss. `weight` is the ratings' mean weight."""
         limits, floor = loss.limits(len(shared)), 1e-3 * weight
         return cls(shared, strength, limits, personal, loss.cuts_are_thresholds, floor)
 
@@ -52,7 +52,9 @@ class Pull(NamedTuple):
 class Half(NamedTuple):
     """One side's rows as separate convex problems, with the other side held fixed."""
 
+    # the side that is being fitted
     own: Embedding
+    # the side that is held fixed
     other: Embedding
     by_user: bool
     cuts: np.ndarray  # a row for each user, or one row for all
@@ -73,7 +75,7 @@ class Effort(NamedTuple):
     # last. The row's loss is then the quadratic model's, and its other measures are from before.
     trust: float = 0.0
     few: int = 0  # a row with no more entries than this takes only one CG step
-    turn: int = 0  # which sample: one that stayed the same would let its errors grow
+    turn: int = 0  # picks the sample, which changes every sweep so that its errors do not build up
 
 
 class Measures(NamedTuple):
@@ -91,7 +93,7 @@ class Measures(NamedTuple):
 
 @dataclass(frozen=True)
 class Parameters:
-    """Views into one flat float32 vector, which is what joint CG moves."""
+    """All the parameters, as views into one flat float32 vector, which joint CG optimises."""
 
     flat: np.ndarray
     users: Embedding
@@ -104,7 +106,7 @@ class Parameters:
         return cls._over(aligned_zeros((sum(map(prod, shapes)),)), shapes)
 
     def like(self, flat: np.ndarray | None = None) -> "Parameters":
-        """The same layout over another vector, or over new zeros."""
+        """Return parameters of the same shapes, as views into `flat` or into new zeros."""
         users, items = self.users, self.items
         parts = users.factors, items.factors, users.offsets, items.offsets, self.cuts
         flat = aligned_zeros(self.flat.shape) if flat is None else flat

@@ -41,7 +41,7 @@ class Axes(Protocol):
 
 
 class Passes(Protocol):
-    """Ratings held somewhere: in this process, or in shards on a cluster."""
+    """The operations that CG needs on ratings, whether in this process or on a cluster."""
 
     @property
     def ratings(self) -> Axes: ...
@@ -68,11 +68,13 @@ class Passes(Protocol):
         """Lower the objective by changing `half.own` and the users' cuts in place."""
 
     def differentiate(self, loss: Loss, half: Half, gradient: Embedding) -> Measures:
-        """Write the gradient of the loss and the prior, in `half.own`."""
+        """Write into `gradient` the gradient of the loss and the prior in `half.own`."""
 
 
 @dataclass(frozen=True)
 class LocalPasses:
+    """The passes over ratings that are in this process's memory."""
+
     ratings: Ratings
     pool: Pool
     held_out: np.ndarray | None = None  # the positions of any ratings that the passes leave out
@@ -111,9 +113,9 @@ class LocalPasses:
 
     @cached_property
     def _grouped(self) -> tuple[CSR, CSR]:
-        """By item, then by user. Made on first use, so as not to coexist with a hold-out's.
+        """The ratings as CSR by item and by user. They are made on first use, to save memory.
 
-        Each row is in order, so that no sum or sample depends on the order of a file's lines.
+        Each row is sorted, so that no sum or sample depends on the order of a file's lines.
         """
         n_users, n_items = self.ratings.shape
         r = self.ratings if self.held_out is None else _without(self.ratings, self.held_out)
@@ -133,6 +135,7 @@ def _without(ratings: Ratings, positions: np.ndarray) -> Ratings:
 
 
 def weight_sums(codes: np.ndarray, weights: np.ndarray | None, n_levels: int) -> np.ndarray:
+    """Return the sum of each level's tempered weights, and the sum of their squares: 2 × K."""
     if weights is None:
         return np.tile(tally(codes, n_levels).astype(float), (2, 1))
     sums, weights = np.zeros((2, n_levels)), tempered(weights)
@@ -164,7 +167,7 @@ def differentiate(loss: Loss, half: Half, rows: CSR, pool: Pool, gradient: Embed
 def _run(
     kernel: Callable[..., None], half: Half, rows: CSR, pool: Pool, rest: Callable[[], tuple]
 ) -> Measures:
-    """Call `kernel` on each block of rows. Each thread has its own room, and its own `rest()`."""
+    """Run `kernel` on each block of rows. Each thread has its own buffers and `rest()`."""
     n_cuts, arrays, longest = half.cuts.shape[1], _arrays(rows), rows.counts.max(initial=0)
     measures = Measures.empty(len(rows), n_cuts)
 

@@ -20,6 +20,7 @@ class RankingTerm:
     margin: float
 
     def __call__(self, x: Parameters, gradient: Parameters) -> float:
+        """Return the term's value at `x`, and add its gradient to `gradient`."""
         from scipy.sparse import csr_array
 
         rows = self.passes.rows(by_user=True)

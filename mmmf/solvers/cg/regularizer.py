@@ -10,23 +10,24 @@ from mmmf.model.point import PriorMean, Regularization
 from mmmf.model.side_features import SideFeatures
 from mmmf.solvers.cg.parameters import Embedding, Prior
 
-# A feature's weight is shrunk as if by this many more rows, which show no effect of it.
+# The ridge penalty: weights are shrunk as if by this many more rows that show no effect.
 _RIDGE_ROWS = 100.0
-# For factors, also by this share of the rows. A prior mean that came cheap would grow without
-# end, because the other side's factors could then shrink to match, and escape the regularizer.
+# For factors, this share of the rows is added too. A weakly penalised prior mean would grow without
+# limit, because the other side's factors could shrink to match and so escape the regularizer.
 _RIDGE_SHARE = 0.4
 
 
 def count_weights(
     counts: np.ndarray, mean_count: float, regularization: Regularization
 ) -> np.ndarray:
+    """Return each row's multiple of λ: its count relative to the mean, raised to a power."""
     return (np.maximum(counts, 1, dtype=np.float32) / mean_count) ** regularization.count_power
 
 
 def prior_from(
     prior_mean: PriorMean, design: np.ndarray, weights: np.ndarray, regularization: Regularization
 ) -> Prior:
-    """The prior of the rows that have these features and `count_weights`."""
+    """Return the prior of the rows that have these features and `count_weights`."""
     precisions = regularization.factors * weights
     return Prior(
         design,
@@ -45,7 +46,7 @@ class _Regression:
         self._inverse = np.linalg.inv(self._weighted @ design + np.diag(ridge))
 
     def fit(self, targets: np.ndarray) -> tuple[np.ndarray, float]:
-        """The coefficients, and half the penalised sum of squares that they leave."""
+        """Return the coefficients, and half the penalised sum of squares that they leave."""
         moments = self._weighted @ targets
         coefficients = self._inverse @ moments
         squares = self._weights @ np.einsum("ij,ij->i", targets, targets)
@@ -53,6 +54,8 @@ class _Regression:
 
 
 class Regularizer:
+    """One side's regularizer: two ridge regressions, of its factors and of its offsets."""
+
     def __init__(
         self,
         side: SideFeatures,
@@ -69,7 +72,7 @@ class Regularizer:
         self._offsets = _Regression(design, np.ones_like(self.weights), np.r_[1, ridge[1:]])
 
     def fit(self, rows: Embedding, regularization: Regularization) -> tuple[PriorMean, float]:
-        """The prior mean that suits these rows best, and what they cost with it."""
+        """Return the best prior mean for these rows, and their penalty under it."""
         factor_weights, factor_cost = self._factors.fit(rows.factors)
         offset_weights, offset_cost = self._offsets.fit(rows.offsets[:, None])
         cost = regularization.factors * factor_cost + regularization.offsets * offset_cost

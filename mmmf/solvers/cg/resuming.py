@@ -17,6 +17,8 @@ from mmmf.solvers.checkpoint import Checkpoint
 
 
 class RunRecord:
+    """Records each run of a fit in a checkpoint, and replays the runs that it already has."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint, self._is_replaying = checkpoint, checkpoint.has(1)
         self._run = self._saved = self._best_iteration = 0
@@ -24,13 +26,13 @@ class RunRecord:
         self._point = self._best = np.empty(0, np.float32)
 
     def start(self, *arguments: Any) -> Fit:
-        """As `Fit.start`."""
+        """Start a fit as `Fit.start` does, but one whose runs are recorded."""
         fit = _KeptFit.start(*arguments)
         fit.record = self
         return fit
 
     def follow(self, point: np.ndarray, run: Callable[[], Iterator[float]]) -> Iterator[float]:
-        """The next run's values: those on record, and then those of `run`, which moves `point`."""
+        """Yield the next run's objectives: the recorded ones, then new ones from `run`."""
         self._run, self._point = self._run + 1, point
         self._values = self._load() if self._is_replaying else []
         self._saved = len(self._values)
@@ -43,7 +45,7 @@ class RunRecord:
             yield value
 
     def watch(self, monitor: Any, iteration: int, value: float, snapshot: Callable) -> bool:
-        """Call `monitor`. Of replayed iterations, only the best and the last still have a model."""
+        """Call `monitor`. In a replay, only the best and the last iteration have a model."""
 
         def model() -> PointModel | None:
             if not self._is_replaying or iteration == len(self._values):
@@ -75,6 +77,8 @@ class RunRecord:
 
 
 class _KeptFit(Fit):
+    """A fit whose iterations go through a `RunRecord`."""
+
     record: RunRecord
 
     def run(self, *arguments: Any, **keywords: Any) -> bool:

@@ -15,8 +15,8 @@ _RATIO = 1.3
 _MOST_STEPS = 10
 # It also ends at a step up that lowers the error by less than this share.
 _NEGLIGIBLE = 1e-3
-# Neighbours on the path differ by far more than a loosely converged fit does from an exact one.
-# Many ratings make a sweep dear, and they settle the errors sooner, as quick sweeps do.
+# The looser tolerance is for many ratings or quick sweeps. Neighbours on the path differ by far
+# more than a loosely converged fit does from an exact one.
 _TOLERANCE, _LOOSE_TOLERANCE, _MANY_RATINGS = 3e-4, 3e-3, 1 << 18
 _MOST_SWEEPS = 12
 _CALIBRATION_RATINGS = 10_000

@@ -17,7 +17,7 @@ def map_blocks(
     random: np.random.Generator,
     pool: Pool,
 ) -> list[Result]:
-    """`draw(start, stop, stream)` for each block. The result does not depend on the threads."""
+    """Return `draw(start, stop, stream)` for each block, the same with any number of threads."""
     if len(rated.others) < _FEWEST_TO_SHARE:
         return [draw(0, len(rated), random)]
     jobs = zip(rated.blocks, random.spawn(len(rated.blocks)), strict=True)

@@ -16,7 +16,9 @@ FEWEST_DRAWS = 8
 
 
 def settled(scores: np.ndarray) -> bool:
-    """False if the two halves of a trace, of batches × pairs, differ by more than their wobble.
+    """Return whether a trace's two halves differ by no more than each varies within itself.
+
+    The trace is batches × pairs.
 
     The scores are standardised, and the training loss is not consulted: long after predictions
     have settled, both wander as noise, temporal bias and weak factors trade places.
@@ -80,7 +82,7 @@ def _effective_size(chains: np.ndarray) -> np.ndarray:
 
 
 def of_questions(traces: np.ndarray) -> np.ndarray:
-    """Questions × (the worst R-hat, the least effective size), from their traced figures.
+    """Return each question's worst R-hat and least effective sample size: questions × 2.
 
     `traces` is chains × draws × figures × questions. Both are 0 where they cannot be told: a
     question has no gaps, or its answers are all alike.
@@ -91,6 +93,6 @@ def of_questions(traces: np.ndarray) -> np.ndarray:
 
 
 def unsettled(convergence: np.ndarray) -> np.ndarray:
-    """For each row of `of_questions`, whether either figure is poor."""
+    """Return, for each row of `of_questions`, whether either figure is past its limit."""
     r_hat, ess = convergence.T
     return (r_hat > WORST_R_HAT) | ((ess > 0) & (ess < FEWEST_EFFECTIVE))
