@@ -20,7 +20,7 @@ docs: .venv/installed-dev
 	$(BIN)/mkdocs build
 
 benchmarks: .venv/installed-dev
-	for name in accuracy race speed start reading serving replay later surveys bayesian bayesian_accuracy cluster scale; do \
+	for name in accuracy race defaults speed start reading serving replay later surveys bayesian bayesian_accuracy cluster scale; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 

@@ -12,12 +12,14 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import mmmf
+from mmmf.synthetic import generate
 
 HERE = Path(__file__).parent
 COMMAND = Path(sys.executable).with_name("mmmf")
-FIRST_RELEASE = "9fcd085"
+RELEASES = {"1.0": "9fcd085", "1.1": "6374c2a"}
 THREADS = 2
 # What "auto" chooses on ml-1m, without seeing the test ratings.
 REGULARIZATION = 17
@@ -96,6 +98,20 @@ def split(name):
     return train, mmmf.read_ratings(test, levels=train.scale)
 
 
+def sparse_split(name):
+    """A random tenth of a sparse set as the test, without times. "long tail" is generated."""
+    if name == "movietweetings-100k":
+        return split(name)
+    if name == "long tail":
+        frame = generate(900_000, 200_000, 3_000_000).to_frame()
+    else:
+        frame = pd.read_csv(data_folder(name) / "ratings.csv").iloc[:, :3]
+    frame.columns = ["user", "item", "rating"]
+    frame = frame.drop_duplicates(["user", "item"], keep="last").sample(frac=1, random_state=0)
+    train = mmmf.read_ratings(frame[len(frame) // 10 :])
+    return train, mmmf.read_ratings(frame[: len(frame) // 10], levels=train.scale)
+
+
 def as_arrays(train, test):
     """A split as the peers take it. A test user or item that training lacks gets a new position."""
     users, items = train.users.extend(test.users), train.items.extend(test.items)
@@ -150,10 +166,12 @@ def run_command(*arguments, **environment):
 
 
 @contextmanager
-def first_release():
-    """The environment in which `run_command` runs version 1.0, taken from git."""
+def release(version):
+    """The environment in which `run_command` runs an earlier version, taken from git."""
     with tempfile.TemporaryDirectory() as folder:
-        code = subprocess.check_output(["git", "archive", FIRST_RELEASE, "mmmf"], cwd=HERE.parent)
+        code = subprocess.check_output(
+            ["git", "archive", RELEASES[version], "mmmf"], cwd=HERE.parent
+        )
         subprocess.run(["tar", "-x", "-C", folder], input=code, check=True)
         yield {"PYTHONPATH": folder}
 

@@ -1,7 +1,13 @@
-"""MAE against fitting time on ml-1m, for both CG solvers and three peers. Draws the plot too."""
+"""MAE against fitting time, on ml-1m and on a sparse set, beside peers. Draws the plot too.
+
+`python -m benchmarks.race [PEER ...]` races only the peers named, which must include LIBMF.
+"""
+
+import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter
 
 import mmmf
 from benchmarks import harness
@@ -18,30 +24,39 @@ PEERS = {
     "cmfrec": ([2, 5, 10], 10),
     "Surprise": ([10, 40], 40),
 }
+SPARSE = "amazon-toys"
+# What "auto" chooses on each set, without seeing the test ratings.
+REGULARIZATIONS = {"ml-1m": harness.REGULARIZATION, SPARSE: 5}
 SOLVERS = {"alternating": [1, 2, 3, 4, 6, 12], "joint": [2, 4, 6, 8, 10, 12, 15, 20, 30]}
 
 
-def our_points(solver, train, test):
+def our_points(solver, regularization, train, test):
     points = []
     for iterations in SOLVERS[solver]:
-        options = {"regularization": harness.REGULARIZATION, "n_jobs": harness.THREADS}
+        options = {"regularization": regularization, "n_jobs": harness.THREADS}
         model = mmmf.MMMF(solver=solver, max_iter=iterations, **options)
         seconds = harness.median_seconds(lambda model=model: model.fit(train), RUNS)
         points.append((seconds, -model.score(test)))
     return points
 
 
-def in_turns(train, test):
+def in_turns(peer_names, regularization, train, test):
     """Every curve. The machine drifts, so our short fits run again before each peer."""
     ours, peers = {solver: [] for solver in SOLVERS}, {}
-    for name in PEERS:
+    for name in peer_names:
         for solver, rounds in ours.items():
-            rounds.append(our_points(solver, train, test))
+            rounds.append(our_points(solver, regularization, train, test))
         peers[name] = peer_curve(name, train, test)
-    return {
-        f"mmmf, {solver}": dict(zip(SOLVERS[solver], np.median(rounds, axis=0), strict=True))
-        for solver, rounds in ours.items()
-    } | peers
+    default = mmmf.MMMF(n_jobs=harness.THREADS)
+    seconds = harness.median_seconds(lambda: default.fit(train), 9)
+    return (
+        {"mmmf, default settings": {0: (seconds, -default.score(test))}}
+        | {
+            f"mmmf, {solver}": dict(zip(SOLVERS[solver], np.median(rounds, axis=0), strict=True))
+            for solver, rounds in ours.items()
+        }
+        | peers
+    )
 
 
 def peer_curve(name, train, test):
@@ -68,25 +83,36 @@ def gradient_seconds(train):
         )
 
 
-def plot(curves):
-    figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
-    for name, curve in curves.items():
-        axes.plot(*zip(*curve.values(), strict=True), marker="o", markersize=4, label=name)
-    axes.set(xscale="log", xlabel="Seconds to fit, on two threads", ylabel="Test MAE, in stars")
-    axes.set(ylim=(0.6, 0.66), title="MovieLens 1M: lower and further left is better")
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.grid(alpha=0.3)
-    axes.legend()
+def plot(dense, sparse):
+    figure, panels = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
+    titles = "MovieLens 1M: 149 ratings a user", "Amazon toys: 8 ratings a user"
+    for axes, curves, title, top in zip(panels, (dense, sparse), titles, (0.66, 0.85), strict=True):
+        for name, curve in curves.items():
+            style = {"marker": "o", "ms": 4} if len(curve) > 1 else {"marker": "*", "ms": 13}
+            axes.plot(
+                *zip(*curve.values(), strict=True), label=name, zorder=2 + 1 / len(curve), **style
+            )
+        lowest = min(mae for curve in curves.values() for _, mae in curve.values())
+        axes.set(xscale="log", xlabel="Seconds to fit, on two threads", title=title)
+        axes.set_ylim(lowest - (top - lowest) / 15, top)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.grid(alpha=0.3)
+    panels[0].set_ylabel("Test MAE, in stars: lower is better")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
     figure.savefig(harness.HERE.parent / "docs" / "images" / "race.png", dpi=100)
 
 
 def main():
-    train, test = harness.split("ml-1m")
-    curves, gradient = in_turns(train, test), gradient_seconds(train)
-    plot(curves)
+    peers, (train, test) = sys.argv[1:] or list(PEERS), harness.split("ml-1m")
+    curves = in_turns(peers, REGULARIZATIONS["ml-1m"], train, test)
+    sparse = in_turns(peers, REGULARIZATIONS[SPARSE], *harness.sparse_split(SPARSE))
+    gradient = gradient_seconds(train)
+    plot(curves, sparse)
 
     ours = first_to(0.625, curves["mmmf, alternating"])
-    rows = {"mmmf": ours} | {n: first_to(0.625, curves[n], PEERS[n][1]) for n in PEERS}
+    rows = {"mmmf": ours} | {n: first_to(0.625, curves[n], PEERS[n][1]) for n in peers}
     harness.print_table(
         ["To MAE .625", "Passes", "MAE", "Seconds", "Times mmmf's"],
         [
@@ -101,11 +127,7 @@ def main():
         regularization=harness.REGULARIZATION, max_iter=ours[2], n_jobs=harness.THREADS
     )
     from_frame = harness.median_seconds(lambda: model.fit(frame))
-    default = mmmf.MMMF(n_jobs=harness.THREADS)
-    whole = harness.median_seconds(lambda: default.fit(train), 9)
-    again = first_to(0.625, peer_curve("LIBMF", train, test), PEERS["LIBMF"][1])[0]
     harness.print_ratios(
-        (f"The default fit, to MAE {-default.score(test):.4f}", "LIBMF", whole, again),
         ("To MAE .625 from a DataFrame of raw ids", "LIBMF", from_frame, rows["LIBMF"][0]),
         ("Joint CG: objective and gradient", "a LIBMF epoch", gradient, epoch),
         ("To MAE .610: joint CG", "alternating", together, alternating),

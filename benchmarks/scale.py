@@ -31,7 +31,7 @@ def write_and_sweep(folder):
 
 def default(folder, sweeps):
     rows = []
-    with harness.first_release() as release:
+    with harness.release("1.0") as release:
         for size, sweep in zip(SIZES, sweeps, strict=True):
             job = "fit", folder / f"{size[2]}.parquet", "-o", folder / "model.mmmf", "--quiet"
             for _ in range(2 if size is SIZES[0] else 1):  # the very first run compiles

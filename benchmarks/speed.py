@@ -1,8 +1,6 @@
-"""What levels, tuning, threads, prediction, start-up and compiling cost."""
+"""What levels, tuning, threads, long rows and prediction cost."""
 
 import multiprocessing
-import statistics
-import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
@@ -63,31 +61,6 @@ def long_row_seconds():
     return (harness.sweep_seconds(mmmf.read_ratings(each)) for each in (shared, frame))
 
 
-def commands():
-    sample, files = harness.HERE.parent / "data" / "sample.csv", harness.split_files("ml-1m")
-    on_ml_1m = "evaluate", files[0], "--test", files[1], "--quiet"
-    jobs = {
-        "`mmmf --help`": ["--help"],
-        "`mmmf evaluate` on the sample": ["evaluate", sample, "--quiet"],
-        "`mmmf evaluate` on ml-1m": on_ml_1m,
-    }
-    seconds = {
-        name: statistics.median(harness.run_command(*job)[0] for _ in range(5))
-        for name, job in jobs.items()
-    }
-    with harness.first_release() as release:
-        seconds["Compiling, on the first run"] = compiling(on_ml_1m)
-        seconds["The same in version 1.0"] = compiling(on_ml_1m, **release)
-    return seconds
-
-
-def compiling(job, **environment):
-    with tempfile.TemporaryDirectory() as empty:
-        environment["NUMBA_CACHE_DIR"] = empty
-        first, second = (harness.run_command(*job, **environment)[0] for _ in range(2))
-    return first - second
-
-
 def main():
     train, test = harness.split("ml-1m")
     five, ten, one, two, apart = sweeps()
@@ -103,7 +76,6 @@ def main():
         ("A million users who share an item", "as many who do not", *long_row_seconds()),
         ("Predicting 10M pairs", "cmfrec", *prediction_seconds(fixed, train, test)),
     )
-    harness.print_table(["Command", "Seconds"], [(k, f"{v:.2f}") for k, v in commands().items()])
 
 
 if __name__ == "__main__":

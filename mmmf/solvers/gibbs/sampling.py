@@ -12,6 +12,7 @@ import pandas as pd
 from mmmf import progress
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
+from mmmf.data.csr import ROW_OVERHEAD
 from mmmf.errors import FitError, MMMFWarning
 from mmmf.model.posterior import Posterior
 from mmmf.solvers.checkpoint import Checkpoint
@@ -46,7 +47,8 @@ class Plan(NamedTuple):
             return cls(True, rank, int(np.clip(sweeps, 120, 600)), 2)
         per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
         rank = int(np.clip(16 * round(per_row / 16), 16, 64))
-        return cls(False, rank, int(np.clip(85_000_000 // len(ratings), 96, 1000)), 1)
+        work = len(ratings) + ROW_OVERHEAD * sum(ratings.shape)
+        return cls(False, rank, int(np.clip(64_000_000 // work, 96, 320)), 1)
 
     @property
     def burn_in(self) -> int:

@@ -52,7 +52,7 @@ def load_user(
 
 @cache
 def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
-    @kernel
+    @kernel(compact=True)
     def draw_users(
         block: RowBlock,
         gaps: GapBlock,
@@ -127,14 +127,14 @@ def _draw_item(block: RowBlock, row: int, raters: Raters, scratch: RowBuffers) -
     return length
 
 
-@kernel
+@kernel(compact=True)
 def draw_items(block: RowBlock, raters: Raters, scratch: RowBuffers) -> None:
     """Draw each item's vector and noise."""
     for row in range(len(block.vectors)):
         _draw_item(block, row, raters, scratch)
 
 
-@kernel
+@kernel(compact=True)
 def draw_items_and_gaps(
     block: RowBlock,
     gaps: ItemGapBlock,

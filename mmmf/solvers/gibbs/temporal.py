@@ -103,7 +103,7 @@ class TemporalBiasState:
         )
 
 
-@kernel
+@kernel(compact=True)
 def _draw_process(
     values: np.ndarray,
     correlations: np.ndarray,

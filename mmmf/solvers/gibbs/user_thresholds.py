@@ -14,6 +14,9 @@ from mmmf.solvers.gibbs.log_gaps import LogGaps
 
 # Scores and noise together have about this standard deviation.
 _SPREAD = 1.35
+# With users' thresholds a chain ends on a wider scale, which it would take hundreds of sweeps to
+# reach. So it starts there.
+_WIDENING = 1.3
 # At the start a row's histogram is blended with everyone's, as if by this many ratings.
 BORROWED = 8
 
@@ -67,7 +70,7 @@ def from_histograms(by_user: CSR, shares: np.ndarray) -> tuple[np.ndarray, np.nd
     users = np.arange(len(by_user), dtype=np.int32).repeat(by_user.counts)
     counts = histograms(users, by_user.codes, (len(by_user), len(shares)))
     gaps, offsets = matching(smoothed(counts, BORROWED * shares), centres_of(shares))
-    return np.log(gaps), offsets
+    return np.log(_WIDENING * gaps), _WIDENING * offsets
 
 
 def matching(shares: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
