@@ -14,9 +14,7 @@ def export(
     model: ModelFile,
     output: Annotated[
         Path,
-        typer.Option(
-            "--output", "-o", metavar="FOLDER", help="Where users.parquet and items.parquet go."
-        ),
+        typer.Option("--output", "-o", metavar="FOLDER", help="Where the three Parquet files go."),
     ],
     reading: ReadingOptions,
     by: Order = None,
@@ -25,15 +23,17 @@ def export(
 ) -> None:
     """Write vectors for a search index.
 
-    A user's largest inner products with the items' vectors are their candidates.
+    A user's largest inner products with the items' vectors are their candidates, and so are the
+    neighbours of the items that they liked.
     """
     from mmmf.io import write_table
 
     local_or_none(output)  # refuses an address
     if output.is_file():
         raise InputError(f"Cannot write into {output}: it is a file, not a folder.")
-    tables = load_model(model, threads, ratings, reading).vectors(by=by)
-    paths = output / "users.parquet", output / "items.parquet"
+    estimator = load_model(model, threads, ratings, reading)
+    tables = *estimator.vectors(by=by), estimator.neighbours(by=by).set_index("item")
+    paths = [output / f"{name}.parquet" for name in ("users", "items", "neighbours")]
     output.mkdir(parents=True, exist_ok=True)
     for path in paths:
         check_output(path, model, ratings)

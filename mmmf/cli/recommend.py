@@ -65,6 +65,9 @@ def recommend(
     include_rated: Annotated[
         bool, typer.Option("--include-rated", help="Let a user's rated items be chosen too.")
     ] = False,
+    novelty: Annotated[
+        float, typer.Option(metavar="X", help="From 0 to 1: how far to favour less popular items.")
+    ] = 0,
     titles: Titles = None,
     ratings: Training = None,
     threads: Threads = None,
@@ -92,6 +95,7 @@ def recommend(
     elif ratings or events:
         estimator = give_events(estimator, events and reading.events(events))
     options: dict[str, Any] = {"n": n, "by": by, "high": high, "include_rated": include_rated}
+    options["novelty"] = novelty
     for name, path in ("candidates", candidates), ("exclude", exclude):
         options[name] = path and _read_filter(path, estimator, reading.encoding)
     if cluster is None:

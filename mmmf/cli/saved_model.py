@@ -59,10 +59,18 @@ def read_ids(path: Path, encoding: str | None) -> list[str]:
 
 
 def with_titles(table: "pd.DataFrame", titles: "pd.Series | None") -> "pd.DataFrame":
-    """The table with a last column that names its items; blank where `titles` does not."""
+    """Add columns with the titles of the table's items and reasons. An unknown title is blank."""
     from mmmf.data import Ids
 
     if titles is None:
         return table
-    found = Ids(titles.index).locate(table["item"])
-    return table.assign(title=titles.array.take(found, allow_fill=True, fill_value=""))
+    ids = Ids(titles.index)
+    table = table.assign(
+        title=titles.array.take(ids.locate(table["item"]), allow_fill=True, fill_value="")
+    )
+    if "because" in table:
+        reasons = table["because"].dropna()
+        named = titles.array.take(ids.locate(reasons.to_numpy()), allow_fill=True, fill_value="")
+        table["because_title"] = ""
+        table.loc[reasons.index, "because_title"] = named
+    return table

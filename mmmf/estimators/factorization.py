@@ -32,7 +32,7 @@ from mmmf.estimators.inputs import (
 )
 from mmmf.estimators.monitor import Callback, Monitor, Step
 from mmmf.estimators.odd_rows import checked_usual_weight
-from mmmf.estimators.recommending import recommendations, vectors
+from mmmf.estimators.recommending import neighbours, recommendations, vectors
 from mmmf.estimators.side_tables import read_tables, require_something, warn_of_unused
 from mmmf.estimators.state import State, state_of
 from mmmf.io import as_ratings, read_features, read_pairs
@@ -320,11 +320,13 @@ class Factorization(Estimator, ABC):
         by: str | None = None,
         high: Any = None,
         include_rated: bool = False,
+        novelty: float = 0,
     ) -> pd.DataFrame:
         """The best `n` unrated items for one user, a list of users or, by default, everyone.
 
         The columns are user, item, rank, score, rating (the predicted level), p_high (the chance
-        of a high rating) and known. A user whom the model has not seen gets a newcomer's list,
+        of a high rating), known and because (the user's own liked item that counted most, or
+        blank). A user whom the model has not seen gets a newcomer's list,
         with `known` false.
 
         Parameters
@@ -334,15 +336,19 @@ class Factorization(Estimator, ABC):
             user's own: a dict from users to lists, or a table of pairs.
         by
             "next" and "picks" score an item by how likely the user is to pick it, now or at any
-            time, times the root of the chance of a high rating; "rating" scores it by the expected
-            rating alone. The default is "next" where the ratings have times, and else "picks".
+            time, times the cube root of the chance of a high rating; "rating" scores it by the
+            expected rating alone. The default is "next" where there are times, and else "picks".
         high
             The lowest level that counts as high. By default 4 on a scale of 1 to 5.
         include_rated
             Let the user's own rated items be chosen too.
+        novelty
+            From 0 to 1: how far to favour less popular items, at some cost in accuracy.
         """
         filters = {"candidates": candidates, "exclude": exclude, "include_rated": include_rated}
-        parts = list(self._recommendations(users, n=n, by=by, high=high, **filters))
+        parts = list(
+            self._recommendations(users, n=n, by=by, high=high, novelty=novelty, **filters)
+        )
         return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
     def vectors(
@@ -353,6 +359,27 @@ class Factorization(Estimator, ABC):
         A user's largest inner products are candidates for `recommend` with the same `by`.
         """
         return vectors(self._fitted, users, by, self.n_jobs, self.verbose)
+
+    def neighbours(self, *, by: str | None = None) -> pd.DataFrame:
+        """List the items that each item leads to, for finding candidates beside `vectors`.
+
+        Parameters
+        ----------
+        by
+            As for `recommend`.
+
+        Returns
+        -------
+        A table with the columns item, neighbour and weight. An item's strongest come first.
+
+        Examples
+        --------
+        >>> import mmmf
+        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
+        >>> list(model.neighbours())
+        ['item', 'neighbour', 'weight']
+        """
+        return neighbours(self._fitted, by, self.n_jobs, self.verbose)
 
     # What the model has learned.
 
@@ -445,7 +472,7 @@ class Factorization(Estimator, ABC):
         """
         with progress.shown(self.verbose):
             if recommender:
-                model = self._fitted.to_keep(self.n_jobs, with_lists=True)
+                model = self._fitted.to_keep(self.n_jobs, with_lists=True, with_ratings=ratings)
             else:
                 model = replace(self._model, recommender=None)
         model_file.write(path, self._saved(model if ratings else model.without_ratings()))

@@ -10,8 +10,8 @@ from mmmf.data import Ids, Ratings
 from mmmf.data.cells import shown
 from mmmf.errors import InputError, warn_about
 from mmmf.io.features import read_features, read_one_row
-from mmmf.lists.implicit import implicit_of
-from mmmf.lists.sources import LocalSource
+from mmmf.lists.ranking import Rankings, rankings_of
+from mmmf.lists.sources import Source
 from mmmf.lists.unrated_items import with_unrated_items
 from mmmf.model.fitted import Model
 from mmmf.model.side_features import SideFeatures
@@ -56,8 +56,9 @@ def described(model: Model, user_features: Any, item_features: Any) -> Model:
     )
     if model.recommender is None:
         return grown
-    extended = with_unrated_items(implicit_of(model), grown, LocalSource(grown))
-    return replace(grown, recommender=extended)
+    learned = rankings_of(model).learned.items()
+    extended = {by: with_unrated_items(ranking, grown, Source(grown)) for by, ranking in learned}
+    return replace(grown, recommender=Rankings(**extended))
 
 
 def for_folding(

@@ -9,7 +9,8 @@ import numpy as np
 
 from mmmf.estimators.monitor import Step
 from mmmf.lists.lister import Lister
-from mmmf.lists.sources import LocalSource, Source
+from mmmf.lists.ranking import rankings_of
+from mmmf.lists.sources import Source
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join
 
@@ -64,23 +65,28 @@ class State:
                 return self.host
         return self._whole_lister
 
-    def to_keep(self, n_jobs: int | None, with_lists: bool = False) -> Model:
+    def to_keep(
+        self, n_jobs: int | None, with_lists: bool = False, with_ratings: bool = True
+    ) -> Model:
         """Return one model that answers as this state does, to be saved or changed.
 
-        Its recommender is learned now if `with_lists` asks for it, or if the model's own ratings
-        would not give the same one later: they are on a cluster, or include folded-in users'.
+        The default ranking is learned now if `with_lists` asks for it. All the rankings are, if the
+        model's own ratings would not give the same ones later: they are to be left out, are on a
+        cluster, or include folded-in users'.
         """
-        whole, source = self.lister(), self.host.source
-        is_needed = with_lists or self.folded is not None or not isinstance(source, LocalSource)
-        if is_needed and (source.is_available or self.host.learned.recommender is not None):
-            return whole.ready(whole.default_order, n_jobs)
+        whole, host = self.lister(), self.host
+        is_last_chance = not with_ratings or self.folded is not None or self.base.ratings is None
+        for by in whole.orders[: None if is_last_chance else int(with_lists)]:
+            if host.source.is_available or by in host.rankings.learned:
+                whole.ranking(by, n_jobs)
         return whole.learned
 
     def to_change(self, n_jobs: int | None) -> Model:
         """Return the whole model, with its recommender only if that could not be learned again."""
         base = self.base
         # Ratings that were given back to a model may be those of just a few users.
-        if base.ratings is not None and (base.left_out is None or base.recommender is None):
+        has_all = base.ratings is not None and (base.left_out is None or base.recommender is None)
+        if has_all and not any(one.is_earlier for one in rankings_of(base).learned.values()):
             return replace(self.model, recommender=None)
         return self.to_keep(n_jobs, with_lists=True)
 

@@ -2,15 +2,20 @@
 
 from dataclasses import replace
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
-from mmmf.lists.implicit import ImplicitFactors, implicit_of
-from mmmf.lists.orders import ORDERS, default_order
-from mmmf.lists.sources import LocalSource, Source
+from mmmf.errors import InputError
+from mmmf.lists.earlier import earlier_tastes
+from mmmf.lists.ranking import Ranking, rankings_of
+from mmmf.lists.sources import Source
 from mmmf.lists.unrated_items import with_unrated_items
 from mmmf.model.axes import overlaid
 from mmmf.model.fitted import Model
+
+# The values of `by=`. Each but the last has a `Ranking`, which is learned with times or without.
+ORDERS = "next", "picks", "rating"
 
 
 class Lister:
@@ -37,9 +42,9 @@ class Lister:
         host: "Lister | None" = None,
         folded: "Lister | None" = None,
     ) -> None:
-        self.model, self.source = model, source or LocalSource(model)
-        self.learned = model  # the same model, with all that has been learned so far
-        self.item_vectors: dict[str, np.ndarray] = {}  # for each order that has been asked for
+        self.model, self.source = model, source or Source(model)
+        self.rankings = rankings_of(model)  # with all that has been learned so far
+        self.cache: dict[str, Any] = {}  # what requests make of the items, and would make again
         self._host, self._folded, self._lock = host, folded, Lock()
 
     @property
@@ -48,26 +53,41 @@ class Lister:
         return self._host or self
 
     @property
-    def default_order(self) -> str:
-        return default_order(self.host.learned, self.host.source)
+    def learned(self) -> Model:
+        """The model, with all that has been learned so far."""
+        return (
+            replace(self.model, recommender=self.rankings) if self.rankings.learned else self.model
+        )
 
-    def ready(self, by: str, n_jobs: int | None) -> Model:
-        """Return the model with all that it needs for lists in the order `by`."""
+    @property
+    def orders(self) -> list[str]:
+        """The orders whose ranking is here or can be learned, with the default one first."""
+        host = self.host
+        is_dated = host.rankings.next is not None or host.source.is_dated
+        orders = ["picks", "next"] if host.model.timeless else ["next", "picks"]
+        return orders if is_dated else ["picks"]
+
+    def ranking(self, by: str, n_jobs: int | None) -> Ranking:
+        """Return the ranking by "next" or by "picks", which is learned if it has not been."""
         with self._lock:
-            if not ORDERS[by].is_learned(self.learned):
-                self.learned = replace(self.model, recommender=self._learn(by, n_jobs))
-        return self.learned
+            if by not in self.rankings.learned:
+                self.rankings = replace(self.rankings, **{by: self._learn(by, n_jobs)})
+        return self.rankings.learned[by]
 
-    def _learn(self, by: str, n_jobs: int | None) -> ImplicitFactors:
-        order = ORDERS[by]
-        assert order.fit is not None and order.fold_in is not None
+    def _learn(self, by: str, n_jobs: int | None) -> Ranking:
         if self._host is None:
-            fitted = order.fit(self.learned, self.source, n_jobs)
-            return with_unrated_items(fitted, self.model, self.source)
-        hosts = implicit_of(self._host.ready(by, n_jobs))
+            from mmmf.lists.fit import fit_ranking
+
+            if by == "next" and self.source.is_available and not self.source.is_dated:
+                raise InputError('`by="next"` needs ratings with times, and these have none.')
+            ranking = fit_ranking(self.source, len(self.model.items), by == "next", n_jobs)
+            return with_unrated_items(ranking, self.model, self.source)
+        hosts = self._host.ranking(by, n_jobs)
         if self._folded is None:
-            return order.fold_in(self.model, hosts, n_jobs)
-        if by != "next":  # the host may know what comes next, but only for its own users
-            hosts = replace(hosts, next_items=None)
-        added = self._folded.ready(by, n_jobs)
-        return overlaid(hosts, implicit_of(added), users=self.model.users.locate(added.users.index))
+            entries = self.source.entries(np.arange(len(self.model.users)))
+            tastes = (
+                earlier_tastes(hosts, entries) if hosts.is_earlier else hosts.tastes_of(entries)
+            )
+            return replace(hosts, tastes=tastes)
+        rows = self.model.users.locate(self._folded.model.users.index)
+        return overlaid(hosts, self._folded.ranking(by, n_jobs), users=rows)

@@ -1,29 +1,31 @@
 """Each user's best items.
 
 The highest predicted ratings make a poor list, being mostly obscure items. So by default an item's
-score is (how likely the user is to pick it) × √(the chance that they rate it highly).
+score is (the user's affinity for it) × ∛(the chance that they rate it highly).
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from mmmf.compute.kernels import FEW
 from mmmf.data.csr import Sparsity
 from mmmf.data.pairs import Cells
-from mmmf.lists.orders import ORDERS, of_users
-from mmmf.lists.top_n import Entries, Index, Lists, Route, products, ranked, search
-from mmmf.losses.odds import logit
+from mmmf.lists.history import Interactions
+from mmmf.lists.liking import ChanceOfHigh, ExpectedRatings, index_of_scores, of_users
+from mmmf.lists.ranking import Ranking
+from mmmf.lists.reasons import reasons
+from mmmf.lists.sources import Source
+from mmmf.lists.top_n import Entries, Index, Lists, Scored, ranked, search
 from mmmf.model.fitted import Model
 
-_LONGEST_LOG_ODDS = 30
-_MANY_USERS = 64
-
-# What the users at some rows have rated, as positions among those rows and columns.
-Rated = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+# The chance of a pick goes about as the cube of the affinity, so with this power the score follows
+# the chance of a pick that is rated high. Releases 1.0 and 1.1 took the square root.
+_POWER, _EARLIER_POWER = 1 / 3, 1 / 2
+# A user's own items lift at most this many others.
+_LIFTED = 128
+_NO_ENTRIES = Entries(np.empty(0, np.intp), np.empty(0, np.int32))
 
 
 class Filter(NamedTuple):
@@ -39,148 +41,131 @@ class Filter(NamedTuple):
         return Entries(*self.own.entries(self.lines[who]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Ranker:
     """One request for lists. A user at row -1 is new."""
 
     model: Model
-    host: Model  # has the same items, and keeps their indexes from one request to the next
+    source: Source
+    host: Model  # has the same items, and keeps their index from one request to the next
+    ranking: Ranking | None  # the host's; None ranks by the expected rating
+    tastes: np.ndarray | None  # those of the users of `model`
     rows: np.ndarray
     n: int
-    by: str
     high: int
-    candidates: Filter
-    exclude: Filter
-    rated: Rated | None  # None lets rated items into the lists
+    candidates: Filter = field(default_factory=Filter)
+    exclude: Filter = field(default_factory=Filter)
+    include_rated: bool = False
+    novelty: float = 0
 
-    def lists(self, who: np.ndarray) -> Lists:
-        """For these positions in `rows`. Serial, and memory does not grow with users × items."""
+    def lists(self, who: np.ndarray) -> tuple[Lists, np.ndarray]:
+        """Return the lists of these positions in `rows`, and each listed item's reason, or -1.
+
+        This runs on one thread, and its memory does not grow with users × items.
+        """
         is_new = self.rows[who] < 0
-        if self.by != "next" or is_new.all() or not is_new.any():
+        if self.ranking is None or is_new.all() or not is_new.any():
             return self._lists(who)
-        groups = np.flatnonzero(is_new), np.flatnonzero(~is_new)
-        parts = [(one := self._lists(who[g]))._replace(owners=g[one.owners]) for g in groups]
-        owners, columns, _, scores = map(np.concatenate, zip(*parts, strict=True))
-        return ranked(owners, columns, scores, self.n)
+        parts = []  # new users have an index of their own
+        for group in np.flatnonzero(is_new), np.flatnonzero(~is_new):
+            lists, because = self._lists(who[group])
+            parts.append((group[lists.owners], *lists[1:], because))
+        joined = [*map(np.concatenate, zip(*parts, strict=True))]
+        *columns, because = (array[np.argsort(joined[0], kind="stable")] for array in joined)
+        return Lists(*columns), because
 
-    def _lists(self, who: np.ndarray) -> Lists:
-        rows, n = self.rows[who], min(self.n, len(self.model.items))
-        index: Index
-        index, P = ORDERS[self.by].search(self.model, self.host, rows)
-        weights = None if self.by == "rating" else _RootChance.of(self.model, rows, self.high)
-        barred, pairs = self._barred(who), self.candidates.entries(who)
-        if self.by == "rating" and (pairs is not None or not self.model.rises_with_score):
-            index, P = _ExpectedRatings(self.model, rows), P[:, :0]
-        if pairs is not None:
-            owners, columns = self._allowed(pairs, barred)
-            scores = index.affinities(P, owners, columns)
-            if weights is not None:
-                scores *= weights(owners, columns)
-            return ranked(owners, columns, scores, n)
-        lists = search(index, self.candidates.common, P, weights, n, barred, self._closed)
-        if self.by == "rating":  # say it in the scale's units
-            expected = self.model.expected(Cells(rows[lists.owners], lists.columns))
-            return ranked(lists.owners, lists.columns, expected, n)
-        return lists
+    def _lists(self, who: np.ndarray) -> tuple[Lists, np.ndarray]:
+        rows, ranking = self.rows[who], self.ranking
+        is_new = not (rows >= 0).any()
+        entries = self.source.entries(rows) if self.source.is_available and not is_new else None
+        barred, pairs = self._barred(who, entries), self.candidates.entries(who)
+        pairs = pairs and self._allowed(pairs, barred)
+        if ranking is None or self.tastes is None:
+            lists = self._by_rating(rows, pairs, barred)
+            return lists, np.full(len(lists.owners), -1)
 
-    def _barred(self, who: np.ndarray) -> Entries:
-        excluded = self.exclude.entries(who)
-        if self.rated is None:
-            return excluded or Entries(np.empty(0, np.intp), np.empty(0, np.int32))
-        rated = Entries(*self.rated(self.rows[who]))
-        if excluded is None:
-            return rated
-        return Entries(*map(np.concatenate, zip(rated, excluded, strict=True)))
+        index = ranking.index(is_new, self.novelty)
+        P = np.empty((len(rows), 0), np.float32) if is_new else self.tastes[rows]
+        power = _EARLIER_POWER if ranking.is_earlier else _POWER
+        chance = ChanceOfHigh.of(self.model, rows, self.high, power)
+        if entries is None or ranking.neighbours is None:
+            lists = self._best(index, P, chance, pairs, barred)
+            return lists, np.full(len(lists.owners), -1)
+
+        history, weights = ranking.weighed(entries)
+        lifts = ranking.neighbours.lifts(history, weights[1], _LIFTED)
+        if pairs is None:
+            owners, places = lifts.values.nonzero()
+            lifted = Entries(owners, lifts.columns[owners, places])
+            is_open = self._is_open(lifted, self.exclude.entries(who))
+            lifted, added = lifted.take(is_open), lifts.values[owners, places][is_open]
+        else:
+            lifted, added = pairs, lifts.at(*pairs)
+        if self.novelty:
+            added *= ranking.discounts(lifted.columns, self.novelty)
+        scored = Scored(*lifted, (index.affinities(P, *lifted) + added) * chance(*lifted))
+        if pairs is None:
+            barred, common = barred.joined(lifted), self.candidates.common
+            lists = search(index, common, P, chance, self._n, barred, self._closed, scored)
+        else:
+            lists = ranked(*scored, self._n)
+        return lists, reasons(ranking, history, weights, P, lifts, lists)
+
+    def _by_rating(self, rows: np.ndarray, pairs: Entries | None, barred: Entries) -> Lists:
+        index, P = index_of_scores(self.host), of_users(self.model.factors.user_factors, rows)
+        if pairs is not None or not self.model.rises_with_score:
+            return self._best(ExpectedRatings(self.model, rows), P[:, :0], None, pairs, barred)
+        owners, columns, *_ = self._best(index, P, None, None, barred)
+        return ranked(owners, columns, self.model.expected(Cells(rows[owners], columns)), self._n)
+
+    def _best(
+        self,
+        index: Index,
+        P: np.ndarray,
+        chance: ChanceOfHigh | None,
+        pairs: Entries | None,
+        barred: Entries,
+    ) -> Lists:
+        """Return the best of these pairs or, given none, of all that are not barred."""
+        if pairs is None:
+            return search(index, self.candidates.common, P, chance, self._n, barred, self._closed)
+        scores = index.affinities(P, *pairs)
+        return ranked(*pairs, scores if chance is None else scores * chance(*pairs), self._n)
+
+    @property
+    def _n(self) -> int:
+        return min(self.n, len(self.model.items))
+
+    def _barred(self, who: np.ndarray, entries: Interactions | None) -> Entries:
+        excluded = self.exclude.entries(who) or _NO_ENTRIES
+        if entries is None or self.include_rated:
+            return excluded
+        return excluded.joined(Entries(entries.rows, entries.columns))
 
     def _allowed(self, pairs: Entries, barred: Entries) -> Entries:
-        """The distinct pairs that nothing rules out."""
-        n_items = len(self.model.items)
-        keys, struck = (np.sort(one.owners * n_items + one.columns) for one in (pairs, barred))
-        is_free = np.searchsorted(struck, keys) == np.searchsorted(struck, keys, side="right")
-        owners, columns = np.divmod(keys[is_free & (np.diff(keys, prepend=-1) > 0)], n_items)
-        is_open = slice(None) if self._closed is None else ~self._closed[columns]
-        return Entries(owners[is_open], columns[is_open].astype(np.int32))
+        """Return the distinct pairs that nothing rules out."""
+        keys = np.sort(pairs.keys)
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        pairs = Entries(keys >> 32, keys.astype(np.int32))
+        return pairs.take(self._is_open(pairs, barred))
+
+    def _is_open(self, pairs: Entries, barred: Entries | None) -> np.ndarray | slice:
+        """Select the pairs that are not barred, and whose item is open to everyone."""
+        is_open = slice(None) if self._closed is None else ~self._closed[pairs.columns]
+        if barred is None:
+            return is_open
+        keys, struck = pairs.keys, np.sort(barred.keys)
+        is_free = struck.searchsorted(keys) == struck.searchsorted(keys, side="right")
+        return is_free if isinstance(is_open, slice) else is_free & is_open
 
     @cached_property
     def _closed(self) -> np.ndarray | None:
-        if self.exclude.common is None:
+        """Whether each item is ruled out for everyone, or None if none is."""
+        only, never = self.candidates.common, self.exclude.common
+        if only is None and never is None:
             return None
-        closed = np.zeros(len(self.model.items), bool)
-        closed[self.exclude.common] = True
+        closed = np.full(len(self.model.items), only is not None)
+        for columns, is_closed in (only, False), (never, True):
+            if columns is not None:
+                closed[columns] = is_closed
         return closed
-
-
-def user_vectors(model: Model, host: Model, by: str, rows: np.ndarray) -> np.ndarray:
-    """Their inner products with `item_vectors` are the affinities, but for the floors."""
-    is_new = (rows < 0) & (by == "next")
-    P = ORDERS[by].search(model, host, rows[~is_new])[1]
-    vectors = np.zeros((len(rows), P.shape[1] + 1 + (by == "next")), np.float32)
-    vectors[~is_new, : P.shape[1] + 1] = np.pad(P, [(0, 0), (0, 1)], constant_values=1)
-    vectors[is_new, -1] = 1
-    return vectors
-
-
-def item_vectors(host: Model, by: str) -> np.ndarray:
-    """The factors, the offset and, by "next", the offset for new users."""
-    index, for_new = (ORDERS[by].search(host, host, np.array([row]))[0] for row in (0, -1))
-    scaled = index.factors if index.scales is None else index.factors * index.scales[:, None]
-    return np.column_stack([scaled, index.offsets, *[for_new.offsets] * (by == "next")])
-
-
-class _RootChance(NamedTuple):
-    """The root of the chance of a high rating, whose log-odds are a line in the score.
-
-    The line runs through the model's own log-odds on either side of the user's threshold. It is
-    exact for the default loss, and lets one formula serve every other.
-    """
-
-    U: np.ndarray
-    V: np.ndarray
-    item_offsets: np.ndarray
-    slopes: np.ndarray
-    intercepts: np.ndarray
-
-    @classmethod
-    def of(cls, model: Model, rows: np.ndarray, high: int) -> "_RootChance":
-        factors = model.factors
-        threshold = of_users(factors.thresholds[:, high - 1], rows)
-        scores = np.concatenate([threshold - 1, threshold + 1])
-        chances = model.probabilities_at(np.concatenate([rows, rows]), scores)[:, high:].sum(axis=1)
-        below, above = logit(chances.clip(1e-6, 1 - 1e-6)).astype(np.float32).reshape(2, -1)
-        slopes = (above - below) / 2
-        offsets = of_users(factors.user_offsets, rows)
-        intercepts = (above + below) / 2 + slopes * (offsets - threshold)
-        U = of_users(factors.user_factors, rows)
-        return cls(U, factors.item_factors, factors.item_offsets, slopes, intercepts)
-
-    def __call__(self, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        z = products(self.U, self.V, owners, columns)
-        z += self.item_offsets[columns]
-        z *= -self.slopes[owners]
-        z -= self.intercepts[owners]
-        np.exp(np.minimum(z, _LONGEST_LOG_ODDS, out=z), out=z)
-        z += 1
-        return np.reciprocal(np.sqrt(z, out=z), out=z)
-
-
-class _ExpectedRatings(Index):
-    """An index whose affinity is the expected rating. It has no bound, so every item is scored."""
-
-    def __init__(self, model: Model, rows: np.ndarray) -> None:
-        self._model, self._rows = model, rows
-
-    def __len__(self) -> int:
-        return len(self._model.items)
-
-    def affinities(self, P: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        rows, columns = np.broadcast_arrays(self._rows[owners], columns)
-        shape, rows, columns = rows.shape, rows.ravel(), columns.ravel()
-        # Only many users are worth a kernel's loading.
-        step = FEW if len(self._rows) < _MANY_USERS else 4 * FEW
-        blocks = [slice(start, start + step) for start in range(0, max(1, len(rows)), step)]
-        expected = [self._model.expected(Cells(rows[block], columns[block])) for block in blocks]
-        return np.concatenate(expected, dtype=np.float32).reshape(shape)
-
-    def route(self, columns: np.ndarray) -> Route:
-        unbounded = np.full(len(columns), np.inf, np.float32)
-        return Route.of(columns, len(self), np.zeros_like(unbounded), unbounded)

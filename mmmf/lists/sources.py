@@ -1,61 +1,105 @@
-"""Where lists find the training ratings: in the model itself, or in shards on a cluster."""
+"""Where lists find the ratings and events: in the model itself, or in shards on a cluster."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from mmmf.lists.implicit import ImplicitFactors
-from mmmf.lists.next_items import NextItems
+from mmmf.compute.threads import Pool
+from mmmf.data import Ratings
+from mmmf.data.csr import spanned
+from mmmf.data.events import Events, among
+from mmmf.data.pairs import Cells
+from mmmf.lists.history import Interactions, is_pick, likings_of
+from mmmf.lists.implicit_als import Implicit, fit_implicit
+from mmmf.lists.ranking import Ranking
 from mmmf.model.fitted import Model
 
-
-class Source(Protocol):
-    """All that lists need from the training ratings. Without the ratings, each method refuses."""
-
-    @property
-    def is_available(self) -> bool:
-        """Whether the ratings can be reached."""
-
-    @property
-    def is_dated(self) -> bool:
-        """Whether the ratings can be reached, and have times."""
-
-    def rated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return what the users at these rows have rated, as positions in `rows` and columns."""
-
-    def implicit_factors(self, n_jobs: int | None) -> ImplicitFactors:
-        """Learn who picks what."""
-
-    def next_items(self, implicit: ImplicitFactors, n_jobs: int | None) -> NextItems:
-        """Learn what users will like next."""
+# Of more ratings than this, only the factors and the tastes are learned from all.
+SAMPLE = 10_000_000
+_BLOCK_USERS = 2048
+LEARNING = "Learning who picks what"
 
 
 @dataclass(frozen=True)
-class LocalSource:
-    """The ratings that a model carries."""
+class Source:
+    """The ratings and events that a model carries. Without the ratings, each method refuses."""
 
     model: Model
 
     @property
     def is_available(self) -> bool:
+        """Whether the ratings can be reached."""
         return self.model.ratings is not None
 
     @property
     def is_dated(self) -> bool:
-        return self.model.ratings is not None and self.model.ratings.times is not None
+        """Whether the ratings can be reached, and they or the events have times."""
+        tables = self.model.ratings, self.model.events
+        return self.is_available and any(t is not None and t.times is not None for t in tables)
 
-    def rated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self.model.training("Leaving rated items out of the lists")
-        return self.model.by_user.entries(rows)
+    def entries(self, rows: np.ndarray, purpose: str = LEARNING) -> Interactions:
+        """Return the entries of the users at these rows, numbered by their positions in `rows`."""
+        return entries_of(rows, self._ratings(rows, purpose), self.model.events)
 
-    def implicit_factors(self, n_jobs: int | None) -> ImplicitFactors:
-        from mmmf.lists.implicit_als import SWEEPS, fit_implicit
+    def sample(self) -> Interactions:
+        """Return everyone's entries or, where they are too many, those of some random users."""
+        counts = self.model.user_counts
+        is_drawn = np.random.default_rng(0).random(len(counts)) * counts.sum() < SAMPLE
+        return self.entries(np.flatnonzero(is_drawn))
 
-        sweeps = SWEEPS if self.model.timeless else 0  # as version 1 took, whatever the size
-        return fit_implicit(self.model.training("Learning who picks what"), n_jobs, None, sweeps)
+    def item_counts(self) -> np.ndarray:
+        """Return how many ratings and events each item has."""
+        counts, events = self._rating_counts(), self.model.events
+        return counts + np.bincount(events.columns, minlength=len(counts)) if events else counts
 
-    def next_items(self, implicit: ImplicitFactors, n_jobs: int | None) -> NextItems:
-        from mmmf.lists.next_fit import fit_next
+    def implicit(self, start: Implicit | None, pool: Pool) -> Implicit:
+        """Factorize all the entries that are not dislikes."""
+        model = self.model
+        ratings, events = self._ratings(np.arange(len(model.users)), LEARNING), model.events
+        kept = is_pick(len(model.scale))[ratings.codes]
+        rows, columns = ratings.rows[kept], ratings.columns[kept]
+        if events:
+            events = events.take(~among(events, Cells(ratings.rows, ratings.columns)))
+            rows, columns = np.r_[rows, events.rows], np.r_[columns, events.columns]
+        return fit_implicit(rows, columns, (len(model.users), len(model.items)), pool, start)
 
-        return fit_next(self.model.training("Learning what comes next"), implicit, n_jobs)
+    def tastes(self, ranking: Ranking, pool: Pool) -> np.ndarray:
+        """Return every user's taste."""
+        rows = np.arange(len(self.model.users))
+        return tastes_of(rows, ranking, self._ratings(rows, LEARNING), self.model.events, pool)
+
+    def _ratings(self, rows: np.ndarray, purpose: str) -> Ratings:
+        """Return ratings in order of user, among which are all those of these users."""
+        return self.model.training(purpose)
+
+    def _rating_counts(self) -> np.ndarray:
+        return np.bincount(self.model.training(LEARNING).columns, minlength=len(self.model.items))
+
+
+def tastes_of(
+    rows: np.ndarray, ranking: Ranking, ratings: Ratings, events: Events | None, pool: Pool
+) -> np.ndarray:
+    """Return the tastes of the users at these rows, found a block of users at a time."""
+    blocks = np.array_split(rows, 1 + len(rows) // _BLOCK_USERS)
+    return np.vstack(pool.map(lambda b: ranking.tastes_of(entries_of(b, ratings, events)), blocks))
+
+
+def entries_of(rows: np.ndarray, ratings: Ratings, events: Events | None) -> Interactions:
+    """Return these users' ratings, and their events of other items. A user at row −1 has none."""
+
+    def theirs(table: Ratings | Events) -> tuple[Cells, np.ndarray]:
+        owners, found = spanned(*table.rows.searchsorted(np.array([rows, rows + 1], np.int32)))
+        times = np.full(len(found), np.nan) if table.times is None else table.times[found]
+        return Cells(owners.astype(np.int32), table.columns[found], times), found
+
+    rated, found = theirs(ratings)
+    likings = likings_of(ratings.codes[found], len(ratings.scale))
+    assert rated.times is not None
+    columns = rated.rows, rated.columns, likings, rated.times
+    if not events:
+        return Interactions(len(rows), *columns)
+    seen = theirs(events)[0]
+    seen = seen.take(~among(seen, rated))
+    unrated = seen.rows, seen.columns, np.full(len(seen), np.nan, np.float32), seen.times
+    both = map(np.concatenate, zip(columns, unrated, strict=True))
+    return Interactions(len(rows), *both).by_user()

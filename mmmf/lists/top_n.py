@@ -32,6 +32,28 @@ class Entries(NamedTuple):
     owners: np.ndarray
     columns: np.ndarray
 
+    @property
+    def keys(self) -> np.ndarray:
+        """One integer for each pair, which orders them by owner and then by item."""
+        return (self.owners.astype(np.int64) << 32) + self.columns
+
+    def take(self, which: np.ndarray | slice) -> "Entries":
+        return Entries(self.owners[which], self.columns[which])
+
+    def joined(self, other: "Entries") -> "Entries":
+        return Entries(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+class Scored(NamedTuple):
+    """Pairs and their scores, in order of owner."""
+
+    owners: np.ndarray
+    columns: np.ndarray
+    scores: np.ndarray
+
+
+_NONE_SCORED = Scored(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0, np.float32))
+
 
 class Lists(NamedTuple):
     """The users' lists one after another, each best first."""
@@ -44,7 +66,7 @@ class Lists(NamedTuple):
 
 class Weights(Protocol):
     def __call__(self, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The weight of each pair. Given `owners` as a column, that of each with every item."""
+        """Return each pair's weight. If `owners` is a column vector, return users × items."""
 
 
 class Route(NamedTuple):
@@ -74,7 +96,7 @@ class Index(ABC):
 
     @abstractmethod
     def affinities(self, P: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """That of each pair. Given `owners` as a column, that of each with every item."""
+        """Return each pair's affinity. If `owners` is a column vector, return users × items."""
 
     @abstractmethod
     def route(self, columns: np.ndarray) -> Route: ...
@@ -144,7 +166,7 @@ def lengths_of(vectors: np.ndarray) -> np.ndarray:
 
 
 def products(P: np.ndarray, Q: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """p·q of each pair. Given `owners` as a column, that of each with every item."""
+    """Return p·q for each pair. If `owners` is a column vector, return users × items."""
     if owners.ndim == 1:
         return np.einsum("ij,ij->i", P.take(owners, axis=0), Q.take(columns, axis=0))
     if len(owners) < 4 and len(columns) > len(Q) // 4:  # reading in order beats picking rows out
@@ -160,14 +182,19 @@ def search(
     n: int,
     barred: Entries,
     closed: np.ndarray | None,
+    scored: Scored = _NONE_SCORED,
 ) -> Lists:
-    """The `n` best for each row of P, leaving out `barred` pairs and `closed` items."""
+    """Return the `n` best items for each row of P, without `barred` pairs and `closed` items.
+
+    Pairs that are `scored` already compete with the rest, and must be barred.
+    """
     route = index.whole_route if candidates is None else index.route(candidates)
     quantized = index.quantized() if len(P) == 1 and candidates is None else None
     best = np.full((len(P), n), _LOWEST)  # each user's best scores so far, the worst first
     lengths, barred_places = lengths_of(P)[:, None], route.places.take(barred.columns)
-    found = [(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0, np.float32))]
     active, start = np.arange(len(P)), 0
+    found: list[tuple[np.ndarray, ...]] = [scored]
+    _improve(best, active, _packed(scored.owners, scored.scores, len(P)))
     while len(active) and start < len(route.columns):
         # Blocks start small, since the scores of the first ones rule out most of the rest.
         size = min(4 * n + start * (7 if quantized is None else 40), _BLOCK_CELLS // len(active))
@@ -208,18 +235,12 @@ def _admit(
     weights: Weights | None,
     best: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The pairs that may enter the lists, from a block of affinities. Brings `best` up to date."""
-
-    def improve(scores: np.ndarray) -> None:
-        both, n = np.concatenate([best[active], scores], axis=1), best.shape[1]
-        both.partition(-n, axis=1)
-        best[active] = both[:, -n:]
-
+    """Return the pairs in a block of affinities that may enter the lists, and update `best`."""
     hopeful = block >= best[active, :1]
     if _PAIR_COST * np.count_nonzero(hopeful) > block.size:
         if weights is not None:
             block *= weights(active[:, None], columns)
-        improve(block)
+        _improve(best, active, block)
         lines, places = np.divmod(np.flatnonzero(block >= best[active, :1]), len(columns))
         return active[lines], columns[places], block[lines, places]
 
@@ -228,15 +249,27 @@ def _admit(
     if len(scores):
         if weights is not None:
             scores *= weights(owners, columns)
-        turns = _turns(lines)
-        packed = np.full((len(active), turns.max() + 1), _LOWEST)
-        packed[lines, turns] = scores
-        improve(packed)
+        _improve(best, active, _packed(lines, scores, len(active)))
     return owners, columns, scores
 
 
+def _improve(best: np.ndarray, active: np.ndarray, scores: np.ndarray) -> None:
+    """Merge a row of scores for each active user into their best, of which the worst is first."""
+    both, n = np.concatenate([best[active], scores], axis=1), best.shape[1]
+    both.partition(-n, axis=1)
+    best[active] = both[:, -n:]
+
+
+def _packed(lines: np.ndarray, scores: np.ndarray, n_lines: int) -> np.ndarray:
+    """Return a matrix with each score on its line, which ascend. Other cells are lower than any."""
+    turns = _turns(lines)
+    packed = np.full((n_lines, turns.max(initial=0) + 1), _LOWEST)
+    packed[lines, turns] = scores
+    return packed
+
+
 def ranked(owners: np.ndarray, columns: np.ndarray, scores: np.ndarray, n: int) -> Lists:
-    """Each owner's `n` best of these pairs. Of equal scores, the earlier item's comes first."""
+    """Return each owner's `n` best of these pairs. Of equal scores, the earlier item wins."""
     order = np.lexsort((columns, -scores, owners))
     turns = _turns(owners[order])
     order = order[turns < n]
@@ -244,6 +277,6 @@ def ranked(owners: np.ndarray, columns: np.ndarray, scores: np.ndarray, n: int) 
 
 
 def _turns(owners: np.ndarray) -> np.ndarray:
-    """For sorted owners, how many entries of the same owner come before each."""
+    """Return how many entries of the same owner come before each, given sorted owners."""
     counts = np.bincount(owners)
     return np.arange(len(owners)) - (counts.cumsum() - counts)[owners]

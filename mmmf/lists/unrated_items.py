@@ -12,85 +12,87 @@ from dataclasses import replace
 import numpy as np
 
 from mmmf.data.scale import high_code
-from mmmf.lists.implicit import ImplicitFactors
-from mmmf.lists.next_items import to_directions
-from mmmf.lists.ranker import Filter, Ranker, Rated
+from mmmf.lists.neighbours import Neighbours
+from mmmf.lists.ranker import Filter, Ranker
+from mmmf.lists.ranking import Ranking
 from mmmf.lists.sources import Source
 from mmmf.lists.top_n import lengths_of
-from mmmf.model.arrays import padded
+from mmmf.model.axes import select
 from mmmf.model.fitted import Model
 
 _SHARPNESS = 8
-_MOST_NEIGHBOURS, _BLOCK = 20_000, 128
+_MOST_COMPARED, _BLOCK = 20_000, 128
 # That share is theirs of the catalogue, up to this. No boost is more than `_MOST_BOOST`.
-_MOST_PLACES, _MOST_BOOST = 0.01, 30
+_MOST_PLACES, _MOST_BOOST = 0.01, 100
 _USERS, _TOP = 400, 10
 
 
-def with_unrated_items(
-    recommender: ImplicitFactors, model: Model, source: Source
-) -> ImplicitFactors:
-    """Extend the recommender to all the model's users and items, some of which may be new to it."""
-    if model.timeless or not any(len(side.described) for side in model.sides):
-        return recommender
-    rated = source.rated if source.is_available else None
-    plain = _averaged(recommender, model)
-    assert plain.guessed is not None
-    model = replace(model, recommender=plain)
-    new, now = np.flatnonzero(plain.guessed), plain.next_items
-    if not len(new):
-        return replace(plain, guessed=None)
-    if now is not None:
-        boosts = np.where(
-            plain.guessed, np.float32(_boost(model, "next", new, rated)), np.float32(1)
-        )
-        now = replace(now, popularity=boosts * now.popularity, scales=boosts * now.scales)
-    return replace(plain, next_items=now, boost=_boost(model, "picks", new, rated))
+def with_unrated_items(ranking: Ranking, model: Model, source: Source) -> Ranking:
+    """Extend the ranking to all the model's users and items, some of which may be new to it."""
+    ranking = _grown(ranking, len(model.users), len(model.items))
+    new = np.flatnonzero(ranking.is_unrated)
+    if not len(new) or not len(model.sides[1].described):
+        return ranking
+    ranking = _averaged(ranking, model, new)
+    boosts = np.where(ranking.is_unrated, _boost(ranking, model, source, new), np.float32(1))
+    boosted = {name: boosts * getattr(ranking, name) for name in ("popularity", "scales", "floors")}
+    return replace(ranking, **boosted)
 
 
-def _boost(model: Model, by: str, new: np.ndarray, rated: Rated | None) -> float:
+def _grown(ranking: Ranking, n_users: int, n_items: int) -> Ranking:
+    """Return the ranking with rows of zeros for the users and items that it lacks."""
+    rows, columns = np.arange(n_users), np.arange(n_items)
+    rows[len(ranking.tastes) :] = columns[len(ranking.factors) :] = -1
+    if rows[-1] >= 0 and columns[-1] >= 0:
+        return ranking
+    grown, table = select(ranking, users=rows, items=columns), ranking.neighbours
+    table = table and Neighbours.of(
+        n_items, table.sources, table.columns, table.values, table.people
+    )
+    return replace(grown, is_unrated=grown.is_unrated | (columns < 0), neighbours=table)
+
+
+def _averaged(ranking: Ranking, model: Model, new: np.ndarray) -> Ranking:
+    features = model.sides[1].stated(model.items)
+    features /= lengths_of(features)[:, None] + 1e-9
+    rated = np.flatnonzero(~ranking.is_unrated)
+    rated = rated[:: 1 + len(rated) // _MOST_COMPARED]
+    charts = ranking.popularity, ranking.popularity_if_new, ranking.floors
+    values = np.column_stack(
+        [ranking.factors[rated] * ranking.scales[rated, None], *(c[rated] for c in charts)]
+    )
+    Q, scales, popularity, if_new, floors = map(
+        np.array, (ranking.factors, ranking.scales, *charts)
+    )
+    compared, scales[new] = features[rated].T, scales[rated].mean()
+    for start in range(0, len(new), _BLOCK):
+        block = new[start : start + _BLOCK]
+        weights = np.exp(_SHARPNESS * features[block] @ compared)
+        guesses = weights @ values / weights.sum(axis=1, keepdims=True)
+        Q[block] = guesses[:, :-3] / scales[block, None]
+        popularity[block], if_new[block], floors[block] = guesses[:, -3:].T
+    charted = replace(ranking, popularity=popularity, popularity_if_new=if_new, floors=floors)
+    return replace(charted, factors=Q, scales=scales)
+
+
+def _boost(ranking: Ranking, model: Model, source: Source, new: np.ndarray) -> np.float32:
     rows = np.arange(0, len(model.users), 1 + len(model.users) // _USERS, dtype=np.int32)
-    request = model, model, rows, _TOP, by, high_code(model.scale)
+    everything = Ranker(
+        model=model,
+        source=source,
+        host=model,
+        ranking=ranking,
+        tastes=ranking.tastes,
+        rows=rows,
+        n=_TOP,
+        high=high_code(model.scale),
+    )
     tables = np.zeros((2, len(rows), _TOP))
-    filters = (Filter(), Filter(new)), (Filter(new), Filter())
-    for table, (only, never) in zip(tables, filters, strict=True):
-        lists = Ranker(*request, only, never, rated).lists(np.arange(len(rows)))
+    rankers = replace(everything, exclude=Filter(new)), replace(everything, candidates=Filter(new))
+    for table, ranker in zip(tables, rankers, strict=True):
+        lists = ranker.lists(np.arange(len(rows)))[0]
         table[lists.owners, lists.ranks - 1] = lists.scores
     # A user's best new item would take the last place, their second best the last but one, ...
     needed = np.sort(tables[0, :, ::-1] / np.maximum(tables[1], 1e-30), axis=None)
     places = int(min(_MOST_PLACES, len(new) / len(model.items)) * needed.size)
-    return float(np.clip(1.001 * needed[places], 1, _MOST_BOOST))
-
-
-def _averaged(recommender: ImplicitFactors, model: Model) -> ImplicitFactors:
-    n_users, n_items = len(model.users), len(model.items)
-    Q, offsets = (padded(a, n_items) for a in (recommender.item_factors, recommender.item_offsets))
-    unrated = offsets == 0
-    if recommender.guessed is not None:
-        unrated |= padded(recommender.guessed, n_items)
-    rated, new = np.flatnonzero(~unrated), np.flatnonzero(unrated)
-
-    features = model.sides[1].stated(model.items)
-    features /= lengths_of(features)[:, None] + 1e-9
-    some = rated[:: 1 + len(rated) // _MOST_NEIGHBOURS]
-    neighbours, values = features[some].T, np.column_stack([Q[some], offsets[some]])
-    for start in range(0, len(new), _BLOCK):
-        block = new[start : start + _BLOCK]
-        weights = np.exp(_SHARPNESS * features[block] @ neighbours)
-        guesses = weights @ values / weights.sum(axis=1, keepdims=True)
-        Q[block], offsets[block] = guesses[:, :-1], guesses[:, -1]
-
-    now = recommender.next_items
-    if now is not None:
-        # Features say little of what is popular this week, so popularity follows the factors.
-        sizes = 1 / to_directions(Q, rated)
-        popularity, if_new, scales = (
-            padded(array, n_items) for array in (now.popularity, now.popularity_if_new, now.scales)
-        )
-        for array in popularity, if_new:
-            array[new] = sizes[new] * (array[rated].sum() / sizes[rated].sum())
-        scales[new] = popularity[new] / sizes[new]
-        now = replace(now, popularity=popularity, popularity_if_new=if_new, scales=scales)
-        now = replace(now, tastes=padded(now.tastes, n_users))
-    P = padded(recommender.user_factors, n_users)
-    return ImplicitFactors(P, Q, offsets, recommender.regularization, now, unrated)
+    return np.float32(np.clip(1.001 * needed[places], 1, _MOST_BOOST))

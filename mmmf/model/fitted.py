@@ -43,6 +43,10 @@ class Factors:
 class Recommender:
     """What `mmmf.lists` learns in order to rank items. A model only carries it."""
 
+    def scrubbed(self, item_stays: np.ndarray, have_people_left: bool) -> Self:
+        """Remove the traces of forgotten items and people that lie outside their own rows."""
+        return self
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model(ABC):

@@ -93,6 +93,10 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
         ratings = renumbered(ratings)
         ratings = replace(ratings, users=users, items=items, scale=model.scale, covariates=None)
     events = model.events and renumbered(model.events)
+    if recommender := smaller.recommender:
+        smaller = replace(
+            smaller, recommender=recommender.scrubbed(item_stays, not user_stays.all())
+        )
     return without_stray_times(replace(smaller, ratings=ratings, events=events))
 
 

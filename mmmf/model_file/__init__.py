@@ -13,7 +13,7 @@ from mmmf.io.formats.files import download
 from mmmf.model.arrays import padded
 from mmmf.model.fitted import Model
 from mmmf.model.signature import starts_as_model
-from mmmf.model_file import version_1
+from mmmf.model_file import version_1, version_2
 from mmmf.model_file.archive import Arrays, read_archive, write_archive
 from mmmf.model_file.schema import FORMAT, VERSION
 from mmmf.model_file.values import decode, encode
@@ -81,6 +81,8 @@ def _as_stored(model: Model) -> Model:
 def _contents(header: dict[str, Any], arrays: Arrays) -> Saved:
     if header["version"] == 1:
         header["model"] = version_1.upgrade(header["model"], arrays)
+    if header["version"] <= 2:
+        header["model"] = version_2.upgrade(header["model"], arrays)
     saved = Saved(*(decode(header[key], arrays) for key in Saved._fields))
     if not all(map(isinstance, saved, (str, dict, list, Model))):
         raise ValueError("its header does not describe a model")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from mmmf.data.events import Events
 from mmmf.data.scale import MixedScale
-from mmmf.lists.implicit import ImplicitFactors
-from mmmf.lists.next_items import NextItems, NextWeights
+from mmmf.lists.neighbours import Neighbours
+from mmmf.lists.ranking import Ranking, Rankings
 from mmmf.losses.ordistic import Ordistic
 from mmmf.losses.squared import Squared
 from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold
@@ -58,6 +58,10 @@ _POSTERIOR = """
     user item thresholds convergence
     temporal_bias
 """
+_RANKING = """
+    tastes factors gram popularity popularity_if_new scales floors counts is_unrated
+    now neighbours coefficients half_life_weights
+"""
 
 RECORDS = {
     "MixedScale": Record(MixedScale, "labels items kinds own_scales"),
@@ -95,10 +99,7 @@ RECORDS = {
     "Selection": Record(Selection, "tilt popularity"),
     "Tilt": Record(Tilt, "positions levels slopes"),
     # What ranks items.
-    "ImplicitFactors": Record(
-        ImplicitFactors,
-        "user_factors item_factors item_offsets regularization next_items guessed boost",
-    ),
-    "NextItems": Record(NextItems, "weights tastes popularity popularity_if_new scales"),
-    "NextWeights": Record(NextWeights, "known new taste n_ratings"),
+    "Rankings": Record(Rankings, "next picks"),
+    "Ranking": Record(Ranking, _RANKING),
+    "Neighbours": Record(Neighbours, "starts columns values people"),
 }

@@ -27,7 +27,7 @@ def pairs_in(lists):
 @pytest.mark.parametrize("by", ["picks", "rating"])
 def test_lists_are_ranked_unrated_items_with_their_predictions(fitted, by):
     lists = fitted.recommend([5, 3], n=7, by=by)
-    assert list(lists) == ["user", "item", "rank", "score", "rating", "p_high", "known"]
+    assert list(lists) == ["user", "item", "rank", "score", "rating", "p_high", "known", "because"]
     assert list(lists.user) == [5] * 7 + [3] * 7
     assert list(lists["rank"]) == [*range(1, 8)] * 2
     assert lists.groupby("user").score.is_monotonic_decreasing.all()
@@ -46,16 +46,27 @@ def test_a_long_list_holds_every_unrated_item_and_starts_with_the_short_one(fitt
     pd.testing.assert_frame_equal(fitted.recommend(n=5, by=by), first, rtol=1e-4, atol=1e-6)
 
 
-def test_the_score_is_the_pick_times_the_root_of_the_chance_of_a_high_rating():
+@pytest.mark.parametrize("novelty", [0, 0.5])
+def test_the_lists_are_the_best_scores_of_the_formula_in_dense_algebra(novelty):
     model = fit("MMMF")
-    lists = model.recommend(n=5, high=5)
-    implicit, cells = (
-        state_of(model).host.learned.recommender,
-        model._located(lists[["user", "item"]])[1],
+    inner, host = state_of(model).base, state_of(model).host
+    lists, ranking = model.recommend(n=5, high=5, novelty=novelty), host.ranking("picks", 1)
+    history, weights = ranking.weighed(host.source.entries(np.arange(len(inner.users))))
+    own, links = (
+        np.zeros((2, len(inner.users), len(inner.items))),
+        np.zeros((len(inner.items),) * 2),
     )
-    pick = (implicit.user_factors[cells.rows] * implicit.item_factors[cells.columns]).sum(axis=1)
-    pick += implicit.item_offsets[cells.columns]
-    assert_allclose(lists.score, pick.clip(1e-6) * lists.p_high**0.5, rtol=2e-3, atol=1e-6)
+    own[:, history.entries.rows, history.entries.columns] = weights
+    table, Q = ranking.neighbours, ranking.factors
+    np.add.at(links, (table.sources, table.columns), table.values)
+    tastes = own[0] @ Q @ np.linalg.inv(ranking.gram) @ Q.T
+    dense = np.maximum(ranking.popularity + ranking.scales * tastes, ranking.floors)
+    pairs = pd.MultiIndex.from_product([inner.users.index, inner.items.index]).to_frame()
+    chances = model.predict_proba(pairs.to_numpy())[:, -1].reshape(dense.shape)
+    scores = (dense + (own[1] @ links).clip(0)) * np.cbrt(chances)
+    scores *= (1 + ranking.counts / 5) ** (-0.7 * novelty)
+    scores[history.entries.rows, history.entries.columns] = 0
+    assert_allclose(lists.score, -np.sort(-scores)[:, :5].ravel(), rtol=2e-3)
 
 
 def test_ranking_by_rating_follows_the_expected_rating(fitted):

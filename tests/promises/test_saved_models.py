@@ -115,6 +115,7 @@ def test_the_pinned_files_hold_every_kind_of_record():
     paths = [path for path in FILES if not path.name.startswith("v1-")]  # which had other names
     headers = "".join(zipfile.Path(path, "model.json").read_text() for path in paths)
     pinned = set(re.findall(r'{"([A-Z]\w+)":', headers)) - {"Ids", "Scale"}
+    pinned -= {"ImplicitFactors", "NextItems", "NextWeights"}  # which version_2.py rewrites
     assert pinned == set(RECORDS) if NEWEST == VERSION else pinned <= set(RECORDS)
 
 

@@ -1,0 +1,100 @@
+"""Learn a ranking: its coefficients on a part of the entries, and then all else on the whole."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mmmf.compute.threads import Pool
+from mmmf.lists import neighbour_fit, signals
+from mmmf.lists.history import HOUR, Interactions
+from mmmf.lists.implicit_als import WIDTH, Implicit, fit_implicit
+from mmmf.lists.neighbours import Neighbours
+from mmmf.lists.popularity import item_prior, popularities, relative_lengths
+from mmmf.lists.ranking import Ranking
+from mmmf.lists.replay import dated_stages, scrambled, undated_stages
+from mmmf.lists.sources import Source
+
+
+def fit_ranking(source: Source, n_items: int, is_dated: bool, n_jobs: int | None) -> Ranking:
+    """Learn the ranking by "next", if `is_dated`, or else the one by "picks"."""
+    import scipy.linalg  # noqa: F401  (a pool limits the threads only of a BLAS that is loaded)
+
+    entries = _in_order(source.sample(), is_dated)
+    is_pick = ~entries.is_disliked
+    if not is_pick.any():  # with nothing but dislikes, all that is known is what people rate
+        entries, is_pick = entries._replace(likings=np.zeros_like(entries.likings)), ~is_pick
+    picks, entries = entries.take(is_pick), entries.by_user()
+    with Pool(n_jobs) as pool:
+        implicit, of_items, of_entries = _replayed(entries, picks, n_items, is_dated, pool)
+        implicit = source.implicit(implicit, pool)
+        tables = _tables(picks.by_user(), np.ones(n_items, bool), is_dated, pool)
+        [popularity] = popularities(picks, n_items, [len(picks.rows)], is_dated)
+        features = popularity.features(np.arange(n_items), relative_lengths(implicit.factors))
+        scales, is_picked = (
+            np.exp(np.einsum("sf,fi->si", of_items, features)),
+            popularity.people > 0,
+        )
+        # Nothing was learned about items that nobody has picked, so they rank last.
+        scales[:, ~is_picked] = scales[:, is_picked].min(axis=1, keepdims=True)
+        if_new, popular, of_taste, *of_tables = scales
+        scaled = zip(tables, of_tables, strict=True)
+        ranking = Ranking(
+            tastes=np.empty((0, WIDTH), np.float32),
+            factors=implicit.factors,
+            gram=implicit.gram,
+            popularity=popular,
+            popularity_if_new=if_new,
+            scales=of_taste,
+            floors=signals.FLOOR * popular,
+            counts=popularity.people.astype(np.float32),
+            is_unrated=source.item_counts() == 0,
+            now=float(np.ceil(picks.times[-1] / HOUR) * HOUR) if is_dated else None,
+            neighbours=neighbour_fit.joined(
+                [replace(table, values=table.values * by[table.columns]) for table, by in scaled]
+            ),
+            coefficients=of_entries,
+        )
+        return replace(ranking, tastes=source.tastes(replace(ranking, neighbours=None), pool))
+
+
+def _in_order(entries: Interactions, is_dated: bool) -> Interactions:
+    """Sort the entries by time, with those of one time at random and those without one first."""
+    order = np.argsort(scrambled(entries.rows, entries.columns))
+    if not is_dated:
+        return entries.take(order)._replace(times=np.zeros(len(order)))
+    earliest = np.fmin.reduce(entries.times, initial=np.finfo(np.float32).max)
+    entries = entries._replace(times=np.nan_to_num(entries.times, nan=earliest))
+    return entries.take(order[np.argsort(entries.times[order], kind="stable")])
+
+
+def _replayed(
+    entries: Interactions, picks: Interactions, n_items: int, is_dated: bool, pool: Pool
+) -> tuple[Implicit | None, np.ndarray, np.ndarray]:
+    """Return the last factors of the replay, and the items' and the entries' coefficients."""
+    implicit, examples = None, []
+    for past, questions in (dated_stages if is_dated else undated_stages)(entries, picks, n_items):
+        if not (questions := [some for some in questions if some.histories.n_users]):
+            continue
+        implicit = fit_implicit(past.rows, past.columns, (past.n_users, n_items), pool, implicit)
+        is_needed = np.zeros(n_items, bool)
+        for some in questions:
+            is_needed[some.histories.columns] = True
+        tables = _tables(past, is_needed, is_dated, pool)
+        make = partial(
+            signals.examples_of,
+            implicit=implicit,
+            lengths=relative_lengths(implicit.factors),
+            tables=tables,
+            all_neighbours=neighbour_fit.joined(tables),
+        )
+        examples += [some for some in pool.map(make, questions) if some is not None]
+    return implicit, *signals.learn(examples, item_prior(is_dated), pool)
+
+
+def _tables(
+    picks: Interactions, is_needed: np.ndarray, is_dated: bool, pool: Pool
+) -> list[Neighbours]:
+    """Return the tables of neighbours, in the order of their signals in `item_prior`."""
+    counted = neighbour_fit.counted(picks, is_needed, is_dated, pool)
+    return [counted] if is_dated else [counted, neighbour_fit.regressed(picks, len(is_needed))]

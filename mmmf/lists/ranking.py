@@ -1,0 +1,123 @@
+"""What is learned for lists, and the affinity of a user for an item that follows from it.
+
+    affinity = max(popularity + scale × taste · factors, floor) + lift
+
+A user's taste is a weighted sum over the factors of their own items, in which dislikes count
+against. The lift is a weighted sum over those items' rows in a table of neighbours. A user with no
+history gets a popularity of its own. docs/lists.md explains each part.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+
+from mmmf.lists.history import N_HISTORY_FEATURES, History, Interactions
+from mmmf.lists.implicit_als import WIDTH, weighted_sums
+from mmmf.lists.neighbours import Neighbours
+from mmmf.lists.top_n import ItemIndex
+from mmmf.model.axes import Axes
+from mmmf.model.fitted import Model, Recommender
+
+# At full novelty, an item's score is divided by (its count + `_FEW_PICKS`) to this power.
+_NOVELTY_POWER, _FEW_PICKS = 0.7, 5
+_KEPT_INDEXES = 8
+# Where a forgotten user's links cannot be told from the others', only links this common stay.
+_CROWD = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The ranking for one value of `by=`."""
+
+    tastes: Annotated[np.ndarray, Axes(f"users {WIDTH}")]
+    factors: Annotated[np.ndarray, Axes(f"items {WIDTH}")]
+    gram: Annotated[np.ndarray, Axes(f"{WIDTH} {WIDTH}")]  # Q'Q + λI, where Q is the factors
+    popularity: Annotated[np.ndarray, Axes("items")]
+    popularity_if_new: Annotated[np.ndarray, Axes("items")]
+    scales: Annotated[np.ndarray, Axes("items")]
+    floors: Annotated[np.ndarray, Axes("items")]
+    counts: Annotated[np.ndarray, Axes("items")]  # of people who picked it, and did not dislike it
+    is_unrated: Annotated[np.ndarray, Axes("items", np.bool_)]
+    now: float | None = None  # the hour after the last entry; None if the ranking ignores times
+    # A ranking from a file of release 1.0 or 1.1 has neither of the next two.
+    neighbours: Neighbours | None = None
+    coefficients: Annotated[np.ndarray | None, Axes(f"2 {N_HISTORY_FEATURES}")] = None
+    # Such a ranking by "next" has the weights of its two half-lives: see earlier.py.
+    half_life_weights: Annotated[np.ndarray | None, Axes("2", np.float64)] = None
+
+    @property
+    def is_earlier(self) -> bool:
+        return self.coefficients is None
+
+    @cached_property
+    def inverse_gram(self) -> np.ndarray:
+        return np.linalg.inv(self.gram)
+
+    def weighed(self, entries: Interactions) -> tuple[History, np.ndarray]:
+        """Return these users' history, and its entries' weights in taste and toward neighbours."""
+        assert self.coefficients is not None
+        history = History.of(entries, self.counts, self.now)
+        return history, history.weights(self.coefficients)
+
+    def tastes_of(self, entries: Interactions) -> np.ndarray:
+        """Return the taste of each of these users."""
+        history, weights = self.weighed(entries)
+        sums = weighted_sums(history.starts, history.entries.columns, weights[0], self.factors)
+        return sums @ self.inverse_gram
+
+    def discounts(self, columns: np.ndarray | slice, novelty: float) -> np.ndarray:
+        """Return what `novelty=` multiplies the scores of these items by."""
+        return (1 + self.counts[columns] / _FEW_PICKS) ** (-_NOVELTY_POWER * novelty)
+
+    def index(self, is_new: bool, novelty: float = 0) -> ItemIndex:
+        """Return the discounted affinities without the lifts, for new users or for known ones."""
+        if (index := self._indexes.get((is_new, novelty))) is not None:
+            return index
+        discounts = self.discounts(slice(None), novelty)
+        if is_new:
+            nobody = np.empty((1, 0), np.float32)
+            index = ItemIndex(self.factors[:, :0], discounts * self.popularity_if_new, nobody)
+        else:
+            offsets, floors = discounts * self.popularity, discounts * self.floors
+            index = ItemIndex(self.factors, offsets, self.tastes, floors, discounts * self.scales)
+        if len(self._indexes) >= _KEPT_INDEXES:
+            self._indexes.clear()
+        return self._indexes.setdefault((is_new, novelty), index)
+
+    @cached_property
+    def _indexes(self) -> dict[tuple[bool, float], ItemIndex]:
+        return {}
+
+    def check_values(self) -> None:
+        if self.neighbours is not None and len(self.neighbours.starts) != len(self.factors) + 1:
+            raise ValueError("its neighbours are not those of its items")
+        if (self.neighbours is None) != self.is_earlier or self.counts.min() < 0:
+            raise ValueError("a ranking is incomplete")
+
+
+@dataclass(frozen=True, eq=False)
+class Rankings(Recommender):
+    """The rankings that a model has learned so far, named by their `by=`."""
+
+    next: Ranking | None = None
+    picks: Ranking | None = None
+
+    @property
+    def learned(self) -> dict[str, Ranking]:
+        return {by: ranking for by, ranking in vars(self).items() if ranking is not None}
+
+    def scrubbed(self, item_stays: np.ndarray, have_people_left: bool) -> Self:
+        least_people = _CROWD if have_people_left else 0
+        changed = {
+            by: replace(ranking, neighbours=ranking.neighbours.among(item_stays, least_people))
+            for by, ranking in self.learned.items()
+            if ranking.neighbours is not None
+        }
+        return replace(self, **changed)
+
+
+def rankings_of(model: Model) -> Rankings:
+    """Return the rankings that a model has learned, which may be none."""
+    return model.recommender if isinstance(model.recommender, Rankings) else Rankings()
