@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated
 
 import typer
@@ -25,13 +26,18 @@ def report(
     """Evaluate a model, and explain the result in one HTML page."""
     from mmmf.io import read_titles
 
-    try:
-        from mmmf.report import save
-    except ModuleNotFoundError as error:
-        raise InputError(str(error)) from error
-
+    pages = report_pages()
     check_output(output, ratings, titles, testing.test, *modelling.files)
     names = titles and read_titles(titles, reading.encoding)
     result = testing.evaluation(ratings, modelling, reading)
-    save(result, output, heading=f"Predicting the ratings in {ratings.name}", titles=names)
+    pages.save(result, output, heading=f"Predicting the ratings in {ratings.name}", titles=names)
     note(f"Wrote the report to {output}.")
+
+
+def report_pages() -> ModuleType:
+    """Import the module that writes pages, or say which extra it needs."""
+    try:
+        from mmmf.report import page
+    except ModuleNotFoundError as error:
+        raise InputError(str(error)) from error
+    return page

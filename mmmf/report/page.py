@@ -12,15 +12,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import mmmf
+from mmmf.data import Ids
 from mmmf.errors import InputError
 from mmmf.estimators.factorization import Factorization
+from mmmf.estimators.scores import Scores
 from mmmf.estimators.state import model_of
 from mmmf.evaluation import Evaluation
 from mmmf.evaluation.splits import date_of
 from mmmf.io import read_titles
 from mmmf.io.atomic import atomic
 from mmmf.model.fitted import Model
-from mmmf.report import accuracy, learned, questionnaire
+from mmmf.report import accuracy, learned, questionnaire, scores
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("mmmf", "report"), autoescape=True, undefined=jinja2.StrictUndefined
@@ -52,7 +54,7 @@ def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
         "confusion": accuracy.confusion(evaluation),
         "calibration": accuracy.calibration(evaluation),
         "thresholds": learned.thresholds(model),
-        "item_map": learned.item_map(model, _item_names(model, titles)),
+        "item_map": learned.item_map(model, _item_names(model.items, titles)),
     }
 
 
@@ -65,10 +67,17 @@ def save(
 ) -> None:
     """Write the report as one self-contained HTML page."""
     model, rows = _model(evaluation), evaluation._rows
-    plots = {name: _data_url(plot) for name, plot in figures(evaluation, titles=titles).items()}
-    page = _TEMPLATES.get_template("page.html").render(
+    plots = figures(evaluation, titles=titles)
+    found = (
+        None if "gaps" in plots else scores.of_evaluation(evaluation, model.training("A report"))
+    )
+    _write(
+        "page.html",
+        path,
+        plots,
+        found,
+        titles,
         heading=heading,
-        plots=plots,
         result=evaluation,
         on_errors=evaluation._contests["mae"],
         on_lists=evaluation._contests.get("ndcg_at_10"),
@@ -84,8 +93,28 @@ def save(
         ratings=model.ratings,
         table=evaluation._labelled().rename(columns=accuracy.NAMES),
         subsets=evaluation._subsets_table(),
-        version=mmmf.__version__,
     )
+
+
+def save_scores(found: Scores, path: str | Path, heading: str, titles: Any) -> None:
+    """Write the report's sections on scores as a page of their own."""
+    _write("scores_page.html", path, {}, found, titles, heading=heading)
+
+
+def _write(
+    template: str,
+    path: str | Path,
+    plots: dict[str, Figure],
+    found: Scores | None,
+    titles: Any,
+    **facts: Any,
+) -> None:
+    """Fill a template with these plots and facts, and with those of any scores `found`."""
+    more, facts["scores"] = (
+        scores.contents(found, _item_names(found.ratings.items, titles)) if found else ({}, None)
+    )
+    urls = {name: _data_url(plot) for name, plot in (plots | more).items()}
+    page = _TEMPLATES.get_template(template).render(plots=urls, version=mmmf.__version__, **facts)
     with atomic(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
 
@@ -99,11 +128,11 @@ def _model(evaluation: Evaluation) -> Model:
     return model_of(evaluation.model)
 
 
-def _item_names(model: Model, titles: Any) -> list[object]:
-    names = list(model.items.index)
+def _item_names(items: Ids, titles: Any) -> list[object]:
+    names = list(items.index)
     if titles is not None:
         table = read_titles(titles)
-        for position, title in zip(model.items.locate(table.index), table, strict=True):
+        for position, title in zip(items.locate(table.index), table, strict=True):
             if position >= 0:
                 names[position] = title
     return names

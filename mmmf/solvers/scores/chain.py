@@ -15,21 +15,28 @@ import numpy as np
 from mmmf.compute.kernels import formula, kernel
 from mmmf.compute.simd import LANES, Vector, exp, full, load, log, store, total, where
 from mmmf.compute.threads import Pool
+from mmmf.data.shares import histograms
 from mmmf.solvers.gibbs.blocks import map_blocks
 from mmmf.solvers.gibbs.conditionals import RowBuffers, draw_latents, likelihood, padded, relaxed
 from mmmf.solvers.gibbs.log_gaps import GapBlock, LogGaps, move, propose
 from mmmf.solvers.gibbs.priors import Gamma, Priors
+from mmmf.solvers.gibbs.user_thresholds import BORROWED
 from mmmf.solvers.scores.panel import Edges, Panel
 
 LENIENCY, NOISE, STRETCHES = 0, 1, 2  # the columns of the traits
 
 # The lapse rates that a rater can have, and the Dirichlet prior of how common each is.
-LAPSE_RATES = np.array([0, 0.1, 0.3, 0.6, 1], np.float32)
-LAPSE_PRIOR = np.array([6, 1, 0.3, 0.2, 0.5])
+LAPSE_RATES = np.array([0, 0.03, 0.1, 0.3, 0.6, 1], np.float32)
+LAPSE_PRIOR = np.array([16, 3, 1, 0.3, 0.2, 0.7])
+# A rater's habit is Dirichlet about everyone's shares of the levels, which count as 5 lapses.
+HABIT_PRIOR = 5
 QUALITY_PRECISION, NOISE_PRECISION = Gamma(1, 0.3), Gamma(1, 0.1)
 # The traits' expected variances: leniency's, the noise's, that which all the stretches share, and
 # each stretch's own. They count for as many raters as the freedom says.
 _VARIANCES, _FREEDOM = (0.3, 0.08, 0.06, 0.06), 4
+# The traits move slowly, and on a small table their prior costs more than the rest of a sweep.
+_PRIORS_EVERY = 4
+_JITTER = 0.15
 
 
 class _Raters(NamedTuple):
@@ -38,7 +45,11 @@ class _Raters(NamedTuple):
     starts: np.ndarray
     others: np.ndarray
     codes: np.ndarray
-    habits: np.ndarray
+    bands: np.ndarray
+    within: np.ndarray
+    habits: np.ndarray  # raters × bands: the chance that a lapse picks each
+    lapsed: np.ndarray  # raters × bands: how many lapses did
+    evidence: np.ndarray  # the log-likelihood of the rater's ratings if they are all lapses
     lapses: np.ndarray  # places in `LAPSE_RATES`
     bars: np.ndarray  # for each rate, the log of its prior chance plus a Gumbel number
     normals: np.ndarray
@@ -49,37 +60,39 @@ class PanelChain:
     """The state of the chain, and one sweep of it."""
 
     def __init__(self, panel: Panel, random: np.random.Generator) -> None:
-        rated, edges = panel.by_rater, panel.edges
-        self.panel, self.random = panel, random
+        rated, bands = panel.by_rater, panel.bands
+        self.panel, self.random, self.sweeps = panel, random, 0
         self._buffers: dict[int, RowBuffers] = {}
 
-        # Start from the means of the levels' middles, shrunk a little.
-        bounds = edges.ends + edges.weights.sum(axis=0)
-        low, high = bounds[rated.codes], bounds[rated.codes + 1]
-        middles = (
-            np.maximum(low, np.minimum(high, 0) - 1) + np.minimum(high, np.maximum(low, 0) + 1)
-        ) / 2
-        item_counts = np.bincount(rated.others)
-        self.qualities = (np.bincount(rated.others, middles) / (item_counts + 1)).astype(np.float32)
-        residuals = middles - self.qualities[rated.others]
-        self.precision, self.quality_precision = 1 / (residuals.var() + 0.2), 1.0
+        raters = np.arange(len(rated), dtype=np.int32).repeat(rated.counts)
+        used = histograms(raters, rated.codes.view(np.int32), (len(rated), len(panel.stretched)))
+        used = used @ panel.stretched
+        usage = used.sum(axis=0) / len(raters)
+        variances = np.diag([*_VARIANCES[:2], *np.full(len(usage), _VARIANCES[3])])
+        variances[STRETCHES:, STRETCHES:] += _VARIANCES[2]
+        self.priors = Priors(gap_scatter=(_FREEDOM - 1) * variances, gap_freedom=_FREEDOM)
 
-        scatter = np.diag([*_VARIANCES[:2], *np.full(len(panel.usage), _VARIANCES[3])])
-        scatter[STRETCHES:, STRETCHES:] += _VARIANCES[2]
-        self.priors = Priors(gap_scatter=(_FREEDOM - 1) * scatter, gap_freedom=_FREEDOM)
-        mean = np.zeros(len(scatter))
-        traits = random.multivariate_normal(mean, scatter / 4, len(rated), method="cholesky")
-        traits[:, LENIENCY] += panel.by_rater_sums(residuals) / (rated.counts + 2)
-        self.traits = LogGaps(traits, np.r_[1, 1, panel.usage], mean, scatter)
-        self.lapses = np.zeros(len(rated), np.int64)
+        # Each rater starts near their own ratings. One who starts far off may seem careless.
+        self.qualities, leniencies, noise = _first_fit(panel)
+        self.precision, self.quality_precision = 1 / noise, 1.0
+        stretches = (used / usage + BORROWED) / (rated.counts + BORROWED)[:, None]
+        traits = np.column_stack([leniencies, 0 * leniencies, np.log(stretches)])
+        traits += _JITTER * random.standard_normal(traits.shape)
+
+        # A rater who always gives one level starts as careless. The chain is slow to find that.
+        given = histograms(raters, bands.of_ratings, (len(rated), len(bands.shares)))
+        is_constant = (given.max(axis=1) == rated.counts) & (rated.counts > 4)
+        self.lapses, traits[is_constant] = is_constant * (len(LAPSE_RATES) - 1), 0
+        self._lapsed, self._evidence = given.astype(np.float32), _careless_evidence(given, panel)
+        mean = np.zeros(len(variances))
+        self.traits = LogGaps(traits, np.r_[1, 1, usage], mean, variances)
 
     def sweep(self, pool: Pool) -> None:
-        """Draw the raters and their latents, then the items, then the priors' parameters."""
+        """Draw the raters and their latents, then the items, and now and then the priors."""
         panel, rated, traits, random = self.panel, self.panel.by_rater, self.traits, self.random
-        step, n_items = traits.step(), len(self.qualities)
-        coupling = np.linalg.inv(traits.covariance)[LENIENCY]
-        counts = np.bincount(self.lapses, minlength=len(LAPSE_RATES))
-        log_odds = np.log(random.standard_gamma(LAPSE_PRIOR + counts) + 1e-300)
+        if self.sweeps % _PRIORS_EVERY == 0:
+            self._draw_priors()
+        self._lapsed[:] = 0
 
         def draw_block(start: int, stop: int, stream: np.random.Generator) -> np.ndarray:
             rows, starts = slice(start, stop), rated.starts[start : stop + 1]
@@ -89,21 +102,36 @@ class PanelChain:
                 starts,
                 rated.others,
                 rated.codes,
-                panel.habits,
+                panel.bands.of_ratings,
+                panel.bands.within,
+                self._habits[rows],
+                self._lapsed[rows],
+                self._evidence[rows],
                 self.lapses[rows],
-                stream.gumbel(size=(stop - start, len(log_odds))) + log_odds,
+                stream.gumbel(size=(stop - start, len(LAPSE_RATES))) + self._log_shares,
                 stream.standard_normal(stop - start),
                 stream.random(starts[-1] - starts[0] + LANES, np.float32),
             )
-            sums, edges = np.zeros((n_items + 1, 2)), np.empty_like(panel.edges.ends)
-            state = self.qualities, np.float32(self.precision), coupling
-            block = traits.block(rows, step, stream)
+            sums, edges = np.zeros((len(self.qualities) + 1, 2)), np.empty_like(panel.edges.ends)
+            state = self.qualities, np.float32(self.precision), self._coupling
+            block = traits.block(rows, self._step, stream)
             _draw_raters(raters, block, panel.edges, *state, edges, sums, self._buffers[start])
             return sums
 
         sums = sum(map_blocks(draw_block, rated, random, pool), np.zeros(1))
         self._draw_items(*sums[:-1].T, *sums[-1])
-        traits.draw_prior(rated.counts > 0, self.priors, random)
+        self.sweeps += 1
+
+    def _draw_priors(self) -> None:
+        """Draw the traits' mean and covariance, how common each lapse rate is, and the habits."""
+        traits, bands, random = self.traits, self.panel.bands, self.random
+        traits.draw_prior(self.panel.by_rater.counts > 0, self.priors, random)
+        self._step, self._coupling = traits.step(), np.linalg.inv(traits.covariance)[LENIENCY]
+        # A Dirichlet vector is a vector of gamma numbers, divided by their sum.
+        counts = np.bincount(self.lapses, minlength=len(LAPSE_RATES))
+        self._log_shares = np.log(random.standard_gamma(LAPSE_PRIOR + counts) + 1e-300)
+        habits = random.standard_gamma(HABIT_PRIOR * bands.shares + self._lapsed) + 1e-9
+        self._habits = (habits / (habits @ bands.are_alike)).astype(np.float32)
 
     def _draw_items(
         self, weights: np.ndarray, pulls: np.ndarray, count: int, squares: float
@@ -118,6 +146,33 @@ class PanelChain:
         steps = variances * (self.precision * pulls - prior * apart)
         qualities += relaxed(steps, variances, random.standard_normal(len(apart)))  # type: ignore[arg-type]
         self.quality_precision = prior
+
+
+def _careless_evidence(given: np.ndarray, panel: Panel) -> np.ndarray:
+    """Return each rater's log-likelihood at a lapse rate of 1, whatever their habit.
+
+    `given` counts their ratings in each band. A drawn habit would seldom fit a rater who has had
+    no lapses yet, and the chain would take long to find the careless.
+    """
+    from scipy.special import gammaln
+
+    bands, prior = panel.bands, HABIT_PRIOR * panel.bands.shares
+    by_kind = gammaln(given @ bands.are_alike + HABIT_PRIOR) - gammaln(HABIT_PRIOR)
+    by_band = gammaln(given + prior) - gammaln(prior) - by_kind / bands.are_alike.sum(axis=0)
+    return by_band.sum(axis=1) + panel.by_rater_sums(np.log(bands.within))
+
+
+def _first_fit(panel: Panel) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return rough qualities, leniencies and the noise's variance, from the levels' middles."""
+    rated, bounds = panel.by_rater, panel.edges.ends + panel.edges.weights.sum(axis=0)
+    low, high = bounds[:-1], bounds[1:]
+    middles = np.maximum(low, np.minimum(high, 0) - 1) + np.minimum(high, np.maximum(low, 0) + 1)
+    latents = middles[rated.codes] / 2
+    qualities = np.bincount(rated.others, latents) / (np.bincount(rated.others) + 1)
+    residuals = latents - qualities[rated.others]
+    leniencies = panel.by_rater_sums(residuals) / (rated.counts + 2)
+    noise = np.var(residuals - leniencies.repeat(rated.counts)) + 0.2
+    return qualities.astype(np.float32), leniencies, noise
 
 
 @formula
@@ -186,16 +241,14 @@ def _draw_raters(
     """
     for row in range(len(raters.lapses)):
         first, stop = raters.starts[row], raters.starts[row + 1]
-        items, codes, habits = (
-            raters.others[first:stop],
-            raters.codes[first:stop],
-            raters.habits[first:],
-        )
+        items, codes = raters.others[first:stop], raters.codes[first:stop]
+        bands, within, habits = raters.bands[first:stop], raters.within[first:stop], scratch.columns
         own, length, lapse = traits.log_gaps[row], padded(len(items)), raters.lapses[row]
         for i in range(len(items)):
             scratch.scores[i], scratch.weights[i] = qualities[np.uint32(items[i])], 1
+            habits[i] = raters.habits[row, bands[i]] * within[i]
         for i in range(len(items), length):
-            scratch.scores[i] = scratch.weights[i] = 0
+            scratch.scores[i] = scratch.weights[i] = habits[i] = 0
             for which in range(2):
                 scratch.bounds[which, 0, i] = scratch.bounds[which, 1, i] = 0
 
@@ -218,8 +271,11 @@ def _draw_raters(
 
         lapse, best = 0, raters.bars[row, 0] + (proposed if accepted else current)
         for other in range(1, len(LAPSE_RATES)):
-            bar = raters.bars[row, other] + _mixed(
-                accepted, LAPSE_RATES[other], habits, length, scratch
+            rate, bar = LAPSE_RATES[other], raters.bars[row, other]
+            bar += (
+                _mixed(accepted, rate, habits, length, scratch)
+                if rate < 1
+                else raters.evidence[row]
             )
             if bar > best:
                 lapse, best = other, bar
@@ -244,5 +300,6 @@ def _draw_raters(
             sums[np.uint32(items[i]), 0] += counted
             sums[np.uint32(items[i]), 1] += counted * residual
             squares += counted * residual * residual
+            raters.lapsed[row, bands[i]] += scratch.weights[i] == 0 and LAPSE_RATES[lapse] < 1
         sums[-1, 0] += count
         sums[-1, 1] += squares

@@ -10,14 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mmmf.compute.simd import LANES
 from mmmf.data import Ratings
 from mmmf.data.csr import CSR, group
 from mmmf.data.ratings import pair_keys
-from mmmf.data.shares import histograms
 from mmmf.model.normal import FAR
 from mmmf.model.posterior_thresholds import centres_of, summed
-from mmmf.solvers.gibbs.user_thresholds import BORROWED, matching
+from mmmf.solvers.gibbs.user_thresholds import matching
 
 # A scale from 0 to 10 has this many levels. On a longer one, neighbouring levels are pooled.
 _MOST_LEVELS = 11
@@ -32,14 +30,23 @@ class Edges(NamedTuple):
     positions: np.ndarray  # of the level above each edge
 
 
+class Bands(NamedTuple):
+    """The levels as a lapse picks them: never reversed, and pooled on a long scale."""
+
+    of_ratings: np.ndarray
+    within: np.ndarray  # for each rating, its level's share of the band
+    shares: np.ndarray  # each band's, of its kind's ratings
+    are_alike: np.ndarray  # bands × bands: whether they are of one kind
+
+
 class Panel(NamedTuple):
     """Who gave which level to which item, and what can be counted before sampling."""
 
     by_rater: CSR  # a rating's code is the edge below its level
     item_kinds: np.ndarray
     edges: Edges
-    usage: np.ndarray  # the share of the ratings that lie in each stretch's gaps
-    habits: np.ndarray  # the chance of each rating if its rater ignored the item; then padding
+    stretched: np.ndarray  # edges × stretches: whether the stretch widens the level above
+    bands: Bands
 
     @classmethod
     def of(cls, ratings: Ratings, is_reversed: np.ndarray) -> "Panel":
@@ -51,8 +58,7 @@ class Panel(NamedTuple):
         levels, table = _levels(kinds, turned)
         codes = (levels + kinds).astype(np.uint32)
         by_rater = group(ratings.rows, ratings.columns, codes, len(ratings.users))
-        habits = np.pad(_habits(ratings.rows, *_levels(kinds, given)), (0, LANES))
-        return cls(by_rater, item_kinds, *_edges(table), habits.astype(np.float32))
+        return cls(by_rater, item_kinds, *_edges(table), _bands(*_levels(kinds, given)))
 
     def by_rater_sums(self, values: np.ndarray) -> np.ndarray:
         """Add up a number for each rating, rater by rater."""
@@ -78,7 +84,6 @@ class _Levels(NamedTuple):
     kinds: np.ndarray
     positions: np.ndarray
     shares: np.ndarray  # of the kind's ratings
-    counts: np.ndarray
 
     @property
     def quantiles(self) -> np.ndarray:
@@ -91,7 +96,7 @@ def _levels(kinds: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, _Leve
     levels, keys = pd.factorize((2 * kinds + positions).round(9), sort=True)
     level_kinds, counts = (keys // 2).astype(np.int64), np.bincount(levels)
     shares = counts / np.bincount(kinds)[level_kinds]
-    return levels, _Levels(level_kinds, keys % 2, shares, counts)
+    return levels, _Levels(level_kinds, keys % 2, shares)
 
 
 def _pooled(quantiles: np.ndarray, most: int) -> np.ndarray:
@@ -102,7 +107,7 @@ def _pooled(quantiles: np.ndarray, most: int) -> np.ndarray:
 
 
 def _edges(levels: _Levels) -> tuple[Edges, np.ndarray]:
-    """Return edges that give the levels their observed shares, and each stretch's usage."""
+    """Return edges that give the levels their observed shares, and what each stretch widens."""
     kinds = levels.kinds
     is_inner = (np.diff(kinds, prepend=-1) == 0) & (np.diff(kinds, append=-1) == 0)
     stretches = np.full(len(kinds), -1)
@@ -120,25 +125,20 @@ def _edges(levels: _Levels) -> tuple[Edges, np.ndarray]:
             centres = centres_of(shares)
             gaps = matching(shares[None], centres)[0]
             weights[:, below[1:]] = summed(gaps * owns[:, at[1:-1]], centres)
-    return Edges(ends, weights, edge_kinds, positions), owns @ levels.counts / levels.counts.sum()
+    stretched = np.zeros(weights.shape[::-1])
+    stretched[np.arange(len(kinds)) + kinds] = owns.T
+    return Edges(ends, weights, edge_kinds, positions), stretched
 
 
-def _habits(raters: np.ndarray, levels: np.ndarray, table: _Levels) -> np.ndarray:
-    """Return the share of each rating's level among its rater's other ratings on that scale.
-
-    The shares are blended with everyone's. On a long scale they are of bands of levels, so that a
-    rater's favourite round numbers do not count as a habit.
-    """
-    kinds, n_raters = table.kinds, raters[-1] + 1
-    bands, n_bands = np.empty(len(kinds), np.int64), 0
+def _bands(levels: np.ndarray, table: _Levels) -> Bands:
+    """Return the bands of a table of levels, given each rating's level."""
+    kinds, bands = table.kinds, np.full(len(table.kinds), -1)
     for kind in range(kinds[-1] + 1):
-        bands[kinds == kind] = n_bands + _pooled(table.quantiles[kinds == kind], _MOST_LEVELS)
-        n_bands = bands[kinds == kind].max() + 1
-
-    def others_in(groups: np.ndarray) -> np.ndarray:
-        shape = n_raters, groups.max() + 1
-        return histograms(raters, groups[levels], shape)[raters, groups[levels]] - 1
-
-    within_band = table.shares / np.bincount(bands, table.shares)[bands]
-    blended = others_in(bands) * within_band[levels] + BORROWED * table.shares[levels]
-    return blended / (others_in(kinds) + BORROWED)
+        own = kinds == kind
+        bands[own] = bands.max() + 1 + _pooled(table.quantiles[own], _MOST_LEVELS)
+    shares, band_kinds = np.bincount(bands, table.shares), np.zeros(bands.max() + 1)
+    band_kinds[bands] = kinds
+    within = (table.shares / shares[bands]).astype(np.float32)
+    return Bands(
+        bands.astype(np.int32)[levels], within[levels], shares, band_kinds == band_kinds[:, None]
+    )

@@ -18,7 +18,8 @@ _GRID = 2 * LANES
 # A rater is careless if most of their ratings are lapses, or their consistency is below this
 # share of the median rater's.
 _CARELESS = 1 / 3
-SWEEPS = 400
+# A small table gets the most sweeps, and a large one the fewest.
+_FEWEST_SWEEPS, _MOST_SWEEPS, _WORK = 180, 600, 10_000_000
 
 
 class Draws(NamedTuple):
@@ -34,7 +35,7 @@ class Draws(NamedTuple):
 def sample(panel: Panel, is_questionnaire: bool, random: np.random.Generator, pool: Pool) -> Draws:
     """Sample the posterior of the scores, and return the draws that follow the burn-in."""
     chain, rated = PanelChain(panel, random), panel.by_rater
-    sweeps = SWEEPS
+    sweeps = int(np.clip(_WORK // len(rated.codes), _FEWEST_SWEEPS, _MOST_SWEEPS))
     burn_in = sweeps // 6
     positions = panel.edges.positions[rated.codes]
     habitual = np.array([panel.by_rater_sums(positions**power) for power in (1, 2)]) / rated.counts
