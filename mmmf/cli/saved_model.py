@@ -1,4 +1,4 @@
-"""What the commands that put a saved model to work have in common."""
+"""Options and helpers shared by the commands that use a saved model."""
 
 import re
 from pathlib import Path
@@ -42,7 +42,10 @@ def load_model(
     reading: ReadingOptions,
     users: list[str] | None = None,
 ) -> "Factorization":
-    """The saved model, with any training ratings. If only some `users` matter, theirs will do."""
+    """Load a model, and give it the ratings in the file `training` if there is one.
+
+    If `users` is given, that file needs to hold only those users' ratings.
+    """
     from mmmf.estimators.loading import give_ratings
 
     estimator = mmmf.load(path).set_params(n_jobs=threads)
@@ -50,7 +53,7 @@ def load_model(
 
 
 def read_ids(path: Path, encoding: str | None) -> list[str]:
-    """The ids in a file that has one on each line, as a spreadsheet saves a single column."""
+    """Read a file with one id on each line, removing any quotes that a spreadsheet added."""
     from mmmf.io.formats.files import open_file
 
     lines = open_file(path).utf8(encoding)[0].decode().splitlines()

@@ -1,4 +1,4 @@
-"""A quantity, such as age, as a few ordered bands that lead back to the values in them."""
+"""Cut a quantity, such as age, into a few ordered bands, and map bands back to real values."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,16 +14,16 @@ _FIRST = 1001  # no question has this level, so none shares a response style wit
 
 @dataclass(frozen=True)
 class Bands:
-    """Bands with about equally many people in each."""
+    """The bands of one quantity, with about equally many people in each."""
 
-    donors: pd.Index  # the distinct values, in order, as the table has them
-    totals: np.ndarray  # how many people have each of those, or a lower one
-    ends: np.ndarray  # the same, for the last donor of each band
+    donors: pd.Index  # the distinct observed values in order, as the table spells them
+    totals: np.ndarray  # how many people have each donor's value or a lower one
+    ends: np.ndarray  # `totals` at the last donor of each band
     limits: np.ndarray  # the values between bands
 
     @classmethod
     def of(cls, cells: pd.Index, values: np.ndarray, counts: np.ndarray) -> Self:
-        """The bands of a column with these distinct cells."""
+        """Return the bands of a column, given its distinct cells, their values and their counts."""
         order = np.argsort(values, kind="stable")
         values, totals = values[order], counts[order].cumsum()
         lasts = np.flatnonzero(np.diff(values))
@@ -39,13 +39,14 @@ class Bands:
 
     @property
     def middles(self) -> pd.Index:
+        """The median observed value of each band."""
         return self.donors[self.pick(np.arange(len(self.ends)))]
 
     def label(self, values: np.ndarray) -> np.ndarray:
-        """Each value's band, as a level of `scale`."""
+        """Return each value's band, as a level of `scale`."""
         return _FIRST + self.limits.searchsorted(values)
 
     def pick(self, bands: np.ndarray, shares: np.ndarray | float = 0.5) -> np.ndarray:
-        """For each band's position, that of the donor this share of the way through its people."""
+        """Return the position in `donors` of the value that lies `shares` through each band."""
         sizes = np.diff(self.ends, prepend=0)[bands]
         return self.totals.searchsorted(self.ends[bands] - (1 - shares) * sizes, side="right")

@@ -1,4 +1,4 @@
-"""A wide table as it was read: its answers for a model, and itself again with the gaps filled."""
+"""A wide table as it was read, which gives a model its answers and takes back filled cells."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +30,8 @@ UNANSWERED = "Left blank, since nobody answered them"
 
 @dataclass(frozen=True, kw_only=True)
 class Wide:
+    """A wide table's sheet, its questions and covariates, and each cell's code."""
+
     sheet: Sheet
     questions: list[Answers]  # the column of each item
     covariates: list[Covariate]
@@ -41,11 +43,13 @@ class Wide:
     times: np.ndarray | None = None  # of each row
     weights: np.ndarray | None = None  # of each row
     is_turned: bool = False  # the rows are items, so `users` and `items` have changed places
-    learned: np.ndarray | None = None  # the items that a model knows, if not just those rated here
-    learned_names: dict[int, Names] | None = None  # likewise, the names in each nominal column
+    # a mask of the items that a fitted model knows, if one is used
+    learned: np.ndarray | None = None
+    # the names that a fitted model knows in each nominal column
+    learned_names: dict[int, Names] | None = None
 
     def ratings(self) -> tuple[Ratings, np.ndarray | None]:
-        """The answers and, if an id has several rows, a mask of the ones that were kept."""
+        """Return the answers as ratings and, if an id has several rows, a mask of those kept."""
         counting = (
             self.cells >= 0 if self.weights is None else (self.cells >= 0) & (self.weights > 0)
         )
@@ -53,7 +57,7 @@ class Wide:
         sides = [(self.users, self.row_users[rows]), (self.items, columns.astype(np.int32))]
         (users, by), (items, of) = reversed(sides) if self.is_turned else sides
         codes = self.cells[columns, rows].astype(np.uint8)
-        times, weights = (None if own is None else own[rows] for own in (self.times, self.weights))
+        times, weights = (None if a is None else a[rows] for a in (self.times, self.weights))
         features = self.features if self.covariates else None
         ratings = Ratings(users, items, self.scale, by, of, codes, times, weights, features)
         kept = latest(by, of, times, ratings.shape)
@@ -61,23 +65,23 @@ class Wide:
 
     @property
     def features(self) -> pd.DataFrame:
-        """The covariates by user. Even with none, this makes a model know who answered nothing."""
-        columns = {str(own.answers.name): own.values for own in self.covariates}
+        """The covariates by user. Its index also tells a model of people who answered nothing."""
+        columns = {str(each.answers.name): each.values for each in self.covariates}
         table = pd.DataFrame(columns, pd.RangeIndex(len(self.sheet)))
         table = table.groupby(self.row_users).last().drop(-1, errors="ignore")
         return table.set_axis(self.users.index[table.index].rename("user"))
 
     def with_ordered_covariates(self) -> Self:
-        """The table with those as items too, so that they are filled along with the questions."""
-        ordered = [own.as_question() for own in self.covariates if own.is_ordered]
+        """Return the table with its ordered covariates as items, so that they are filled too."""
+        ordered = [each.as_question() for each in self.covariates if each.is_ordered]
         if not ordered:
             return self
         known = zip(self.questions, self.scales, strict=True)
-        questions = [*(replace(own, declared=scale) for own, scale in known), *ordered]
-        questions.sort(key=lambda own: own.column)
+        questions = [*(replace(question, declared=scale) for question, scale in known), *ordered]
+        questions.sort(key=lambda question: question.column)
         items = item_ids(questions)
         scale, cells = read_answers(questions, items, may_differ=True)
-        rest = [own for own in self.covariates if not own.is_ordered]
+        rest = [each for each in self.covariates if not each.is_ordered]
         return replace(
             self, questions=questions, covariates=rest, items=items, scale=scale, cells=cells
         )
@@ -93,7 +97,9 @@ class Wide:
         """The names in each nominal column that can be filled, by its position in the sheet."""
         if self.learned_names is not None:
             return self.learned_names
-        found = {own.answers.column: names_of(own) for own in self.covariates if not own.is_ordered}
+        found = {
+            each.answers.column: names_of(each) for each in self.covariates if not each.is_ordered
+        }
         return {column: names for column, names in found.items() if names}
 
     @cached_property
@@ -101,16 +107,18 @@ class Wide:
         """The items and then the nominal columns, at full resolution, without the empty rows."""
         items = zip(self.questions, self.scales, self.cells, strict=True)
         ordered = (ordered_column(*item, self.scale) for item in items)
-        nominal = (nominal_column(own, self.names[own.answers.column]) for own in self._nominal)
-        return [replace(own, codes=own.codes[self.row_users >= 0]) for own in (*ordered, *nominal)]
+        nominal = (nominal_column(each, self.names[each.answers.column]) for each in self._nominal)
+        return [
+            replace(each, codes=each.codes[self.row_users >= 0]) for each in (*ordered, *nominal)
+        ]
 
     @property
     def _nominal(self) -> list[Covariate]:
-        return [own for own in self.covariates if own.answers.column in self.names]
+        return [each for each in self.covariates if each.answers.column in self.names]
 
     @cached_property
     def _is_rated(self) -> np.ndarray:
-        """Nothing is known of a question that nobody answered, so it is not filled."""
+        """A mask of the questions that somebody answered. The others cannot be filled."""
         if self.is_turned:
             return self.cells.max(axis=0) >= 0
         return (self.cells.max(axis=1) >= 0 if self.learned is None else self.learned)[:, None]
@@ -122,7 +130,7 @@ class Wide:
 
     @property
     def blanks(self) -> Pairs:
-        """The pair of each of the `holes`."""
+        """The (user, item) pair of each cell in `holes`."""
         columns, rows = np.nonzero(self.holes)
         users = self.users.index.to_numpy()[self.row_users[rows]]
         items = self.items.index.to_numpy()[columns]
@@ -136,19 +144,21 @@ class Wide:
         else:
             unrated = self.items.index[~self._is_rated[:, 0]]
         warn_about(unrated, UNANSWERED)
-        left = [own.answers for own in self.covariates if self._holes_of(own.answers).any()]
+        left = [
+            answers.answers for answers in self.covariates if self._holes_of(answers.answers).any()
+        ]
         warn_about(
-            (own.name for own in left if own.column not in self.names),
+            (answers.name for answers in left if answers.column not in self.names),
             "Left with their gaps, since few people share a value, as with free text",
         )
         warn_about(
-            (own.name for own in left if own.column in self.names and not fills_names),
+            (answers.name for answers in left if answers.column in self.names and not fills_names),
             "Left with their gaps, since they have no order, and only the model for questionnaires"
             " fills such columns",
         )
 
-    def _holes_of(self, own: Answers) -> np.ndarray:
-        return (np.append(own.absences, BLANK)[own.which] == BLANK) & (self.row_users >= 0)
+    def _holes_of(self, answers: Answers) -> np.ndarray:
+        return (np.append(answers.absences, BLANK)[answers.which] == BLANK) & (self.row_users >= 0)
 
     def filled(
         self, levels: Any, shares: np.ndarray | float = 0.5, names: Sequence[np.ndarray] = ()
@@ -161,9 +171,9 @@ class Wide:
         codes, kinds = self.scale.encode(levels), self.scale.kinds_of(self.items)
         parts = map(self._by_item, (codes, np.broadcast_to(shares, codes.shape)))
         places = {}
-        for item, (own, share) in enumerate(zip(*parts, strict=True)):
-            own, bands = self.scale.places[kinds[item]][own], self.questions[item].bands
-            places[item] = bands.pick(own, share) if bands else own
+        for item, (at, share) in enumerate(zip(*parts, strict=True)):
+            at, bands = self.scale.places[kinds[item]][at], self.questions[item].bands
+            places[item] = bands.pick(at, share) if bands else at
         return self._patched(places | self._in_holes(names, len(self.questions)))
 
     def completed(self, codes: Sequence[np.ndarray]) -> Any:
@@ -171,13 +181,16 @@ class Wide:
         return self._patched(self._in_holes(codes, 0))
 
     def _in_holes(self, codes: Sequence[np.ndarray], first: int) -> dict[int, np.ndarray]:
+        """Return the codes at the holes of each column, keyed by position from `first` on."""
         present = self.row_users >= 0
-        return {at: own[self._patches[at].holes[present]] for at, own in enumerate(codes, first)}
+        return {
+            at: column[self._patches[at].holes[present]] for at, column in enumerate(codes, first)
+        }
 
     def _patched(self, places: Mapping[int, Any], patches: list[Patch] | None = None) -> Any:
         """Return the table with answers in the holes of the `columns` at these positions."""
         patches, fillable = patches or self._patches, self._fillable
-        changed = {fillable[at].column: patches[at].put(own) for at, own in places.items()}
+        changed = {fillable[at].column: patches[at].put(answers) for at, answers in places.items()}
         every = range(len(self.sheet.names))
         return self.sheet.rebuild(
             [changed[c] if c in changed else self.sheet.stored(c) for c in every]
@@ -185,26 +198,29 @@ class Wide:
 
     @property
     def _fillable(self) -> list[Answers]:
-        return [*self.questions, *(own.answers for own in self._nominal)]
+        return [*self.questions, *(each.answers for each in self._nominal)]
 
     def filled_with_means(self, means: np.ndarray, names: Sequence[np.ndarray] = ()) -> Any:
-        """As `filled`, with expected ratings. A quantity gets a value from its mean band."""
+        """Return the table with expected ratings in its holes, and otherwise as `filled` does.
+
+        A quantity gets an observed value from the band nearest its mean.
+        """
         patches, places = list(self._patches), self._in_holes(names, len(self.questions))
-        for item, own in enumerate(self._by_item(means.astype(float).round(DECIMALS))):
+        for item, expected in enumerate(self._by_item(means.astype(float).round(DECIMALS))):
             question = self.questions[item]
             if bands := question.bands:
-                places[item] = bands.pick(np.rint(own - bands.scale.values[0]).astype(int))
+                places[item] = bands.pick(np.rint(expected - bands.scale.values[0]).astype(int))
             else:
-                values, places[item] = np.unique(own, return_inverse=True)
+                values, places[item] = np.unique(expected, return_inverse=True)
                 patches[item] = self._patch(question, self.holes[item], values.tolist())
         return self._patched(places, patches)
 
     def likeness(self) -> Any:
-        """Return the table with any answers in its holes, to try out writing it before a fit."""
+        """Return the table with arbitrary answers in its holes, for a trial write before a fit."""
         return self._patched(dict.fromkeys(range(len(self._patches)), 0))
 
     def stacked(self, tables: Iterable[Any], mark: str | None = None) -> Iterator[pd.DataFrame]:
-        """The table with its holes empty, then the filled `tables`, numbered by `.imp` and `.id`.
+        """Yield the table with its holes empty and then each of `tables`, with `.imp` and `.id`.
 
         This is the long form of R's mice. `mark` stands in the holes of columns that hold text.
         """
@@ -220,28 +236,31 @@ class Wide:
 
     def _emptied(self, table: pd.DataFrame, mark: str | None) -> pd.DataFrame:
         table = table.copy()
-        for own, patch in zip(self._fillable, self._patches, strict=True):
-            position = own.column - len(self.sheet.names)
+        for answers, patch in zip(self._fillable, self._patches, strict=True):
+            position = answers.column - len(self.sheet.names)
             table.isetitem(position, emptied(table.iloc[:, position], patch.holes, mark))
         return table
 
     def _by_item(self, values: np.ndarray) -> list[np.ndarray]:
+        """Split an array with a value for each hole into one array for each item."""
         return np.split(values, np.cumsum(self.holes.sum(axis=1))[:-1])
 
     @cached_property
     def _patches(self) -> list[Patch]:
         ordered = [
-            self._patch(own, holes, (own.bands.donors if own.bands else scale.labels).tolist())
-            for own, holes, scale in zip(self.questions, self.holes, self.scales, strict=True)
+            self._patch(
+                column, holes, (column.bands.donors if column.bands else scale.labels).tolist()
+            )
+            for column, holes, scale in zip(self.questions, self.holes, self.scales, strict=True)
         ]
         return ordered + [
-            self._patch(own, self._holes_of(own), list(self.names[own.column].values()))
-            for own in self._fillable[len(ordered) :]
+            self._patch(column, self._holes_of(column), list(self.names[column.column].values()))
+            for column in self._fillable[len(ordered) :]
         ]
 
-    def _patch(self, own: Answers, holes: np.ndarray, answers: list) -> Patch:
+    def _patch(self, column: Answers, holes: np.ndarray, answers: list) -> Patch:
         mark = self._decimal_mark if self.sheet.is_text else "."
-        return Patch.of(self.sheet, own.column, own.which, holes, answers, mark)
+        return Patch.of(self.sheet, column.column, column.which, holes, answers, mark)
 
     @cached_property
     def _decimal_mark(self) -> str:
@@ -250,7 +269,7 @@ class Wide:
 
 
 def emptied(column: pd.Series, holes: Any, mark: str | None) -> pd.Series:
-    """The column with nothing in its holes or, if it holds words, any `mark`. Integers stay so."""
+    """Return the column with its holes blank, or marked if it holds words. Integers are kept."""
     if mark and column.dtype.kind not in "iuf":
         return column.astype(object).mask(holes, mark)
     has_no_blank = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub"
@@ -258,7 +277,7 @@ def emptied(column: pd.Series, holes: Any, mark: str | None) -> pd.Series:
 
 
 def numbered(table: pd.DataFrame, number: int, start: int = 0) -> pd.DataFrame:
-    """Rows of one imputation, as mice numbers them. The table with its gaps is number 0."""
+    """Add mice's `.imp` and `.id` columns to one imputation. The original table is number 0."""
     table = table.copy()
     table.insert(0, ".id", start + np.arange(1, len(table) + 1))
     table.insert(0, ".imp", number)

@@ -12,11 +12,12 @@ import numpy as np
 
 
 def arrays_of(state: Any) -> dict[str, Any]:
+    """Return every array and count that sweeps change, under a unique name."""
     return {key: value for key, value, _, _ in _leaves(state)}
 
 
 def restore(state: Any, arrays: Mapping[str, np.ndarray]) -> None:
-    """Bring a state that has just started to where `arrays_of` found its twin."""
+    """Overwrite a newly started state, in place, with the arrays that `arrays_of` returned."""
     for key, value, owner, name in _leaves(state):
         if isinstance(value, int):
             setattr(owner, name, int(arrays[key]))
@@ -25,6 +26,7 @@ def restore(state: Any, arrays: Mapping[str, np.ndarray]) -> None:
 
 
 def _leaves(owner: Any, path: str = "") -> Iterator[tuple[str, Any, Any, str]]:
+    """Yield the key, value, owner and attribute name of each changing part, recursively."""
     for name in owner.CHANGING:
         value = attrgetter(name)(owner)
         for place, part in enumerate(value if isinstance(value, tuple) else [value]):

@@ -58,7 +58,7 @@ class _Average:
 
 
 class Summary:
-    """Call `keep` after each sweep of the chains that counts; ask for `posterior` at any time."""
+    """Averages the chains. Call `keep` after each kept sweep, and `posterior` at any time."""
 
     CHANGING = "_users", "_items", "_thresholds", "sweeps", "_batches", "probe_scores"
 
@@ -73,6 +73,7 @@ class Summary:
         self.probe_scores: list[np.ndarray] = []  # after each batch
 
     def keep(self, pool: Pool) -> None:
+        """Add the chains' current state to the running sums."""
         self.sweeps += 1
         for chain in self._chains:
             for average, state in (self._users, chain.users), (self._items, chain.items):
@@ -87,7 +88,7 @@ class Summary:
                 self._add_batch(chain, pool)
 
     def posterior(self) -> Posterior:
-        """The average of the kept sweeps, or the present state if there are too few."""
+        """Return the average of the kept sweeps, or the current state if there are too few."""
         first, sweeps = self._chains[0], self.sweeps * len(self._chains)
         if not self._batches:
             return present_draw(first, self._ratings)
@@ -121,7 +122,7 @@ class Summary:
         self.probe_scores.append(chain.scores(*self._probes) + unusual[self._probes[0]])
 
     def _bases(self, chain: Chain, pool: Pool) -> list[np.ndarray]:
-        """The maps of each side's vectors to the common basis. They leave every score as it is.
+        """Return the matrices that map each side's vectors to the common basis, keeping scores.
 
         Each factor is scaled to be as large on both sides. The first batch is then turned to its
         principal axes, and a later one by Procrustes' rotation towards the average.
@@ -148,11 +149,11 @@ class Summary:
         return bases
 
     def _calibration(self, user: Marginals, item: Marginals) -> float:
-        """The share of the variances that is real.
+        """Return the factor, at most 1, by which to scale the posterior variances.
 
-        They ignore that a vector's errors cancel along the directions in which it was measured.
-        So they are scaled to match how much the scores of the probes really varied, or would have
-        with their own ratings left out.
+        The variances ignore that a vector's errors cancel along the directions in which it was
+        measured. So they are scaled to match how much the scores of some probe pairs really varied,
+        or would have varied with their ratings left out.
         """
         rows, columns = self._probes
         if len(self.probe_scores) < 2:
@@ -165,7 +166,7 @@ class Summary:
 
 
 def _some_gaps(ratings: Ratings) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return the rows and columns of some of a questionnaire's gaps, which will be asked about.
+    """Return the rows and columns of a sample of a questionnaire's gaps, to use as probes.
 
     Return None where there are next to no gaps, or where the table is little else.
     """
@@ -180,12 +181,13 @@ def _some_gaps(ratings: Ratings) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 def _some_ratings(rated: CSR) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and columns of evenly spaced ratings, to use as probes."""
     entries = np.linspace(0, rated.starts[-1] - 1, _PROBES).astype(int)
     return rated.rows_of(entries), rated.others[entries]
 
 
 def present_draw(chain: Chain, ratings: Ratings) -> Posterior:
-    """Where the chain now stands, as a posterior that is sure of it."""
+    """Return the chain's current state as a `Posterior` with no variance."""
     user, item = (
         _marginals(
             state,
@@ -210,7 +212,7 @@ def _marginals(
     weights: np.ndarray,
     precisions: np.ndarray,
 ) -> Marginals:
-    """A feature that the chain left out gets weights of 0."""
+    """Return one side's `Marginals`, with weights of 0 for features that the chain left out."""
     side, shrinkage = state.side, state.prior.shrinkage.astype(np.float32)
     weights, shrinkage = padded(weights, side.n_features), padded(shrinkage, side.n_features)
     return Marginals(means, variances, noise, side, weights, precisions, shrinkage)
@@ -223,7 +225,7 @@ def _posterior(
     thresholds: UserThresholds | ItemThresholds,
     biases: list[TemporalBias],
 ) -> Posterior:
-    """`biases` has each chain's temporal bias. The offsets include its average for the user."""
+    """Assemble a `Posterior`. Each user's average temporal bias is added to their offset."""
     if biases:
         user.means[:, -1] += np.mean([bias.usual for bias in biases], axis=0)
     return Posterior(

@@ -1,1 +1,1 @@
-"""The sweeps that impute a table: the factor model, with its residuals set free to correlate."""
+"""The sampler that imputes a table: the factor model, but with correlated residuals."""

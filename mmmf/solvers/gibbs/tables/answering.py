@@ -57,6 +57,7 @@ def is_continuous(column: Column) -> bool:
 
 
 def n_latents(column: Column) -> int:
+    """Return the number of latents of a column: one, or one for each of three or more names."""
     return 1 if column.kind == "ordered" or len(column.values) == 2 else len(column.values)
 
 
@@ -89,6 +90,7 @@ def _cumulative_shares(column: Column) -> np.ndarray:
 
 
 def _ordered_start(column: Column) -> _Start:
+    """Return the starting thresholds and latents that match an ordered column's histogram."""
     below = _cumulative_shares(column)[1:-1]
     cuts, knots = ndtri(below), np.arange(len(below))
     if is_continuous(column):
@@ -103,7 +105,7 @@ def _ordered_start(column: Column) -> _Start:
 
 
 def _nominal_starts(column: Column) -> list[_Start]:
-    """The means are those at which independent latents would give about the names' shares."""
+    """Return a start for each name's latent, with means that roughly give the names' shares."""
     quantiles, empty = ndtri(np.diff(_cumulative_shares(column))), np.empty(0)
     means = 0.8 * (quantiles - quantiles.mean())
     latents = (np.where(column.codes == k, means.max() + 0.5, at) for k, at in enumerate(means))
