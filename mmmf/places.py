@@ -110,7 +110,9 @@ class Address(str):
                 " database, pass mmmf the result of pandas.read_sql."
             )
         if self.in_bucket and _USER.search(self.url):
-            raise InputError(f"Cannot read {self}: put its keys in the environment, not in it.")
+            raise InputError(
+                f"Cannot read {self}: put the bucket's keys in the environment, not in the address."
+            )
         import fsspec
 
         if self.in_bucket:

@@ -85,7 +85,10 @@ def _plant(
 ) -> tuple[Ratings, np.ndarray]:
     """Draw a random model and ratings from it. Return the ratings and the true item factors."""
     if not 0 < n_ratings <= n_users * n_items:
-        raise InputError(f"{n_users:,} users cannot give {n_items:,} items {n_ratings:,} ratings.")
+        raise InputError(
+            f"`n_ratings=` must be from 1 to users × items, which is {n_users * n_items:,}, not"
+            f" {n_ratings:,}."
+        )
     rng = np.random.default_rng(seed)
     counts = _share_out(n_ratings, rng.lognormal(0, 1, n_users), n_items)
     rows = np.repeat(np.arange(n_users, dtype=np.int32), counts)

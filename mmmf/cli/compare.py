@@ -43,11 +43,16 @@ def compare(
     from mmmf.evaluation.measures import LABELS
 
     if as_json and output.path:
-        raise InputError("--json prints its result: redirect that, or drop --json to use -o.")
+        raise InputError(
+            "--json prints to standard output, so it cannot be used with -o. Redirect it to a file."
+        )
     output.check(ratings, testing.test, *modelling.files)
     grid = dict(_parse(context, text) for text in vary)
     if len(grid) < len(vary) or grid.keys() & modelling.given.keys():
-        raise InputError("An option that is varied cannot also be given a second time.")
+        raise InputError(
+            "An option that is varied cannot also be given a second time. Put all its values in one"
+            " --vary."
+        )
     variants = _variants(modelling, grid)
     for each in variants.values():
         each.check()

@@ -231,4 +231,4 @@ def _number(text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise InputError(f"--regularization is auto or a number, not {text!r}.") from None
+        raise InputError(f"--regularization must be auto or a number, not {text!r}.") from None

@@ -219,6 +219,6 @@ def high_code(scale: Scale, high: Any = None) -> int:
     code = int(scale.locate(pd.Index([high], dtype=object))[0])
     if code < 1:
         raise InputError(
-            f"A high rating (`high=`) starts at one of {', '.join(scale.names[1:])}, not at {high}."
+            f"`high=` must be one of the levels {', '.join(scale.names[1:])}, not {high}."
         )
     return code

@@ -256,7 +256,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         loss = loss_behind(self.loss, self.penalty, self.priors)
         if self.high is not None and self.loss != "binary":
             raise InputError(
-                f"high is for the binary loss; the {self.loss} loss has no use for it."
+                f"`high=` is only for the binary loss. Leave it out with the {self.loss} loss."
             )
         weight = check_number("ranking_weight", self.ranking_weight, 0) or self.loss == "ranking"
         margin = check_number("ranking_margin", self.ranking_margin, -1e12)

@@ -35,14 +35,16 @@ def find_classes(y: np.ndarray, levels: Any, dtype: Any, needs_order: bool) -> n
         if len(classes) > _MOST_FOUND_LEVELS:
             raise InputError(
                 f"Unknown label type: y has {len(classes)} values, so it looks continuous. "
-                "Round it to levels, or declare them with levels=."
+                "Round it to levels, or declare them with `levels=`."
             )
         if classes.dtype.kind in "USO" and len(classes) > 2 and needs_order:
             raise InputError(
-                "y holds words, which have no order of their own. List them in levels=."
+                "y holds words whose order is unknown. List them, lowest first, in `levels=`."
             )
     if len(classes) < 2:
-        raise InputError("y has one class, so there is no order to learn. Declare levels=.")
+        raise InputError(
+            "y has only one class, so there is no order to learn. List the scale in `levels=`."
+        )
     if len(classes) > MAX_LEVELS:
         raise InputError(f"A scale has at most {MAX_LEVELS} levels, not {len(classes)}.")
     return classes

@@ -98,10 +98,12 @@ class PerUserRegression(BaseEstimator):
         loss = loss_behind(self.loss, self.penalty, self.priors)
         regularization = check_number("regularization", self.regularization, 1e-6)
         if not self.fit_intercept and self.loss.endswith("threshold"):
-            raise InputError("Thresholds are intercepts, so this loss needs fit_intercept=True.")
+            raise InputError(
+                f"The {self.loss} loss needs `fit_intercept=True`: its thresholds are intercepts."
+            )
         ratings = as_ratings(X, y, levels=self.levels).compact()
         if len(ratings.scale) < 2:
-            raise InputError("Every rating is the same. Declare the whole scale with levels=.")
+            raise InputError("Every rating is the same. Declare the whole scale with `levels=`.")
         table = read_features(item_features)
         items, features = Ids(table.index), _numbers(table)
         columns = _locate(items, ratings.items.index)[ratings.columns]
@@ -187,5 +189,8 @@ def _locate(items: Ids, wanted: Any) -> np.ndarray:
     """Return each wanted item's row of features. Raise InputError if an item has none."""
     positions = items.locate(wanted)
     if (positions < 0).any():
-        raise InputError(f"This item has no features: {np.asarray(wanted)[positions < 0][0]}.")
+        raise InputError(
+            f"The item {np.asarray(wanted)[positions < 0][0]} has no features. Give it a row in"
+            " `item_features=` when you fit."
+        )
     return positions

@@ -70,7 +70,10 @@ def compare(estimators: Mapping[str, Any], ratings: Any, **options: Any) -> pd.D
         if result._has(by):
             losses[name], notes[name] = result._losses(by), result._notes("that model's")
     if not losses:
-        raise InputError(f"No test rating is {result.high} or above, so no list can be scored.")
+        raise InputError(
+            f"No test rating is {result.high} or above, so no list can be scored. Choose a"
+            " lower level with `high=`."
+        )
 
     best = min(losses, key=lambda name: losses[name].mean())
     tests = pd.DataFrame.from_dict(

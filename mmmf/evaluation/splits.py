@@ -117,7 +117,7 @@ SPLITS: dict[str, Any] = {
 def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[Fold]:
     """Yield the folds of the split called `name`. Settings that are None keep their defaults."""
     if name not in SPLITS:
-        raise InputError(f"The split is one of {', '.join(SPLITS)}, not {name!r}.")
+        raise InputError(f"`split=` must be one of {', '.join(SPLITS)}, not {name!r}.")
     given = {key: value for key, value in settings.items() if value is not None}
     for key in given.keys() - signature(SPLITS[name]).parameters.keys():
         raise InputError(f"`{key}=` means nothing for the {name} split.")

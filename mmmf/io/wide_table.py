@@ -144,9 +144,7 @@ class Wide:
         else:
             unrated = self.items.index[~self._is_rated[:, 0]]
         warn_about(unrated, UNANSWERED)
-        left = [
-            answers.answers for answers in self.covariates if self._holes_of(answers.answers).any()
-        ]
+        left = [each.answers for each in self.covariates if self._holes_of(each.answers).any()]
         warn_about(
             (answers.name for answers in left if answers.column not in self.names),
             "Left with their gaps, since few people share a value, as with free text",
@@ -254,13 +252,13 @@ class Wide:
             for column, holes, scale in zip(self.questions, self.holes, self.scales, strict=True)
         ]
         return ordered + [
-            self._patch(column, self._holes_of(column), list(self.names[column.column].values()))
-            for column in self._fillable[len(ordered) :]
+            self._patch(each, self._holes_of(each), list(self.names[each.column].values()))
+            for each in self._fillable[len(ordered) :]
         ]
 
-    def _patch(self, column: Answers, holes: np.ndarray, answers: list) -> Patch:
+    def _patch(self, given: Answers, holes: np.ndarray, answers: list) -> Patch:
         mark = self._decimal_mark if self.sheet.is_text else "."
-        return Patch.of(self.sheet, column.column, column.which, holes, answers, mark)
+        return Patch.of(self.sheet, given.column, given.which, holes, answers, mark)
 
     @cached_property
     def _decimal_mark(self) -> str:

@@ -24,9 +24,13 @@ def make_loss(name: str, penalty: str = "logistic", priors: str = "learned") -> 
     check_choice("penalty", penalty, PENALTIES)
     check_choice("priors", priors, ("learned", "fixed"))
     if penalty != "logistic" and not isinstance(losses[name], AllThreshold):
-        raise InputError(f"The {name} loss takes no penalty; {penalty} is for threshold losses.")
+        raise InputError(
+            f"The {name} loss takes no penalty. Leave out `penalty=`, or choose a threshold loss."
+        )
     if priors != "learned" and name != "ordistic":
-        raise InputError(f"The {name} loss has no priors to fix; only the ordistic loss does.")
+        raise InputError(
+            f"The {name} loss has no priors. Leave out `priors=`, or choose the ordistic loss."
+        )
     return losses[name]
 
 

@@ -35,7 +35,7 @@ class Checkpoint:
         all else that it depends on. The first save is due after `first_after` seconds.
         """
         if isinstance(place := locate(folder), Address):
-            raise InputError(f"`checkpoint=` is a folder on this machine, not {place}.")
+            raise InputError(f"`checkpoint=` must be a folder on this machine, not {place}.")
         self._folder, self._name = place, f"mmmf-{_digest(ratings, options)}-run"
         self._due, self._is_writable = time.monotonic() + first_after, True
         if self._path(1).exists():

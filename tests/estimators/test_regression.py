@@ -233,9 +233,9 @@ def test_running_out_of_iterations_warns(penalty):
     [
         ({"loss": "cubic"}, (X, y), "loss must be one of"),
         ({"loss": "ranking", "penalty": "hinge"}, (X, y), "takes no penalty"),
-        ({"loss": "ranking", "ranking_margin": 0}, (X, y), "positive ranking_margin"),
+        ({"loss": "ranking", "ranking_margin": 0}, (X, y), "positive `ranking_margin="),
         ({"loss": "multi-class", "ranking_weight": 1}, (X, y), "no single score"),
-        ({"loss": "binary", "high": 1}, (X, y), "starts at one of 2, 3, 4, 5"),
+        ({"loss": "binary", "high": 1}, (X, y), "one of the levels 2, 3, 4, 5"),
         ({"high": 4}, (X, y), "for the binary loss"),
         ({"regularization": -1}, (X, y), "regularization must be"),
         ({"levels": [1, 2, 3, 4]}, (X, y), "y holds 5"),

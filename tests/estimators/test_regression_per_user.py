@@ -85,8 +85,8 @@ def test_someone_who_always_gives_one_level_is_predicted_to(loss):
     ("options", "features", "cause"),
     [
         ({"loss": "binary"}, FEATURES, "loss must be one of"),
-        ({"fit_intercept": False}, FEATURES, "Thresholds are intercepts"),
-        ({}, FEATURES[10:], "item has no features: i"),
+        ({"fit_intercept": False}, FEATURES, "thresholds are intercepts"),
+        ({}, FEATURES[10:], "item i.* has no features"),
         ({}, FEATURES.assign(b="text"), "feature 'b'"),
         ({}, FEATURES.assign(c=FEATURES["c"].where(FEATURES["c"] > 0)), "feature 'c'"),
     ],

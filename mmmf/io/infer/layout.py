@@ -79,8 +79,8 @@ def is_wide(sheet: Sheet, options: Options) -> bool:
         for other in (single, "rating", "items"):
             if other != wide and getattr(options, other) is not None:
                 raise InputError(
-                    f"`{wide}=` is for a table with a column per {single}, which `{other}=` is not:"
-                    " pass one or the other."
+                    f"`{wide}=` is for a table with a column per {single}, and `{other}=` is for a"
+                    " different layout: pass one or the other."
                 )
         return True
     found = named_columns(sheet, options)

@@ -66,7 +66,7 @@ def infer_scale(
             found = f"The words found are {_spellings(values[are_words])}."
             if are_words.all():
                 raise refusal(are_words, "is not a number", f"{found} {_ORDER_WORDS}")
-            raise refusal(are_words, "is not a number, as other ratings are")
+            raise refusal(are_words, "is not a number, but other ratings are")
         if scale is None and len(strays := _strays(scores, counts, bins is None)):
             rest = np.setdiff1d(scores, strays)
             span = f"run from {rest[0]:g} to {rest[-1]:g}"

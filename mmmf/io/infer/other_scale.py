@@ -27,8 +27,8 @@ def read_onto(
     theirs = options.scale or scale
     if options.item_scales or (scale.is_mixed and theirs != scale):
         raise InputError(
-            "One person's ratings are moved from one scale to one other. Where items have their"
-            " own, give the ratings on the model's scales, without `levels=`."
+            "A person's ratings cannot be mapped between scales when the items' scales differ."
+            " Give the ratings on the model's scales, without `levels=`."
         )
     if options.scale is None:
         _check_same_scale(scale, sheet, column, options, weights)

@@ -38,7 +38,8 @@ class Goal:
             )
         if self.name == "ranking" and self.ranking_margin <= 0:
             raise InputError(
-                "Ranking alone needs a positive ranking_margin, or equal scores cost nothing."
+                "The ranking loss needs a positive `ranking_margin=`, such as 1. Without one,"
+                " giving every sample the same score would cost nothing."
             )
 
     @property
@@ -68,5 +69,7 @@ def loss_behind(name: str, penalty: str, priors: str) -> Loss:
     """Return the `Loss` that computes the regression loss called `name`."""
     check_choice("loss", name, _BUILT_ON)
     if name == "ranking" and penalty != "logistic":
-        raise InputError(f"The ranking loss takes no penalty; {penalty} is for threshold losses.")
+        raise InputError(
+            "The ranking loss takes no penalty. Leave out `penalty=`, or choose a threshold loss."
+        )
     return make_loss(_BUILT_ON[name], penalty, priors)
