@@ -253,6 +253,7 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         )
 
     def _goal(self, scale: Scale) -> Goal:
+        """Check the loss's options, and return what the regression is to minimise."""
         loss = loss_behind(self.loss, self.penalty, self.priors)
         if self.high is not None and self.loss != "binary":
             raise InputError(

@@ -99,6 +99,7 @@ class Theirs:
         return Predictions(nearest, self._chances(pairs), expected)
 
     def recommendations(self, users: pd.Index, high: Any, later: bool) -> pd.DataFrame | None:
+        """Return the model's lists as a table of users and items, or None if it has none."""
         if not hasattr(self.estimator, "recommend"):
             return None
         lists = self.estimator.recommend(users.tolist(), TOP)

@@ -163,6 +163,7 @@ def open_file(source: Any) -> File:
 
 
 def download(address: Address) -> bytes:
+    """Return a URL's contents. Raise InputError if they exceed `MAX_UNPACKED` bytes."""
     fetched = io.BytesIO()
     with address.open() as stream:
         announced = getattr(stream, "size", None) or 0

@@ -93,6 +93,7 @@ def _from_rows(rows: list) -> Sheet:
 
 
 def _from_pandas(frame: pd.DataFrame, source: str, is_array: bool = False) -> Sheet:
+    """Return a frame as a `Sheet`. Its index becomes columns, unless it is 0, 1, 2..."""
     names, columns = list(frame.columns), [column for _, column in frame.items()]
     has_header = names != list(range(len(names)))
     index = frame.index

@@ -53,6 +53,7 @@ def read_stata(file: File, options: Options) -> Sheet:
 
 
 def _read(file: File, program: Program, encoding: str | None) -> Sheet:
+    """Read an SPSS or Stata file, decoding dates and blanking its declared missing codes."""
     raw, codebook = parse(file, program, encoding, row_limit=_row_limit(file, program, encoding))
     check_cells(file.name, len(raw[0]) if raw else 0, len(raw))
     columns = []
@@ -132,6 +133,7 @@ def _stata_column(cells: list, meta: Any, name: str) -> pd.Series:
 
 
 def _variable(meta: Any, name: str, program: Program) -> Variable:
+    """Return one column's codebook entry, from pyreadstat's metadata."""
     labels, kind = meta.variable_value_labels.get(name, {}), meta.readstat_variable_types[name]
     missing = [(span["lo"], span["hi"]) for span in meta.missing_ranges.get(name, [])]
     if program == "Stata" and kind != "string":

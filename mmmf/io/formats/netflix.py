@@ -18,6 +18,7 @@ _COLUMNS = {1: ["user"], 2: ["user", "time"], 3: ["user", "rating", "time"]}
 
 
 def read(file: File, options: Options) -> Sheet:
+    """Read a file in the Netflix Prize's layout as a table with a row for each rating."""
     data, guesses = file.utf8(options.encoding)
     with failing_as(f"Cannot read {file.name} in the Netflix Prize's layout"):
         lines = pc.utf8_trim_whitespace(read_cells(data, 1, "\x1f", None).column(0))

@@ -75,6 +75,7 @@ def _opened(file: File) -> Iterator[Any]:
 
 
 def read(file: File, options: Options) -> Sheet:
+    """Open a Parquet file as a `Sheet` that holds its first rows, and reads the rest lazily."""
     with _opened(file) as reader:
         length, schema = reader.metadata.num_rows, reader.schema_arrow
         if length > MAX_ROWS:

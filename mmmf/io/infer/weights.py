@@ -54,6 +54,7 @@ def check_weights(sheet: Sheet, options: Options, weights: np.ndarray, rated: An
 
 
 def _as_numbers(cells: pd.Series) -> np.ndarray:
+    """Return a column of weights as float32, allowing for decimal commas."""
     if cells.dtype.kind in "biuf":
         values = numbers(pd.Index(cells))
     else:

@@ -98,6 +98,7 @@ def _program(path: Target | None) -> Program | None:
 
 
 def _write(frames: Iterator[pd.DataFrame], path: Target, draft: Path, guard_formulas: bool) -> None:
+    """Write the frames to `draft`, in the format that the suffix of `path` names."""
     program, suffixes = _program(path), ["", *Path(Path(path).name.lower()).suffixes]
     if program == "Parquet":
         parquet.write(frames, draft)

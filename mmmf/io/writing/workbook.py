@@ -35,6 +35,7 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 def write(blocks: Iterator[pd.DataFrame], path: Path) -> None:
+    """Write the blocks as one worksheet, and warn of cells that Excel cannot hold exactly."""
     frames, rows = [], 0
     for block in blocks:  # gathered first, so that too large a table is refused at once
         frames.append(block)
@@ -109,6 +110,7 @@ class _Cells:
         return cell
 
     def _text(self, given: str, column: Any) -> Any:
+        """Return a text cell that Excel will not run as a formula, without control characters."""
         text = _NOT_XML.sub(lambda found: printable(found[0]), given)
         if text != given:
             self.changed[_UNPRINTABLE][column] = True

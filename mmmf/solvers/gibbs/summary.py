@@ -105,6 +105,7 @@ class Summary:
         return _posterior(self._ratings, user, item, thresholds, biases)
 
     def _add_batch(self, chain: Chain, pool: Pool) -> None:
+        """Rotate a chain's latest batch of sweeps to the common basis, and add it to the sums."""
         self._batches += 1
         # An offset and a slow temporal bias can trade places; only their sum's variance is wanted.
         unusual = (
