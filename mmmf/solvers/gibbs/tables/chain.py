@@ -29,6 +29,10 @@ class TableChain:
         self._design, self._strata, self._random = design, strata, random
         first, n_people = design.answering, design.n_people
         self._answering = first._replace(edges=first.edges.copy(), gaps=first.gaps.copy())
+        # Each gap has a gamma prior, whose mean is that of its latent's gaps at the start.
+        rates = QUESTIONNAIRE.item_gap_shape * (first.gaps > 0).sum(1) / (first.gaps.sum(1) + 1e-9)
+        state = self._answering.gaps, first.centres, (first.gaps > 0).astype(np.int32) - 1
+        self._gaps = state, first.counts.astype(float), rates
         self._regressions = Regressions(design.centre, design.variances, strata.terms())
         self._clusters = ClusterEffects(design.clusters, len(design.owners))
         self._memberships = {
@@ -57,7 +61,7 @@ class TableChain:
             self._starts,
             self._people,
             self._answering,
-            self._gap_block(),
+            ItemGapBlock.of(*self._gaps, QUESTIONNAIRE, random),
             self._clusters.block(random),
             random.random(self._people.codes.shape, np.float32),
             self._scratch,
@@ -90,15 +94,6 @@ class TableChain:
             self._people, self._answering, self._clusters.effects, shifts, self._rows, codes
         )
         return dict(zip(design.owners, codes, strict=True)) | self._memberships
-
-    def _gap_block(self) -> ItemGapBlock:
-        """Each gap has a gamma prior, whose mean is that of its latent's gaps at the start."""
-        first, shape = self._design.answering, QUESTIONNAIRE.item_gap_shape
-        rates = shape * np.count_nonzero(first.gaps, axis=1) / (first.gaps.sum(axis=1) + 1e-9)
-        state = self._answering.gaps, first.centres, (first.gaps > 0).astype(np.int32) - 1
-        return ItemGapBlock.of(
-            state, first.counts.astype(float), rates, QUESTIONNAIRE, self._random
-        )
 
     def _draw_precisions(self, whiteners: np.ndarray) -> None:
         """Draw the degrees of freedom, and then each person's factor in their precision."""

@@ -30,7 +30,10 @@ class Design:
         self.clusters = [c for c in varied if c.kind == "nominal" and len(c.values) > MOST_NAMES]
         others = [own for own in varied if own not in self.groups + self.clusters]
         complete = [own for own in others if not own.n_unknown]
-        self.drawn = sorted((c for c in others if c.n_unknown), key=lambda c: c.n_unknown)
+        # Names come last: a name's chances follow other answers more simply than those follow it.
+        self.drawn = sorted(
+            (own for own in others if own.n_unknown), key=lambda c: (n_latents(c), c.n_unknown)
+        )
         if not self.drawn:  # the sweeps need a latent, even if only memberships are missing
             self.drawn = [complete.pop() if complete else _blank(self.n_people)]
         self.owners = [own for own in self.drawn for _ in range(n_latents(own))]

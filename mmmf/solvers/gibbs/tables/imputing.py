@@ -56,7 +56,7 @@ class Sampler:
         memory = (
             chains * self.sweeps * 2 / 3 / found[:, 1].min(where=found[:, 1] > 0, initial=np.inf)
         )
-        self._spacing = int(np.clip(memory, *_SPACINGS))
+        self._spacing = int(np.clip(memory / 2, *_SPACINGS))
 
     @property
     def sweeps(self) -> int:
