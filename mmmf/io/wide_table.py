@@ -188,11 +188,19 @@ class Wide:
     def _patched(self, places: Mapping[int, Any], patches: list[Patch] | None = None) -> Any:
         """Return the table with answers in the holes of the `columns` at these positions."""
         patches, fillable = patches or self._patches, self._fillable
-        changed = {fillable[at].column: patches[at].put(answers) for at, answers in places.items()}
+        changed = {
+            fillable[at].column: self._whole[at] if at in self._whole else patches[at].put(answers)
+            for at, answers in places.items()
+        }
         every = range(len(self.sheet.names))
         return self.sheet.rebuild(
             [changed[c] if c in changed else self.sheet.stored(c) for c in every]
         )
+
+    @cached_property
+    def _whole(self) -> dict[int, pd.Series]:
+        """The `columns` that have no holes, and so are the same in every filled table."""
+        return {at: each.put(0) for at, each in enumerate(self._patches) if not each.holes.any()}
 
     @property
     def _fillable(self) -> list[Answers]:
