@@ -113,6 +113,7 @@ def _with_newcomer(
     titles: "pd.Series | None",
     reading: ReadingOptions,
 ) -> tuple["Factorization", list[str]]:
+    """Fold in one new person from their files. Return the estimator, and their id in a list."""
     from dataclasses import replace
 
     from mmmf.data import Ids
@@ -137,7 +138,7 @@ def _with_newcomer(
 
 
 def _read_filter(path: Path, estimator: "Factorization", encoding: str | None) -> Any:
-    """The items in a file of one column, or the pairs in a table.
+    """Read --candidates or --exclude: the items in a one-column file, or a table's pairs.
 
     A line that is an item's id is one cell, whatever commas or spaces it holds.
     """

@@ -1,4 +1,4 @@
-"""The ratings that lists need, where they are in shards."""
+"""Supply the ratings that the lists need from shards on a cluster."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,6 +43,7 @@ class ShardedSource(sources.Source):
         return self.is_available and (have_times or self.shards.is_dated)
 
     def implicit(self, start: Implicit | None, pool: Pool) -> Implicit:
+        """Fit the implicit factors: in this process for few ratings, or else on the workers."""
         if len(self.shards) <= sources.SAMPLE:
             return super().implicit(start, pool)
         with self._open(sources.LEARNING) as shards:
@@ -56,6 +57,7 @@ class ShardedSource(sources.Source):
             return implicit_als.alternate_implicit(self.model.user_counts, counts, solve, start)
 
     def tastes(self, ranking: Ranking, pool: Pool) -> np.ndarray:
+        """Return every user's taste vector, computed on the workers."""
         with self._open(sources.LEARNING) as shards:
             cluster, others = shards.cluster, np.arange(len(shards.users), len(self.model.users))
             shared = cluster.share([ranking, shards.scale, self.model.events])
@@ -72,6 +74,7 @@ class ShardedSource(sources.Source):
 
     @contextmanager
     def _open(self, purpose: str) -> Iterator[Sharded]:
+        """Yield the shards. Raise InputError, naming the `purpose`, if their client is closed."""
         if not self.is_available:
             raise InputError(
                 f"{purpose} needs the training ratings, which were on a cluster whose client is now"

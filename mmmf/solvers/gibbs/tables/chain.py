@@ -23,7 +23,7 @@ _FREEDOM_PRIOR, _LEAST_FREEDOM = Gamma(2, 0.1), 3.0
 
 
 class TableChain:
-    """People are kept in the order of their strata, and `_rows` says where each is in the table."""
+    """One chain over a table. People are sorted by stratum; `_rows` has their table rows."""
 
     def __init__(self, design: Design, strata: Strata, random: np.random.Generator) -> None:
         self._design, self._strata, self._random = design, strata, random

@@ -41,9 +41,11 @@ class ClusterEffects:
         """Draw the covariances. With more latents the prior counts for more clusters."""
         n_latents = len(self.effects)
         for column, precision in enumerate(self._precisions):
-            own = self.effects[:, self.starts[column] : self.starts[column + 1]].astype(float)
-            scatter = own @ own.T + _USUAL_VARIANCE * (1 + n_latents / 2) * np.eye(n_latents)
-            root = inverse_wishart_root(scatter, own.shape[1] + n_latents + 1, random)
+            effects = self.effects[:, self.starts[column] : self.starts[column + 1]].astype(float)
+            scatter = effects @ effects.T + _USUAL_VARIANCE * (1 + n_latents / 2) * np.eye(
+                n_latents
+            )
+            root = inverse_wishart_root(scatter, effects.shape[1] + n_latents + 1, random)
             precision[:] = np.linalg.inv(root @ root.T)
 
 

@@ -58,6 +58,7 @@ class Design:
 
 
 def _blank(n_people: int) -> Column:
+    """Return a two-level column that nobody answered, as a placeholder latent."""
     return Column("", "ordered", np.arange(2.0), np.full(n_people, -1))
 
 
@@ -78,7 +79,7 @@ def _main_effects(column: Column) -> list[np.ndarray]:
 
 
 def _curvature(column: Column, main: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield what an ordered column's squared scores and its numbers add to its main effect."""
+    """Yield an ordered column's squared scores and raw values, orthogonal to its main effect."""
     basis = [main]
     for row in (normal_scores(column) ** 2, _numbers(column)) if column.kind == "ordered" else ():
         for earlier in basis:
@@ -89,7 +90,7 @@ def _curvature(column: Column, main: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _cluster_means(clusters: Column, row: np.ndarray) -> np.ndarray:
-    """Return the mean of a predictor in each person's cluster, which has its own effect."""
+    """Return the mean of a predictor in each person's cluster, as a further predictor."""
     which = clusters.codes.clip(-1).astype(np.intp) + 1
     return _standardised(np.bincount(which, row)[which] / np.bincount(which)[which])
 

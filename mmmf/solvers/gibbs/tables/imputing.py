@@ -26,9 +26,9 @@ _FEWEST_GAPS = 5  # in a column whose imputed answers are traced
 
 
 class Sampler:
-    """Chains over one table. They are run in when the sampler is made, and then give draws.
+    """Chains over one table, which are burned in on construction and then give draws.
 
-    `sweeps` fixes how long they are run in. Without it, they go on while R-hat is poor.
+    `sweeps` fixes the length of the burn-in. Without it, the chains go on while R-hat is poor.
     """
 
     def __init__(
@@ -44,12 +44,14 @@ class Sampler:
         with Pool(n_jobs) as pool:
             design = Design(columns, loadings)
             strata, self._gaps = Strata(design), _Gaps(columns)
-            self._chains = [TableChain(design, strata, own) for own in random.spawn(chains)]
+            self._chains = [TableChain(design, strata, stream) for stream in random.spawn(chains)]
             work = design.n_people * design.centre.size
             most = sweeps or min(_MOST_SWEEPS, _MOST_WORK / work)
             found = self._run_in(sweeps or _FIRST_SWEEPS, most, pool)
         self.diagnostics = pd.DataFrame(
-            np.where(found > 0, found, np.nan), [own.name for own in columns], ["r_hat", "ess"]
+            np.where(found > 0, found, np.nan),
+            [column.name for column in columns],
+            ["r_hat", "ess"],
         )
         self._unsettled = self.diagnostics[convergence.unsettled(found)]
         # The sweeps that the slowest figure takes to forget its past.
@@ -76,7 +78,7 @@ class Sampler:
     def draws(
         self, delta: Mapping[str, float], spacing: int | None = None
     ) -> Iterator[list[np.ndarray]]:
-        """Yield each column's codes with its gaps filled, as often as is asked. Chains take turns.
+        """Yield, without end, every column's codes with the gaps filled. The chains take turns.
 
         A column that nobody answered keeps its negative codes.
         """
@@ -94,12 +96,15 @@ class Sampler:
     def _completed(self, chain: TableChain, delta: Mapping[str, float]) -> list[np.ndarray]:
         answers = chain.answers(delta)
         return [
-            own.codes.clip(0) if len(own.values) == 1 else answers.get(own, own.codes)
-            for own in self._columns
+            column.codes.clip(0) if len(column.values) == 1 else answers.get(column, column.codes)
+            for column in self._columns
         ]
 
     def _run_in(self, goal: int, most: float, pool: Pool) -> np.ndarray:
-        """Return each column's R-hat and effective size, over the last two thirds of the sweeps."""
+        """Burn the chains in, and return each column's R-hat and effective sample size.
+
+        Both are measured over the last two thirds of the sweeps.
+        """
         traces: list[list[np.ndarray]] = [[] for _ in self._chains]
 
         def run(advance: Callable[[], None], which: int) -> None:
@@ -121,25 +126,28 @@ class Sampler:
 
 
 class _Gaps:
-    """The cells to fill, and figures of their imputed answers by which chains are compared.
+    """The cells to fill, and the statistics of their imputations that R-hat is measured on.
 
     The parameters would not serve: a latent's scale drifts with no change to any answer.
     """
 
     def __init__(self, columns: Sequence[Column]) -> None:
-        scores = np.array([normal_scores(own) for own in columns], np.float32)
+        scores = np.array([normal_scores(column) for column in columns], np.float32)
         related = scores @ scores.T
         self._traced = []
-        for position, own in enumerate(columns):
-            if len(rows := np.flatnonzero(own.codes == BLANK)) >= _FEWEST_GAPS:
+        for position, column in enumerate(columns):
+            if len(rows := np.flatnonzero(column.codes == BLANK)) >= _FEWEST_GAPS:
                 # What each person's other answers suggest, each weighted by its covariance.
                 suggested = (related[position] @ scores)[rows]
-                ranks = own.counts.cumsum() - (own.counts + own.counts.sum()) / 2
-                self._traced.append((position, rows, ranks / len(own.codes), suggested))
+                ranks = column.counts.cumsum() - (column.counts + column.counts.sum()) / 2
+                self._traced.append((position, rows, ranks / len(column.codes), suggested))
 
     def statistics(self, completed: list[np.ndarray]) -> np.ndarray:
-        """Return 3 × columns: the sums of the imputed ranks, of their squares, and of their
-        products with what the other answers suggest."""
+        """Return three sums over each column's imputed ranks: 3 × columns.
+
+        They are the sums of the ranks, of their squares, and of their products with what the
+        person's other answers suggest.
+        """
         sums = np.zeros((3, len(completed)))
         for position, rows, ranks, suggested in self._traced:
             drawn = ranks.take(completed[position].take(rows), mode="clip")

@@ -1,8 +1,8 @@
-"""Who shares a regression. A stratum is the people of one group and one band.
+"""Divide people into strata that share a regression: one for each group and band.
 
-Groups are the user's. Bands sort each group's people by how many gaps their other answers predict.
-Gaps that depend on those answers bias an estimate only if the relations change along that same
-direction, so the relations are let change along it (Little and An 2004).
+The user chooses the groups. Bands sort each group's people by how many gaps their other answers
+predict. Gaps that depend on those answers bias an estimate only if the relations change along that
+same direction, so the relations are allowed to change along it (Little and An 2004).
 """
 
 from typing import NamedTuple
@@ -38,23 +38,23 @@ _BANDS = _Prior(constant=0.01, weights=0.02, shape=5.0)
 
 
 class Strata:
-    """How a table's people are parted, and the priors of the differences between the parts."""
+    """The division of a table's people into strata, and the priors of their differences."""
 
     def __init__(self, design: Design) -> None:
         self._design = design
-        self._sizes = [len(own.values) for own in design.groups]
+        self._sizes = [len(column.values) for column in design.groups]
         self.n_groups = int(np.prod(self._sizes))
         room = design.n_people / self.n_groups / (design.n_main + len(design.owners))
         self.n_bands = int(np.clip(room // _PEOPLE_FOR_A_BAND, 1, _MOST_BANDS))
-        groups = self._groups([own.codes.clip(0) for own in design.groups])
+        groups = self._groups([column.codes.clip(0) for column in design.groups])
         self._bands = np.zeros(design.n_people, np.int32)
         if self.n_bands == 1 or (expected := _expected_gaps(design, groups)) is None:
             self.n_bands = 1
             return
         for group in np.unique(groups):
-            own = expected[groups == group]
-            limits = np.quantile(own, np.arange(1, self.n_bands) / self.n_bands)
-            self._bands[groups == group] = limits.searchsorted(own)
+            in_group = expected[groups == group]
+            limits = np.quantile(in_group, np.arange(1, self.n_bands) / self.n_bands)
+            self._bands[groups == group] = limits.searchsorted(in_group)
 
     def __len__(self) -> int:
         return self.n_groups * self.n_bands
@@ -86,14 +86,17 @@ class Strata:
         """
         design = self._design
         n_latents, n_variables = design.centre.shape
-        n_answers = np.array([own.counts.sum() + 1 for own in design.owners]) / (levels.max() + 1)
+        n_answers = np.array([column.counts.sum() + 1 for column in design.owners]) / (
+            levels.max() + 1
+        )
         n_weights = design.n_main + np.arange(n_latents)
         by_latent = np.minimum(n_answers / (_ANSWERS_FOR_A_WEIGHT * n_weights) ** 2, prior.weights)
         scales = np.repeat(by_latent[:, None], n_variables, axis=1)
         scales[:, design.n_main : -n_latents] /= 4
         scales[:, 0] = prior.constant
         shapes = np.full(n_latents, prior.shape)
-        # Names tell little of how their latents' residuals differ or go together, so these do not.
+        # Nominal answers say little about the scales and correlations of their latents, so those
+        # are fixed.
         for first, stop in design.answering.rivals:
             if stop - first > 1:
                 scales[first:stop, -n_latents:][:, first:stop], shapes[first:stop] = 1e-8, 1000
@@ -106,7 +109,9 @@ def _expected_gaps(design: Design, groups: np.ndarray) -> np.ndarray | None:
     known = [c for c in design.drawn if c.n_unknown <= few and c.kind == "ordered"]
     indicators = groups == np.unique(groups)[1:, None]
     rows = np.vstack([design.predictors[: design.n_main], *map(normal_scores, known), indicators])
-    gaps = np.sum([own.codes < 0 for own in design.drawn if own not in known], axis=0, dtype=float)
+    gaps = np.sum(
+        [column.codes < 0 for column in design.drawn if column not in known], axis=0, dtype=float
+    )
     if len(rows) == 1 or not gaps.any():
         return None
     expected = np.linalg.lstsq(rows @ rows.T, rows @ gaps, rcond=1e-5)[0] @ rows
