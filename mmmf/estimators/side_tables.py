@@ -20,6 +20,7 @@ _ROLES = "user", "item"
 
 
 def require_something(*sources: Any) -> None:
+    """Refuse a call to `update` or `fold_in` that was given no table at all."""
     if all(source is None for source in sources):
         raise InputError(
             "There is nothing to add: give ratings, `events=`, `user_features=` or"
@@ -28,19 +29,23 @@ def require_something(*sources: Any) -> None:
 
 
 def read_tables(*sources: Any) -> list[pd.DataFrame | None]:
-    """The users' side table and the items', for a fit."""
+    """Read the users' side table and the items', either of which may be None."""
     given = zip(_ROLES, sources, strict=True)
     return [None if source is None else read_features(source, role) for role, source in given]
 
 
 def warn_of_unused(model: Model, tables: list[pd.DataFrame | None]) -> None:
+    """Warn of the side tables' columns from which the fit made no feature."""
     for role, side, table in zip(_ROLES, model.sides, tables, strict=True):
         if table is not None:
             _warn_of_unused(role, side, table)
 
 
 def described(model: Model, user_features: Any, item_features: Any) -> Model:
-    """The model with these rows in its side tables, and every id in them among its own.
+    """Add these rows to the model's side tables, and their ids to its users and items.
+
+    A user or item without ratings is placed where its features point. One with ratings moves at the
+    next update.
 
     One that has no ratings is where its features point. The others move at the next update.
     """
@@ -64,7 +69,7 @@ def described(model: Model, user_features: Any, item_features: Any) -> Model:
 def for_folding(
     models: list[Model], ratings: Ratings, user_features: Any, user: Any
 ) -> tuple[Model, Ratings]:
-    """The first model with a side table of just the users to fold in, and their ratings.
+    """Return the first model with a side table of just the users to fold in, and their ratings.
 
     Those who have features alone join the ratings' users. The later models' rows count over the
     earlier's.
@@ -89,7 +94,7 @@ def for_folding(
 def _added(
     role: str, side: SideFeatures, ids: Ids, source: Any
 ) -> tuple[SideFeatures, Ids, np.ndarray]:
-    """The side and the ids with the table's rows, and those rows' positions among the ids."""
+    """Return the side and its ids with a table's rows added, and the positions of those rows."""
     if source is None:
         return side, ids, np.zeros(0, int)
     added = _encoded(role, side, read_features(source, role))
@@ -98,7 +103,7 @@ def _added(
 
 
 def _encoded(role: str, side: SideFeatures, table: pd.DataFrame) -> SideFeatures:
-    """The side, with this table in place of its own."""
+    """Return the side with this table, encoded as the fit's was, in place of its own."""
     if side.encoding is None:
         cause = "is from a release that kept no way to read more of them"
         raise InputError(

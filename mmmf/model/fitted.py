@@ -69,27 +69,27 @@ class Model(ABC):
     @property
     @abstractmethod
     def factors(self) -> Factors:
-        """The parameters as one point: what ranking, similarity and the frames work from."""
+        """A point estimate of the parameters, for ranking, similarity and the fitted frames."""
 
     @property
     @abstractmethod
     def sides(self) -> tuple[SideFeatures, SideFeatures]:
-        """The recipes for the users' features and for the items'."""
+        """The side features of the users, and those of the items."""
 
     @abstractmethod
     def with_sides(self, user_side: SideFeatures, item_side: SideFeatures) -> Self: ...
 
     @abstractmethod
     def likelihood(self, cells: Cells) -> np.ndarray:
-        """The chance of each level as fitted, pairs × K. Callers want `probabilities`."""
+        """Return each level's chance before any correction, pairs × K. See `probabilities`."""
 
     @abstractmethod
     def probabilities_at(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """The chance of each level, pairs × K, for a typical item on which the user scores z."""
+        """Return each level's chance, pairs × K, for a typical item that has each score."""
 
     @abstractmethod
     def with_unrated(self, rows: np.ndarray, columns: np.ndarray) -> Self:
-        """This model with these users and items, which have no ratings, at their prior means."""
+        """Return the model with these unrated users and items placed at their prior means."""
 
     @property
     def rises_with_score(self) -> bool:
@@ -132,21 +132,22 @@ class Model(ABC):
         return chances
 
     def alters_likelihood(self, times: np.ndarray | None) -> bool:
-        """Whether `probabilities` differ from `likelihood` for pairs at these times."""
+        """Tell whether `probabilities` differ from `likelihood` for pairs at these times."""
         is_later = self.drift is not None and self.drift.covers(times)
         return is_later or self.selection is not None or self.scale.is_mixed
 
     def expected(self, cells: Cells) -> np.ndarray:
-        """The mean rating of each pair, in the units of its item's scale."""
+        """Return the mean rating of each pair, in the units of its item's scale."""
         return self.mean_of(self.probabilities(cells), cells.columns)
 
     def mean_of(self, chances: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return the mean rating that each row of chances gives, on the scale of its item."""
         if self.scale.is_mixed:
             return (chances * self.scale.values_by_kind[self.item_kinds[columns]]).sum(axis=1)
         return chances @ self.scale.values
 
     def values_of(self, codes: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Levels as numbers on the scales of these items."""
+        """Turn codes of levels into numbers, each on the scale of its item."""
         return self.scale.values_by_kind[self.item_kinds[columns], codes]
 
     @cached_property
@@ -155,11 +156,11 @@ class Model(ABC):
         return self.scale.kinds_of(self.items)
 
     def levels(self, cells: Cells) -> np.ndarray:
-        """The predicted level of each pair, as codes."""
+        """Return the code of the predicted level of each pair, which is its median."""
         return quantile(self.probabilities(cells), 0.5)
 
     def levels_given(self, cells: Cells, chances: np.ndarray) -> np.ndarray:
-        """`levels`, for a caller that has the pairs' `probabilities` already."""
+        """Return what `levels` does, for a caller that already has the `probabilities`."""
         return quantile(chances, 0.5)
 
     def check(self) -> None:
@@ -183,6 +184,7 @@ class Model(ABC):
         check_shapes(self, sizes)
 
     def _check_ratings(self, ratings: Ratings) -> None:
+        """Raise ValueError unless every rating's user, item, level, time and weight is valid."""
         bounds = {"rows": len(self.users), "columns": len(self.items), "codes": len(self.scale)}
         for (name, column), array in zip(COLUMNS.items(), arrays_of(ratings), strict=True):
             if array is not None or column.default is None:
@@ -213,6 +215,7 @@ class Model(ABC):
             side.check(rank, len(others))
 
     def _check_scales(self, scale: MixedScale) -> None:
+        """Raise ValueError unless each item's scale lies in the whole one and holds its ratings."""
         require_array(scale.kinds, (len(scale.items),), np.int32, below=len(scale.own_scales))
         if Scale.of(scale.labels) != scale or any(
             own.is_mixed or list(places[places >= 0]) != list(range(len(own)))
@@ -252,7 +255,7 @@ class Model(ABC):
         return np.nan if times is None else latest_time(times)
 
     def with_ratings(self, ratings: Ratings) -> Self:
-        """This model as fitted on `ratings`. What followed from earlier ones is dropped."""
+        """Return the model as fitted on `ratings`, without what was learned from earlier ones."""
         return replace(self, ratings=ratings, left_out=None, recommender=None)
 
     def without_ratings(self, counts: np.ndarray | None = None) -> Self:
@@ -261,7 +264,7 @@ class Model(ABC):
         return replace(self, ratings=None, events=self.events and Events.latest(), left_out=counts)
 
     def ratings_of(self, rows: np.ndarray) -> Ratings:
-        """These users' training ratings, in time that does not grow with the others'."""
+        """Return these users' training ratings, in time that does not grow with the others'."""
         ratings = self.training("This")
         starts, stops = np.searchsorted(ratings.rows, np.array([rows, rows + 1], np.int32))
         return ratings.take(spanned(starts, stops)[1])
@@ -295,7 +298,7 @@ class Model(ABC):
 
 
 def quantile(probabilities: np.ndarray, share: float | np.ndarray) -> np.ndarray:
-    """The lowest level at which the cumulative probability reaches `share`, as codes."""
+    """Return the code of the lowest level at which the cumulative chance reaches `share`."""
     codes = np.zeros(len(probabilities), np.uint8)
     below = np.zeros(len(probabilities), probabilities.dtype)
     for level in probabilities.T[:-1]:

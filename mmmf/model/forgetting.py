@@ -73,6 +73,7 @@ def _as_ids(role: str, ids: Any) -> np.ndarray:
 
 
 def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Model:
+    """Return the model with only the users and items that these two masks keep."""
     rows, columns = np.flatnonzero(user_stays), np.flatnonzero(item_stays)
     users, items = _kept(model.users, rows), _kept(model.items, columns)
     user_side, item_side = model.sides
@@ -119,7 +120,10 @@ def _kept(ids: Ids, positions: np.ndarray) -> Ids:
 
 
 def _side(side: SideFeatures, own: Ids, others: np.ndarray) -> SideFeatures:
-    """The side of just the ids `own`. Its encoding quotes the table, so that loses cells too."""
+    """Keep the side features of just the ids `own`, and of the rows `others` of the other side.
+
+    The encoding quotes numbers and categories from the table, so those of the removed ids go too.
+    """
     stays, encoding = own.locate(side.described.index) >= 0, side.encoding
     if encoding is None or stays.all():
         return side.take(own, others)
@@ -138,7 +142,7 @@ def _side(side: SideFeatures, own: Ids, others: np.ndarray) -> SideFeatures:
 
 
 def _numbers(column: NumberEncoding, features: np.ndarray, stays: np.ndarray) -> NumberEncoding:
-    """Without the knots and edges at numbers that only the rows that go had."""
+    """Remove from a column's encoding the knots and edges that only the removed rows had."""
     ranks, has_number = features[:, 0] / 12**0.5 + 0.5, features[:, 1] < 0.5
     going, staying = np.sort(ranks[has_number & ~stays]), np.sort(ranks[has_number & stays])
 
@@ -160,7 +164,7 @@ def _numbers(column: NumberEncoding, features: np.ndarray, stays: np.ndarray) ->
 
 
 def _categories(column: CategoryEncoding, indicators: np.ndarray) -> CategoryEncoding:
-    """One that no row has any more gives way to a name with a bar, which no cell can hold."""
+    """Rename each category that no row has any more, to a name that no cell can hold."""
     in_use = indicators.max(axis=0, initial=0) > 0.5
     names = [name if in_use[k] else f"|{k}" for k, name in enumerate(column.categories)]
     return replace(column, categories=names)

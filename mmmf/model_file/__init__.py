@@ -30,11 +30,13 @@ class Saved(NamedTuple):
 
 
 def write(path: str | os.PathLike[str], saved: Saved) -> None:
+    """Write a model file, replacing any earlier file at `path` only once it is complete."""
     with atomic(path) as draft, draft.open("wb") as file:
         dump(saved, file)
 
 
 def read(path: str | os.PathLike[str]) -> Saved:
+    """Read the model file at a path or an address."""
     place = locate(path)
     with BytesIO(download(place)) if isinstance(place, Address) else place.open("rb") as file:
         if not (file.seekable() and starts_as_model(file)):
@@ -43,6 +45,7 @@ def read(path: str | os.PathLike[str]) -> Saved:
 
 
 def dump(saved: Saved, file: IO[bytes]) -> None:
+    """Write a model to an open file, in the present version of the format."""
     arrays: Arrays = {}
     header = {"format": FORMAT, "version": VERSION, "written_by": mmmf.__version__}
     parts = saved._replace(model=_as_stored(saved.model))._asdict()
@@ -51,7 +54,7 @@ def dump(saved: Saved, file: IO[bytes]) -> None:
 
 
 def load(file: IO[bytes], name: str) -> Saved:
-    """The contents of a model file of any version so far, checked."""
+    """Read and check an open model file of any version so far. Errors call it `name`."""
     try:
         header, arrays = read_archive(file)
         if header["format"] != FORMAT:
@@ -69,7 +72,11 @@ def load(file: IO[bytes], name: str) -> Saved:
 
 
 def _as_stored(model: Model) -> Model:
-    """Ratings in order of user, to be served in place, and a projection's row for every id."""
+    """Return the model in the form that files keep.
+
+    Its ratings are in order of user, so that they can be served in place, and each projection has a
+    row for every id.
+    """
     user_side, item_side = (
         replace(side, projection=padded(side.projection, len(others) + 1))
         for side, others in zip(model.sides, (model.items, model.users), strict=True)
@@ -79,6 +86,7 @@ def _as_stored(model: Model) -> Model:
 
 
 def _contents(header: dict[str, Any], arrays: Arrays) -> Saved:
+    """Upgrade a file's header and arrays to the present version, then decode and check them."""
     if header["version"] == 1:
         header["model"] = version_1.upgrade(header["model"], arrays)
     if header["version"] <= 2:
