@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mmmf.cli.flags import flag
 from mmmf.cli.model_options import ModelOptions
 from mmmf.cli.output import Output, note
 from mmmf.cli.predict import Rule
+from mmmf.cli.questionnaire import SPARSE, whole_table
 from mmmf.cli.reading_options import RatingsFile, ReadingOptions
 from mmmf.errors import InputError
 
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from mmmf.io import Wide
 
 MAX_DRAWS = 1000
-SPARSE = 1 / 3  # of the cells: below this, people have most likely chosen what to rate
-_FOR_RATINGS = {"user_features", "item_features", "random_sample"}
 _ASSUMPTION = (
     "Only {share} of the cells are rated. The filled ones assume that people would rate the rest as"
     " they rated those. If they chose what to rate, they mostly chose what they like, and these"
@@ -88,15 +86,10 @@ def fill(
         each.check(ratings, *modelling.files)
     modelling.check()
 
-    table = reading.table(ratings, whole=not modelling._not_bayesian(), by=by)
-    given, wide = table.ratings, table.wide
+    _, given, wide, is_survey = whole_table(ratings, reading, modelling, by, bool(by or shifts))
     if wide is None:
         check_size(*given.shape, draws or 1)
     else:
-        wide = wide.with_ordered_covariates()
-        given = given if wide is table.wide else wide.ratings()[0]
-    is_survey = _is_survey(wide, given, modelling, is_asked=bool(by or shifts))
-    if wide is not None:
         wide.warn_of_gaps_left(fills_names=is_survey)
         if is_survey:
             modelling, shifts = replace(modelling, thresholds="item"), check_table(wide, shifts)
@@ -150,29 +143,6 @@ def _shifts(texts: list[str]) -> dict[str, float]:
                 f'--delta takes a column and a number, as in "income=-0.5", not {text!r}.'
             )
     return shifts
-
-
-def _is_survey(
-    wide: "Wide | None", given: "Ratings", modelling: ModelOptions, is_asked: bool
-) -> bool:
-    """Return whether to fill the table as `OrdinalImputer` does. `is_asked` insists on it."""
-    from mmmf.data.columns import MOST_COLUMNS
-
-    others = modelling._not_bayesian() | (modelling.given.keys() & _FOR_RATINGS)
-    if wide is None or wide.is_turned:
-        obstacle = "need a table with a row for each person and a column for each question"
-    elif others or modelling.thresholds not in (None, "auto", "item"):
-        option = flag(min(others or {"thresholds"}))
-        obstacle = f"need the model for questionnaires, and {option} asks for another"
-    elif wide.weights is not None:
-        obstacle = "cannot be used with weights. Apply those in your analysis"
-    else:
-        is_dense = len(given) >= SPARSE * prod(given.shape)
-        is_by_item = given.scale.is_mixed or modelling.thresholds == "item"
-        return is_asked or (len(given.items) <= MOST_COLUMNS and (is_dense or is_by_item))
-    if is_asked:
-        raise InputError(f"--by and --delta {obstacle}.")
-    return False
 
 
 def _missing_mark(output: Output) -> str | None:

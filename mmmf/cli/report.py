@@ -1,14 +1,18 @@
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated
 
 import typer
 
+from mmmf.cli.flags import with_flags
 from mmmf.cli.model_options import ModelOptions
 from mmmf.cli.output import check_output, note
+from mmmf.cli.questionnaire import WholeTable, whole_table
 from mmmf.cli.reading_options import ReadingOptions
 from mmmf.cli.testing_options import RatingsOrModel, TestingOptions
 from mmmf.errors import InputError
+from mmmf.model.signature import is_model_file
 
 
 def report(
@@ -23,15 +27,52 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="A table of item ids and their names.")
     ] = None,
 ) -> None:
-    """Evaluate a model, and explain the result in one HTML page."""
+    """Evaluate a model, and explain the result in one HTML page.
+
+    A questionnaire's page is about its gaps: where they are, how much information they cost, and
+    any reason to doubt the imputations.
+    """
     from mmmf.io import read_titles
 
     pages = report_pages()
     check_output(output, ratings, titles, testing.test, *modelling.files)
     names = titles and read_titles(titles, reading.encoding)
-    result = testing.evaluation(ratings, modelling, reading)
-    pages.save(result, output, heading=f"Predicting the ratings in {ratings.name}", titles=names)
+    heading = f"Predicting the ratings in {ratings.name}"
+    if titles or not testing.suits_a_questionnaire or is_model_file(ratings):
+        result = testing.evaluation(ratings, modelling, reading)
+        pages.save(result, output, heading=heading, titles=names)
+    else:
+        modelling.check()
+        table = whole_table(ratings, reading, modelling)
+        if table.is_survey:
+            _of_questionnaire(table, testing, modelling, reading, output, ratings.name)
+        else:
+            result = testing.of_ratings(table.reading.ratings, modelling, reading)
+            pages.save(result, output, heading=heading)
     note(f"Wrote the report to {output}.")
+
+
+def _of_questionnaire(
+    table: WholeTable,
+    testing: TestingOptions,
+    modelling: ModelOptions,
+    reading: ReadingOptions,
+    output: Path,
+    name: str,
+) -> None:
+    """Test the model that `fill` would fit to this table, and write the page about its gaps."""
+    from mmmf.estimators.imputing import check_table
+    from mmmf.report.missing_data import MissingData
+    from mmmf.report.page import save_questionnaire
+
+    assert table.wide is not None
+    check_table(table.wide)
+    given = replace(table.ratings, covariates=table.wide.features)
+    result = testing.of_ratings(given, replace(modelling, thresholds="item"), reading)
+    weak = (guess for guess in table.reading.interpretation.guesses if guess.is_weak)
+    warned = [with_flags(f"It was guessed that {guess}") for guess in weak]
+    data = MissingData.of_table(result.model, table.wide)
+    save_questionnaire(result, data, output, f"The gaps in {name}", warned)
 
 
 def report_pages() -> ModuleType:

@@ -15,7 +15,7 @@ from mmmf.errors import InputError
 from mmmf.model.signature import is_model_file
 
 if TYPE_CHECKING:
-    from mmmf.data import Scale
+    from mmmf.data import Ratings, Scale
     from mmmf.evaluation import Evaluation
 
 RatingsOrModel = Annotated[
@@ -66,6 +66,12 @@ class TestingOptions:
         bool, option(TESTING, "Also score each user's ten recommendations.", "--top-10")
     ] = False
 
+    @property
+    def suits_a_questionnaire(self) -> bool:
+        """Whether these options ask only for answers to be hidden: not for lists, nor for times."""
+        is_random = self.split in (None, "holdout", "kfold", "weak", "strong")
+        return is_random and not (self.test or self.top_10 or self.high)
+
     def keywords(
         self, modelling: ModelOptions, reading: ReadingOptions, scale: "Scale"
     ) -> dict[str, Any]:
@@ -84,7 +90,12 @@ class TestingOptions:
         if is_model_file(path):
             return self._of_saved_model(path, modelling, reading)
         modelling.check()
-        ratings = reading.ratings(path)
+        return self.of_ratings(reading.ratings(path), modelling, reading)
+
+    def of_ratings(
+        self, ratings: "Ratings", modelling: ModelOptions, reading: ReadingOptions
+    ) -> "Evaluation":
+        """Fit to some of these ratings, and test on the others."""
         estimator = modelling.on(ratings.scale).estimator()
         keywords = self.keywords(modelling, reading, ratings.scale)
         return mmmf.cross_evaluate(estimator, ratings, **keywords)

@@ -101,14 +101,14 @@ def over_time(evaluation: Evaluation, measure: str) -> Figure:
     return figure
 
 
-def errors_by_item(evaluation: Evaluation) -> Figure:
+def errors_by_item(evaluation: Evaluation, names: dict[str, str] = NAMES) -> Figure:
     """Each question's error beside the baseline's, for those with the most test answers."""
     items = evaluation._rows["item"]
     shown = np.sort(items.value_counts().index[:MOST_QUESTIONS])
     figure, axes = new_plot(AXES["mae"][0], height=1.2 + 0.19 * len(shown))
     for name, colour in _rivals(evaluation, "mae"):
         error = pd.Series(evaluation._predictors[name]._errors).groupby(items.to_numpy()).mean()
-        axes.plot(error[shown], range(len(shown)), "o", color=colour, label=NAMES[name])
+        axes.plot(error[shown], range(len(shown)), "o", color=colour, label=names[name])
     axes.set_yticks(range(len(shown)), map(as_label, evaluation._items[shown]), fontsize=9)
     axes.set(xlim=(0, None), ylim=(len(shown), -1))
     axes.grid(axis="y", color="#e8ecf0")

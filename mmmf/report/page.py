@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +24,23 @@ from mmmf.io import read_titles
 from mmmf.io.atomic import atomic
 from mmmf.model.fitted import Model
 from mmmf.report import accuracy, learned, questionnaire, scores
+from mmmf.report.missing_data import MissingData
 
+_HEADING = "Predicting ratings"
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("mmmf", "report"), autoescape=True, undefined=jinja2.StrictUndefined
 )
 
 
 def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
-    """The report's plots by name. `titles` is a table of item ids and their names, for the map."""
+    """Return the report's plots by name. `titles` is a table of item ids and their names."""
+    plots = _of_ratings(evaluation, titles)
+    if questionnaire.is_questionnaire(_model(evaluation)):
+        plots |= questionnaire.plots(evaluation, questionnaire.missing_data(evaluation))
+    return plots
+
+
+def _of_ratings(evaluation: Evaluation, titles: Any) -> dict[str, Figure]:
     model = _model(evaluation)
     model.training("A report")
     plots = {
@@ -45,8 +55,6 @@ def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
         plots["errors_over_time"] = accuracy.over_time(evaluation, "mae")
         if has_lists:
             plots["lists_over_time"] = accuracy.over_time(evaluation, "ndcg_at_10")
-    if questionnaire.is_questionnaire(model):
-        plots |= questionnaire.plots(evaluation)
     if model.scale.is_mixed:
         return plots | {"errors_by_item": accuracy.errors_by_item(evaluation)}
     return plots | {
@@ -62,15 +70,22 @@ def save(
     evaluation: Evaluation,
     path: str | Path,
     *,
-    heading: str = "Predicting ratings",
+    heading: str = _HEADING,
     titles: Any = None,
 ) -> None:
-    """Write the report as one self-contained HTML page."""
+    """Write the report as one self-contained HTML page.
+
+    A model with thresholds for each question gets a page about the questionnaire's gaps, unless
+    its lists were tested or its answers have times.
+    """
     model, rows = _model(evaluation), evaluation._rows
-    plots = figures(evaluation, titles=titles)
-    found = (
-        None if "gaps" in plots else scores.of_evaluation(evaluation, model.training("A report"))
-    )
+    given, is_by_item = model.training("A report"), questionnaire.is_questionnaire(model)
+    is_about_gaps = is_by_item and np.isnan(evaluation.ndcg_at_10) and "time" not in rows
+    if is_about_gaps and (data := questionnaire.missing_data(evaluation)):
+        heading = "The gaps in a questionnaire" if heading == _HEADING else heading
+        return save_questionnaire(evaluation, data, path, heading)
+    plots = _of_ratings(evaluation, titles)
+    found = None if is_by_item else scores.of_evaluation(evaluation, given)
     _write(
         "page.html",
         path,
@@ -89,11 +104,25 @@ def save(
         else [],
         nearly_right=np.mean(evaluation._errors < 1.001 * np.diff(model.scale.values).min()),
         tenths="calibration" in plots and accuracy.calibration_table(evaluation),
-        questionnaire="gaps" in plots and questionnaire.facts(evaluation),
         ratings=model.ratings,
         table=evaluation._labelled().rename(columns=accuracy.NAMES),
         subsets=evaluation._subsets_table(),
     )
+
+
+def save_questionnaire(
+    evaluation: Evaluation,
+    data: MissingData,
+    path: str | Path,
+    heading: str,
+    warned: Sequence[str] = (),
+) -> None:
+    """Write the page about a questionnaire's gaps. `warned` are the doubts of its reading."""
+    plots, facts = (
+        questionnaire.plots(evaluation, data),
+        questionnaire.facts(evaluation, data, warned),
+    )
+    _write("questionnaire.html", path, plots, None, None, heading=heading, **facts)
 
 
 def save_scores(found: Scores, path: str | Path, heading: str, titles: Any) -> None:

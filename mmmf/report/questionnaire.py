@@ -1,33 +1,35 @@
-"""Plots of a questionnaire's gaps, and of what a model with item thresholds has learned of it."""
+"""The plots and figures of a questionnaire's report, which is about its gaps."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from mmmf.data import Ids, Scale
-from mmmf.data.pairs import Cells
-from mmmf.estimators.imputing import diagnostics
+from mmmf.data.columns import BLANK, MISSING
+from mmmf.estimators.imputing import Imputation
+from mmmf.estimators.state import model_of
 from mmmf.evaluation import Evaluation
 from mmmf.model import psychometrics
 from mmmf.model.posterior import Posterior
-from mmmf.report.style import ACCENT, BASELINE, INK, LOW_TO_HIGH, MODEL, as_label, slant_labels
-from mmmf.solvers.gibbs.convergence import FEWEST_EFFECTIVE, WORST_R_HAT, unsettled
+from mmmf.report import accuracy, gap_plots
+from mmmf.report.missing_data import NOT_FILLED, MissingData
+from mmmf.report.style import INK, LOW_TO_HIGH, MODEL, MOST_QUESTIONS, as_label, bare, by_question
 
-MOST_SHOWN = 120  # questions, from the first on
-_STRIPES = 600  # across the plot of gaps: each is one person, or the mean of several
-_MOST_GAPS = 5000  # of a question, over which its imputed answers are averaged
+_ROWS_SHOWN = 20  # of the table of gaps, before the rest are folded away
 _REACH = 3.0  # standard deviations, to each side
 _STYLES = {
     "acquiescence": "Leans low … leans high",
     "extremity": "Keeps to the middle … to the ends",
     "consistency": "Erratic … consistent",
+}
+_NAMES = accuracy.NAMES | {
+    "user and item biases": "Person and question averages",
+    "item median": "Each question's usual answer",
+    "overall median": "One answer for everything",
 }
 
 
@@ -35,120 +37,76 @@ def is_questionnaire(model: Any) -> bool:
     return isinstance(model, Posterior) and model.by_item
 
 
-def plots(evaluation: Evaluation) -> dict[str, Figure]:
-    model, gaps = evaluation.model._model, _gaps(evaluation)[:MOST_SHOWN]
-    names = [_short(str(name)) for name in model.items.index[:MOST_SHOWN]]
-    kinds = model.scale.kinds_of(model.items)[: len(names)]
-    scales = [model.scale.scales[kind] for kind in kinds]
-    imputed = {"imputed": _imputed(model, gaps, names, scales)} if gaps.any() else {}
-    return imputed | {
-        "gaps": _pattern(gaps, names),
-        "loadings": _loadings(psychometrics.loadings(model)[:MOST_SHOWN], names),
-        "item_thresholds": _thresholds(psychometrics.question_thresholds(model), names, scales),
+def missing_data(evaluation: Evaluation) -> MissingData | None:
+    """Return the gaps of an evaluation's answers, unless those are too sparse to be imputed."""
+    is_table = Imputation.of_ratings(evaluation.model) is not None
+    return MissingData.of_evaluation(evaluation) if is_table else None
+
+
+def plots(evaluation: Evaluation, data: MissingData | None) -> dict[str, Figure]:
+    """Return the plots of what the model learned of the questions, and those of any gaps."""
+    model = model_of(evaluation.model)
+    assert isinstance(model, Posterior)
+    names = list(map(str, model.items.index[:MOST_QUESTIONS]))
+    levels = [model.scale.scales[kind].names for kind in model.item_kinds[: len(names)]]
+    if data:  # these have the file's labels, and none for a quantity
+        answers = {own.column.name: own.answers for own in data.questions}
+        levels = [answers.get(name) or () for name in names]
+    found = {
+        "errors_by_item": accuracy.errors_by_item(_on_scales(evaluation, data), _NAMES),
+        "loadings": _loadings(psychometrics.loadings(model)[:MOST_QUESTIONS], names),
+        "item_thresholds": _thresholds(psychometrics.question_thresholds(model), names, levels),
         "styles": _styles(psychometrics.response_styles(model)),
-        "convergence": _convergence(diagnostics(evaluation.model)[:MOST_SHOWN], names),
+        "gaps": gap_plots.pattern(data or MissingData.of_evaluation(evaluation)),
     }
+    if data:
+        found["convergence"] = gap_plots.convergence(data)
+        if len(data.losses):
+            found["missing_information"] = gap_plots.missing_information(data)
+            found["imputed"] = gap_plots.imputed(data)
+    return found
 
 
-def facts(evaluation: Evaluation) -> dict[str, Any]:
-    """The numbers that the page's text gives."""
-    gaps, found = _gaps(evaluation), diagnostics(evaluation.model)
+def _on_scales(evaluation: Evaluation, data: MissingData | None) -> Evaluation:
+    """Return the test without its quantities, whose errors count bands and not their own units."""
+    quantities = [own.column.name for own in data.questions if not own.answers] if data else []
+    is_kept = ~evaluation._items.astype(str).isin(quantities)[evaluation._rows["item"]]
+    return evaluation._where(is_kept) if is_kept.any() else evaluation
+
+
+def facts(evaluation: Evaluation, data: MissingData, warned: Sequence[str]) -> dict[str, Any]:
+    """Return what the page's text says. `warned` are the doubts that reading the table raised."""
+    evaluation = _on_scales(evaluation, data)
+    table, gaps, on_errors = data.table, data.codes == BLANK, evaluation._contests["mae"]
+    worst = next(data.losses.itertuples(), None)
     return {
-        "gaps": gaps.mean(),
+        "table": table,
+        "rows_shown": _ROWS_SHOWN if len(table) > 1.5 * _ROWS_SHOWN else len(table),
+        "most_shown": MOST_QUESTIONS,
+        "longest_bar": max(table["share"].max(), 0.1),
+        "has_unasked": table["not_asked"].any(),
+        "has_unfilled": (table["treatment"] == NOT_FILLED).any(),
+        "knows_who_was_asked": data.knows_who_was_asked,
+        "people": gaps.shape[1],
+        "n_questions": len(gaps),
+        "n_gaps": int(gaps.sum()),
+        "n_with_gaps": int(gaps.any(axis=1).sum()),
+        "share": gaps.sum() / (data.codes != MISSING).sum(),
         "complete": 1 - gaps.any(axis=0).mean(),
-        "shown": min(len(gaps), MOST_SHOWN),
-        "r_hat": found["r_hat"].max(),
-        "ess": found["ess"].min(),
-        "poor": int(unsettled(found.to_numpy()).sum()),
+        "worst": worst,
+        "n_draws": len(data.drawn[0]),
+        "draws_needed": worst and max(20, 10 * math.ceil(10 * worst.fmi)),
+        "doubts": [*warned, *data.doubts()],
+        "r_hat": data.diagnostics["r_hat"].max(),
+        "ess": data.diagnostics["ess"].min(),
+        "result": evaluation,
+        "on_errors": on_errors,
+        "guess": _NAMES[on_errors.baseline],
     }
-
-
-def _gaps(evaluation: Evaluation) -> np.ndarray:
-    """Questions × people: where there is no answer. One that was hidden for the test is no gap."""
-    model, rows = evaluation.model._model, evaluation._rows
-    given = model.training("A report")
-    everyone = model.users.extend(Ids(evaluation._users))
-    gaps = np.ones((len(model.items) + 1, len(everyone)), bool)
-    gaps[given.columns, given.rows] = False
-    questions, people = model.items.locate(evaluation._items), everyone.locate(evaluation._users)
-    gaps[questions[rows["item"]], people[rows["user"]]] = False
-    return gaps[:-1]
-
-
-def _short(name: str) -> str:
-    """The questions of a grid start alike, so a long name keeps its end too."""
-    return as_label(name if len(name) <= 24 else f"{name[:10]}…{name[-13:]}", 24)
-
-
-def _by_question(names: list[str], widths: list[float], margin: float = 0.8) -> tuple[Figure, Any]:
-    """Panels side by side, with a row for each question."""
-    figure = Figure(figsize=(7.2, margin + 0.19 * max(len(names), 6)), layout="constrained")
-    panels = figure.subplots(1, len(widths), sharey=True, width_ratios=widths, squeeze=False)[0]
-    panels[0].set_yticks(range(len(names)), names, fontsize=9)
-    panels[0].set_ylim(len(names) - 0.5, -0.5)
-    for panel in panels:
-        _bare(panel)
-    return figure, panels
-
-
-def _bare(axes: Axes) -> None:
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.spines["bottom"].set_color(BASELINE)
-    axes.tick_params(left=False, color=BASELINE)
-
-
-def _pattern(gaps: np.ndarray, names: list[str]) -> Figure:
-    figure, (cells, shares) = _by_question(names, [4, 1])
-    people = np.lexsort([*gaps[np.argsort(gaps.sum(axis=1))], gaps.sum(axis=0)])
-    stripes = [
-        gaps[:, some].mean(axis=1) for some in np.array_split(people, min(len(people), _STRIPES))
-    ]
-    colours = LinearSegmentedColormap.from_list("gaps", ["#e8ecf0", ACCENT])
-    extent = 0, len(people), len(names) - 0.5, -0.5
-    image = cells.imshow(np.transpose(stripes), colours, aspect="auto", extent=extent)
-    image.set(clim=(0, 1), interpolation="nearest")
-    cells.hlines(np.arange(len(names) - 1) + 0.5, 0, len(people), "white")
-    cells.set_xlabel("People, from the fewest gaps to the most")
-    shares.barh(range(len(names)), gaps.mean(axis=1), 0.7, color=ACCENT)
-    shares.set(xlabel="Unanswered", xlim=(0, max(0.05, 1.05 * gaps.mean(axis=1).max())))
-    shares.xaxis.set_major_formatter(PercentFormatter(1, 0))
-    shares.locator_params("x", nbins=3)
-    return figure
-
-
-def _imputed(model: Posterior, gaps: np.ndarray, names: list[str], scales: list[Scale]) -> Figure:
-    """For each question with gaps, the shares of its levels: as given, and as drawn in those."""
-    given, shown = model.training("A report"), np.flatnonzero(gaps.any(axis=1))
-    across = min(len(shown), 3 if model.scale.in_words else 4)
-    down = math.ceil(len(shown) / across)
-    height = 0.4 + down * (1.8 if model.scale.in_words else 1.15)
-    figure = Figure(figsize=(7.2, height), layout="constrained")
-    for place, item in enumerate(shown, 1):
-        axes, scale = figure.add_subplot(down, across, place), scales[item]
-        codes, people = model.scale.encode(scale.labels), np.flatnonzero(gaps[item])
-        counts = np.bincount(given.codes[given.columns == item], minlength=len(model.scale))[codes]
-        some = people[:: math.ceil(len(people) / _MOST_GAPS)]
-        some = np.where(some < len(model.users), some, -1)  # all of whose answers were hidden
-        drawn = model.probabilities(Cells(some, np.full(len(some), item))).mean(axis=0)[codes]
-        levels = np.arange(len(scale))
-        axes.bar(levels - 0.2, counts / max(counts.sum(), 1), 0.4, color=MODEL, label="Given")
-        axes.bar(levels + 0.2, drawn, 0.4, color=ACCENT, label="Imputed")
-        axes.set_title(f"{names[item]} ({len(people):,})", fontsize=9, loc="left", pad=3)
-        step = math.ceil(len(scale) / 7)
-        labels = [as_label(name, 16) for name in scale.names[::step]]
-        axes.set_xticks(levels[::step], labels, fontsize=8)
-        if scale.in_words:
-            slant_labels(axes.xaxis)
-        axes.set_yticks([])
-        _bare(axes)
-    figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False
-    )
-    return figure
 
 
 def _loadings(table: pd.DataFrame, names: list[str]) -> Figure:
-    figure, (axes, rest) = _by_question(
+    figure, (axes, rest) = by_question(
         names, [min(table.shape[1], 7), max(7 - table.shape[1], 0.01)]
     )
     rest.set_axis_off()
@@ -162,13 +120,15 @@ def _loadings(table: pd.DataFrame, names: list[str]) -> Figure:
     return figure
 
 
-def _thresholds(table: pd.DataFrame, names: list[str], scales: list[Scale]) -> Figure:
-    figure, (axes,) = _by_question(names, [1])
-    for row, (scale, cuts) in enumerate(zip(scales, table.to_numpy(), strict=False)):
+def _thresholds(table: pd.DataFrame, names: list[str], levels: list) -> Figure:
+    shown = [place for place, own in enumerate(levels) if len(own)]
+    figure, (axes,) = by_question([names[place] for place in shown], [1])
+    for row, place in enumerate(shown):
+        scale, cuts = levels[place], table.to_numpy()[place]
         edges = np.clip([-_REACH, *cuts[: len(scale) - 1], _REACH], -_REACH, _REACH)
         colours = colormaps[LOW_TO_HIGH](np.linspace(0.2, 0.8, len(scale)))
         axes.barh(row, np.diff(edges), 0.85, edges[:-1], color=colours, edgecolor="white")
-        for name, low, high in zip(scale.names, edges, edges[1:], strict=False):
+        for name, low, high in zip(scale, edges, edges[1:], strict=False):
             if (room := int(13 * (high - low))) >= min(len(name), 4):  # 13 letters to a unit
                 label = as_label(name, room)
                 axes.text((low + high) / 2, row, label, ha="center", va="center", size=8)
@@ -184,18 +144,5 @@ def _styles(table: pd.DataFrame) -> Figure:
         axes.set_title(style.capitalize(), fontsize=10)
         axes.set_xlabel(meaning, fontsize=8.5)
         axes.set_yticks([])
-        _bare(axes)
-    return figure
-
-
-def _convergence(table: pd.DataFrame, names: list[str]) -> Figure:
-    figure, panels = _by_question(names, [1, 1])
-    limits = {"r_hat": ("R-hat", WORST_R_HAT), "ess": ("Effective sample size", FEWEST_EFFECTIVE)}
-    for axes, (column, (name, limit)) in zip(panels, limits.items(), strict=True):
-        colours = np.where(unsettled(table.to_numpy()), ACCENT, MODEL)
-        axes.scatter(table[column], range(len(names)), 22, colours, zorder=2)
-        axes.axvline(limit, color=BASELINE, linestyle="--")
-        axes.grid(axis="y", color="#e8ecf0")
-        axes.set_xlabel(name)
-    panels[1].set_xlim(0, None)
+        bare(axes)
     return figure

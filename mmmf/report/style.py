@@ -1,6 +1,7 @@
 """The look that all the plots share. Nothing here touches pyplot or the user's own settings."""
 
 import math
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
@@ -11,7 +12,9 @@ from mmmf.text import printable
 
 MODEL, BASELINE, ACCENT, INK = "#2563a8", "#a3adba", "#d9772b", "#1f2933"
 LOW_TO_HIGH = "RdYlBu"
+FAINT = "#e8ecf0"
 MOST_LABELS = 11
+MOST_QUESTIONS = 120  # in one plot
 
 
 def new_plot(x_label: str, y_label: str = "", height: float = 3.4) -> tuple[Figure, Axes]:
@@ -42,3 +45,25 @@ def mark_levels(axis: Axis, scale: Scale) -> None:
 def slant_labels(axis: Axis) -> None:
     for label in axis.get_ticklabels():
         label.set(rotation=25, horizontalalignment="right", rotation_mode="anchor")
+
+
+def short_name(name: str) -> str:
+    """Return a name as a label. A grid's questions start alike, so a long one keeps its end too."""
+    return as_label(name if len(name) <= 24 else f"{name[:10]}…{name[-13:]}", 24)
+
+
+def by_question(names: list[str], widths: list[float], margin: float = 0.8) -> tuple[Figure, Any]:
+    """Return a figure and its panels, side by side, with a row for each question."""
+    figure = Figure(figsize=(7.2, margin + 0.19 * max(len(names), 6)), layout="constrained")
+    panels = figure.subplots(1, len(widths), sharey=True, width_ratios=widths, squeeze=False)[0]
+    panels[0].set_yticks(range(len(names)), map(short_name, names), fontsize=9)
+    panels[0].set_ylim(len(names) - 0.5, -0.5)
+    for panel in panels:
+        bare(panel)
+    return figure, panels
+
+
+def bare(axes: Axes) -> None:
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set_color(BASELINE)
+    axes.tick_params(left=False, color=BASELINE)
