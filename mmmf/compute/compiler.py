@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from types import SimpleNamespace
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
@@ -48,6 +49,11 @@ class _CompactLibrary(_KernelLibrary):
         for function in module.functions:
             function.attributes.add("optsize")
         super().add_ir_module(module)
+
+    def _optimize_final_module(self) -> None:
+        """numba would first run other passes, to remove reference counts that kernels lack."""
+        builder = llvm.create_pass_builder(self._codegen._tm, llvm.PipelineTuningOptions(2))
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _FormulaLibrary(_KernelLibrary):

@@ -22,6 +22,7 @@ _QUICK = _CAREFUL._replace(relaxation=1.3, trust=0.04, few=16)
 _MEASURE_ONLY = Effort(newton_steps=0, cg_steps=0, sample=1)
 _SAMPLE_A_FACTOR = 2
 _SLIGHT_GAIN = 3e-5
+_LONGEST_SHIFT = 0.5  # of an unchecked step in the thresholds
 # With fewer ratings, a careful sweep takes a millisecond or two.
 _FEWEST_FOR_QUICK = 1 << 15
 _DEAR = 1 << 17
@@ -43,11 +44,13 @@ def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
         effort = quick._replace(turn=sweep) if is_quick else _CAREFUL
         for half in users, items:
             measures = passes.improve(loss, objective.preconditioned(half), effort)
+        respaces = is_quick and objective.personal and loss.cuts_are_thresholds
+        gain = _respace_cuts(x, users, measures) if respaces else 0.0
         users, items, penalty = objective.halves(x)
-        before, value = value, measures.losses.sum() + penalty
+        before, value = value, measures.losses.sum() - gain + penalty
         slight = _SLIGHT_GAIN * value if is_quick else 0.0
         worthwhile = 0.05 * max(before - value, slight) if objective.personal else -1.0
-        if loss.learns_cuts and _shared_step(users, measures)[1] > worthwhile:
+        if loss.learns_cuts and not respaces and _shared_step(users, measures)[1] > worthwhile:
             shorter = min(users, items, key=lambda half: len(half.own.offsets))  # so the quicker
             if is_quick:
                 measures = passes.improve(loss, shorter, _MEASURE_ONLY)
@@ -61,9 +64,28 @@ def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
 
 def _shared_step(half: Half, measures: Measures) -> tuple[np.ndarray, float, np.ndarray]:
     """Return the Newton step that moves all users' cuts alike, its gain and its curvatures."""
-    slopes, curvatures = np.einsum("ijk->jk", measures.cut_terms, dtype=float)
+    terms = measures.cut_terms
+    slopes, curvatures = np.tensordot(np.ones(len(terms), np.float32), terms, 1).astype(float)
     curvatures += half.pull.floor
     return -slopes / curvatures, float(slopes @ (slopes / curvatures)) / 2, curvatures
+
+
+def _respace_cuts(x: Parameters, half: Half, measures: Measures) -> float:
+    """Change the spacing of all users' thresholds alike, unchecked, and return the expected gain.
+
+    `measures` are from before the items moved. That changed mostly the slope in a shift of all the
+    thresholds together, so this step leaves such a shift out.
+    """
+    step, _, curvatures = _shared_step(half, measures)
+    step = np.clip(step - np.average(step, weights=curvatures), -_LONGEST_SHIFT, _LONGEST_SHIFT)
+    _move_cuts(x, half, step, curvatures)
+    return float(curvatures @ step**2) / 2
+
+
+def _move_cuts(x: Parameters, half: Half, step: np.ndarray, curvatures: np.ndarray) -> None:
+    x.cuts[:] += step.astype(np.float32)
+    weights = np.tile(curvatures.astype(np.float32), (len(x.cuts), 1))
+    put_rows_in_order(x.cuts, weights, half.pull.limits)
 
 
 def _shift_cuts(objective: Objective, x: Parameters, half: Half, measures: Measures) -> float:
@@ -72,13 +94,12 @@ def _shift_cuts(objective: Objective, x: Parameters, half: Half, measures: Measu
     The pull toward the shared cuts would let each user make this move only a little at a time.
     """
     step, _, curvatures = _shared_step(half, measures)
-    old, weights = x.cuts.copy(), np.tile(curvatures.astype(np.float32), (len(x.cuts), 1))
+    old = x.cuts.copy()
     before = measures.losses.sum() + objective.pull(old)[1]
     for size in 1.0, 0.3:
-        x.cuts[:] = old + size * step
-        put_rows_in_order(x.cuts, weights, half.pull.limits)
+        _move_cuts(x, half, size * step, curvatures)
         losses = objective.passes.improve(objective.loss, half, _MEASURE_ONLY).losses
         if (gain := before - (losses.sum() + objective.pull(x.cuts)[1])) > 0:
             return gain
-    x.cuts[:] = old
+        x.cuts[:] = old
     return 0.0

@@ -13,7 +13,7 @@ from mmmf.errors import MMMFWarning
 from mmmf.model.point import Link, PointModel, Regularization
 from mmmf.model.side_features import SideFeatures
 from mmmf.solvers.cg.fit_state import Fit, Settings
-from mmmf.solvers.cg.initialization import natural_regularization
+from mmmf.solvers.cg.initialization import is_sparse, natural_regularization
 from mmmf.solvers.cg.passes import Passes
 from mmmf.solvers.cg.tuning import tune
 from mmmf.solvers.features.side_fit import fit_side
@@ -24,7 +24,7 @@ Describe = Callable[[Passes], tuple[SideFeatures, SideFeatures]]
 Start = Callable[..., Fit]  # `Fit.start`, or a version that keeps a checkpoint
 
 # The best λ has lain between a third and twice the natural one.
-_FIRST_SHARE = 0.55
+_FIRST_SHARE, _FIRST_SHARE_IF_SPARSE = 0.55, 0.7
 _HELD_OUT_SHARE = 0.15
 _MOST_HELD_OUT = 100_000
 _FEWEST_HELD_OUT = 30
@@ -56,7 +56,8 @@ def factorize(
 ) -> PointModel:
     """Tune and fit a model. `sides` learns the features, and `monitor` may stop the fit."""
     regularization = natural_regularization(settings.loss, passes, settings.plain)
-    first = settings.regularization or _FIRST_SHARE * regularization.factors
+    share = _FIRST_SHARE_IF_SPARSE if is_sparse(passes) else _FIRST_SHARE
+    first = settings.regularization or share * regularization.factors
     regularization = replace(regularization, factors=first)
     n_held_out = min(int(_HELD_OUT_SHARE * passes.level_counts.sum()), _MOST_HELD_OUT)
     settled = settings.regularization and settings.gives_odds

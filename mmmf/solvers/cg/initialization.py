@@ -24,6 +24,11 @@ _SPARSE, _SPARSE_START_SIZE = 15, 0.03
 _OFFSET_SHARE = 0.3
 
 
+def is_sparse(passes: Passes) -> bool:
+    """Return whether the users and items have few ratings each."""
+    return passes.level_counts.sum() < _SPARSE * sum(passes.ratings.shape)
+
+
 def start_cuts(loss: Loss, passes: Passes) -> tuple[np.ndarray, np.ndarray]:
     """Return each level's share of the ratings, and the initial cuts for those shares."""
     shares = smoothed(passes.weight_sums[0] / mean_weight(passes))
@@ -62,8 +67,8 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
     shares, terms = _at_zero(objective.loss, objective.passes)
     curvature = float(terms.curvatures.sum())
     targets = (-terms.slopes / shares / curvature).astype(np.float32)
-    is_sparse = objective.passes.level_counts.sum() < _SPARSE * sum(objective.passes.ratings.shape)
-    size = (_SPARSE_START_SIZE if is_sparse else _START_SIZE) * float(shares @ targets**2)
+    sparse = is_sparse(objective.passes)
+    size = (_SPARSE_START_SIZE if sparse else _START_SIZE) * float(shares @ targets**2)
     users, items, _ = objective.halves(x)
     random = np.random.default_rng(seed)
     x.users.factors[:, :rank] = random.random((len(x.users.offsets), rank), np.float32) - 0.5
@@ -82,7 +87,7 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
             offset_precision=half.prior.offset_precision / curvature,
         )
         objective.passes.power_step(targets, half._replace(prior=prior, spread=spread))
-    if is_sparse and rank > 4 and objective.regularization.offsets:
+    if sparse and rank > 4 and objective.regularization.offsets:
         _copy_offsets(users, items, 0)
         _copy_offsets(items, users, 1)
 

@@ -49,10 +49,21 @@ class Objective:
 
     def pull(self, cuts: np.ndarray) -> tuple[Pull, float]:
         """Return the pull of the users' cuts toward their mean, and its term in the objective."""
-        shared = (np.einsum("ij->j", cuts, dtype=float) / len(cuts)).astype(np.float32)
-        strength, apart = self.regularization.pull, (cuts - shared).ravel()
-        cost = strength / 2 * float(np.einsum("i,i", apart, apart, dtype=float))
+        shared, squares = _mean_and_squares(cuts)
+        strength = self.regularization.pull
+        cost = strength / 2 * squares
         return Pull.of(self.loss, shared, strength, self.personal, mean_weight(self.passes)), cost
+
+
+def _mean_and_squares(table: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the mean of a table's rows, and the sum of their squared distances from it.
+
+    Single precision is quick, and is exact enough for the distances from a rough mean.
+    """
+    rough = table[:: 1 + len(table) // 64].mean(axis=0)
+    apart = table - rough
+    rest = np.full(len(table), 1 / len(table), np.float32) @ apart
+    return rough + rest, float(np.square(apart, out=apart).sum()) - len(table) * float(rest @ rest)
 
 
 def second_moments(factors: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-3
 # The looser tolerance is for many ratings or quick sweeps. Neighbours on the path differ by far
 # more than a loosely converged fit does from an exact one.
 _TOLERANCE, _LOOSE_TOLERANCE, _MANY_RATINGS = 3e-4, 3e-3, 1 << 18
-_MOST_SWEEPS = 12
+_MOST_SWEEPS, _SWEEPS_TO_SHED = 12, 2
 _CALIBRATION_RATINGS = 10_000
 
 
@@ -32,8 +32,8 @@ def tune(fit: Fit, held_out: Ratings) -> None:
     tolerance = _LOOSE_TOLERANCE if is_large else _TOLERANCE
     with progress.task("Choosing the regularization" if choosing else "Calibrating") as advance:
 
-        def held_out_error() -> float:
-            most = _MOST_SWEEPS * fit.settings.steps_per_sweep
+        def held_out_error(sweeps: int = _MOST_SWEEPS) -> float:
+            most = sweeps * fit.settings.steps_per_sweep
             fit.run(most, tolerance, lambda iteration, value: bool(advance()))
             x, rows = fit.x, held_out.rows
             scores = score_pairs(x.users, x.items, rows, held_out.columns)
@@ -65,7 +65,7 @@ def _calibrate(settings: Settings, scores: np.ndarray, cuts: np.ndarray, held_ou
     return Link(sharpness, floor.astype(np.float32))
 
 
-def _walk_path(fit: Fit, held_out_error: Callable[[], float]) -> None:
+def _walk_path(fit: Fit, held_out_error: Callable[[int], float]) -> None:
     """Try larger values of λ while they help; if the first does not, try smaller ones.
 
     Upward comes first because a warm start sheds factors much faster than it regrows them.
@@ -76,7 +76,8 @@ def _walk_path(fit: Fit, held_out_error: Callable[[], float]) -> None:
     def error_at(step: int) -> float:
         nonlocal lowest, link
         fit.regularize(start * _RATIO**step)
-        if (error := held_out_error()) < lowest:
+        sweeps = _SWEEPS_TO_SHED if step > 0 and fit.may_stop_early else _MOST_SWEEPS
+        if (error := held_out_error(sweeps)) < lowest:
             lowest, best_point[:], link = error, fit.x.flat, fit.link
         else:
             fit.x.flat[:], fit.link = best_point, link
