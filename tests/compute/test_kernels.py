@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 import tracemalloc
@@ -46,6 +47,18 @@ def run_program(folder, value, **environment):
 
 def test_the_disk_cache_hits_until_a_formula_in_another_file_changes(tmp_path):
     assert [run_program(tmp_path, value) for value in (1, 1, 2)] == ["1 0", "1 1", "2 0"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="The processors named are x86-64.")
+def test_a_cache_made_for_a_named_processor_serves_another_host(tmp_path):
+    """The recipe in docs/production.md. The program pretends to be on each host in turn."""
+    host = (
+        "import llvmlite.binding as b, os\nb.get_host_cpu_name = lambda: os.environ['HOST_CPU']\n"
+    )
+    (tmp_path / "program.py").write_text(host + PROGRAM)
+    named = {"NUMBA_CPU_NAME": "x86-64-v2", "NUMBA_CPU_FEATURES": ""}
+    runs = [run_program(tmp_path, 1, HOST_CPU=cpu, **named) for cpu in ("znver3", "skylake")]
+    assert runs == ["1 0", "1 1"]
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):

@@ -121,9 +121,8 @@ def follow_shifts(half: Half, batch: Batch, steps: Steps) -> None:
 def aim_row(
     half: Half, rows: CSRArrays, batch: Batch, lane: Any, steps: Steps, measures: Measures,
     effort: Effort, like: Vector,
-) -> float:  # fmt: skip
-    """Find one row's step in its factors and its offset, and return its priors' part in the
-    decrement."""
+) -> None:  # fmt: skip
+    """Find one row's step in its factors and its offset, and decide whether to trust it."""
     row, prior = batch.rows[lane], half.prior
     first, count = span(rows, row)
     others, curvatures = rows.others[first : first + count], batch.curvatures[lane:]
@@ -163,8 +162,11 @@ def aim_row(
     steps.offsets[START, lane], steps.offsets[STEP, lane] = half.own.offsets[row], offset_step
     steps.notes[_SHIFT, lane] = offset_step + at_centre
     decrement = give * offset_slope * offset_slope + total(descent * step)
-    steps.decrements[lane] = steps.notes[_CUT_DECREMENT, lane] + decrement
-    return precision * total(step * step) + offset_precision * offset_step * offset_step
+    steps.decrements[lane] = decrement = steps.notes[_CUT_DECREMENT, lane] + decrement
+    if count <= effort.few:  # most of the decrement is then the priors', whose model is exact
+        decrement -= precision * total(step * step) + offset_precision * offset_step * offset_step
+    steps.are_trusted[lane] = is_trusted = max(decrement, np.float32(0)) < effort.trust * curvature
+    steps.sizes[lane] = effort.relaxation if is_trusted else 1.0
 
 
 @formula

@@ -74,7 +74,7 @@ class Effort(NamedTuple):
     # A step that moves the scores by a smaller mean square than this is not checked, and is the
     # last. The row's loss is then the quadratic model's, and its other measures are from before.
     trust: float = 0.0
-    few: int = 0  # a row with no more entries than this takes only one CG step
+    few: int = 0  # a row with no more entries than this takes one CG step, and is trusted more
     turn: int = 0  # picks the sample, which changes every sweep so that its errors do not build up
 
 

@@ -78,6 +78,7 @@ def make_improve(terms: Callable[..., Any], width: int) -> Callable[..., None]:
         half: Half, rows: CSRArrays, waiting: np.ndarray, batch: Batch, chunk: Chunk,
         measures: Measures, steps: Steps, effort: Effort,
     ) -> None:  # fmt: skip
+        """Take up to `effort.newton_steps` steps in each of the `waiting` rows, in place."""
         like = load(half.spread, 0, width)
         while len(waiting):
             lanes = batch.lanes[: fill(batch, half, rows, waiting)]
@@ -100,11 +101,7 @@ def make_improve(terms: Callable[..., Any], width: int) -> Callable[..., None]:
                 lanes = lanes[: _drop_converged(batch, lanes, steps, measures, effort.tolerance)]
                 aim_cuts(half, batch, lanes, steps)
                 for lane in lanes:
-                    of_priors = aim_row(half, rows, batch, lane, steps, measures, effort, like)
-                    of_loss = max(steps.decrements[lane] - of_priors, np.float32(0))
-                    is_trusted = of_loss < effort.trust * measures.curvatures[batch.rows[lane]]
-                    steps.are_trusted[lane] = is_trusted
-                    steps.sizes[lane] = effort.relaxation if is_trusted else 1.0
+                    aim_row(half, rows, batch, lane, steps, measures, effort, like)
                 follow_shifts(half, batch, steps)
                 n_steps += 1
 
@@ -121,6 +118,7 @@ def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., N
         half: Half, rows: CSRArrays, waiting: np.ndarray, batch: Batch, chunk: Chunk,
         measures: Measures, gradient: Embedding,
     ) -> None:  # fmt: skip
+        """Write the gradient and the `measures` of each of the `waiting` rows."""
         while len(waiting):
             lanes = batch.lanes[: fill(batch, half, rows, waiting)]
             waiting = waiting[len(lanes) :]
@@ -135,12 +133,16 @@ def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., N
 
 @cache
 def make_power_step(width: int) -> Callable[..., None]:
+    """Return the kernel of one pass of the subspace iteration, for one width."""
+
     @kernel(compact=True)
     def power_step(
         targets: np.ndarray, half: Half, rows: CSRArrays, block: tuple[int, int]
     ) -> None:
-        """Ridge regression on a target for each level, taking the other side's factors to be
-        uncorrelated."""
+        """Fit each row by ridge regression on a target for each level.
+
+        The other side's factors are taken to be uncorrelated, so there is no system to solve.
+        """
         prior, spread = half.prior, load(half.spread, 0, width)
         for row in range(block[0], block[1]):
             moments = sums = full(spread, 0)
