@@ -59,6 +59,12 @@ class BayesianMMMF(Factorization):
         Seeds the sampler.
     verbose
         Show progress on standard error.
+
+    Examples
+    --------
+    >>> model = mmmf.BayesianMMMF().fit(mmmf.datasets.sample())
+    >>> model.predict_proba([(1, 42)]).shape
+    (1, 5)
     """
 
     __module__ = "mmmf"  # the name that pickles keep
@@ -92,15 +98,23 @@ class BayesianMMMF(Factorization):
         probabilities: bool = False,
         interval: float | None = None,
     ) -> pd.DataFrame:
-        """A row for each pair: user, item, rating, expected and known.
+        """Predict the pairs' ratings as a table.
 
         Parameters
         ----------
+        X, rule
+            As for `predict`.
         probabilities
             Add the chance of each level, as p_4, p_4.5 and so on.
         interval
             Add the levels `low` and `high`, which hold the rating with at least this chance, and
             `spread`: the standard deviation of `expected`, which more ratings would narrow.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each pair: user, item, rating, expected (the mean rating) and known (whether
+            the model has seen both the user and the item).
         """
         pairs = read_pairs(X)
         frame = super().predict_frame(
@@ -113,13 +127,20 @@ class BayesianMMMF(Factorization):
         return frame
 
     def fill(self, *, rule: str = "median", draws: int | None = None) -> Any:
-        """The users × items table of levels: the given ratings, and predictions for the rest.
+        """Complete the table of users by items.
 
         Parameters
         ----------
+        rule
+            As for `predict`.
         draws
             Return a list of this many tables instead, whose gaps are drawn from the posterior.
             Predictions shrink variances and inflate correlations, and these tables do not.
+
+        Returns
+        -------
+        pandas.DataFrame, or a list of them
+            The training ratings in their cells, and predictions or draws in all the others.
         """
         if draws is None:
             return super().fill(rule=rule)

@@ -1,67 +1,49 @@
-"""What the factorization estimators share: all but the fitting itself."""
+"""How `MMMF` and `BayesianMMMF` are fitted, changed and saved, apart from their solvers."""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from abc import abstractmethod
 from copy import copy
 from dataclasses import replace
 from io import BytesIO
-from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from mmmf import model_file, progress
 from mmmf.data import Ratings
-from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators import lifecycle
-from mmmf.estimators.checks import check_length, check_weights, unless_empty
+from mmmf.estimators.checks import unless_empty
 from mmmf.estimators.corrections import read_random_sample
 from mmmf.estimators.distributing import ONE_MACHINE, is_distributed
-from mmmf.estimators.estimator import Estimator
 from mmmf.estimators.events import given_events
 from mmmf.estimators.inputs import (
     new_users_ratings,
     training_ratings,
-    true_values,
     validator,
     with_covariates,
 )
 from mmmf.estimators.monitor import Callback, Monitor, Step
 from mmmf.estimators.odd_rows import checked_usual_weight
-from mmmf.estimators.recommending import neighbours, recommendations, vectors
+from mmmf.estimators.predictor import Predictor
 from mmmf.estimators.side_tables import read_tables, require_something, warn_of_unused
-from mmmf.estimators.state import State, state_of
-from mmmf.io import as_ratings, read_features, read_pairs
+from mmmf.estimators.state import State
+from mmmf.io import read_features
 from mmmf.io.person import read_persons_events
 from mmmf.lists.lister import Lister
-from mmmf.model import tables
-from mmmf.model.explain import effects
-from mmmf.model.filling import filled_table
 from mmmf.model.fitted import Model
 from mmmf.model.forgetting import levels_without, without
-from mmmf.model.prediction import labelled, level_rule, mean_absolute_error
 
 # These say how to run, and not what the model is, so a change to them counts at once.
 _RUNNING = ("max_iter", "tol", "n_jobs", "random_state", "verbose")
 
 
-class Factorization(Estimator, ABC):
-    """A subclass supplies its parameters, `_fit`, `_update` and `_fold_in`.
-
-    Where a method predicts, `X` is any list of (user, item) pairs: Ratings, a table, a file, an
-    array or tuples.
-    """
+class Factorization(Predictor):
+    """Fits, changes and saves a model. A subclass supplies `_fit`, `_update` and `_fold_in`."""
 
     levels: Any
-    n_jobs: int | None
     random_state: Any
-    verbose: bool
-
-    _state: State | None = None
 
     @abstractmethod
     def _fit(
@@ -72,15 +54,11 @@ class Factorization(Estimator, ABC):
         item_features: pd.DataFrame | None,
         folder: Any = None,
     ) -> Model:
-        """A model of `ratings`, in which every id has a rating. `folder` is for a checkpoint."""
+        """Fit a model to `ratings`, whose ids all have a rating, with a checkpoint in `folder`."""
 
     @abstractmethod
     def _update(self, model: Any, merged: Ratings) -> Model:
-        """A model of `merged`, starting from `model`. The model's ids come first in it."""
-
-    @abstractmethod
-    def _fold_in(self, model: Any, ratings: Ratings) -> Model:
-        """A model of just the users of `ratings`, which shares `model`'s items and their arrays."""
+        """Fit a model to `merged`, starting from `model`, whose ids come first in it."""
 
     def _check_for_cluster(self) -> None:
         """Refuse bad parameters, and what needs one machine, before the workers read anything."""
@@ -103,12 +81,15 @@ class Factorization(Estimator, ABC):
         random_sample: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
-        """Fit to ratings: anything that `read_ratings` reads, or (user, item) rows and levels `y`.
+        """Fit the model to ratings.
 
         `MMMF` fits a Dask DataFrame on the cluster of the current client.
 
         Parameters
         ----------
+        X, y
+            Anything that `read_ratings` reads; or (user, item) pairs in `X` and their levels in
+            `y`.
         sample_weight
             How many times each rating counts, or the name of the column that says so.
         validation
@@ -129,6 +110,18 @@ class Factorization(Estimator, ABC):
         checkpoint
             A folder in which the fit keeps its progress, and from which the same call resumes. It
             stays until you delete it.
+
+        Returns
+        -------
+        self
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> train, test = mmmf.datasets.sample().split(test_size=0.1)
+        >>> model = mmmf.MMMF().fit(train)
+        >>> -model.score(test) < 1
+        True
         """
         if is_distributed(X):
             self._check_for_cluster()
@@ -163,10 +156,24 @@ class Factorization(Estimator, ABC):
 
         Parameters
         ----------
+        X, y, sample_weight
+            The new ratings, as for `fit`.
         user_features, item_features
             More rows of the fit's side tables. They need no ratings.
         events
             More events, as for `fit`. They need no ratings either.
+
+        Returns
+        -------
+        self
+            This estimator, changed in place.
+
+        Examples
+        --------
+        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
+        >>> model = model.update([("zoe", 1, 5), ("zoe", 2, 3)])
+        >>> "zoe" in model.user_factors_.index
+        True
         """
         require_something(X, user_features, item_features, events)
         state, events = self._fitted, given_events(events)
@@ -196,23 +203,39 @@ class Factorization(Estimator, ABC):
         item_features: Any = None,
         events: Any = None,
     ) -> Self:
-        """A model that knows these users too. The items stay fixed, and this model is unchanged.
-
-        `X` holds ratings in any form that `fit` takes. With `user`, it holds that one person's: a
-        dict or Series from item to rating, or a table with no user column. `titles` (a file, or a
-        Series from item to title) lets them name items by title and year. `levels` is that person's
-        scale, where it is not the model's, and `missing` lists their cells that mean no rating.
+        """Fit new users with the items held fixed, and return a model that knows them too.
 
         Items that the model lacks are left out, with a warning. For a user whom it knows already,
         the earlier ratings still count.
 
         Parameters
         ----------
+        X, y, sample_weight
+            The users' ratings, in any form that `fit` takes. With `user`, that one person's: a dict
+            or Series from item to rating, or a table with no user column.
+        user
+            The id of the one person whose ratings `X` holds.
+        titles
+            A file, or a Series from item to title, which lets that person name items by title and
+            year.
+        levels, missing
+            That person's scale, where it is not the model's, and their cells that mean no rating.
         user_features, item_features
             More rows of the fit's side tables. They need no ratings. With `user`, that person's
             features may be a dict.
         events
             These users' events, as for `fit`. With `user`, a list of items will do.
+
+        Returns
+        -------
+        estimator
+            A new estimator, which shares this one's arrays. This one is unchanged.
+
+        Examples
+        --------
+        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
+        >>> len(model.fold_in({1: 5, 2: 1}, user="visitor").recommend("visitor", n=3))
+        3
         """
         require_something(X, user_features, item_features, events)
         twin = copy(self)
@@ -234,9 +257,22 @@ class Factorization(Estimator, ABC):
 
         Parameters
         ----------
+        users, items
+            One id or a list of ids.
         pairs
             A table or a list of (user, item) pairs, whose ratings and events are removed. Their
             users stay, and are fitted again to their other ratings.
+
+        Returns
+        -------
+        self
+            This estimator, changed in place.
+
+        Examples
+        --------
+        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
+        >>> 1 in model.forget(users=[1]).user_factors_.index
+        False
         """
         if users is None and items is None and pairs is None:
             raise InputError("Nothing to forget: give some `users=`, `items=` or `pairs=`.")
@@ -252,208 +288,6 @@ class Factorization(Estimator, ABC):
         self.levels = levels_without(self.levels, items)
         return self
 
-    # Predicting.
-
-    def predict(self, X: Any, *, rule: str = "median") -> np.ndarray:
-        """The predicted rating of each pair, in the scale's own numbers or words.
-
-        The median minimises absolute error. `rule="mode"` gives the most probable level, and
-        `rule="mean"` the expected rating. A user or item that the model has not seen gets a
-        prediction from what is known.
-        """
-        model, cells = self._located(X)
-        levels = level_rule(model, rule)
-        return cells.map(lambda block: labelled(model, levels(block)), self.n_jobs)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The chance of each level for each pair; the columns follow `levels_`."""
-        model, cells = self._located(X)
-        return cells.map(model.probabilities, self.n_jobs)
-
-    def predict_frame(
-        self,
-        X: Any,
-        *,
-        rule: str = "median",
-        probabilities: bool = False,
-        interval: float | None = None,
-    ) -> pd.DataFrame:
-        """A row for each pair: user, item, rating, expected and known.
-
-        Parameters
-        ----------
-        probabilities
-            Add the chance of each level, as p_4, p_4.5 and so on.
-        interval
-            Add the levels `low` and `high`, which hold the rating with at least this chance.
-        """
-        pairs = read_pairs(X)
-        model = self._fitted.serving(pairs.users)
-        return tables.prediction_table(model, pairs, rule, probabilities, interval, self.n_jobs)
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the mean absolute error of `predict`, so that higher is better."""
-        if y is None:
-            is_read = isinstance(X, Ratings) and sample_weight is None
-            X = X if is_read else self._read(X, None, sample_weight)
-            y, sample_weight = X.scale.labels[X.codes], X.weights
-        model, cells = self._located(X)
-        truth = true_values(model, cells, y)
-        weights = None if sample_weight is None else check_weights(sample_weight, len(truth))
-        return -mean_absolute_error(model, cells, truth, weights, self.n_jobs)
-
-    def fill(self, *, rule: str = "median") -> pd.DataFrame:
-        """The users × items table of levels: the given ratings, and predictions for the rest.
-
-        After a fit to a wide frame, its users and items keep their order and types, and those with
-        no ratings stay. `OrdinalImputer` gives a frame back with its other columns too.
-        """
-        return filled_table(self._model, level_rule(self._model, rule), self.n_jobs)
-
-    def recommend(
-        self,
-        users: Any = None,
-        n: int = 10,
-        *,
-        candidates: Any = None,
-        exclude: Any = None,
-        by: str | None = None,
-        high: Any = None,
-        include_rated: bool = False,
-        novelty: float = 0,
-    ) -> pd.DataFrame:
-        """The best `n` unrated items for one user, a list of users or, by default, everyone.
-
-        The columns are user, item, rank, score, rating (the predicted level), p_high (the chance
-        of a high rating), known and because (the user's own liked item that counted most, or
-        blank). A user whom the model has not seen gets a newcomer's list,
-        with `known` false.
-
-        Parameters
-        ----------
-        candidates, exclude
-            Choose only among these items; never choose these. Each is a list for everyone, or each
-            user's own: a dict from users to lists, or a table of pairs.
-        by
-            "next" and "picks" score an item by how likely the user is to pick it, now or at any
-            time, times the cube root of the chance of a high rating; "rating" scores it by the
-            expected rating alone. The default is "next" where there are times, and else "picks".
-        high
-            The lowest level that counts as high. By default 4 on a scale of 1 to 5.
-        include_rated
-            Let the user's own rated items be chosen too.
-        novelty
-            From 0 to 1: how far to favour less popular items, at some cost in accuracy.
-        """
-        filters = {"candidates": candidates, "exclude": exclude, "include_rated": include_rated}
-        parts = list(
-            self._recommendations(users, n=n, by=by, high=high, novelty=novelty, **filters)
-        )
-        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
-
-    def vectors(
-        self, users: Any = None, *, by: str | None = None
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The vectors of these users or of all, and of all items, for a search index.
-
-        A user's largest inner products are candidates for `recommend` with the same `by`.
-        """
-        return vectors(self._fitted, users, by, self.n_jobs, self.verbose)
-
-    def neighbours(self, *, by: str | None = None) -> pd.DataFrame:
-        """List the items that each item leads to, for finding candidates beside `vectors`.
-
-        Parameters
-        ----------
-        by
-            As for `recommend`.
-
-        Returns
-        -------
-        A table with the columns item, neighbour and weight. An item's strongest come first.
-
-        Examples
-        --------
-        >>> import mmmf
-        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
-        >>> list(model.neighbours())
-        ['item', 'neighbour', 'weight']
-        """
-        return neighbours(self._fitted, by, self.n_jobs, self.verbose)
-
-    # What the model has learned.
-
-    def similar_items(self, item: Any, n: int = 10) -> pd.DataFrame:
-        """The items that the same people like and dislike: item, rank and similarity (−1 to 1)."""
-        model, n = self._fitted.base, check_length(n)
-        return tables.similarity_table("item", model.items, model.factors.item_factors, item, n)
-
-    def similar_users(self, user: Any, n: int = 10) -> pd.DataFrame:
-        """The users who like and dislike the same items: user, rank and similarity (−1 to 1)."""
-        model, n = self._model, check_length(n)
-        return tables.similarity_table("user", model.users, model.factors.user_factors, user, n)
-
-    def explain(self, user: Any, item: Any, n: int = 10) -> pd.DataFrame:
-        """The user's own ratings that move this prediction most: item, rating and effect.
-
-        The effect is the expected rating less what it would be without that rating, with the user
-        fitted afresh both times and the items fixed.
-        """
-        model = self._fitted.serving([user])
-        row = tables.position_of("user", model.users, user)
-        column = tables.position_of("item", model.items, item)
-        ratings, changes = effects(model, row, column, check_length(n), self._as_fitted()._fold_in)
-        return ratings.to_frame()[["item", "rating"]].assign(effect=changes)
-
-    @property
-    def levels_(self) -> np.ndarray:
-        """The levels of the scale, lowest first."""
-        return self._fitted.base.scale.labels.copy()
-
-    @property
-    def classes_(self) -> np.ndarray:
-        """`levels_`, under scikit-learn's name."""
-        return self.levels_
-
-    @property
-    def n_features_in_(self) -> int:
-        """Always 2, a user and an item."""
-        state_of(self)
-        return 2
-
-    @property
-    def history_(self) -> pd.DataFrame:
-        """A row for each iteration of the fit: objective, seconds, and any validation_mae."""
-        return pd.DataFrame(self._fitted.history)
-
-    @property
-    def user_factors_(self) -> pd.DataFrame:
-        """U, indexed by user. A pair's score is u·v plus both offsets."""
-        factors = self._model.factors
-        return self._by_user(factors.user_factors[:, : factors.rank])
-
-    @property
-    def item_factors_(self) -> pd.DataFrame:
-        """V, indexed by item."""
-        factors = self._model.factors
-        return self._by_item(factors.item_factors[:, : factors.rank])
-
-    @property
-    def user_offsets_(self) -> pd.DataFrame:
-        """What each user adds to the score of every item."""
-        return self._by_user(self._model.factors.user_offsets, ["offset"])
-
-    @property
-    def item_offsets_(self) -> pd.DataFrame:
-        """What each item adds to every user's score."""
-        return self._by_item(self._model.factors.item_offsets, ["offset"])
-
-    @property
-    def thresholds_(self) -> pd.DataFrame:
-        """The scores at which each user passes from a level to the next: "1|2", "2|3" and so on."""
-        names = [f"{lower}|{upper}" for lower, upper in pairwise(self._model.scale.names)]
-        return self._by_user(self._model.factors.thresholds, names)
-
     # Saving. A pickle holds the model file, so that it outlives changes to the classes.
 
     def save(
@@ -463,12 +297,21 @@ class Factorization(Estimator, ABC):
 
         Parameters
         ----------
+        path
+            A file or an address. An earlier file there is replaced only once this one is whole.
         ratings
             Keep the training ratings and events, which `fill`, `recommend`, `explain` and `update`
             need. Whoever gets the file then gets the data.
         recommender
             First learn who picks what, so that `recommend` need not after every load. Otherwise the
             file holds nothing of that.
+
+        Examples
+        --------
+        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
+        >>> model.save("films.mmmf")
+        >>> mmmf.load("films.mmmf")
+        MMMF()
         """
         with progress.shown(self.verbose):
             if recommender:
@@ -491,61 +334,17 @@ class Factorization(Estimator, ABC):
             saved = model_file.load(BytesIO(contents), "in this pickle")
             self._state = State(Lister(saved.model), vars(self).pop("_fitted_with"), saved.history)
 
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._state is not None
-
-    @property
-    def _fitted(self) -> State:
-        return state_of(self)
-
-    @property
-    def _model(self) -> Any:
-        """The whole model, with any folded-in users."""
-        return self._fitted.model
-
     def _start(self, host: Lister, history: list[Step]) -> Self:
         """Become fitted, with a model that the present parameters made."""
         parameters = {k: v for k, v in self.get_params().items() if k not in _RUNNING}
         self._state = State(host, parameters, history)
         return self
 
-    def _as_fitted(self) -> Self:
-        """A copy with the parameters that made the model, whatever `set_params` has done since."""
-        return copy(self).set_params(**self._fitted.parameters)
-
     def _saved(self, model: Model) -> model_file.Saved:
+        """Return what a file of this estimator holds, with `model` as its model."""
         parameters = self._as_fitted().get_params()
         if not isinstance(self.random_state, Integral):  # a generator, which the fit has used up
             parameters["random_state"] = None
         if model.ratings is None:  # as after a fit on a cluster: the events stay behind with them
             model = model.without_ratings()
         return model_file.Saved(type(self).__name__, parameters, self._fitted.history, model)
-
-    def _read(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ratings:
-        """Ratings on the model's own scale."""
-        scale = self._fitted.base.scale
-        return as_ratings(X, y, levels=scale, sample_weight=sample_weight)
-
-    def _located(self, X: Any) -> tuple[Any, Cells]:
-        """The smallest model that serves these pairs, and where it keeps them."""
-        if isinstance(X, Ratings):
-            model = self._fitted.serving(X.users.index)
-            return model, Cells.of(X, model)
-        pairs = read_pairs(X)
-        model = self._fitted.serving(pairs.users)
-        return model, Cells.of_pairs(pairs, model, self.n_jobs)
-
-    def _recommendations(self, users: Any, **request: Any) -> Iterator[pd.DataFrame]:
-        request |= {"n_jobs": self.n_jobs, "verbose": self.verbose}
-        return recommendations(self._fitted, users, **request)
-
-    def _by_user(self, array: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
-        return tables.indexed("user", self._model.users, array, columns)
-
-    def _by_item(self, array: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
-        return tables.indexed("item", self._model.items, array, columns)

@@ -28,12 +28,26 @@ _ESTIMATORS: dict[tuple[str, type], type[Factorization]] = {
 
 
 def load(path: str | os.PathLike[str], *, ratings: Any = None, events: Any = None) -> Factorization:
-    """The estimator that `save` wrote to `path`. Nothing in the file is run.
+    """Read a model file. Nothing in the file is run.
 
     Parameters
     ----------
+    path
+        The file or address that `save` wrote.
     ratings, events
         The training ratings and any events, for a model that was saved without them.
+
+    Returns
+    -------
+    MMMF or BayesianMMMF
+        The fitted estimator.
+
+    Examples
+    --------
+    >>> ratings = mmmf.datasets.sample()
+    >>> mmmf.MMMF().fit(ratings).save("films.mmmf", ratings=False)
+    >>> len(mmmf.load("films.mmmf", ratings=ratings).recommend(1))
+    10
     """
     saved = model_file.read(path)
     try:

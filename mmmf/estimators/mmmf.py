@@ -65,6 +65,12 @@ class MMMF(Factorization):
         Seeds the start, and the ratings that "auto" holds out.
     verbose
         Show progress on standard error.
+
+    Examples
+    --------
+    >>> model = mmmf.MMMF(rank=8).fit(mmmf.datasets.sample())
+    >>> model.item_factors_.shape[1]
+    8
     """
 
     __module__ = "mmmf"  # the name that pickles keep
