@@ -56,6 +56,8 @@ class Answers:
     def of(cls, sheet: Sheet, column: int, options: Options, declared: Scale | None) -> Self:
         """Read one column of the sheet. `declared` is the scale that the options give it."""
         variable = sheet.codebook.get(sheet.names[column])
+        if variable and sheet.columns[column].dtype.kind in "mM":  # its missing codes are no dates
+            variable = None
         if variable:
             which, cells = factorize(sheet.as_written(column), is_text=False)
         else:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data.cells import as_list, is_blank, listed, number, numbers, shown, word
+from mmmf.data.columns import BLANK, MISSING
 from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
 from mmmf.errors import InputError, NoRowsError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.keywords import Options, rising
 
-BLANK, MISSING = -1, -2  # codes of a cell that is empty, and of one that `missing=` names
 MAX_INFERRED = 101  # 0 to 100; a finer grid is taken for a continuous score
 ORDINARY = 21  # up to 0 to 10 by halves, a scale is believed although most levels are unused
 _NO_YES = (["no", "yes"], ["false", "true"], ["n", "y"])

@@ -38,8 +38,11 @@ def false_ends(table: np.ndarray, tested: list[int]) -> Iterator[FalseEnd]:
     Columns that end in the same value are tested together, since such a code may be rare.
     """
     sharing: dict[tuple[int, float], list[int]] = defaultdict(list)
+    sizes = np.zeros(table.shape[1], int)
     for column in tested:
-        if len(levels := _levels(table[:, column])) >= 3:
+        levels = _levels(table[:, column])
+        sizes[column] = len(levels)
+        if len(levels) >= 3:
             sharing[-1, levels[0]].append(column)
             sharing[1, levels[-1]].append(column)
     whole = _standardised(table)
@@ -48,8 +51,8 @@ def false_ends(table: np.ndarray, tested: list[int]) -> Iterator[FalseEnd]:
         answers = table[:, columns]
         rest = np.where(answers == value, np.nan, side * answers)
         # Which questions go together is learned without the value, where three levels remain.
-        has_three = np.array([len(_levels(column)) > 3 for column in answers.T])
-        hidden = np.where(has_three, side * _standardised(rest), whole[:, columns])
+        hidden = np.where((answers == value) & (sizes[columns] > 3), np.nan, whole[:, columns])
+        hidden -= np.nanmean(hidden, axis=0)
         predicted = side * _predicted(whole[:, others], hidden, others[:, None] != columns)
         neighbours = side * answers == np.nanmax(rest, axis=0)
         ends, beside = (at & np.isfinite(predicted) for at in (answers == value, neighbours))
@@ -68,6 +71,8 @@ def _falls_back(predicted: np.ndarray, ends: np.ndarray, beside: np.ndarray) -> 
     if min(ends.sum(), beside.sum()) < 5:
         return False
     end, neighbour = predicted[ends].mean(), predicted[beside].mean()
+    if neighbour <= 0 or end >= neighbour / 2:
+        return False
     # One person's cells are not independent, so each person counts as one cluster.
     shares = (
         np.where(at, predicted - mean, 0).sum(axis=1) / at.sum()
@@ -77,8 +82,7 @@ def _falls_back(predicted: np.ndarray, ends: np.ndarray, beside: np.ndarray) -> 
     error = np.sqrt(max((np.subtract(*shares) ** 2).sum(), least))
     # One column of codes must not speak for all the questions that share its lowest or highest.
     is_lower = np.where(ends, predicted - neighbour, 0).sum(axis=0)[ends.any(axis=0)] < 0
-    is_back = neighbour > 0 and end < neighbour / 2 and is_lower.mean() > 0.5
-    return bool(is_back and neighbour - end > _SURE * error)
+    return bool(is_lower.mean() > 0.5 and neighbour - end > _SURE * error)
 
 
 def unordered(table: np.ndarray, tested: list[int]) -> list[int]:
@@ -89,8 +93,17 @@ def unordered(table: np.ndarray, tested: list[int]) -> list[int]:
         rows = np.flatnonzero(np.isfinite(table[:, column]))
         _, levels = np.unique(table[rows, column], return_inverse=True)
         if len(rows) >= FEWEST and 2 <= levels.max() < len(rows) / 2:
-            found += [column] * _is_unordered(levels, compared[rows] * (others != column))
+            rest = compared[rows]
+            rest[:, others == column] = 0
+            if not _is_plainly_ordered(levels, rest) and _is_unordered(levels, rest):
+                found.append(column)
     return found
+
+
+def _is_plainly_ordered(levels: np.ndarray, others: np.ndarray) -> bool:
+    """Return whether the levels' means only rise or only fall, as most questions' do."""
+    steps = np.diff(np.bincount(levels, others @ _direction(levels, others)) / np.bincount(levels))
+    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def _is_unordered(levels: np.ndarray, others: np.ndarray) -> bool:
@@ -110,14 +123,16 @@ def _is_unordered(levels: np.ndarray, others: np.ndarray) -> bool:
     # An age may rise and then fall with the rest, but smoothly: a school's number does not.
     jumps = np.diff(means) ** 2 / (1 / counts[:-1] + 1 / counts[1:])
     chance = noise * (np.sqrt(len(counts) - 1) + _SURE) ** 2
+    # Many values are likelier a count than codes, and rows that were resampled or weighted by
+    # repeating them make any count look lumpy.
+    chance *= 1.6 if len(counts) > 11 else 1
     return bool(min(misfit, jumps.sum()) > chance and misfit > between / 8)
 
 
 def _direction(levels: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return the mixture of the other columns along which the levels' means differ most."""
-    order = levels.argsort(kind="stable")
-    _, starts, counts = np.unique(levels[order], return_index=True, return_counts=True)
-    spread = np.add.reduceat(others[order], starts) / np.sqrt(counts)[:, None]
+    members = (levels == np.unique(levels)[:, None]).astype(others.dtype)
+    spread = members @ others / np.sqrt(members.sum(axis=1, keepdims=True))
     return np.linalg.svd(spread, full_matrices=False)[2][0]
 
 
