@@ -4,8 +4,11 @@ import re
 import warnings
 from ast import literal_eval
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import mmmf
 from mmmf.data import Ids, Scale
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import read_pairs, read_person, read_ratings
@@ -183,3 +186,74 @@ def test_following_the_advice(reader, text, right, others, size, file):
     for name, value in others.items():
         result = outcome(reader, path, {name: value})
         assert result != message or outcome(reader, path, others) != message
+
+
+def questionnaire():
+    """Four questions from 1 to 4 with gaps, and a trait that lies behind them."""
+    rng = np.random.default_rng(0)
+    trait = rng.normal(size=150)
+    answers = np.digitize(trait[:, None] + rng.normal(0, 0.5, (150, 4)), [-1, 0, 1]) + 1.0
+    return pd.DataFrame(answers, columns=["Q1", "Q2", "Q3", "Q4"]), np.digitize(trait, [-0.5, 0.5])
+
+
+FRAME, THIRDS = questionnaire()
+EVERY_NINTH = np.arange(150) % 9 == 0
+MOODS = np.array(["Low", "Mid", "High"])[THIRDS]
+PARTIES = FRAME.assign(x=np.array([1, 3, 2])[THIRDS])
+
+
+def with_code(code, columns="x"):
+    frame = FRAME.assign(x=FRAME.Q1[::-1].to_numpy() if columns == "x" else FRAME.Q1)
+    frame = frame.astype({"x": object}) if isinstance(code, str) else frame
+    for shift, name in enumerate(frame[[columns] if columns == "x" else frame.columns]):
+        frame.loc[np.roll(EVERY_NINTH, shift), name] = code
+    return frame
+
+
+def imputed(frame, **options):
+    """The imputer's message about the frame, or else the values of its column x once filled."""
+    frame = frame.assign(x=frame.x.mask(np.arange(150) % 10 == 5))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*(R-hat|sweeps)")
+        try:
+            return set(mmmf.OrdinalImputer(max_iter=4, **options).fit_transform(frame).x)
+        except (InputError, MMMFWarning) as error:
+            return str(error)
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "values"),
+    [
+        (with_code(99), {"missing": 99}, {1, 2, 3, 4, 99}),
+        (with_code("Refused"), {"missing": "Refused"}, {1, 2, 3, 4, "Refused"}),
+        (with_code(5, "all"), {"impute": ...}, {1, 2, 3, 4}),
+        (with_code("N/A"), {"missing": ...}, {1, 2, 3, 4, "N/A"}),
+        (PARTIES, {"nominal": ...}, {1, 2, 3}),
+        (PARTIES, {"levels": ...}, {1, 2, 3}),
+        (FRAME.assign(x=MOODS, y=MOODS), {"levels": {"x,y": "Low,Mid,High"}}, set(MOODS)),
+    ],
+)
+def test_following_the_imputers_advice(frame, options, values):
+    advised = dict(ADVICE.findall(imputed(frame))[::-1])
+    assert options.keys() <= advised.keys() <= mmmf.OrdinalImputer().get_params().keys()
+    given = {k: literal_eval(advised[k]) if v is ... else v for k, v in options.items()}
+    assert imputed(frame, **given) == values
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ({"Q1": 4.25, "Q2": 1}, [4.5, 1]),
+        ({"Q1": 3.7, "Q2": 2.1}, [3.5, 2]),
+        ({"Q1": 9, "Q2": 4}, [4.5, 2]),
+        ({"Q1": 85, "Q2": 0, "Q3": 40}, [4.5, None, 2.5]),
+    ],
+)
+def test_following_the_advice_of_fold_in(given, meant):
+    model = mmmf.MMMF(levels="0.5..5:0.5", max_iter=2, regularization=5).fit(FRAME)
+    with pytest.raises(InputError) as refusal:
+        model.fold_in(given, user="new")
+    advised = {name: literal_eval(text) for name, text in ADVICE.findall(str(refusal.value))}
+    row = model.fold_in(given, user="new", **advised).fill().loc["new"]
+    assert all(row[item] == level for item, level in zip(given, meant, strict=True) if level)

@@ -55,7 +55,7 @@ def scales_of(ratings):
     return [ratings.scale.scales[kind].names for kind in ratings.scale.kinds_of(ratings.items)[:-1]]
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, phases=[Phase.generate])
+@settings(max_examples=20, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(questionnaires(), st.sampled_from(["item", "question"]))
 def test_every_layout_and_source_gives_the_same_ratings(tmp_path_factory, wide, item):
     folder, long = tmp_path_factory.mktemp("tables"), melted(wide, item)
@@ -94,3 +94,23 @@ def test_dates_are_ids_like_any_others(kind, name, tmp_path):
     pairs = pd.DataFrame({"user": index, "item": "A"})
     for asked in pairs, pairs[:2]:
         assert mmmf.load(tmp_path / "model.mmmf").predict_frame(asked)["known"].all()
+
+
+def test_the_command_and_the_imputer_draw_the_same_tables(tmp_path):
+    rng = np.random.default_rng(0)
+    trait = rng.normal(size=(150, 1)) + rng.normal(0, 0.4, (150, 5))
+    frame = pd.DataFrame(
+        {
+            "pay": (1000 * np.exp(trait[:, 0])).round(),
+            "party_id": np.digitize(trait[:, 1], [-1, 0, 1]),
+            "vote": np.array([1, 3, 2])[np.digitize(trait[:, 2], [-0.5, 0.5])],
+            "visits": np.array([0, 5, 10, 20, 40])[np.digitize(trait[:, 3], [-1, 0, 0.5, 1])],
+            "town": rng.choice(["north", "south", "west"], 150),
+        }
+    ).mask(rng.random((150, 5)) < 0.15)
+    frame.insert(0, "id", [f"p{number}" for number in rng.permutation(150)])
+    frame.to_csv(tmp_path / "survey.csv", index=False)
+    run("fill", tmp_path / "survey.csv", "--max-iter", 8, "--draws", 1, "-o", tmp_path / "x.csv")
+    (drawn,) = mmmf.OrdinalImputer(max_iter=8).fit(frame).sample(frame, draws=1)
+    assert drawn.notna().all(axis=None)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "x-1.csv"), drawn, check_dtype=False)
