@@ -132,6 +132,17 @@ def test_delta_moves_the_gaps_of_its_own_column_alone(random):
     assert not moved[~gaps].any() and lower.b.equals(plain.b)
 
 
+@pytest.mark.parametrize("cause", [MISSING, BLANK])
+def test_an_age_is_drawn_widely_where_it_drives_gaps_and_narrowly_where_it_routes(random, cause):
+    age = random.integers(18, 85, N)
+    whole = pd.DataFrame({"age": age, "job": random.integers(5, size=N)})
+    columns = columns_of(whole, {"age": np.arange(35)}, {})
+    columns[1].codes[age > 60] = cause
+    drawn = 18 + np.array([codes[0][:35] for codes in islice(sampler_of(columns).draws({}), 8)])
+    assert drawn.std() == pytest.approx(age.std(), rel=0.2)
+    assert cause == BLANK or np.mean((drawn > 60) == (age[:35] > 60)) > 0.9
+
+
 def test_cells_that_were_not_asked_are_not_traced_and_threads_change_nothing(random):
     whole = pd.DataFrame(random.integers(4, size=(300, 2)), columns=["a", "b"])
     columns = columns_of(whole, {"a": np.arange(100)}, {})

@@ -3,18 +3,20 @@
 A column without gaps is only conditioned on, so nothing is assumed about its own distribution.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
-from mmmf.data.columns import Column
+from mmmf.data.columns import BLANK, MISSING, Column
 from mmmf.solvers.gibbs.tables.answering import first_state, is_continuous, n_latents, normal_scores
 
 # A nominal column with more names than this is one of clusters, such as schools.
 MOST_NAMES = 12
 # Up to this many main effects, the product of each two is a predictor too.
 _MOST_CROSSED = 8
+_MOST_ROUTES = 20
 
 
 class Design:
@@ -29,7 +31,7 @@ class Design:
         self.groups = [own for own in varied if own.kind == "groups"]
         self.clusters = [c for c in varied if c.kind == "nominal" and len(c.values) > MOST_NAMES]
         others = [own for own in varied if own not in self.groups + self.clusters]
-        complete = [own for own in others if not own.n_unknown]
+        complete = [own for own in others if not own.n_unknown] + _routes(others)
         # Names come last: a name's chances follow other answers more simply than those follow it.
         self.drawn = sorted(
             (own for own in others if own.n_unknown), key=lambda c: (n_latents(c), c.n_unknown)
@@ -57,9 +59,18 @@ class Design:
         self.centre[:, 0] = means - self.centre[:, len(rows) :] @ means
 
 
+def _routes(columns: list[Column]) -> list[Column]:
+    """Return who was asked, for each of the commonest routings. That tells of other answers."""
+    skipped = Counter((own.codes == MISSING).tobytes() for own in columns if MISSING in own.codes)
+    return [
+        Column("", "ordered", np.arange(2.0), np.frombuffer(people, np.int8))
+        for people, _ in skipped.most_common(_MOST_ROUTES)
+    ]
+
+
 def _blank(n_people: int) -> Column:
     """Return a two-level column that nobody answered, as a placeholder latent."""
-    return Column("", "ordered", np.arange(2.0), np.full(n_people, -1))
+    return Column("", "ordered", np.arange(2.0), np.full(n_people, BLANK))
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:

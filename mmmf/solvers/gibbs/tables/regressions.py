@@ -16,6 +16,7 @@ from mmmf.compute.kernels import formula, kernel
 from mmmf.solvers.gibbs.conditionals import relaxed
 
 _MOST_PASSES = 7
+_TINY = 1e-14  # the prior variance of a weight whose scale is 0
 
 
 class Term(NamedTuple):
@@ -52,7 +53,7 @@ class Regressions:
             weights=np.zeros((n_rows, *centre.shape)),
             factors=np.ones((n_rows, n_latents)),
             shapes=np.repeat([term.shapes for term in terms], self._sizes, axis=0),
-            variances=self._scales.copy(),
+            variances=self._scales + _TINY,
         )
         # A short regression's variables may be nearly collinear, and more passes cost it little.
         self._passes = min(200 // n_variables, _MOST_PASSES) | 1
@@ -78,6 +79,7 @@ class Regressions:
         for term, size in enumerate(self._sizes):
             gammas = random.standard_gamma((1 + size) / 2, squares.shape[1:])
             rows.variances[term] = (self._scales[term] + squares[term]) / (2 * gammas)
+        rows.variances[self._scales == 0] = _TINY
 
 
 @formula

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmmf.data.columns import BLANK, Column
 from mmmf.solvers.gibbs.tables.answering import normal_scores
 from mmmf.solvers.gibbs.tables.design import Design
 from mmmf.solvers.gibbs.tables.regressions import Term
@@ -70,7 +71,10 @@ class Strata:
         if self.n_groups > 1:
             terms.append(self._term(strata // self.n_bands, _GROUPS))
         if self.n_bands > 1:
-            terms.append(self._term(strata, _BANDS))
+            terms.append(bands := self._term(strata, _BANDS))
+            # A column that sets the bands must not also be predicted from them.
+            setting = [_sets_bands(column) for column in self._design.owners]
+            bands.scales[setting], bands.shapes[setting] = 0, 1e9
         return terms
 
     def _groups(self, memberships: list[np.ndarray]) -> np.ndarray:
@@ -103,15 +107,17 @@ class Strata:
         return Term(levels, scales * design.variances[:, None], shapes)
 
 
+def _sets_bands(column: Column) -> bool:
+    """Return whether a column that has gaps helps to predict the gaps of the others."""
+    return column.kind == "ordered" and column.n_unknown <= _ALMOST_COMPLETE * len(column.codes)
+
+
 def _expected_gaps(design: Design, groups: np.ndarray) -> np.ndarray | None:
     """Return how many gaps each person's other answers predict, or None if they predict little."""
-    few = _ALMOST_COMPLETE * design.n_people
-    known = [c for c in design.drawn if c.n_unknown <= few and c.kind == "ordered"]
+    known = [column for column in design.drawn if _sets_bands(column)]
     indicators = groups == np.unique(groups)[1:, None]
     rows = np.vstack([design.predictors[: design.n_main], *map(normal_scores, known), indicators])
-    gaps = np.sum(
-        [column.codes < 0 for column in design.drawn if column not in known], axis=0, dtype=float
-    )
+    gaps = np.sum([c.codes == BLANK for c in design.drawn if c not in known], axis=0, dtype=float)
     if len(rows) == 1 or not gaps.any():
         return None
     expected = np.linalg.lstsq(rows @ rows.T, rows @ gaps, rcond=1e-5)[0] @ rows
