@@ -24,6 +24,7 @@ from mmmf.report.style import (
 )
 from mmmf.solvers.gibbs.convergence import FEWEST_EFFECTIVE, WORST_R_HAT, unsettled
 
+MOST_LOSSES = 30
 _STRIPES = 600  # across the plot of gaps: each is one person, or the mean of several
 _MOST_NAMES, _BINS = 8, 12
 
@@ -46,7 +47,7 @@ def pattern(data: MissingData) -> Figure:
 
 def missing_information(data: MissingData) -> Figure:
     """Plot each column's fraction of missing information beside its share of gaps."""
-    table = data.losses[:MOST_QUESTIONS]
+    table = data.losses[:MOST_LOSSES]
     figure, (axes,) = by_question(list(table["name"]), [1], margin=1.0)
     rows = range(len(table))
     axes.plot(table["share"], rows, "o", color=BASELINE, label="Share of gaps")

@@ -83,6 +83,7 @@ def facts(evaluation: Evaluation, data: MissingData, warned: Sequence[str]) -> d
         "table": table,
         "rows_shown": _ROWS_SHOWN if len(table) > 1.5 * _ROWS_SHOWN else len(table),
         "most_shown": MOST_QUESTIONS,
+        "most_losses": gap_plots.MOST_LOSSES,
         "longest_bar": max(table["share"].max(), 0.1),
         "has_unasked": table["not_asked"].any(),
         "has_unfilled": (table["treatment"] == NOT_FILLED).any(),

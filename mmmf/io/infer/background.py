@@ -126,9 +126,10 @@ def require_ratings(sheet: Sheet, questions: list[Answers], named: set, off: set
 
 def doubt_odd_ones(questions: list[Answers], scale: Scale) -> None:
     """Add a weak guess for questions that stand out by their levels or name, as background does."""
+    if not (scored := [answers for answers in questions if len(answers.scored[0])]):
+        return
     sheet, options = questions[0].sheet, questions[0].options
-    scored = [answers for answers in questions if len(answers.scored[0])]
-    if options.items is not None or options.item_scales or options.whole or not scored:
+    if options.items is not None or options.item_scales or options.whole:
         return
     few = 0 if scale.is_mixed else np.median([len(answers.scored[0]) for answers in scored]) / 2
     apart = {answers.column for answers in scored if not _SERIAL.fullmatch(word(answers.name))}
