@@ -34,10 +34,12 @@ FEWEST_IN_A_GROUP = 10
 
 
 def errors(evaluation: Evaluation) -> Figure:
+    """Plot the mean absolute error of the model and of each baseline."""
     return _bars(evaluation, "mae", "shorter is better")
 
 
 def lists(evaluation: Evaluation) -> Figure:
+    """Plot the NDCG@10 of the model's lists and of each baseline's."""
     return _bars(evaluation, "ndcg_at_10", "NDCG@10: longer is better")
 
 
@@ -62,6 +64,7 @@ def _having(evaluation: Evaluation, measure: str, names: dict[str, str]) -> dict
 
 
 def _bars(evaluation: Evaluation, measure: str, advice: str) -> Figure:
+    """Plot one measure for the model and the baselines, as bars with 95% intervals."""
     label, names = AXES[measure]
     shown = _having(evaluation, measure, names)
     figure, axes = new_plot(f"{label} ({advice})", height=0.85 + 0.45 * len(shown))
@@ -83,7 +86,7 @@ def _bars(evaluation: Evaluation, measure: str, advice: str) -> Figure:
 
 
 def over_time(evaluation: Evaluation, measure: str) -> Figure:
-    """A point for each window of a replay, at its middle time, beside the best baseline's."""
+    """Plot a measure for each window of a replay, for the model and the best baseline."""
     label, names = AXES[measure]
     figure, axes = new_plot("", label, height=3)
     folds = evaluation._rows["fold"].to_numpy()
@@ -102,7 +105,7 @@ def over_time(evaluation: Evaluation, measure: str) -> Figure:
 
 
 def errors_by_item(evaluation: Evaluation, names: dict[str, str] = NAMES) -> Figure:
-    """Each question's error beside the baseline's, for those with the most test answers."""
+    """Plot the model's and the best baseline's error on each of the most tested questions."""
     items = evaluation._rows["item"]
     shown = np.sort(items.value_counts().index[:MOST_QUESTIONS])
     figure, axes = new_plot(AXES["mae"][0], height=1.2 + 0.19 * len(shown))
@@ -117,11 +120,12 @@ def errors_by_item(evaluation: Evaluation, names: dict[str, str] = NAMES) -> Fig
 
 
 def _rivals(evaluation: Evaluation, measure: str) -> list[tuple[str, str]]:
-    """The best baseline and the model, with their colours, in the order to draw them."""
+    """Return the names and colours of the best baseline and the model, in drawing order."""
     return [(evaluation._contests[measure].baseline, BASELINE), ("model", MODEL)]
 
 
 def confusion(evaluation: Evaluation) -> Figure:
+    """Plot the confusion matrix: how each true level's ratings were predicted."""
     figure, axes = new_plot("Predicted rating", "True rating", height=4.6)
     scale, rows = evaluation._scale, evaluation._rows
     shares = pd.crosstab(rows["truth"], rows["level"], normalize="index")
@@ -139,6 +143,7 @@ def confusion(evaluation: Evaluation) -> Figure:
 
 
 def calibration(evaluation: Evaluation) -> Figure:
+    """Plot how often a rating was high against its predicted probability of being high."""
     event = f"{as_label(evaluation._high_name)} or above"
     figure, axes = new_plot(f"Predicted chance of {event}", "How often it happened", height=3.8)
     tenths = calibration_table(evaluation)
@@ -151,12 +156,13 @@ def calibration(evaluation: Evaluation) -> Figure:
 
 
 def calibration_table(evaluation: Evaluation) -> pd.DataFrame:
-    """The mean predicted chance and the observed share, in each tenth of the predictions."""
+    """Return the mean predicted probability and the observed share, for each decile."""
     rows = evaluation._rows[["high_chance", "is_high"]].sort_values("high_chance", kind="stable")
     return rows.groupby(np.arange(len(rows)) * 10 // len(rows)).mean()
 
 
 def errors_by_activity(evaluation: Evaluation) -> Figure:
+    """Plot the error against the number of ratings that the user had given before."""
     figure, axes = new_plot("Ratings that the user had given before", "Average error")
     counts = evaluation._rows["n_rated"].to_numpy()
     # Six groups of about as many users, and one more for any users who had given none.

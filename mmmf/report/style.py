@@ -27,7 +27,7 @@ def new_plot(x_label: str, y_label: str = "", height: float = 3.4) -> tuple[Figu
 
 
 def as_label(text: object, width: int = 28) -> str:
-    """A user's text, cut to length, that matplotlib will not read as a formula."""
+    """Return a user's text, shortened, and escaped so that matplotlib reads no formula in it."""
     label = printable(text)
     if len(label) > width:
         label = label[: width - 1] + "…"
