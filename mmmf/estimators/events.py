@@ -22,6 +22,7 @@ from mmmf.estimators.distributing import is_distributed
 from mmmf.io.pairs import read_events
 from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS
+from mmmf.model.forgetting import without
 
 
 def given_events(source: Any) -> Pairs | None:
@@ -41,9 +42,22 @@ def with_events(model: Model, events: Pairs | None) -> Model:
             items.index[len(model.items) :],
             "None of the events' items has a rating. Check that both tables use the same ids",
         )
-    new = np.arange(len(model.users), len(users)), np.arange(len(model.items), len(items))
     both = Events.latest(*filter(None, [model.events]), Cells(rows, columns, events.times))
-    return replace(model.with_ids(users, items).with_unrated(*new), events=both, timeless=False)
+    return replace(model.with_ids(users, items), events=both, timeless=False)
+
+
+def events_set_aside(model: Model) -> tuple[Model, Pairs | None]:
+    """Undo `with_events`, so that a solver sees no user or item that has only events."""
+    if not (events := model.events) or (ratings := model.ratings) is None:
+        return model, None
+    sides = (model.users, events.rows, ratings.rows), (model.items, events.columns, ratings.columns)
+    unrated = []
+    for (ids, picked, rated), side in zip(sides, model.sides, strict=True):
+        own = ids.index[np.setdiff1d(picked, rated)]
+        unrated.append(own[side.described.locate(own) < 0])
+    users, items = model.users.index.to_numpy(), model.items.index.to_numpy()
+    smaller = replace(without(replace(model, events=None), *unrated), axes=model.axes)
+    return smaller, Pairs(users[events.rows], items[events.columns], events.times)
 
 
 def with_events_back(model: Model, source: Any) -> Model:

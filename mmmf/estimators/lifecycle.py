@@ -10,7 +10,7 @@ from mmmf.data import Ratings
 from mmmf.data.pairs import Pairs
 from mmmf.errors import warn_about
 from mmmf.estimators.corrections import corrected, corrected_like
-from mmmf.estimators.events import for_folding_events, with_events, without_pairs
+from mmmf.estimators.events import events_set_aside, for_folding_events, with_events, without_pairs
 from mmmf.estimators.inputs import refuse_other_people, with_own_covariates
 from mmmf.estimators.odd_rows import checked_usual_weight, completed, warn_of_stray_times
 from mmmf.estimators.side_tables import described, for_folding
@@ -58,6 +58,7 @@ def updated(
         return with_events(model, events)
     model.require_weights("update")
     refuse_other_people(model.training("update"), added)
+    model, earlier = events_set_aside(model)
     is_weighted = checked_usual_weight(added) is not None
     merged = model.training("update").merge(completed(added.compact(), [model]))
     warn_of_stray_times(added, merged)
@@ -65,9 +66,9 @@ def updated(
         remark = "Until a new fit, these new items may take any level of any item's scale"
         warn_about(merged.items.index[len(model.items) :], remark)
     refitted = corrected_like(solve(model, merged).with_ratings(merged), model)
-    refitted = replace(refitted, timeless=False, axes=model.axes, events=model.events)
+    refitted = replace(refitted, timeless=False, axes=model.axes)
     usual_weight = model.usual_weight or (1.0 if is_weighted else None)
-    return with_events(replace(refitted, usual_weight=usual_weight), events)
+    return with_events(with_events(replace(refitted, usual_weight=usual_weight), earlier), events)
 
 
 def folded_in(

@@ -53,6 +53,12 @@ def test_events_leave_every_predicted_rating_as_it_was(models):
     assert models[1].predict_frame([(1, 9)])["known"].all()
 
 
+def test_events_leave_an_update_as_it_was(models):
+    added = [(1, 9, 5), (3, 9, 1), (70, 5, 4)]
+    without, with_events = (copy(model).update(added).predict_proba(EVERY_PAIR) for model in models)
+    assert with_events == pytest.approx(without, abs=1e-5)
+
+
 def test_a_list_holds_all_but_the_rated_and_the_watched(model):
     everything = {(user, item) for user in set(SAMPLE["user"]) for item in set(SAMPLE["item"])}
     assert pairs(model.recommend(n=100)) == everything - pairs(SAMPLE)
