@@ -144,7 +144,7 @@ def test_an_age_is_drawn_widely_where_it_drives_gaps_and_narrowly_where_it_route
 
 
 def test_cells_that_were_not_asked_are_not_traced_and_threads_change_nothing(random):
-    whole = pd.DataFrame(random.integers(4, size=(300, 2)), columns=["a", "b"])
+    whole = pd.DataFrame(random.integers(4, size=(8000, 2)), columns=["a", "b"])
     columns = columns_of(whole, {"a": np.arange(100)}, {})
     columns[1].codes[200:] = MISSING
     one, two = sampler_of(columns), sampler_of(columns, n_jobs=2)

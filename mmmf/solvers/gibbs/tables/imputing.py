@@ -20,6 +20,7 @@ from mmmf.solvers.gibbs.tables.strata import Strata
 
 _FIRST_SWEEPS, _MOST_SWEEPS = 120, 1000
 _MOST_WORK = 2e11  # cells × variables × sweeps, beyond which the chains do not go on
+_FEWEST_TO_SHARE = 16_000  # cells: on fewer, threads only wait for the interpreter's lock
 _TRACED_EVERY = 2
 _SPACINGS = 5, 25  # the fewest and the most sweeps between a chain's draws
 _FEWEST_GAPS = 5  # in a column whose imputed answers are traced
@@ -40,8 +41,9 @@ class Sampler:
         random: np.random.Generator,
         n_jobs: int | None,
     ) -> None:
-        self._columns, self._n_jobs = columns, n_jobs
-        with Pool(n_jobs) as pool:
+        is_small = len(columns) * len(columns[0].codes) < _FEWEST_TO_SHARE
+        self._columns, self._n_jobs = columns, 1 if is_small else n_jobs
+        with Pool(self._n_jobs) as pool:
             design = Design(columns, loadings)
             strata, self._gaps = Strata(design), _Gaps(columns)
             self._chains = [TableChain(design, strata, stream) for stream in random.spawn(chains)]
