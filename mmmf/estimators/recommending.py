@@ -24,7 +24,7 @@ from mmmf.lists.ranking import Ranking
 from mmmf.lists.vectors import item_vectors, user_vectors
 
 # A task for one thread makes about this many rows, from at most this many of users' own candidates.
-_TASK_ROWS, _TASK_PAIRS = 4096, 1 << 14
+_TASK_ROWS, _TASK_PAIRS = 2560, 1 << 14
 # A table is made of this many tasks.
 _TABLE_TASKS = 32
 _COLUMNS = pd.Index(["user", "item", "rank", "score", "rating", "p_high", "known", "because"])
@@ -83,7 +83,7 @@ def recommendations(
         novelty=float(novelty),
     )
 
-    who, size = np.arange(len(rows)), _TASK_ROWS // min(n, len(model.items))
+    who, size = np.arange(len(rows)), _TASK_ROWS // min(max(n, 10), len(model.items))
     if only.own is not None and only.lines is not None:
         who = who[only.lines >= 0]
         size = min(size, _TASK_PAIRS * len(only.own) // max(1, len(only.own.others)))

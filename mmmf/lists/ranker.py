@@ -84,7 +84,10 @@ class Ranker:
             lists = self._by_rating(rows, pairs, barred)
             return lists, np.full(len(lists.owners), -1)
 
-        index = ranking.index(is_new, self.novelty)
+        has_all = entries is not None or ranking.is_earlier
+        index = ranking.index(
+            "new" if is_new else "known" if has_all else "tastes alone", self.novelty
+        )
         P = np.empty((len(rows), 0), np.float32) if is_new else self.tastes[rows]
         power = _EARLIER_POWER if ranking.is_earlier else _POWER
         chance = ChanceOfHigh.of(self.model, rows, self.high, power)

@@ -9,15 +9,16 @@ history gets a popularity of its own. docs/lists.md explains each part.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 
+from mmmf.data.csr import grouping
 from mmmf.lists.history import N_HISTORY_FEATURES, History, Interactions
 from mmmf.lists.implicit_als import WIDTH, weighted_sums
 from mmmf.lists.neighbours import Neighbours
 from mmmf.lists.top_n import ItemIndex
-from mmmf.model.axes import Axes
+from mmmf.model.axes import Axes, Where
 from mmmf.model.fitted import Model, Recommender
 
 # At full novelty, an item's score is divided by (its count + `_FEW_PICKS`) to this power.
@@ -67,27 +68,51 @@ class Ranking:
         sums = weighted_sums(history.starts, history.entries.columns, weights[0], self.factors)
         return sums @ self.inverse_gram
 
+    @cached_property
+    def item_vectors(self) -> np.ndarray:
+        """Vectors whose product with a taste is its part of the affinity, and roughly the lift too.
+
+        They serve where there is no history to take the lift from. They project each item's
+        column of the neighbours on the factors, so they keep its broad kind and lose the rest.
+        """
+        scaled, table = self.factors * self.scales[:, None], self.neighbours
+        if table is None or self.coefficients is None:
+            return scaled
+        everything = np.arange(len(self.factors), dtype=np.int32)
+        likes, times = np.ones(len(everything), np.float32), np.full(len(everything), np.nan)
+        alone = Interactions(len(everything), everything, everything, likes, times)
+        in_taste, in_lift = self.weighed(alone)[1]
+        starts, grouped = grouping(table.columns, len(everything))
+        sources = grouped(table.sources)
+        values = grouped(table.values) * (in_lift / in_taste)[sources]
+        return scaled + weighted_sums(starts, sources, values, self.factors)
+
     def discounts(self, columns: np.ndarray | slice, novelty: float) -> np.ndarray:
         """Return what `novelty=` multiplies the scores of these items by."""
         return (1 + self.counts[columns] / _FEW_PICKS) ** (-_NOVELTY_POWER * novelty)
 
-    def index(self, is_new: bool, novelty: float = 0) -> ItemIndex:
-        """Return the discounted affinities without the lifts, for new users or for known ones."""
-        if (index := self._indexes.get((is_new, novelty))) is not None:
+    def index(self, of: Literal["new", "known", "tastes alone"], novelty: float = 0) -> ItemIndex:
+        """Return the discounted affinities for new users, or for known ones before their lifts.
+
+        For known users whose history is not at hand, `item_vectors` stand in for the lifts.
+        """
+        if (index := self._indexes.get((of, novelty))) is not None:
             return index
         discounts = self.discounts(slice(None), novelty)
-        if is_new:
+        offsets, floors = discounts * self.popularity, discounts * self.floors
+        if of == "new":
             nobody = np.empty((1, 0), np.float32)
             index = ItemIndex(self.factors[:, :0], discounts * self.popularity_if_new, nobody)
-        else:
-            offsets, floors = discounts * self.popularity, discounts * self.floors
+        elif of == "known":
             index = ItemIndex(self.factors, offsets, self.tastes, floors, discounts * self.scales)
+        else:
+            index = ItemIndex(self.item_vectors, offsets, self.tastes, floors, discounts)
         if len(self._indexes) >= _KEPT_INDEXES:
             self._indexes.clear()
-        return self._indexes.setdefault((is_new, novelty), index)
+        return self._indexes.setdefault((of, novelty), index)
 
     @cached_property
-    def _indexes(self) -> dict[tuple[bool, float], ItemIndex]:
+    def _indexes(self) -> dict[tuple[str, float], ItemIndex]:
         return {}
 
     def check_values(self) -> None:
@@ -101,8 +126,8 @@ class Ranking:
 class Rankings(Recommender):
     """The rankings that a model has learned so far, named by their `by=`."""
 
-    next: Ranking | None = None
-    picks: Ranking | None = None
+    next: Annotated[Ranking | None, Where()] = None
+    picks: Annotated[Ranking | None, Where()] = None
 
     @property
     def learned(self) -> dict[str, Ranking]:

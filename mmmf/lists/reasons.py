@@ -23,7 +23,7 @@ def reasons(
     """Return the column of the reason for each listed item, or −1 where there is none."""
     assert ranking.neighbours is not None
     columns = lists.columns.astype(np.int32)
-    dense = ranking.index(False).affinities(tastes, lists.owners, columns)
+    dense = ranking.index("known").affinities(tastes, lists.owners, columns)
     lifted = lifts.at(lists.owners, columns)
     list_starts = np.searchsorted(lists.owners, np.arange(history.entries.n_users + 1))
     # Where taste is at its floor, or the neighbours gave no lift, that part moved nothing.

@@ -16,7 +16,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mmmf.compute.kernels import FEW
+from mmmf.compute.kernels import FEW, kernel
 from mmmf.lists.quantized import STRIDE, QuantizedItems
 
 # A block of users × items scores stays in the cache. Its items are a multiple of `STRIDE`.
@@ -167,11 +167,25 @@ def lengths_of(vectors: np.ndarray) -> np.ndarray:
 
 def products(P: np.ndarray, Q: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return p·q for each pair. If `owners` is a column vector, return users × items."""
+    if owners.ndim == 1 and len(owners) > FEW:
+        _multiply(P, Q, owners, columns, result := np.empty(len(owners), np.float32))
+        return result
     if owners.ndim == 1:
         return np.einsum("ij,ij->i", P.take(owners, axis=0), Q.take(columns, axis=0))
     if len(owners) < 4 and len(columns) > len(Q) // 4:  # reading in order beats picking rows out
         return (P[owners[:, 0]] @ Q.T).take(columns, axis=1)
     return P[owners[:, 0]] @ Q.take(columns, axis=0).T
+
+
+@kernel
+def _multiply(
+    P: np.ndarray, Q: np.ndarray, owners: np.ndarray, columns: np.ndarray, result: np.ndarray
+) -> None:
+    for pair in range(len(result)):
+        p, q, total = P[owners[pair]], Q[columns[pair]], np.float32(0)
+        for k in range(len(p)):
+            total += p[k] * q[k]
+        result[pair] = total
 
 
 def search(

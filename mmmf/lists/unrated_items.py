@@ -58,9 +58,7 @@ def _averaged(ranking: Ranking, model: Model, new: np.ndarray) -> Ranking:
     rated = np.flatnonzero(~ranking.is_unrated)
     rated = rated[:: 1 + len(rated) // _MOST_COMPARED]
     charts = ranking.popularity, ranking.popularity_if_new, ranking.floors
-    values = np.column_stack(
-        [ranking.factors[rated] * ranking.scales[rated, None], *(c[rated] for c in charts)]
-    )
+    values = np.column_stack([ranking.item_vectors[rated], *(c[rated] for c in charts)])
     Q, scales, popularity, if_new, floors = map(
         np.array, (ranking.factors, ranking.scales, *charts)
     )

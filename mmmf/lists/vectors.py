@@ -1,4 +1,4 @@
-"""Vectors for a search index, whose inner products are the affinities without floors or lifts."""
+"""Vectors for a search index, whose inner products are near the affinities."""
 
 import numpy as np
 
@@ -24,5 +24,4 @@ def item_vectors(model: Model, ranking: Ranking | None) -> np.ndarray:
     if ranking is None:
         index = index_of_scores(model)
         return np.column_stack([index.factors, index.offsets])
-    scaled = ranking.factors * ranking.scales[:, None]
-    return np.column_stack([scaled, ranking.popularity, ranking.popularity_if_new])
+    return np.column_stack([ranking.item_vectors, ranking.popularity, ranking.popularity_if_new])

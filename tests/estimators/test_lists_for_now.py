@@ -72,16 +72,26 @@ def test_a_folded_in_user_gets_a_list_for_now(model):
 @pytest.mark.parametrize("left_out", [{}, {"ratings": False}, {"recommender": False}])
 def test_a_saved_model_gives_the_same_lists(tmp_path, left_out):
     dated().save(tmp_path / "model", **left_out)
-    loaded, request = mmmf.load(tmp_path / "model"), {"users": [200, -1], "include_rated": True}
-    assert_frame_equal(loaded.recommend(**request), dated().recommend(**request), rtol=1e-3)
+    loaded = mmmf.load(tmp_path / "model", ratings=PAST if "ratings" in left_out else None)
+    assert_frame_equal(loaded.recommend([200, -1]), dated().recommend([200, -1]), rtol=1e-3)
 
 
-def test_forgetting_without_the_ratings_leaves_the_other_lists_as_they_were(tmp_path):
+@pytest.mark.parametrize("by", ["next", "picks"])
+def test_without_the_ratings_a_visitor_gets_the_same_list_and_a_user_a_similar_one(tmp_path, by):
+    dated().save(tmp_path / "model", ratings=False)
+    models = mmmf.load(tmp_path / "model"), dated()
+    assert_frame_equal(*(one.fold_in({121: 5}, user="me").recommend("me", by=by) for one in models))
+    bare, whole = (one.recommend(range(200, 220), by=by, include_rated=True) for one in models)
+    assert bare.because.isna().all()
+    assert len(bare.merge(whole, on=["user", "item"])) > 0.5 * len(whole)
+
+
+def test_forgetting_without_the_ratings_leaves_the_other_lists_much_as_they_were(tmp_path):
     dated().save(tmp_path / "model", ratings=False)
     model = mmmf.load(tmp_path / "model")
     before = model.recommend(200, n=5, include_rated=True)
     after = model.forget(users=[3], items=[before.item[0]]).recommend(200, n=4, include_rated=True)
-    assert list(after.item) == list(before.item[1:5])
+    assert before.item[0] not in set(after.item) and len(set(after.item) & set(before.item)) > 2
 
 
 @pytest.mark.parametrize(
