@@ -136,15 +136,22 @@ def vectors(make):
 
     rows = []
     for name in "ml-1m", "ml-100k":
-        model = fitted(make, name)[0]
-        users, items = model.vectors()
+        model, train, _ = fitted(make, name)
+        (users, items), exact = model.vectors(), model.recommend()
         index = faiss.IndexFlatIP(items.shape[1])
         index.add(items.to_numpy())
         found = items.index.to_numpy()[index.search(users.to_numpy(), 200)[1]]
-        reranked = model.recommend(candidates=dict(zip(users.index, found, strict=True)))
-        exact = model.recommend()
-        rows.append([name, f"{len(exact.merge(reranked, on=['user', 'item'])) / len(exact):.1%}"])
-    print_table(["Data", "Share of the exact top 10"], rows)
+        by_vector = pd.DataFrame({"user": users.index.repeat(200), "item": found.ravel()})
+        liked = train.take(train.codes >= high_code(train.scale)).to_frame()
+        liked = (liked.sort_values("time") if "time" in liked else liked).groupby("user").tail(10)
+        linked = liked.merge(model.neighbours().groupby("item").head(20), on="item")
+        by_link = linked[["user", "neighbour"]].rename(columns={"neighbour": "item"})
+        reranked = (
+            model.recommend(candidates=c) for c in (by_vector, pd.concat([by_vector, by_link]))
+        )
+        shares = (len(exact.merge(lists, on=["user", "item"])) / len(exact) for lists in reranked)
+        rows.append([name, *(f"{share:.1%}" for share in shares)])
+    print_table(["Share of the exact top 10", "By vectors", "With neighbours"], rows)
 
 
 def unrated(make, repeats=3):

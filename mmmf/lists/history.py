@@ -99,14 +99,14 @@ class History(NamedTuple):
             before_last, idle = (last - entries.times) / HOUR, np.maximum(now - last, 0) / HOUR
 
         features = np.empty((N_HISTORY_FEATURES, len(rows)), np.float32)
-        features[:4] = later, before_last, idle, counts[entries.columns]
-        np.log1p(features[:4], out=features[:4])
+        features[:5] = later, before_last, idle, counts[entries.columns], ends - starts[rows]
+        np.log1p(features[:5], out=features[:5])
         features[1:3] /= 4
-        features[3] -= 3
-        features[4] = features[0] * features[2] / 2
-        features[5] = np.fmax(np.abs(entries.likings), 0) - 0.5
-        features[6] = np.isnan(entries.likings)
-        features[7] = 1
+        features[3:5] -= 3
+        features[5] = features[0] * features[2] / 2
+        features[6] = np.fmax(np.abs(entries.likings), 0) - 0.5
+        features[7] = np.isnan(entries.likings)
+        features[8] = 1
 
         signs = np.ones((2, len(rows)), np.float32)
         signs[1] = later < _RECENT
@@ -124,9 +124,18 @@ class History(NamedTuple):
         return self.signs * np.exp(np.einsum("sf,fe->se", coefficients, self.features))
 
 
-# The features above are: the logs of the number of later entries, of the time from the entry to
-# the user's last, of the time since that last one, and of the item's count; the product of the
-# first and the third; the strength of the rating; whether it is an event; and a constant. These
-# are their coefficients before any learning, in taste and toward neighbours.
-HISTORY_PRIOR = np.array([[-0.5, 0, 0, -0.4, 0, 0.5, 0, 3.5], [-0.8, 0, 0, 0, 0, 0.5, 0, 3.5]])
+# The coefficients of each feature before any learning: in taste, and toward neighbours.
+HISTORY_PRIOR = np.transpose(
+    [
+        (-0.5, -0.8),  # the log of the number of later entries
+        (0, 0),  # the log of the time from the entry to its user's last
+        (0, 0),  # the log of the time since that last entry
+        (-0.4, 0),  # the log of the item's count
+        (-0.2, -0.2),  # the log of the number of the user's entries
+        (0, 0),  # the product of the first feature and the third
+        (0.5, 0.5),  # the strength of the rating
+        (0, 0),  # whether the entry is an event
+        (3.5, 3.5),  # a constant
+    ]
+)
 N_HISTORY_FEATURES = HISTORY_PRIOR.shape[1]

@@ -23,7 +23,7 @@ FLOOR = 0.3
 _CANDIDATES, _LIFTED, _POPULAR = 100, 60, 500
 # The loss is −chance^0.3, not −log(chance): what no list would have held counts for little.
 _FOCUS = 0.3
-_PRECISION, _ITERATIONS = 5, 25
+_PRECISION, _ITERATIONS = 15, 20
 
 
 class Examples(NamedTuple):
