@@ -120,7 +120,7 @@ def fill(
         tables = iter([wide.stacked(tables, _missing_mark(output))]) if stacked else tables
     else:
         chances = Imputation(estimator, wide.columns).name_chances(wide) if is_survey else []
-        names = [own.argmax(axis=1) for own in chances]
+        names = [each.argmax(axis=1) for each in chances]
         tables = (filled_wide(wide, model, levels, threads, names) for levels in rules)
     for each, filled in zip(outputs, tables, strict=True):
         each.write(filled)
@@ -146,14 +146,14 @@ def _shifts(texts: list[str]) -> dict[str, float]:
 
 
 def _missing_mark(output: Output) -> str | None:
-    """In a text file, R takes an empty cell among words for a word."""
+    """Return the mark for a gap: NA in a text file, where R would read a blank as a word."""
     from mmmf.io.writing import holds_types
 
     return None if holds_types(output.path) else "NA"
 
 
 def _rehearse(given: "Ratings", wide: "Wide | None", outputs: list[Output], stacked: int) -> None:
-    """Try out writing the result, which is `stacked` tables in one if that is not 0."""
+    """Write a trial result, so that errors come before the fit. `stacked` counts any draws."""
     import numpy as np
     import pandas as pd
 
@@ -162,7 +162,9 @@ def _rehearse(given: "Ratings", wide: "Wide | None", outputs: list[Output], stac
     if wide is None:  # every id once
         rows, each = prod(given.shape), np.arange(max(given.shape))
         sides = {"user": given.users.index, "item": given.items.index, "rating": given.scale.labels}
-        table = pd.DataFrame({name: own.take(each % len(own)) for name, own in sides.items()})
+        table = pd.DataFrame(
+            {name: values.take(each % len(values)) for name, values in sides.items()}
+        )
     else:
         table = next(wide.stacked([wide.likeness()])) if stacked else wide.likeness()
         rows = len(table)
@@ -170,6 +172,7 @@ def _rehearse(given: "Ratings", wide: "Wide | None", outputs: list[Output], stac
 
 
 def _numbered(output: Output, count: int) -> list[Output]:
+    """Return an output for each draw: filled.csv gives filled-1.csv, filled-2.csv and so on."""
     if output.path is None:
         raise InputError(
             "--draws writes several tables: name them with -o, as in -o filled.csv,"

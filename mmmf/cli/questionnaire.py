@@ -33,7 +33,10 @@ def whole_table(
     by: str | None = None,
     is_asked: bool = False,
 ) -> WholeTable:
-    """Read every column that can be imputed. `is_asked` refuses a table that is no survey."""
+    """Read every column that can be imputed.
+
+    If `is_asked`, raise InputError unless the table can be filled as a questionnaire.
+    """
     table = reading.table(path, whole=not modelling._not_bayesian(), by=by)
     wide = table.wide and table.wide.with_ordered_covariates()
     given = table.ratings if wide is None or wide is table.wide else wide.ratings()[0]
@@ -43,7 +46,10 @@ def whole_table(
 def _is_survey(
     wide: "Wide | None", given: "Ratings", modelling: ModelOptions, is_asked: bool
 ) -> bool:
-    """Return whether to fill the table as `OrdinalImputer` does. `is_asked` insists on it."""
+    """Return whether to fill the table as `OrdinalImputer` does.
+
+    If `is_asked`, raise InputError where that is impossible.
+    """
     from mmmf.data.columns import MOST_COLUMNS
 
     others = modelling._not_bayesian() | (modelling.given.keys() & _FOR_RATINGS)

@@ -15,7 +15,7 @@ from mmmf.compute.threads import Pool
 
 # There are √(work / this) blocks: 20 for a million ratings, and 200 for a hundred million.
 _BLOCK_UNIT = 2500
-# A row costs about as much as this many ratings, before any of its own.
+# A row has a fixed cost of about this many ratings.
 ROW_OVERHEAD = 16
 _WINDOW = 1024
 # NumPy sorts this many entries in less time than a kernel takes to load.
@@ -34,12 +34,12 @@ class Incidence(Protocol):
     def counts(self) -> np.ndarray: ...
 
     def sums(self, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
-        """The matrix times `vectors`. Others that came after the vectors were made count 0."""
+        """Return the matrix times `vectors`. Columns beyond the last vector count as zero."""
 
 
 @dataclass(frozen=True)
 class Sparsity:
-    """Who rated what: row r holds `others[starts[r]:starts[r + 1]]`."""
+    """The pattern of who rated what: row r has the columns `others[starts[r]:starts[r + 1]]`."""
 
     starts: np.ndarray
     others: np.ndarray
@@ -53,7 +53,7 @@ class Sparsity:
 
     @cached_property
     def blocks(self) -> list[tuple[int, int]]:
-        """Runs of rows, as (start, stop). They depend on the data alone.
+        """The ranges of rows, as (start, stop), that threads take. They depend on the data alone.
 
         They shrink steadily: long ones seldom make threads queue for the GIL, and short ones at
         the end let the threads finish together.
@@ -81,21 +81,26 @@ class Sparsity:
         ]
 
     def entries(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """These rows' entries, as positions in `rows` and others. Row -1 has none."""
+        """Return the entries of these rows: each one's position in `rows`, and its column.
+
+        Row -1, an unknown user or item, has no entries.
+        """
         owners, positions = spanned(self.starts[np.maximum(rows, 0)], self.starts[rows + 1])
         return owners, self.others[positions]
 
     def repeats(self, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and the others of the entries that repeat an earlier one."""
+        """Return the row and the column of each entry that repeats an earlier entry."""
         is_repeat = np.empty(len(self.others), bool)
         _mark_repeats(self.starts, self.others, np.full(n_columns, -1, np.int32), is_repeat)
         entries = np.flatnonzero(is_repeat)
         return self.rows_of(entries), self.others[entries]
 
     def rows_of(self, entries: np.ndarray) -> np.ndarray:
+        """Return the row that each of these entries belongs to."""
         return np.searchsorted(self.starts, entries, "right") - 1
 
     def sums(self, vectors: np.ndarray, pool: Pool | None) -> np.ndarray:
+        """Return the matrix times `vectors`. Columns beyond the last vector count as zero."""
         result = np.zeros((len(self), vectors.shape[1]), np.float32)
 
         def add(block: tuple[int, int]) -> None:
@@ -108,13 +113,13 @@ class Sparsity:
 
 @dataclass(frozen=True)
 class CSR(Sparsity):
-    """The ratings themselves: each entry's level, and any weight."""
+    """A sparse matrix of ratings: the pattern, with each entry's level code and any weight."""
 
     codes: np.ndarray
     weights: np.ndarray | None = None
 
     def transposed(self, n_columns: int) -> "CSR":
-        """The columns as rows, each of which is in order."""
+        """Return the transposed matrix, with the entries of each row sorted by column."""
         starts = np.zeros(n_columns + 1, np.int64)
         _count(self.others, starts)
         given = self.others, self.codes, self.weights
@@ -124,7 +129,7 @@ class CSR(Sparsity):
 
     @property
     def is_in_order(self) -> bool:
-        """Whether each row's others ascend. Transposing twice makes them."""
+        """Whether every row's entries are sorted by column. Transposing twice sorts them."""
         falls = self.others[1:] < self.others[:-1]
         falls[self.starts[(self.starts > 0) & (self.starts < len(self.others))] - 1] = False
         return not falls.any()
@@ -132,13 +137,13 @@ class CSR(Sparsity):
 
 @dataclass(frozen=True)
 class Transposed(Sparsity):
-    """The columns of a matrix as rows. `places` says where each entry is in that matrix."""
+    """A transposed pattern. `places` holds each entry's position in the original matrix."""
 
     places: np.ndarray
 
 
 def spanned(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All the positions from each start to its stop: which span each is in, and the position."""
+    """Expand ranges into their positions. Return each position's range, and the positions."""
     counts = stops - starts
     owners = np.arange(len(counts)).repeat(counts)
     return owners, np.arange(len(owners)) + (stops - counts.cumsum())[owners]
@@ -151,19 +156,20 @@ def group(
     n_rows: int,
     weights: np.ndarray | None = None,
 ) -> CSR:
-    """Group entries by `rows`, keeping their order within each."""
+    """Build a CSR matrix from (row, column, code) entries, keeping their order within each row."""
     starts, grouped = grouping(rows, n_rows)
     return CSR(starts, grouped(others), grouped(codes), grouped(weights))
 
 
 def transpose(matrix: Sparsity, n_columns: int) -> Transposed:
+    """Return the transpose of a pattern, with each entry's position in the original."""
     starts, grouped = grouping(matrix.others, n_columns)
     rows = np.repeat(np.arange(len(matrix), dtype=np.int32), matrix.counts)
     return Transposed(starts, grouped(rows), grouped(np.arange(len(rows), dtype=np.uint32)))
 
 
 def grouping(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, Callable[[Any], Any]]:
-    """Where each row starts, and a function that puts an array of the entries' in that order."""
+    """Return where each row starts, and a function that sorts any per-entry array by row."""
     if (rows[:-1] <= rows[1:]).all():
         return np.searchsorted(rows, np.arange(n_rows + 1, dtype=rows.dtype)), lambda array: array
     if len(rows) <= _FEW:
@@ -184,6 +190,7 @@ def grouping(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, Callable[[Any],
 
 @kernel
 def _count(rows: np.ndarray, starts: np.ndarray) -> None:
+    """Fill the zeroed array `starts` with the position at which each row's entries start."""
     for row in rows:
         starts[np.uint32(row) + 1] += 1
     for row in range(1, len(starts)):
@@ -194,6 +201,7 @@ def _count(rows: np.ndarray, starts: np.ndarray) -> None:
 def _scatter(
     rows: np.ndarray, array: np.ndarray, next_free: np.ndarray, result: np.ndarray
 ) -> None:
+    """Copy each element of `array` to the next free position of its row in `result`."""
     for entry in range(len(rows)):
         row = np.uint32(rows[entry])
         result[np.uint64(next_free[row])] = array[entry]
@@ -204,6 +212,7 @@ def _scatter(
 def _mark_repeats(
     starts: np.ndarray, others: np.ndarray, last_rows: np.ndarray, is_repeat: np.ndarray
 ) -> None:
+    """Set `is_repeat` for each entry whose column has already occurred in its row."""
     for row in range(len(starts) - 1):
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             other = np.uint32(others[entry])
@@ -221,6 +230,7 @@ def _transpose(
     new_codes: np.ndarray,
     new_weights: np.ndarray,
 ) -> None:
+    """Write the transposed entries into the `new_` arrays. `next_free` begins as the row starts."""
     for row in range(len(starts) - 1):
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             other = np.uint32(others[entry])
@@ -240,6 +250,7 @@ def _add_rows(
     vectors: np.ndarray,
     result: np.ndarray,
 ) -> None:
+    """Add to `result` the sum of each row's columns' vectors, for rows `start` to `stop`."""
     for row in range(start, stop):
         end = starts[row + 1]
         for first in range(starts[row], end, _AT_ONCE):

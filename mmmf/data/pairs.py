@@ -17,7 +17,7 @@ MANY, BLOCK = 1 << 19, 1 << 15
 
 
 class Pairs(NamedTuple):
-    """The user's own ids, row by row, and the times in seconds since 1970 if there are any."""
+    """(user, item) pairs by id, with their times in seconds since 1970 if there are any."""
 
     users: np.ndarray
     items: np.ndarray
@@ -54,7 +54,7 @@ class Cells:
 
     @classmethod
     def of_pairs(cls, pairs: Pairs, model: HasIds, n_jobs: int | None) -> Self:
-        """Locate these pairs in `model`, on threads: that takes as long as predicting them."""
+        """Locate pairs of ids in `model`, on threads, since that takes as long as predicting."""
         sides = (model.users, pairs.users), (model.items, pairs.items)
         with Pool(n_jobs if len(pairs.users) > MANY else 1) as pool:
             rows, columns = pool.map(lambda side: _locate(*side), sides)
@@ -88,7 +88,7 @@ class Cells:
 
 
 def _locate(ids: Ids, asked: np.ndarray) -> np.ndarray:
-    """Do as `ids.locate` does. For many small integers, a table is faster than a hash."""
+    """Return `ids.locate(asked)`, using a lookup table when there are many small integer ids."""
     if len(asked) > MANY and asked.dtype.kind == ids.index.dtype.kind == "i":
         numbers = ids.index.to_numpy()
         if numbers.min() >= 0 and numbers.max() < len(asked):

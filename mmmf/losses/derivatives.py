@@ -1,4 +1,4 @@
-"""Any loss over a plain list of scores that share one row of cuts, in double precision."""
+"""Evaluate a loss and its derivatives in double precision, for scores that share their cuts."""
 
 from collections.abc import Callable
 from functools import cache
@@ -12,7 +12,11 @@ from mmmf.losses.loss import Loss
 
 
 class Derivatives(NamedTuple):
-    """Weighted terms: three for each entry, then two summed over the entries for each cut."""
+    """The weighted loss and its derivatives.
+
+    `values`, `slopes` and `curvatures` have one element for each score. `cut_slopes` and
+    `cut_curvatures` have one for each cut, summed over the scores.
+    """
 
     values: np.ndarray
     slopes: np.ndarray
@@ -24,6 +28,7 @@ class Derivatives(NamedTuple):
 def derivatives(
     loss: Loss, z: np.ndarray, codes: np.ndarray, cuts: np.ndarray, weights: Any = 1.0
 ) -> Derivatives:
+    """Return the weighted loss of each score `z` against its level, with its derivatives."""
     n = len(z)
     table = np.zeros((3, n + -n % LANES))
     table[0, :n], table[1, :n], table[2, :n] = z, codes, weights
@@ -34,6 +39,8 @@ def derivatives(
 
 @cache
 def _in_place(terms: Callable[..., Any]) -> Callable[..., None]:
+    """Return a kernel that overwrites rows of z, y and weight with value, slope and curvature."""
+
     @kernel
     def replace_with_terms(table: np.ndarray, cuts: np.ndarray, sums: np.ndarray) -> None:
         for at in range(0, table.shape[1], LANES):

@@ -1,4 +1,4 @@
-"""What every loss offers. Levels are coded 0 to K-1 throughout.
+"""The interface that every loss implements. Levels are coded 0 to K-1 throughout.
 
 A loss compares a score z with a level y through P parameters of its own, its *cuts*: thresholds,
 or the ordistic means and priors. Its formula works on LANES entries at a time:
@@ -31,21 +31,24 @@ class Limits(NamedTuple):
 
 @dataclass(frozen=True)
 class Loss(ABC):
+    """An ordinal loss: its formula, its cuts, and how it turns a score into probabilities."""
+
     @property
     @abstractmethod
     def terms(self) -> Callable[..., Terms]:
-        """The formula. Equal losses give the same function, so that kernels are made once."""
+        """The loss's formula. Equal losses return one function, so kernels are compiled once."""
 
     @abstractmethod
     def start(self, shares: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Cuts to start from, given each level's share of the data (never 0) and its value."""
+        """Return the initial cuts, given each level's share of the data (never 0) and value."""
 
     @abstractmethod
-    def limits(self, n_cuts: int) -> Limits: ...
+    def limits(self, n_cuts: int) -> Limits:
+        """Return the constraints on a row of `n_cuts` cuts."""
 
     @abstractmethod
     def thresholds(self, cuts: np.ndarray) -> np.ndarray:
-        """The K-1 scores at which one level gives way to the next, along the last axis."""
+        """Return the K-1 scores that separate neighbouring levels, along the last axis."""
 
     @property
     def learns_cuts(self) -> bool:
@@ -72,7 +75,7 @@ class Loss(ABC):
         return True
 
     def probabilities(self, z: np.ndarray, cuts: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
-        """The chance of each level, (n, K). `cuts` is one row for all entries, or a row for each.
+        """Return each level's probability, n × K. `cuts` is one row, or a row for each score.
 
         Unless a loss implies another model, P(y ≤ l) = σ(sharpness · (θ_l - z)).
         """
@@ -82,11 +85,12 @@ class Loss(ABC):
         return chances
 
     def interval(self, z: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-        """The level whose threshold interval holds each score: the paper's prediction."""
+        """Return the code of the level whose thresholds enclose each score, as in the paper."""
         return sum(z > threshold for threshold in self.thresholds(cuts).T).astype(np.uint8)  # type: ignore[union-attr]
 
 
 @formula
 def add_to_cut(sums: np.ndarray, cut: int, slope: Vector, curvature: Vector) -> None:
+    """Add a slope and a curvature to the running sums for one cut."""
     store(sums, (0, cut), load(sums, (0, cut), LANES) + slope)
     store(sums, (1, cut), load(sums, (1, cut), LANES) + curvature)

@@ -1,4 +1,4 @@
-"""Keep cuts in order: the projection that every solver's step goes through."""
+"""Project cuts back into increasing order, as every solver does after a step."""
 
 import numpy as np
 
@@ -26,6 +26,6 @@ def put_in_order(cuts: np.ndarray, weights: np.ndarray, limits: Limits) -> None:
 
 @kernel
 def put_rows_in_order(cuts: np.ndarray, weights: np.ndarray, limits: Limits) -> None:
-    """`put_in_order` for each row of a table, with a table of weights."""
+    """Apply `put_in_order` to each row of `cuts`, with the same row of `weights`."""
     for row in range(len(cuts)):
         put_in_order(cuts[row], weights[row], limits)

@@ -31,9 +31,11 @@ def _count_levels(n_cuts: int, learn_priors: bool) -> int:
 
 @cache
 def _ordistic(learn_priors: bool) -> Callable[..., Terms]:
+    """Return the formula of the ordistic loss, with or without learned priors."""
+
     @formula
     def component(z: Vector, cuts: np.ndarray, level: int, K: int) -> tuple[Vector, Vector]:
-        """A level's mean and its logit."""
+        """Return the mean μ of one level and its logit at score z."""
         inner = 0 < level < K - 1
         mean = load(cuts, level - 1, LANES) if inner else full(z, 1 if level else -1)
         log_prior = load(cuts, K - 2 + level, LANES) if learn_priors else full(z, 0)
@@ -70,6 +72,8 @@ def _ordistic(learn_priors: bool) -> Callable[..., Terms]:
 
 @dataclass(frozen=True)
 class Ordistic(Loss):
+    """The ordistic loss, -log P(y | z), under the model at the top of this file."""
+
     learn_priors: bool = True
 
     @property
@@ -96,7 +100,10 @@ class Ordistic(Loss):
         return softmax(sharpness * _logit(z[:, None], *self._unpack(cuts)))
 
     def thresholds(self, cuts: np.ndarray) -> np.ndarray:
-        """Where the likeliest level changes. A level that is never likeliest gets no width."""
+        """Return the scores where the likeliest level changes.
+
+        A level that is never the likeliest gets an interval of zero width.
+        """
         means, log_priors = self._unpack(cuts)
         at_zero = _logit(0, means, log_priors)
 
@@ -109,6 +116,7 @@ class Ordistic(Loss):
         return np.stack([threshold(level) for level in range(1, means.shape[-1])], axis=-1)
 
     def _unpack(self, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the K means and the K log priors that the cuts stand for."""
         inner, log_priors = np.split(cuts, [self.limits(cuts.shape[-1]).ordered], axis=-1)
         end = np.ones((*cuts.shape[:-1], 1), cuts.dtype)
         means = np.concatenate([-end, inner, end], axis=-1)

@@ -27,7 +27,7 @@ def logistic(m: Vector) -> Terms:
 
 @formula
 def hinge(m: Vector) -> Terms:
-    """f(m) = max(0, 1 - m). The curvature is that of the tightest parabola above it, capped."""
+    """f(m) = max(0, 1 - m). The curvature, capped, comes from the tightest parabola above f."""
     shortfall = 1 - m
     slope = where(shortfall > 0, -1, 0 * m)
     return maximum(shortfall, 0), slope, 0.5 / maximum(abs(shortfall), 0.25)
@@ -49,6 +49,8 @@ def modified_least_squares(m: Vector) -> Terms:
 
 @dataclass(frozen=True)
 class Penalty:
+    """A margin penalty: its formula, and the typical size of its margins."""
+
     terms: Callable[[Vector], Terms]
     # Roughly the margin that stands for one unit of log odds. It only sets where fits start.
     unit: float
@@ -63,10 +65,10 @@ PENALTIES = {
 
 
 def zero_one(m: np.ndarray) -> np.ndarray:
-    """1 where the sign is wrong. It has no slope to follow, so it is for evaluation only."""
+    """Return 1 where the margin is not positive. It has no slope, so it is for evaluation only."""
     return (m <= 0).astype(float)
 
 
 def margin_error(m: np.ndarray) -> np.ndarray:
-    """1 where the margin is under 1. For evaluation only."""
+    """Return 1 where the margin is under 1. It is for evaluation only."""
     return (m < 1).astype(float)

@@ -14,7 +14,8 @@ import numpy as np
 
 from mmmf.compute.kernels import formula, kernel
 
-# Rivals are on the parabola or, beyond it, on the hinge's straight part.
+# An entry's rivals are the entries of lower levels. Each one that it fails to beat lies on the
+# parabola (bent) or beyond it, on the straight part of the hinge.
 _BENT, _STRAIGHT = 0, 1
 
 
@@ -25,7 +26,7 @@ def margin_ranking(
     width: float = 0.0,
     weights: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The term's values and slopes for one group. The values add up to the term."""
+    """Return each entry's share of one group's ranking term, and the term's slope in its score."""
     values, slopes = np.empty_like(z), np.empty_like(z)
     starts = np.array([0, len(z)])
     rank_groups(starts, z, codes, weights, float(margin), float(width), values, slopes)
@@ -56,7 +57,7 @@ def rank_groups(
             mass += 1.0 if weights is None else weights[entry]
             top = max(top, codes[entry])
             values[entry] = slopes[entry] = 0
-        # Being the lower of a pair is being the higher, with scores and levels turned over.
+        # The second pass negates scores and levels, to treat each entry as the lower of its pairs.
         for sign in (1, -1):
             for place in range(n):
                 entry = start + order[n - 1 - place if sign > 0 else place]
@@ -75,7 +76,10 @@ def rank_groups(
 def _against_rivals(
     scores: np.ndarray, levels: np.ndarray, masses: np.ndarray, K: int, margin: float, width: float
 ) -> np.ndarray:
-    """Each entry's value and slope against its rivals, those of lower levels. Scores descend."""
+    """Return each entry's hinge value and slope, summed over the entries of lower levels.
+
+    The entries must come in descending order of score.
+    """
     n, steepness = len(scores), 1 / width if width > 0 else 0.0
     terms, moments = np.empty((n, 2)), np.zeros((2, K, 3))
     bent = straight = 0
@@ -88,8 +92,8 @@ def _against_rivals(
             _add_rival(moments, _STRAIGHT, levels[straight], scores[straight], masses[straight])
             straight += 1
         kink = scores[entry] - margin
-        count, distance, _ = _about(moments, _STRAIGHT, levels[entry], kink)
-        _, depth, squared_depth = _about(moments, _BENT, levels[entry], kink - width / 2)
+        count, distance, _ = _moments_about(moments, _STRAIGHT, levels[entry], kink)
+        _, depth, squared_depth = _moments_about(moments, _BENT, levels[entry], kink - width / 2)
         terms[entry, 0] = distance + steepness * squared_depth / 2
         terms[entry, 1] = -count - steepness * depth
     return terms
@@ -97,6 +101,7 @@ def _against_rivals(
 
 @formula
 def _add_rival(moments: np.ndarray, part: int, level: int, score: float, mass: float) -> None:
+    """Add one entry to the running moments of every level above its own."""
     for higher in range(level + 1, moments.shape[1]):
         moments[part, higher, 0] += mass
         moments[part, higher, 1] += mass * score
@@ -104,7 +109,9 @@ def _add_rival(moments: np.ndarray, part: int, level: int, score: float, mass: f
 
 
 @formula
-def _about(moments: np.ndarray, part: int, level: int, origin: float) -> tuple[float, float, float]:
-    """Σ w, Σ w (z - origin) and Σ w (z - origin)² over the rivals of `level`."""
+def _moments_about(
+    moments: np.ndarray, part: int, level: int, origin: float
+) -> tuple[float, float, float]:
+    """Return Σ w, Σ w (z - origin) and Σ w (z - origin)² over the rivals of `level`."""
     mass, first, second = moments[part, level, 0], moments[part, level, 1], moments[part, level, 2]
     return mass, first - origin * mass, second - origin * (2 * first - origin * mass)

@@ -1,4 +1,4 @@
-"""Squared error, the baseline that takes levels for numbers."""
+"""Squared error: the baseline that treats levels as numbers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

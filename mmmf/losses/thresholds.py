@@ -19,7 +19,7 @@ _BOUND = 14.0
 
 @cache
 def construction(penalty: Callable[[Vector], Terms], immediate: bool) -> Callable[..., Terms]:
-    """The formula that charges `penalty` at every threshold, or at the two `immediate` ones."""
+    """Return the formula that sums `penalty` over all thresholds, or the two `immediate` ones."""
 
     @formula
     def terms(z: Vector, y: Vector, weight: Vector, cuts: np.ndarray, sums: np.ndarray) -> Terms:
@@ -92,6 +92,6 @@ class ImmediateThreshold(AllThreshold):
         return super().start(shares, values) / 2
 
     def probabilities(self, z: np.ndarray, cuts: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
-        """Each threshold sees only its two levels, so z - θ_l gives the log odds between them."""
+        """Return each level's probability, taking z - θ_l as the log odds of level l+1 over l."""
         log_odds = np.cumsum(sharpness * (z[:, None] - cuts), axis=1)
         return softmax(np.pad(log_odds, ((0, 0), (1, 0))))

@@ -33,7 +33,9 @@ def pattern(data: MissingData) -> Figure:
     """Plot who has a gap in which question, and who was not asked it."""
     codes = data.codes[:MOST_QUESTIONS]
     gaps, unasked = codes == BLANK, codes == MISSING
-    figure, (axes,) = by_question([own.column.name for own in data.questions[: len(codes)]], [1])
+    figure, (axes,) = by_question(
+        [question.column.name for question in data.questions[: len(codes)]], [1]
+    )
     keys = [*unasked, *gaps[np.argsort(gaps.sum(axis=1))], gaps.sum(axis=0)]
     stripes = np.array_split(np.lexsort(keys), min(codes.shape[1], _STRIPES))
     palette = np.array([to_rgb(colour) for colour in (FAINT, ACCENT, "white")])
@@ -105,7 +107,7 @@ def _bars(question: Question, drawn: np.ndarray) -> tuple[list[str], np.ndarray]
         edges = np.linspace(low, high, _BINS + 1)
         places = np.searchsorted(edges[1:-1], column.values, "right")
         names = [_rounded(middle) for middle in (edges[:-1] + edges[1:]) / 2]
-        return names, np.array([np.bincount(places, own, _BINS) for own in counts])
+        return names, np.array([np.bincount(places, row, _BINS) for row in counts])
     if column.kind == "ordered" or len(column.values) <= _MOST_NAMES:
         return question.answers, counts
     common, rare = np.split(np.argsort(-column.counts, kind="stable"), [_MOST_NAMES - 1])

@@ -1,4 +1,4 @@
-"""What a survey analyst asks of a table: where its gaps are, what they cost, and what to doubt."""
+"""Summarise a table's gaps for the report: where they are, and what information they lose."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -54,11 +54,11 @@ class MissingData:
         """Describe every column of a table as it was read."""
         sheet, present = wide.sheet, wide.row_users >= 0
         given = [
-            None if own.bands else scale.labels.tolist()
-            for own, scale in zip(wide.questions, wide.scales, strict=True)
+            None if answers.bands else scale.labels.tolist()
+            for answers, scale in zip(wide.questions, wide.scales, strict=True)
         ]
         given += [list(names.values()) for names in wide.names.values()]
-        places = [*(own.column for own in wide.questions), *wide.names]
+        places = [*(answers.column for answers in wide.questions), *wide.names]
 
         def wording(place: int) -> str:
             variable = sheet.codebook.get(sheet.names[place])
@@ -74,7 +74,9 @@ class MissingData:
             for column, place, values in zip(wide.columns, places, given, strict=True)
             if column.counts.any()
         ]
-        filled = {at for at, own in zip(places, wide.columns, strict=True) if own.counts.any()}
+        filled = {
+            at for at, column in zip(places, wide.columns, strict=True) if column.counts.any()
+        }
         unfilled = []
         for place in sorted(set(range(len(sheet.names))) - filled):
             cells = Answers.of(sheet, place, wide.questions[0].options, None)
@@ -104,11 +106,13 @@ class MissingData:
     @cached_property
     def codes(self) -> np.ndarray:
         """Questions × people: a value's position, BLANK for a gap, or MISSING if not asked."""
-        return np.array([own.column.codes for own in self.questions])
+        return np.array([question.column.codes for question in self.questions])
 
     @cached_property
     def _sampler(self) -> Any:
-        return Imputation(self.estimator, [own.column for own in self.questions]).sampler()
+        return Imputation(
+            self.estimator, [question.column for question in self.questions]
+        ).sampler()
 
     @property
     def diagnostics(self) -> pd.DataFrame:
@@ -119,8 +123,10 @@ class MissingData:
         """For each question, draws × values: how many of its gaps got each value."""
         count = _DRAWS if self.codes.size <= _LARGE else _DRAWS_IF_LARGE
         count = min(count, max(self._sampler.sweeps, 10))  # a short `max_iter` asks for haste
-        gaps = [np.flatnonzero(own == BLANK) for own in self.codes]
-        tallies = [np.zeros((count, len(own.column.values)), np.int32) for own in self.questions]
+        gaps = [np.flatnonzero(row == BLANK) for row in self.codes]
+        tallies = [
+            np.zeros((count, len(question.column.values)), np.int32) for question in self.questions
+        ]
         tables = self._sampler.draws({}, _SPACING) if any(map(len, gaps)) else ()
         for draw, table in enumerate(islice(tables, count)):
             for tally, rows, codes in zip(tallies, gaps, table, strict=True):
@@ -133,18 +139,18 @@ class MissingData:
         """A row for each column of the file: the filled ones first, by their share of gaps."""
         rows: list[dict] = [
             {
-                "name": own.column.name,
-                "wording": own.wording,
-                "treatment": own.treatment,
-                "answered": int(own.column.counts.sum()),
-                "gaps": int((own.column.codes == BLANK).sum()),
-                "fmi": missing_information(own.column, drawn),
-                "shift": _shift(own.column, drawn),
+                "name": question.column.name,
+                "wording": question.wording,
+                "treatment": question.treatment,
+                "answered": int(question.column.counts.sum()),
+                "gaps": int((question.column.codes == BLANK).sum()),
+                "fmi": missing_information(question.column, drawn),
+                "shift": _shift(question.column, drawn),
             }
-            for own, drawn in zip(self.questions, self.drawn, strict=True)
+            for question, drawn in zip(self.questions, self.drawn, strict=True)
         ]
         fields = "name", "wording", "answered", "gaps"
-        rows += [dict(zip(fields, own, strict=True), treatment=NOT_FILLED) for own in self.unfilled]
+        rows += [dict(zip(fields, row, strict=True), treatment=NOT_FILLED) for row in self.unfilled]
         table = pd.DataFrame(rows)
         asked = table["answered"] + table["gaps"]
         table["not_asked"] = self.codes.shape[1] - asked
@@ -154,7 +160,9 @@ class MissingData:
 
     @cached_property
     def losses(self) -> pd.DataFrame:
-        """The rows of `table` whose gaps are imputed, from the one that loses the most."""
+        """The rows of `table` that have imputed gaps, by falling fraction of
+        missing information.
+        """
         table = self.table[self.table["fmi"].notna() & (self.table["gaps"] > 0)]
         return table.sort_values("fmi", ascending=False, kind="stable")
 

@@ -33,7 +33,26 @@ _TEMPLATES = jinja2.Environment(
 
 
 def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
-    """Return the report's plots by name. `titles` is a table of item ids and their names."""
+    """Draw the plots of an evaluation's report.
+
+    Parameters
+    ----------
+    evaluation
+        The result of `evaluate` or `cross_evaluate`, for an `MMMF` or a `BayesianMMMF`.
+    titles
+        A table of item ids and their titles, by which the plots name the items.
+
+    Returns
+    -------
+    dict
+        A matplotlib `Figure` for each plot that suits the evaluation, by name.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> result = mmmf.cross_evaluate(mmmf.MMMF(), mmmf.datasets.sample())
+    >>> mmmf.report.figures(result)["confusion"].savefig("confusion.png")
+    """
     plots = _of_ratings(evaluation, titles)
     if questionnaire.is_questionnaire(_model(evaluation)):
         plots |= questionnaire.plots(evaluation, questionnaire.missing_data(evaluation))
@@ -41,6 +60,7 @@ def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
 
 
 def _of_ratings(evaluation: Evaluation, titles: Any) -> dict[str, Figure]:
+    """Return the plots of the ordinary report, which is about predicting ratings."""
     model = _model(evaluation)
     model.training("A report")
     plots = {
@@ -77,6 +97,23 @@ def save(
 
     A model with thresholds for each question gets a page about the questionnaire's gaps, unless
     its lists were tested or its answers have times.
+
+    Parameters
+    ----------
+    evaluation
+        The result of `evaluate` or `cross_evaluate`, for an `MMMF` or a `BayesianMMMF`.
+    path
+        The HTML file to write.
+    heading
+        The page's title.
+    titles
+        A table of item ids and their titles, by which the page names the items.
+
+    Examples
+    --------
+    >>> import mmmf
+    >>> result = mmmf.cross_evaluate(mmmf.MMMF(), mmmf.datasets.sample())
+    >>> mmmf.report.save(result, "report.html", titles=mmmf.datasets.sample_items())
     """
     model, rows = _model(evaluation), evaluation._rows
     given, is_by_item = model.training("A report"), questionnaire.is_questionnaire(model)
@@ -117,7 +154,7 @@ def save_questionnaire(
     heading: str,
     warned: Sequence[str] = (),
 ) -> None:
-    """Write the page about a questionnaire's gaps. `warned` are the doubts of its reading."""
+    """Write the page about a questionnaire's gaps. `warned` are the reader's warnings."""
     plots, facts = (
         questionnaire.plots(evaluation, data),
         questionnaire.facts(evaluation, data, warned),
@@ -158,6 +195,7 @@ def _model(evaluation: Evaluation) -> Model:
 
 
 def _item_names(items: Ids, titles: Any) -> list[object]:
+    """Return each item's title if `titles` has one, and otherwise its id."""
     names = list(items.index)
     if titles is not None:
         table = read_titles(titles)
@@ -168,7 +206,7 @@ def _item_names(items: Ids, titles: Any) -> list[object]:
 
 
 def _data_url(figure: Figure) -> str:
-    """The figure as SVG whose text the browser draws, in any script that it has a font for."""
+    """Return the figure as an SVG data URL. Text stays text, which the browser's fonts draw."""
     svg = io.BytesIO()
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "mmmf"}),

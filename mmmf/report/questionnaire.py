@@ -50,7 +50,7 @@ def plots(evaluation: Evaluation, data: MissingData | None) -> dict[str, Figure]
     names = list(map(str, model.items.index[:MOST_QUESTIONS]))
     levels = [model.scale.scales[kind].names for kind in model.item_kinds[: len(names)]]
     if data:  # these have the file's labels, and none for a quantity
-        answers = {own.column.name: own.answers for own in data.questions}
+        answers = {question.column.name: question.answers for question in data.questions}
         levels = [answers.get(name) or () for name in names]
     found = {
         "errors_by_item": accuracy.errors_by_item(_on_scales(evaluation, data), _NAMES),
@@ -69,13 +69,13 @@ def plots(evaluation: Evaluation, data: MissingData | None) -> dict[str, Figure]
 
 def _on_scales(evaluation: Evaluation, data: MissingData | None) -> Evaluation:
     """Return the test without its quantities, whose errors count bands and not their own units."""
-    quantities = [own.column.name for own in data.questions if not own.answers] if data else []
+    quantities = [q.column.name for q in data.questions if not q.answers] if data else []
     is_kept = ~evaluation._items.astype(str).isin(quantities)[evaluation._rows["item"]]
     return evaluation._where(is_kept) if is_kept.any() else evaluation
 
 
 def facts(evaluation: Evaluation, data: MissingData, warned: Sequence[str]) -> dict[str, Any]:
-    """Return what the page's text says. `warned` are the doubts that reading the table raised."""
+    """Return the values for the page's template. `warned` are the reader's warnings."""
     evaluation = _on_scales(evaluation, data)
     table, gaps, on_errors = data.table, data.codes == BLANK, evaluation._contests["mae"]
     worst = next(data.losses.itertuples(), None)
@@ -107,6 +107,7 @@ def facts(evaluation: Evaluation, data: MissingData, warned: Sequence[str]) -> d
 
 
 def _loadings(table: pd.DataFrame, names: list[str]) -> Figure:
+    """Plot each question's loadings on the factors, as a heat map."""
     figure, (axes, rest) = by_question(
         names, [min(table.shape[1], 7), max(7 - table.shape[1], 0.01)]
     )
@@ -122,7 +123,8 @@ def _loadings(table: pd.DataFrame, names: list[str]) -> Figure:
 
 
 def _thresholds(table: pd.DataFrame, names: list[str], levels: list) -> Figure:
-    shown = [place for place, own in enumerate(levels) if len(own)]
+    """Plot the range of opinion that each answer to each question covers."""
+    shown = [place for place, answers in enumerate(levels) if len(answers)]
     figure, (axes,) = by_question([names[place] for place in shown], [1])
     for row, place in enumerate(shown):
         scale, cuts = levels[place], table.to_numpy()[place]
@@ -138,6 +140,7 @@ def _thresholds(table: pd.DataFrame, names: list[str], levels: list) -> Figure:
 
 
 def _styles(table: pd.DataFrame) -> Figure:
+    """Plot a histogram of each response style across the people."""
     figure = Figure(figsize=(7.2, 2.1), layout="constrained")
     for axes, (style, meaning) in zip(figure.subplots(1, 3), _STYLES.items(), strict=True):
         reach = max(table[style].abs().quantile(0.995), 0.05)

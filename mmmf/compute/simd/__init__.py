@@ -29,7 +29,7 @@ Domain = tuple[float, float]
 
 
 def load(array: np.ndarray, index: Any, width: int) -> Vector:
-    """`width` consecutive elements from `array[index]` on. Kernels do not check the bounds.
+    """Return `width` consecutive elements from `array[index]` on. Kernels check no bounds.
 
     The width is a compile-time constant. Outside kernels, `index` is a row or an array of rows.
     """
@@ -37,12 +37,12 @@ def load(array: np.ndarray, index: Any, width: int) -> Vector:
 
 
 def load_like(array: np.ndarray, index: Any, like: Vector) -> Vector:
-    """`load`, as wide as another vector."""
+    """Return a `load` that is as wide as the vector `like`."""
     return load(array, index, like.shape[-1])
 
 
 def take(matrix: np.ndarray, rows: np.ndarray, column: int) -> Vector:
-    """One column of a matrix at the first `LANES` of `rows`. Kernels do not check the bounds."""
+    """Return one column of a matrix at the first `LANES` of `rows`. Kernels check no bounds."""
     return matrix[rows[:LANES], column]
 
 
@@ -57,22 +57,22 @@ def prefetch(array: np.ndarray, index: Any, width: int) -> None:
 
 @formula
 def coming(others: np.ndarray, entry: Any) -> Any:
-    """The row to prefetch when a walk over `others` is at this entry."""
+    """Return the row to prefetch when a loop over `others` is at this entry."""
     return np.uint32(others[np.minimum(np.int64(entry) + _AHEAD, len(others) - 1)])
 
 
 def full(like: Vector, number: Any) -> Vector:
-    """A vector of the same kind as `like`, with `number` in every lane."""
+    """Return a vector of the same type and width as `like`, with `number` in every lane."""
     return np.full_like(like, number)
 
 
 def total(vector: Vector) -> Any:
-    """The sum of the lanes, added in a fixed order."""
+    """Return the sum of the lanes, added in a fixed order."""
     return np.einsum("...i->...", vector)
 
 
 def where(condition: Vector, x: Vector, y: Vector) -> Vector:
-    """`x` where the condition holds, else `y`. One of the two must be a vector."""
+    """Return `x` where the condition holds, and else `y`. One of them must be a vector."""
     return np.where(condition, x, y)
 
 
@@ -124,6 +124,6 @@ def interpolated(degree: int, domain: Domain) -> Callable[[Function], Function]:
 
 @cache
 def coefficients(function: Function, degree: int, domain: Domain) -> list[float]:
-    """Those of the function's Chebyshev interpolant, from the highest power down."""
+    """Return the coefficients of the function's Chebyshev interpolant, highest power first."""
     interpolant = np.polynomial.Chebyshev.interpolate(function, degree, domain)
     return interpolant.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist()

@@ -12,7 +12,7 @@ from mmmf.compute.simd.vectors import INT, VectorType, compile_as
 
 
 def _address(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-    """Where `array[index]` starts. Unchecked; an index that names too few axes ends in zeros."""
+    """Emit the unchecked address of `array[index]`. Axes that the index omits are at zero."""
     array, index = signature.args[:2]
     if array.layout != "C":
         raise TypeError(f"Vectors need a contiguous array, not {array}.")

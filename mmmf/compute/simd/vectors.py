@@ -31,6 +31,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _splat(builder: ir.IRBuilder, number: ir.Value, width: int) -> ir.Value:
+    """Emit a vector that has `number` in each of `width` lanes."""
     first = builder.insert_element(ir.VectorType(number.type, width)(None), number, INT(0))
     return _pick(builder, first, [0] * width)
 
@@ -44,6 +45,7 @@ def constant(like: ir.Value, number: float) -> ir.Value:
 
 
 def call(builder: ir.IRBuilder, name: str, vector: ir.Value) -> ir.Value:
+    """Emit a call of the LLVM intrinsic `name`, such as sqrt, on a vector."""
     suffix = f"v{vector.type.count}{vector.type.element.intrinsic_name}"
     signature = ir.FunctionType(vector.type, [vector.type])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
@@ -51,7 +53,7 @@ def call(builder: ir.IRBuilder, name: str, vector: ir.Value) -> ir.Value:
 
 
 def _declare(function: Any, result: Callable[..., Any], literal: bool = False) -> None:
-    """`result` maps the types of the arguments to that of the result, or to None."""
+    """Tell numba the type of a call. `result` maps the arguments' types to it, or to None."""
 
     class Typing(AbstractTemplate):
         key, prefer_literal = function, literal
@@ -72,7 +74,7 @@ def compile_as(
 
 
 def lanewise(function: Any, emit: Callable[..., ir.Value], mask: bool = False) -> None:
-    """Compile `function` on vectors as `emit(builder, *vectors)`; `mask` if it gives truths."""
+    """Compile `function` on vectors as `emit(builder, *vectors)`. `mask` means it is boolean."""
 
     def common(arguments: Any) -> VectorType | None:
         vectors = [each for each in arguments if isinstance(each, VectorType)]

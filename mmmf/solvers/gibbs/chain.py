@@ -66,7 +66,7 @@ class SideState(Generic[Rated]):
         random: np.random.Generator,
         pool: Pool,
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """`run` each block with a stream of its own; return the sums that `draw_prior` takes."""
+        """Call `run` on each block of rows, and return the sums that `draw_prior` takes."""
 
         def draw_block(start: int, stop: int, stream: np.random.Generator) -> tuple:
             rows = slice(start, stop)
@@ -100,6 +100,7 @@ class SideState(Generic[Rated]):
     def draw_prior(
         self, parts: list[tuple[np.ndarray, np.ndarray]], slack: float, random: np.random.Generator
     ) -> None:
+        """Draw this side's prior from the blocks' sums. `slack` is added to its variance."""
         moments, squares = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
         n_rows = int(np.count_nonzero(self._counted))
         self.prior.draw(n_rows, self._gram, moments, squares + slack * n_rows, random)
@@ -107,6 +108,8 @@ class SideState(Generic[Rated]):
 
 @dataclass(eq=False)
 class Chain:
+    """One Markov chain: the users, the items, the thresholds and any temporal bias."""
+
     users: SideState[CSR]
     items: SideState[Transposed]
     thresholds: UserThresholdState | ItemThresholdState
@@ -173,13 +176,14 @@ class Chain:
         return float(-likelihoods.sum() / len(self._residuals))
 
     def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """u·v + both offsets."""
+        """Return u·v plus both offsets for each pair, in the current state."""
         u, v = self.users.vectors.take(rows, 0), self.items.vectors.take(columns, 0)
         return np.einsum("ij,ij->i", u[:, :-1], v[:, :-1]) + u[:, -1] + v[:, -1]
 
     def _draw_items(
         self, random: np.random.Generator, pool: Pool
     ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Draw the items, with their gaps if they have any, and return the sums for the prior."""
         users, items, thresholds = self.users, self.items, self.thresholds
         rated = items.rated
         raters = Raters(rated.others, rated.places, self._residuals, users.vectors, users.noise)

@@ -20,12 +20,12 @@ _RELAXATION = 0.85
 _OVERSHOOT, _FRESH = np.float32(1 + _RELAXATION), np.float32((1 - _RELAXATION**2) ** 0.5)
 # Latents and items' gaps are over-relaxed by reflection, and drawn afresh this often.
 FRESH_SHARE = 0.15
-# A level that is wider than this has no end.
+# An interval wider than this is taken to be an end level, open on one side.
 _WIDEST = 100.0
 
 
 class RowBuffers(NamedTuple):
-    """Room for one row's ratings."""
+    """Scratch arrays for one row's ratings."""
 
     others: np.ndarray
     codes: np.ndarray
@@ -65,12 +65,13 @@ class RowBlock(NamedTuple):
 
 @formula
 def padded(count: int) -> int:
+    """Round a count up to whole SIMD vectors."""
     return (count + LANES - 1) // LANES * LANES
 
 
 @formula
 def relaxed(step: float, variance: float, normal: float) -> np.float32:
-    """The change in a coordinate whose conditional is normal, with its mean a `step` away."""
+    """Return the over-relaxed change in a coordinate whose conditional mean is `step` away."""
     return _OVERSHOOT * step + _FRESH * np.sqrt(variance) * normal
 
 
@@ -126,7 +127,10 @@ def add_scores(vector: np.ndarray, length: int, scratch: RowBuffers) -> None:
 
 @formula
 def likelihood(which: int, precision: float, length: int, scratch: RowBuffers) -> float:
-    """Standardise the current or the proposed bounds, and sum the logs of the mass between."""
+    """Return the log-likelihood of a row under its current (0) or proposed (1) bounds.
+
+    It also standardises those bounds in place, and stores their intervals for `draw_latents`.
+    """
     bounds, intervals = scratch.bounds, scratch.intervals
     result = full(load(scratch.scores, 0, LANES), 0)
     for i in range(0, length, LANES):
@@ -148,7 +152,7 @@ def likelihood(which: int, precision: float, length: int, scratch: RowBuffers) -
 
 @formula
 def _span(low: Vector, high: Vector, unit: Vector) -> tuple[Vector, Vector]:
-    """Where `fractions` count from, and in what. An end level counts as one unit wide."""
+    """Return the origin and the width that `fractions` refer to. An end level is one unit wide."""
     is_open = high - low > _WIDEST * unit
     return where(is_open & (low + high < 0), high - unit, low), where(is_open, unit, high - low)
 
@@ -181,7 +185,7 @@ def relax_latents(precision: float, uniforms: np.ndarray, length: int, scratch: 
 def draw_latents(
     which: int, precision: float, uniforms: np.ndarray, length: int, scratch: RowBuffers
 ) -> None:
-    """Set `residuals` to each latent's distance from its score, and `fractions`."""
+    """Draw each latent, and store its residual from the score and its `fractions` position."""
     bounds, intervals = scratch.bounds, scratch.intervals
     for i in range(0, length, LANES):
         low, high = load(bounds, (which, 0, i), LANES), load(bounds, (which, 1, i), LANES)

@@ -36,7 +36,7 @@ _SWEEPS, _SWEEPS_OF_QUESTIONS = 64, 256
 
 
 class SharedNormals(NamedTuple):
-    """A row for each sweep."""
+    """The normal draws that all folded-in users share, with a row for each sweep."""
 
     vector: np.ndarray
     gaps: np.ndarray
@@ -44,7 +44,7 @@ class SharedNormals(NamedTuple):
 
 
 class UserAverages(NamedTuple):
-    """Over the kept sweeps, with a row for each user."""
+    """Each user's running averages over the kept sweeps."""
 
     means: np.ndarray
     variances: np.ndarray
@@ -53,7 +53,7 @@ class UserAverages(NamedTuple):
 
 
 def fold_in(model: Posterior, ratings: Ratings, n_jobs: int | None) -> Posterior:
-    """A model of just the users of `ratings`, whose columns are positions among `model`'s items."""
+    """Return a model of just the users of `ratings`, whose columns index `model`'s items."""
     user, thresholds = model.user, model.thresholds
     if isinstance(thresholds, UserThresholds):
         codes, sweeps = ratings.codes, _SWEEPS
@@ -127,7 +127,7 @@ def _shared_normals(sweeps: int, width: int, n_gaps: int) -> SharedNormals:
 
 @formula
 def _uniform(item: int, sweep: int) -> np.float32:
-    """A hash of the two, by the mixing steps of SplitMix64."""
+    """Return a uniform number that is a hash of the item and the sweep (SplitMix64)."""
     bits = np.uint64(item) << np.uint64(16) | np.uint64(sweep)
     bits = (bits + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -143,7 +143,7 @@ def _gamma(shape: float, normal: float) -> float:
 
 @formula
 def _average(block: RowBlock, gaps: GapBlock, row: int, kept: int, into: UserAverages) -> None:
-    """Take in the `kept`th sweep, or a sweep of the burn-in, which the next one replaces."""
+    """Add sweep number `kept` to a user's averages. A burn-in sweep (`kept` < 1) resets them."""
     share = np.float32(1 / max(kept, 1))
     for d, value in enumerate(block.vectors[row]):
         apart = value - into.means[row, d]
@@ -157,6 +157,8 @@ def _average(block: RowBlock, gaps: GapBlock, row: int, kept: int, into: UserAve
 
 @cache
 def _make_sample(set_bounds: Callable[..., None]) -> Callable[..., None]:
+    """Return the kernel that runs users' chains, for one kind of thresholds."""
+
     @kernel
     def sample(
         block: RowBlock,
@@ -170,7 +172,7 @@ def _make_sample(set_bounds: Callable[..., None]) -> Callable[..., None]:
         averages: UserAverages,
         scratch: RowBuffers,
     ) -> None:
-        """Run each user's chain. `block.gammas` comes holding their shapes."""
+        """Run each user's chain. On entry, `block.gammas` holds the users' gamma shapes."""
         sweeps = len(normals.noise)
         for row in range(len(block.vectors)):
             first, stop, shape = block.starts[row], block.starts[row + 1], block.gammas[row]

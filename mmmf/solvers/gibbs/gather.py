@@ -13,7 +13,7 @@ TILE = 8
 
 
 def _shuffle(*lanes: int) -> Any:
-    """A function of two vectors that picks these lanes from the pair laid end to end."""
+    """Return a function that picks these lanes from two vectors laid end to end."""
 
     @intrinsic
     def pick(typing: Any, first: Any, second: Any) -> Any:

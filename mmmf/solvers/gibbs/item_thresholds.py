@@ -37,6 +37,7 @@ class ItemGapBlock(NamedTuple):
     shapes: np.ndarray  # the prior's, plus the number of ratings in the gap
     rates: np.ndarray  # the prior's
     gammas: np.ndarray  # 0 where the gap is to be reflected
+    # the log Metropolis ratio above which a gap is accepted
     bars: np.ndarray
     normals: np.ndarray  # for the pivots
     pivot_precision: float
@@ -50,7 +51,7 @@ class ItemGapBlock(NamedTuple):
         priors: Priors,
         random: np.random.Generator,
     ) -> "ItemGapBlock":
-        """`state` is the gaps, centres and styles, and `counts` the ratings in each gap."""
+        """Draw a block's random numbers. `state` is its gaps, centres and styles."""
         shapes = priors.item_gap_shape + counts
         gammas = random.standard_gamma(shapes) * (random.random(shapes.shape) < FRESH_SHARE)
         bars, normals = -random.exponential(size=shapes.shape), random.standard_normal(len(shapes))
@@ -61,7 +62,7 @@ class ItemGapBlock(NamedTuple):
 def set_item_bounds(
     edges: np.ndarray, stretches: np.ndarray, length: int, scratch: RowBuffers
 ) -> None:
-    """Each rating's bounds under the current and the proposed stretches."""
+    """Set each rating's bounds under the user's current and proposed stretches."""
     _, n_edges, n_styles = edges.shape
     rows = scratch.residuals.view(np.uint32)  # free until the latents are drawn
     for end in range(2):
@@ -82,7 +83,9 @@ def set_item_bounds(
 def _propose_gap(
     old: float, power: float, pull: float, curvature: float, gamma: float
 ) -> tuple[float, float]:
-    """A new gap and its log Metropolis ratio, under g^power e^(pull g − curvature g² / 2).
+    """Propose a gap under the density g^power e^(pull g − curvature g² / 2).
+
+    Return the gap and its log Metropolis ratio.
 
     The power is the Jacobian of the latents that stretch with the gap. The gap is over-relaxed by a
     reflection about the mode, or else drawn from the gamma that touches the density there. That
@@ -171,7 +174,10 @@ def draw_pivot(
 
 
 class ItemThresholdState:
-    """The items' gaps, and the users' log stretches. `by_user` has places on the items' scales."""
+    """The sampler's state for item thresholds: items' gaps and users' log stretches.
+
+    The codes in `by_user` must be positions on each item's own scale.
+    """
 
     CHANGING = "log_gaps", "items.gaps", "items.centres"
     set_bounds = staticmethod(set_item_bounds)
@@ -182,18 +188,18 @@ class ItemThresholdState:
         self.level_counts = _level_counts(by_user, len(start.gaps), start.gaps.shape[1] + 2)
 
     def levels(self) -> np.ndarray:
-        """What `set_bounds` needs beside a user's stretches."""
+        """Return the items' edges, which `set_bounds` combines with a user's stretches."""
         return edges_of(self.items)
 
     def stretches(self) -> np.ndarray:
-        """With spare rows, into which `gather` may read."""
+        """Return the users' stretches, followed by spare rows that `gather` may read into."""
         n_users, n_styles = self.log_gaps.values.shape
         stretches = np.zeros((n_users + 3, n_styles), np.float32)
         np.exp(self.log_gaps.values, out=stretches[:n_users], dtype=np.float32, casting="same_kind")
         return stretches
 
     def draw_rates(self, priors: Priors, random: np.random.Generator) -> np.ndarray:
-        """Each item's rate in the gamma prior of its gaps: a learned multiple of their number."""
+        """Draw each item's rate for the gamma prior of its gaps, through one shared factor."""
         rated, shape = self.level_counts.any(axis=1), priors.item_gap_shape
         counts = (self.items.styles >= 0).sum(axis=1)
         prior, exposures = priors.item_gap_rate, shape * (counts + 1)
@@ -208,7 +214,7 @@ class ItemThresholdState:
         return ItemGapBlock.of(state, self.level_counts[rows, 1:-1], rates[rows], priors, random)
 
     def state(self) -> tuple[np.ndarray, ...]:
-        """What varies from sweep to sweep."""
+        """Return the arrays that change from sweep to sweep, in the order `fitted` takes."""
         return (
             self.log_gaps.values,
             self.log_gaps.mean,
@@ -225,7 +231,7 @@ class ItemThresholdState:
         gaps: np.ndarray,
         centres: np.ndarray,
     ) -> ItemThresholds:
-        """The thresholds at a `state`, or at an average of them."""
+        """Return the thresholds for one `state`, or for an average of several."""
         gaps, centres = gaps.astype(np.float32), centres.astype(np.float32)
         items = replace(
             self.items, gaps=gaps, centres=centres, gap_mean=mean, gap_covariance=covariance
@@ -234,7 +240,7 @@ class ItemThresholdState:
 
 
 def from_item_histograms(ratings: Ratings, by_user: CSR) -> tuple[ItemThresholds, np.ndarray]:
-    """Thresholds and offsets with which each item would get its levels as often as it did.
+    """Return the thresholds and offsets that reproduce each item's histogram of levels.
 
     A scale of one level is taken for the lower of two.
     """
@@ -243,11 +249,11 @@ def from_item_histograms(ratings: Ratings, by_user: CSR) -> tuple[ItemThresholds
     gaps, centres = np.zeros((2, len(kinds), len(ratings.scale) - 2), np.float32)
     offsets, n_gaps = np.zeros(len(kinds)), np.array([len(scale) for scale in scales]).clip(2) - 2
     for kind in np.unique(kinds):
-        items, own = kinds == kind, slice(n_gaps[kind])
+        items, its_gaps = kinds == kind, slice(n_gaps[kind])
         seen = counts[items, : n_gaps[kind] + 2]
         shares = smoothed(seen, BORROWED * smoothed(seen.sum(axis=0), 1))
-        centres[items, own] = centres_of(np.ones(n_gaps[kind] + 2))  # the middle of the scale
-        gaps[items, own], offsets[items] = matching(shares, centres[items, own])
+        centres[items, its_gaps] = centres_of(np.ones(n_gaps[kind] + 2))  # the middle of the scale
+        gaps[items, its_gaps], offsets[items] = matching(shares, centres[items, its_gaps])
     styles = _styles(n_gaps, np.bincount(kinds[:-1], minlength=len(scales)))[kinds]
     used = np.bincount(styles.ravel() + 1, counts[:, 1:-1].ravel(), minlength=2)[1:]
     usage, prior = (used + 1) / (len(ratings) + 1), (np.zeros(len(used)), np.eye(len(used)))
@@ -255,12 +261,12 @@ def from_item_histograms(ratings: Ratings, by_user: CSR) -> tuple[ItemThresholds
 
 
 def _styles(n_gaps: np.ndarray, n_items: np.ndarray) -> np.ndarray:
-    """Scales × gaps: which of a user's stretches applies, given the items on each scale."""
-    own = np.where(n_items >= _FEWEST_ITEMS, np.minimum(n_gaps, _MOST_STYLES), 0)
-    is_shared = (own == 0) & (n_gaps > 0) & (n_items > 0)
-    first = np.where(own > 0, is_shared.any() + own.cumsum() - own, 0)
+    """Return which of a user's stretches applies to each gap of each scale, or -1 for none."""
+    n_styles = np.where(n_items >= _FEWEST_ITEMS, np.minimum(n_gaps, _MOST_STYLES), 0)
+    is_shared = (n_styles == 0) & (n_gaps > 0) & (n_items > 0)
+    first = np.where(n_styles > 0, is_shared.any() + n_styles.cumsum() - n_styles, 0)
     gap, n_gaps = np.arange(n_gaps.max()), n_gaps[:, None]
-    styles = first[:, None] + gap * own[:, None] // np.maximum(n_gaps, 1)
+    styles = first[:, None] + gap * n_styles[:, None] // np.maximum(n_gaps, 1)
     return np.where(gap < n_gaps, styles, -1).astype(np.int32)
 
 

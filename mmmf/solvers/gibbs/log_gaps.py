@@ -17,7 +17,7 @@ _REACH = 3.0
 
 
 class GapStep(NamedTuple):
-    """Axes on which the prior is standard and the information about diagonal."""
+    """The axes of a proposal, on which the prior is standard and the information diagonal."""
 
     mean: np.ndarray
     to_standard: np.ndarray  # gaps × axes
@@ -47,7 +47,7 @@ class GapBlock(NamedTuple):
 
 
 def gap_step(usage: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> GapStep:
-    """`usage` is the share of ratings that fall in each gap, and stands for their information."""
+    """Return the proposal's axes. `usage`, each gap's share of ratings, is its information."""
     root = np.sqrt(usage)
     information, axes = np.linalg.eigh(covariance * root * root[:, None])
     lengths, axes = np.sqrt(information)[:, None], np.ascontiguousarray(axes.T)
@@ -59,6 +59,8 @@ def gap_step(usage: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> Gap
 
 @dataclass(eq=False)
 class LogGaps:
+    """The sampler's state for every user's log gaps, and their normal prior."""
+
     values: np.ndarray  # users × gaps
     usage: np.ndarray
     mean: np.ndarray
@@ -70,7 +72,7 @@ class LogGaps:
         return gap_step(self.usage, self.mean, self.covariance)
 
     def block(self, rows: slice, step: GapStep | None, random: np.random.Generator) -> GapBlock:
-        """Without a `step`, the block has no `bars`, and its gaps stay as they are."""
+        """Return these users' block and random numbers. With no `step`, gaps stay fixed."""
         values = self.values[rows]
         if step is None:
             return GapBlock.of(_NO_STEP, values, np.empty((0, 0), np.float32), np.empty(0))
@@ -113,7 +115,9 @@ def _multiply(vector: np.ndarray, matrix: np.ndarray, result: np.ndarray) -> Non
 
 @formula
 def propose(block: GapBlock, row: int, count: int) -> None:
-    """Fill `steps` and `gaps` by a step that keeps the prior, so the likelihood alone judges it.
+    """Propose new log gaps for one user, and write them to `steps` and `gaps`.
+
+    The proposal preserves the prior, so the likelihood alone decides whether it is accepted.
 
     On each axis the step is as long as the user's ratings allow, up to a fresh draw from the prior.
     """
@@ -139,6 +143,6 @@ def propose(block: GapBlock, row: int, count: int) -> None:
 
 @formula
 def move(block: GapBlock, row: int, share: float) -> None:
-    """Go this share of the way to the proposal."""
+    """Move one user's log gaps this share of the way to the proposal."""
     for gap in range(block.log_gaps.shape[1]):
         block.log_gaps[row, gap] += share * block.steps[1, gap]

@@ -20,13 +20,13 @@ class Gamma(NamedTuple):
     rate: float
 
     def given(self, count: int, squares: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Draw precisions, each having seen `count` normal numbers with this sum of squares."""
+        """Draw precisions from their posterior, given `count` normals with these `squares`."""
         shape, rates = self.shape + count / 2, self.rate + squares / 2
         return random.standard_gamma(shape, len(squares)) / rates
 
 
 class Priors(NamedTuple):
-    """One set serves all data: the noise, of variance about 1, gives the scores their scale."""
+    """The hyperparameters. One set suits all data, since the noise fixes the scores' scale."""
 
     user_noise: Gamma = Gamma(10, 10)
     item_noise: Gamma = Gamma(20, 20)
@@ -48,6 +48,7 @@ class Priors(NamedTuple):
     tightening: float = 0.2
 
     def tightness(self, counts: np.ndarray) -> np.ndarray:
+        """Return each row's multiple of the prior precision, which grows with its count."""
         return ((np.maximum(counts, 1) / 50) ** self.tightening).astype(np.float32)
 
 
@@ -86,7 +87,7 @@ class PriorRegression:
         squares: np.ndarray,
         random: np.random.Generator,
     ) -> None:
-        """Draw it all, from sums over the rated rows, each weighted by its tightness.
+        """Draw the weights and precisions, from tightness-weighted sums over the rated rows.
 
         The sums are of features × features, of features × vector, and of the squared distances
         from the prior means.
@@ -113,7 +114,10 @@ def _draw_weights(
     penalties: np.ndarray,
     normals: np.ndarray,
 ) -> None:
-    """One feature at a time, which mixes well because most are orthogonal. Spoils `moments`."""
+    """Draw the regression's weights a feature at a time, overwriting `moments`.
+
+    This mixes well because most features are orthogonal.
+    """
     n_features, width = weights.shape
     for f in range(n_features):
         unexplained = moments[f]

@@ -45,6 +45,7 @@ def load_user(
     item_noise: np.ndarray,
     scratch: RowBuffers,
 ) -> int:
+    """Put one user's levels and items in `scratch`, and return their padded number."""
     for i in range(len(codes)):
         scratch.codes[i] = codes[i]
     return load_others(others, items, item_noise, scratch)
@@ -52,6 +53,8 @@ def load_user(
 
 @cache
 def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
+    """Return the kernel that draws a block of users, for one kind of thresholds."""
+
     @kernel(compact=True)
     def draw_users(
         block: RowBlock,
@@ -69,7 +72,7 @@ def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
         likelihoods: np.ndarray,
         scratch: RowBuffers,
     ) -> None:
-        """Judge each user's proposed gaps, then draw their latents, vector and noise."""
+        """Accept or reject each user's proposed gaps, then draw their latents, vector and noise."""
         for row in range(len(block.vectors)):
             first, stop = block.starts[row], block.starts[row + 1]
             count = stop - first
@@ -118,6 +121,7 @@ class Raters(NamedTuple):
 
 @formula
 def _draw_item(block: RowBlock, row: int, raters: Raters, scratch: RowBuffers) -> int:
+    """Draw one item's vector and noise, and return its padded number of ratings."""
     first, stop = block.starts[row], block.starts[row + 1]
     places = raters.places[first:stop]
     for i in range(len(places)):
@@ -143,6 +147,7 @@ def draw_items_and_gaps(
     raters: Raters,
     scratch: RowBuffers,
 ) -> None:
+    """Draw each item's vector and noise, and then its gaps and its pivot."""
     for row in range(len(block.vectors)):
         length = _draw_item(block, row, raters, scratch)
         for i, place in enumerate(raters.places[block.starts[row] : block.starts[row + 1]]):

@@ -15,7 +15,7 @@ from mmmf.solvers.gibbs.blocks import map_blocks
 
 
 class TemporalBiasState:
-    """A value of each process at each rating. A user's ratings are in order of time, NaN last."""
+    """The temporal processes' values at each rating. Each user's must be in order of time."""
 
     CHANGING = "processes", "amplitudes", "_sums", "_kept"
 
@@ -53,8 +53,8 @@ class TemporalBiasState:
             np.reciprocal(weights, out=weights)
             normals = standard_normals(stream, weights.shape)
             filtered = np.empty((len(weights), 2), np.float32)
-            own = process[part], self.correlations[which, part], amplitude, residuals[part]
-            return _draw_process(*own, weights, normals, filtered)
+            arrays = process[part], self.correlations[which, part], amplitude, residuals[part]
+            return _draw_process(*arrays, weights, normals, filtered)
 
         squares, products = np.sum(map_blocks(draw_block, rated, random, pool), axis=0)
         precision = squares + deviation**-2
@@ -62,24 +62,24 @@ class TemporalBiasState:
         residuals -= self.amplitudes[which] * process
 
     def keep(self, sweep: int) -> None:
-        """Add the process that this sweep drew to the sums; and at first, all of them."""
+        """Add the process that this sweep drew to the sums. The first call adds all of them."""
         which = sweep % len(MEMORIES) if self._kept.all() else slice(None)
         self._sums[which] += self.amplitudes[which, None] * self.processes[which]
         self._kept[which] += 1
 
     def unusual(self) -> np.ndarray:
-        """How far each user's average bias now lies from its mean over the kept draws."""
+        """Return how far each user's average bias now lies from its mean over the kept draws."""
         return self._usual(self.amplitudes @ self.processes - (1 / self._kept) @ self._sums)
 
     def _usual(self, temporal_bias: np.ndarray) -> np.ndarray:
-        """Each user's average of a value at each rating."""
+        """Return each user's average of an array that has a value for each rating."""
         counts, usual = self._by_user.counts, np.zeros(len(self._by_user), np.float32)
         totals = np.add.reduceat(temporal_bias, self._by_user.starts[:-1][counts > 0])
         usual[counts > 0] = totals / counts[counts > 0]
         return usual
 
     def summary(self, averaged: bool) -> TemporalBias:
-        """The mean of the kept draws, or else the present one."""
+        """Return the mean of the kept draws if `averaged`, or else the current draw."""
         means = self.amplitudes[:, None] * self.processes
         present = means.sum(axis=0)
         if averaged:

@@ -28,6 +28,8 @@ def _rounded_hinge(width: float) -> Callable[[Vector], Terms]:
 
 @dataclass(frozen=True)
 class _Rounded(AllThreshold):
+    """A threshold loss whose hinge is rounded off over `width`."""
+
     immediate: bool = False
     width: float = 1.0
 
@@ -37,7 +39,7 @@ class _Rounded(AllThreshold):
 
 
 def approaches(loss: Loss, widths: tuple[float, ...]) -> list[Loss]:
-    """The losses to minimise in turn, so as to minimise `loss`."""
+    """Return the losses to minimise in turn: ever narrower roundings of a hinge, or just `loss`."""
     if not isinstance(loss, AllThreshold) or loss.penalty != "hinge":
         return [loss]
     return [_Rounded("hinge", isinstance(loss, ImmediateThreshold), width) for width in widths]

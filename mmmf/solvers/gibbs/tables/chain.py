@@ -36,12 +36,12 @@ class TableChain:
         self._regressions = Regressions(design.centre, design.variances, strata.terms())
         self._clusters = ClusterEffects(design.clusters, len(design.owners))
         self._memberships = {
-            own: np.where(own.codes < 0, own.counts.argmax(), own.codes)
-            for own in design.groups + design.clusters
+            column: np.where(column.codes < 0, column.counts.argmax(), column.codes)
+            for column in design.groups + design.clusters
         }
         arrays = (
             np.vstack([design.predictors, design.latents]),
-            np.array([own.codes for own in design.owners], np.int32),
+            np.array([column.codes for column in design.owners], np.int32),
             self._cluster_positions(),
             np.ones((1, n_people), np.float32),
         )
@@ -86,7 +86,7 @@ class TableChain:
         `delta` shifts the latents of the named columns' gaps, in their standard deviations.
         """
         design = self._design
-        shifts = np.array([delta.get(own.name, 0) for own in design.owners], np.float32)
+        shifts = np.array([delta.get(column.name, 0) for column in design.owners], np.float32)
         if shifts.any():
             shifts *= self._variables()[-len(shifts) :].std(axis=1)
         codes = np.empty((len(design.owners), design.n_people), np.int32)
@@ -107,14 +107,16 @@ class TableChain:
 
     def _draw_memberships(self) -> None:
         """Draw the groups and clusters that are missing. A person's latents stay as they are."""
-        if not (unknown := [own for own in self._memberships if own.n_unknown]):
+        if not (unknown := [column for column in self._memberships if column.n_unknown]):
             return
         variables, n_latents = self._variables(), len(self._design.owners)
         in_order = np.empty_like(variables)
         in_order[:, self._rows] = variables
-        for own in unknown:
-            self._memberships[own] = own.codes.astype(int)
-            self._memberships[own][own.codes < 0] = draw_memberships(own, in_order, self._random)
+        for column in unknown:
+            self._memberships[column] = column.codes.astype(int)
+            self._memberships[column][column.codes < 0] = draw_memberships(
+                column, in_order, self._random
+            )
         self._people.clusters[:, :-LANES] = self._cluster_positions()[:, self._rows]
         self._people.variables[-n_latents:, :-LANES] = variables[-n_latents:] - self._effects()
         self._sort()
@@ -126,14 +128,15 @@ class TableChain:
         return np.vstack([variables[1 : design.n_main], latents])
 
     def _effects(self) -> np.ndarray | int:
-        return sum(self._clusters.effects[:, own[:-LANES]] for own in self._people.clusters)
+        return sum(self._clusters.effects[:, column[:-LANES]] for column in self._people.clusters)
 
     def _cluster_positions(self) -> np.ndarray:
-        codes = np.array([self._memberships[own] for own in self._design.clusters], np.int32)
+        codes = np.array([self._memberships[column] for column in self._design.clusters], np.int32)
         return codes.reshape(-1, self._design.n_people) + self._clusters.starts[:-1, None]
 
     def _sort(self) -> None:
-        groups = [self._memberships[own] for own in self._design.groups]
+        """Sort the people by stratum, and record where each stratum starts."""
+        groups = [self._memberships[column] for column in self._design.groups]
         strata = self._strata.of_people(groups)[self._rows].astype(np.int16)
         self._starts = np.append(0, np.bincount(strata, minlength=len(self._strata)).cumsum())
         order = np.argsort(strata, kind="stable")

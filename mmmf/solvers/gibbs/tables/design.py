@@ -27,41 +27,44 @@ class Design:
 
     def __init__(self, columns: Sequence[Column], loadings: np.ndarray) -> None:
         self.columns, self.n_people = columns, len(columns[0].codes)
-        varied = [own for own in columns if len(own.values) > 1 and own.counts.any()]
-        self.groups = [own for own in varied if own.kind == "groups"]
+        varied = [column for column in columns if len(column.values) > 1 and column.counts.any()]
+        self.groups = [column for column in varied if column.kind == "groups"]
         self.clusters = [c for c in varied if c.kind == "nominal" and len(c.values) > MOST_NAMES]
-        others = [own for own in varied if own not in self.groups + self.clusters]
-        complete = [own for own in others if not own.n_unknown] + _routes(others)
+        others = [column for column in varied if column not in self.groups + self.clusters]
+        complete = [column for column in others if not column.n_unknown] + _routes(others)
         # Names come last: a name's chances follow other answers more simply than those follow it.
         self.drawn = sorted(
-            (own for own in others if own.n_unknown), key=lambda c: (n_latents(c), c.n_unknown)
+            (column for column in others if column.n_unknown),
+            key=lambda c: (n_latents(c), c.n_unknown),
         )
         if not self.drawn:  # the sweeps need a latent, even if only memberships are missing
             self.drawn = [complete.pop() if complete else _blank(self.n_people)]
-        self.owners = [own for own in self.drawn for _ in range(n_latents(own))]
+        self.owners = [column for column in self.drawn for _ in range(n_latents(column))]
         self.answering, means, self.latents = first_state(self.drawn)
 
-        main = [(own, row) for own in complete for row in _main_effects(own)]
+        main = [(column, row) for column in complete for row in _main_effects(column)]
         rows = [np.ones(self.n_people, np.float32), *(row for _, row in main)]
         self.n_main = len(rows)
-        rows += [row for own, first in main for row in _curvature(own, first)]
+        rows += [row for column, first in main for row in _curvature(column, first)]
         if len(main) <= _MOST_CROSSED:
             pairs = combinations(main, 2)
             rows += [_standardised(a * b) for (one, a), (other, b) in pairs if one is not other]
-        rows += [_cluster_means(own, row) for own in self.clusters for _, row in main]
+        rows += [_cluster_means(column, row) for column in self.clusters for _, row in main]
         self.predictors = np.array(rows, np.float32)
 
-        sources = [None, *(own for own, _ in main), *[None] * (len(rows) - self.n_main)]
+        sources = [None, *(column for column, _ in main), *[None] * (len(rows) - self.n_main)]
         of_column: dict[Column | None, np.ndarray] = dict(zip(columns, loadings, strict=True))
         none = np.zeros(loadings.shape[1])
-        factors = np.array([of_column.get(own, none) for own in [*sources, *self.owners]])
+        factors = np.array([of_column.get(column, none) for column in [*sources, *self.owners]])
         self.centre, self.variances = _implied_regressions(factors, len(self.owners))
         self.centre[:, 0] = means - self.centre[:, len(rows) :] @ means
 
 
 def _routes(columns: list[Column]) -> list[Column]:
-    """Return who was asked, for each of the commonest routings. That tells of other answers."""
-    skipped = Counter((own.codes == MISSING).tobytes() for own in columns if MISSING in own.codes)
+    """Return an indicator of who was skipped, for each of the commonest skip patterns."""
+    skipped = Counter(
+        (column.codes == MISSING).tobytes() for column in columns if MISSING in column.codes
+    )
     return [
         Column("", "ordered", np.arange(2.0), np.frombuffer(people, np.int8))
         for people, _ in skipped.most_common(_MOST_ROUTES)

@@ -31,7 +31,7 @@ def _condition(
 ) -> None:
     """Set `scores` and `weights` to the latent's mean and precision, given the other variables."""
     variables = people.variables
-    own = len(variables) - len(people.codes) + latent
+    this = len(variables) - len(people.codes) + latent
     for stratum in range(len(rows)):
         row = rows[stratum, latent]
         # The last vector of a stratum runs into the next stratum, which then writes over it.
@@ -42,8 +42,8 @@ def _condition(
                 odd += row[k + 1] * load(variables, (k + 1, i), LANES)
             if len(row) % 2:
                 even += row[-1] * load(variables, (len(row) - 1, i), LANES)
-            store(scratch.scores, i, load(variables, (own, i), LANES) - (even + odd) / row[own])
-            store(scratch.weights, i, row[own] * load(people.precisions, (0, i), LANES))
+            store(scratch.scores, i, load(variables, (this, i), LANES) - (even + odd) / row[this])
+            store(scratch.weights, i, row[this] * load(people.precisions, (0, i), LANES))
 
 
 @formula
@@ -136,6 +136,7 @@ def _draw_effects(
 
 @formula
 def _threshold_at(place: float, gaps: np.ndarray, centres: np.ndarray) -> float:
+    """Return the threshold at a `place` among the gaps: m + f is a share f up gap m."""
     threshold = 0.0
     for gap in range(len(gaps)):
         threshold += gaps[gap] * (min(max(place - gap, 0), 1) - centres[gap])
@@ -212,9 +213,10 @@ def read_answers(
     rows: np.ndarray,
     answers: np.ndarray,
 ) -> None:
-    """Write the answers that the latents of the gaps give, and the given ones, in `rows`.
+    """Write every person's answers into `answers`, at their table `rows`.
 
-    A nominal column's are those of its last latent.
+    A gap gets the answer that its latents imply. A nominal column's answers are written in the row
+    of its last latent.
     """
     latents = people.variables[len(people.variables) - len(people.codes) :]
     for latent, codes in enumerate(people.codes):

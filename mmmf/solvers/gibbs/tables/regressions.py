@@ -57,9 +57,9 @@ class Regressions:
         )
         # A short regression's variables may be nearly collinear, and more passes cost it little.
         self._passes = min(200 // n_variables, _MOST_PASSES) | 1
-        own = np.eye(n_latents, n_variables, n_variables - n_latents)
+        identity = np.eye(n_latents, n_variables, n_variables - n_latents)
         # Strata × latents × variables: the weights that turn the variables into residuals.
-        self.contrasts = np.tile(own - centre, (n_strata, 1, 1))
+        self.contrasts = np.tile(identity - centre, (n_strata, 1, 1))
         self.precisions = np.tile(1 / variances, (n_strata, 1))
 
     def whiteners(self) -> np.ndarray:
@@ -67,7 +67,7 @@ class Regressions:
         return (self.contrasts * np.sqrt(self.precisions)[..., None]).astype(np.float32)
 
     def draw(self, grams: np.ndarray, counts: np.ndarray, random: np.random.Generator) -> None:
-        """Draw it all, from each stratum's sums of products of variables and number of people."""
+        """Draw the weights and precisions, from each stratum's Gram matrix and head count."""
         rows, n_variables = self._rows, grams.shape[-1]
         normals = random.standard_normal((self._passes + 1, *rows.weights.shape), np.float32)
         shapes = rows.shapes + (rows.members @ counts)[:, None] / 2
@@ -108,12 +108,12 @@ def _recentre(rows: _Rows, first: int, stop: int, latent: int, normals: np.ndarr
 
     The data cannot tell the two apart, so one row at a time could move only by small steps.
     """
-    shared, own = rows.variances[0, latent], rows.variances[rows.terms[first], latent]
+    shared, of_term = rows.variances[0, latent], rows.variances[rows.terms[first], latent]
     for k, normal in enumerate(normals):
-        precision = 1 / shared[k] + (stop - first) / own[k]
+        precision = 1 / shared[k] + (stop - first) / of_term[k]
         pull = -rows.weights[0, latent, k] / shared[k]
         for row in range(first, stop):
-            pull += rows.weights[row, latent, k] / own[k]
+            pull += rows.weights[row, latent, k] / of_term[k]
         shift = (pull + normal * np.sqrt(precision)) / precision
         rows.weights[0, latent, k] += shift
         for row in range(first, stop):
