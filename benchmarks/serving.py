@@ -1,7 +1,7 @@
 """A fitted model at work: `python -m benchmarks.serving [--bayes] [PART ...]`.
 
 lists    NDCG@10 and the time for everyone's top 10, beside `implicit` ALS of the same width
-large    the time for everyone's top 10 and for reranking, with 100,000 items
+large    the times to learn the lists, to make everyone's and to rerank, with 100,000 items
 latency  one request at a time with 100,000 items, on one thread, beside `implicit`
 vectors  how much of the exact top 10 is among 200 items that FAISS retrieves
 unrated  lists of items that have features and no ratings, beside a profile of genres
@@ -16,6 +16,7 @@ import copy
 import time
 import tracemalloc
 import warnings
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,6 +32,7 @@ from mmmf.data.pairs import Cells
 from mmmf.data.scale import high_code
 from mmmf.evaluation.lists import places_in
 from mmmf.io import read_features
+from mmmf.lists.lister import Lister
 from mmmf.metrics import list_ndcgs
 from mmmf.synthetic import generate
 
@@ -83,8 +85,9 @@ def lists(make):
 
 @cache
 def catalogue(make):
-    """A model of 20,000 users and 103,000 items, as a server loads it; and the peer's inputs."""
+    """A dated model of 20,000 users and 103,000 items, as a server loads it; the peer's inputs."""
     ratings = generate(20_000, 105_000, 2_000_000).compact()
+    ratings = replace(ratings, times=1.6e9 + 3e7 * np.random.default_rng(0).random(len(ratings)))
     with TemporaryDirectory() as folder:
         make(max_iter=20).fit(ratings).save(path := Path(folder, "model"))
         model = mmmf.load(path)
@@ -95,12 +98,17 @@ def catalogue(make):
 def large(make):
     model, inputs = catalogue(make)
     users, items = model._model.users.index, model._model.items.index
-    peer = run_peer("implicit", **inputs, runs=1)["seconds"]
+    peer = run_peer("implicit", **inputs, runs=1)
+    bare, rows = replace(model._model, recommender=None), []
+    for by in "next", "picks":
+        seconds = median_seconds(lambda by=by: Lister(bare).ranking(by, THREADS), 1)
+        rows.append([by, f"{seconds:.1f} s", f"{peer['fit_seconds']:.1f} s"])
+    print_table(["Learning the lists", "mmmf", "implicit's fit"], rows)
     seconds = median_seconds(model.set_params(n_jobs=THREADS).recommend, 1)
     chosen = np.random.default_rng(0).choice(items, 200 * len(users))
     pairs = pd.DataFrame({"user": users.repeat(200), "item": chosen})
     reranking = median_seconds(lambda: model.recommend(candidates=pairs), 1)
-    row = [f"{seconds:.2f} s", f"{peer / seconds:.1f}×", f"{reranking:.2f} s"]
+    row = [f"{seconds:.2f} s", f"{peer['seconds'] / seconds:.1f}×", f"{reranking:.2f} s"]
     print_table(["Top 10 for all", "Faster than implicit", "Reranking 200 for each"], [row])
 
 

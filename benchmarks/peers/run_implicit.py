@@ -25,7 +25,7 @@ def each_timed(work, requests):
 model = AlternatingLeastSquares(
     factors=64, regularization=40, alpha=3, iterations=15, num_threads=given.threads, random_state=0
 )
-model.fit(matrix(given.liked), show_progress=False)
+fit_seconds, _ = timed(lambda: model.fit(matrix(given.liked), show_progress=False), 1)
 rated = matrix(np.ones_like(given.liked))
 if hasattr(given, "visitors"):  # one request at a time
     entries = np.ones(given.visitors.shape[1], np.float32)
@@ -38,4 +38,4 @@ if hasattr(given, "visitors"):  # one request at a time
 else:
     everyone = np.arange(rated.shape[0])
     seconds, (lists, _) = timed(lambda: model.recommend(everyone, rated), given.runs)
-    send(seconds=seconds, lists=lists)
+    send(seconds=seconds, fit_seconds=fit_seconds, lists=lists)

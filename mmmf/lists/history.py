@@ -87,7 +87,7 @@ class History(NamedTuple):
         """
         rows, starts = entries.rows, entries.starts
         ends = starts[1:][rows]
-        later = before_last = idle = np.zeros(len(rows), np.float32)
+        later = behind = before_last = idle = np.zeros(len(rows), np.float32)
         if now is not None:
             times = entries.times
             if (is_unknown := np.isnan(times)).any():
@@ -95,11 +95,12 @@ class History(NamedTuple):
                 np.fmax.at(latest, rows, times)
                 entries = entries._replace(times=np.where(is_unknown, latest[rows] + 1, times))
             entries = entries.take(np.lexsort((entries.times, rows)))
-            later, last = ends - entries.ties()[1], entries.times[ends - 1]
+            (firsts, stops), last = entries.ties(), entries.times[ends - 1]
+            later, behind = ends - stops, ends - (firsts + stops + 1) / 2  # ties share a place
             before_last, idle = (last - entries.times) / HOUR, np.maximum(now - last, 0) / HOUR
 
         features = np.empty((N_HISTORY_FEATURES, len(rows)), np.float32)
-        features[:5] = later, before_last, idle, counts[entries.columns], ends - starts[rows]
+        features[:5] = behind, before_last, idle, counts[entries.columns], ends - starts[rows]
         np.log1p(features[:5], out=features[:5])
         features[1:3] /= 4
         features[3:5] -= 3
@@ -113,7 +114,7 @@ class History(NamedTuple):
         if (is_disliked := entries.is_disliked).any():
             # People dislike some of every kind that they watch. So dislikes push a user's taste
             # away only as far as they make up that user's recent entries.
-            recency = 1 / (1 + later)
+            recency = 1 / (1 + behind)
             disliked, total = (np.bincount(rows, w)[rows] for w in (recency * is_disliked, recency))
             np.copyto(signs[0], -((disliked / total) ** 2), where=is_disliked)
             signs[1, is_disliked] = 0
@@ -127,7 +128,7 @@ class History(NamedTuple):
 # The coefficients of each feature before any learning: in taste, and toward neighbours.
 HISTORY_PRIOR = np.transpose(
     [
-        (-0.5, -0.8),  # the log of the number of later entries
+        (-0.5, -0.8),  # the log of the entry's place, counted from its user's last
         (0, 0),  # the log of the time from the entry to its user's last
         (0, 0),  # the log of the time since that last entry
         (-0.4, 0),  # the log of the item's count
