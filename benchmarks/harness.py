@@ -23,7 +23,17 @@ RELEASES = {"1.0": "9fcd085", "1.1": "6374c2a"}
 THREADS = 2
 # What "auto" chooses on ml-1m, without seeing the test ratings.
 REGULARIZATION = 17
-PEERS = ["cmfrec", "implicit", "lightgbm", "myfm", "pandas", "pyspark", "scikit-surprise"]
+PEERS = [
+    "cmfrec",
+    "crowd-kit",
+    "implicit",
+    "lightgbm",
+    "myfm",
+    "pandas",
+    "pyspark",
+    "scikit-surprise",
+    "sureal",
+]
 # A default build of LIBMF has neither AVX nor OpenMP, and takes twice as long.
 # This one is for the processor that builds it: on another, delete .peers.
 LIBMF_FLAGS = "-O3 -march=native -DUSEAVX -DUSEOMP -fopenmp"

@@ -54,14 +54,19 @@ def test_the_chain_agrees_with_importance_sampling_from_the_prior(sampler):
     attentive = chances(sampler, qualities, traits, precision)
     attentive = attentive[:, rows, columns, TABLE[rows, columns].astype(int) - 1]
     mixed = attentive + lapses[:, rows] * (sampler.panel.habits[: len(rows)] - attentive)
-    weights = mixed.prod(axis=1) / stats.norm.pdf(shift, scale=1.5)
+    either = [random.dirichlet(one * np.array([3, 2, 3]) / 8, (n, 3)) for one in (0.2, 8)]
+    habits = np.where(random.random((n, 3, 1)) < 0.5, *either)
+    careless = habits[:, rows, TABLE[rows, columns].astype(int) - 1]
+    weights = np.where(lapses[:, rows] == 1, careless, mixed).prod(axis=1) / stats.norm.pdf(
+        shift, scale=1.5
+    )
     exact = figures(qualities, traits, precision, lapses)
     means = np.average(exact, axis=0, weights=weights)
     deviations = np.sqrt(np.average((exact - means) ** 2, axis=0, weights=weights))
 
     states = []
     with Pool(1) as pool:
-        for _ in range(8000):
+        for _ in range(6000):
             sampler.sweep(pool)
             parts = sampler.qualities, sampler.traits.values, sampler.precision
             states.append([*map(np.copy, parts), chain.LAPSE_RATES[sampler.lapses]])

@@ -26,14 +26,13 @@ from mmmf.solvers.scores.panel import Edges, Panel
 LENIENCY, NOISE, STRETCHES = 0, 1, 2  # the columns of the traits
 
 # The lapse rates that a rater can have, and the Dirichlet prior of how common each is.
-LAPSE_RATES = np.array([0, 0.03, 0.1, 0.3, 0.6, 1], np.float32)
-LAPSE_PRIOR = np.array([16, 3, 1, 0.3, 0.2, 0.7])
-# A rater's habit is Dirichlet about everyone's shares of the levels, which count as 5 lapses.
-HABIT_PRIOR = 5
+LAPSE_RATES = np.array([0, 0.15, 0.5, 1], np.float32)
+LAPSE_PRIOR = np.array([12, 0.6, 0.3, 0.8])
 QUALITY_PRECISION, NOISE_PRECISION = Gamma(1, 0.3), Gamma(1, 0.1)
-# The traits' expected variances: leniency's, the noise's, that which all the stretches share, and
-# each stretch's own. They count for as many raters as the freedom says.
-_VARIANCES, _FREEDOM = (0.3, 0.08, 0.06, 0.06), 4
+# The variances expected of a rater's leniency, their noise, each stretch, all their stretches
+# together, and their noise and stretches together, which is how little they discriminate.
+_VARIANCES = 0.3, 0.05, 0.06, 0.04, 0.05
+_FREEDOM = 4  # how many raters those expectations count for
 # The traits move slowly, and on a small table their prior costs more than the rest of a sweep.
 _PRIORS_EVERY = 4
 _JITTER = 0.15
@@ -45,10 +44,7 @@ class _Raters(NamedTuple):
     starts: np.ndarray
     others: np.ndarray
     codes: np.ndarray
-    bands: np.ndarray
-    within: np.ndarray
-    habits: np.ndarray  # raters × bands: the chance that a lapse picks each
-    lapsed: np.ndarray  # raters × bands: how many lapses did
+    habits: np.ndarray
     evidence: np.ndarray  # the log-likelihood of the rater's ratings if they are all lapses
     lapses: np.ndarray  # places in `LAPSE_RATES`
     bars: np.ndarray  # for each rate, the log of its prior chance plus a Gumbel number
@@ -60,16 +56,17 @@ class PanelChain:
     """The state of the chain, and one sweep of it."""
 
     def __init__(self, panel: Panel, random: np.random.Generator) -> None:
-        rated, bands = panel.by_rater, panel.bands
+        rated = panel.by_rater
         self.panel, self.random, self.sweeps = panel, random, 0
         self._buffers: dict[int, RowBuffers] = {}
 
         raters = np.arange(len(rated), dtype=np.int32).repeat(rated.counts)
-        used = histograms(raters, rated.codes.view(np.int32), (len(rated), len(panel.stretched)))
-        used = used @ panel.stretched
+        given = histograms(raters, rated.codes.view(np.int32), (len(rated), len(panel.stretched)))
+        used = given @ panel.stretched
         usage = used.sum(axis=0) / len(raters)
-        variances = np.diag([*_VARIANCES[:2], *np.full(len(usage), _VARIANCES[3])])
-        variances[STRETCHES:, STRETCHES:] += _VARIANCES[2]
+        variances = np.diag([*_VARIANCES[:2], *np.full(len(usage), _VARIANCES[2])])
+        variances[STRETCHES:, STRETCHES:] += _VARIANCES[3]
+        variances[NOISE:, NOISE:] += _VARIANCES[4]
         self.priors = Priors(gap_scatter=(_FREEDOM - 1) * variances, gap_freedom=_FREEDOM)
 
         # Each rater starts near their own ratings. One who starts far off may seem careless.
@@ -80,10 +77,8 @@ class PanelChain:
         traits += _JITTER * random.standard_normal(traits.shape)
 
         # A rater who always gives one level starts as careless. The chain is slow to find that.
-        given = histograms(raters, bands.of_ratings, (len(rated), len(bands.shares)))
         is_constant = (given.max(axis=1) == rated.counts) & (rated.counts > 4)
         self.lapses, traits[is_constant] = is_constant * (len(LAPSE_RATES) - 1), 0
-        self._lapsed, self._evidence = given.astype(np.float32), _careless_evidence(given, panel)
         mean = np.zeros(len(variances))
         self.traits = LogGaps(traits, np.r_[1, 1, usage], mean, variances)
 
@@ -92,7 +87,6 @@ class PanelChain:
         panel, rated, traits, random = self.panel, self.panel.by_rater, self.traits, self.random
         if self.sweeps % _PRIORS_EVERY == 0:
             self._draw_priors()
-        self._lapsed[:] = 0
 
         def draw_block(start: int, stop: int, stream: np.random.Generator) -> np.ndarray:
             rows, starts = slice(start, stop), rated.starts[start : stop + 1]
@@ -102,11 +96,8 @@ class PanelChain:
                 starts,
                 rated.others,
                 rated.codes,
-                panel.bands.of_ratings,
-                panel.bands.within,
-                self._habits[rows],
-                self._lapsed[rows],
-                self._evidence[rows],
+                panel.habits,
+                panel.evidence[rows],
                 self.lapses[rows],
                 stream.gumbel(size=(stop - start, len(LAPSE_RATES))) + self._log_shares,
                 stream.standard_normal(stop - start),
@@ -123,15 +114,13 @@ class PanelChain:
         self.sweeps += 1
 
     def _draw_priors(self) -> None:
-        """Draw the traits' mean and covariance, how common each lapse rate is, and the habits."""
-        traits, bands, random = self.traits, self.panel.bands, self.random
+        """Draw the traits' mean and covariance, and how common each lapse rate is."""
+        traits, random = self.traits, self.random
         traits.draw_prior(self.panel.by_rater.counts > 0, self.priors, random)
         self._step, self._coupling = traits.step(), np.linalg.inv(traits.covariance)[LENIENCY]
-        # A Dirichlet vector is a vector of gamma numbers, divided by their sum.
+        # Gamma numbers are proportional to a Dirichlet vector, and only their ratios matter.
         counts = np.bincount(self.lapses, minlength=len(LAPSE_RATES))
         self._log_shares = np.log(random.standard_gamma(LAPSE_PRIOR + counts) + 1e-300)
-        habits = random.standard_gamma(HABIT_PRIOR * bands.shares + self._lapsed) + 1e-9
-        self._habits = (habits / (habits @ bands.are_alike)).astype(np.float32)
 
     def _draw_items(
         self, weights: np.ndarray, pulls: np.ndarray, count: int, squares: float
@@ -146,20 +135,6 @@ class PanelChain:
         steps = variances * (self.precision * pulls - prior * apart)
         qualities += relaxed(steps, variances, random.standard_normal(len(apart)))  # type: ignore[arg-type]
         self.quality_precision = prior
-
-
-def _careless_evidence(given: np.ndarray, panel: Panel) -> np.ndarray:
-    """Return each rater's log-likelihood at a lapse rate of 1, whatever their habit.
-
-    `given` counts their ratings in each band. A drawn habit would seldom fit a rater who has had
-    no lapses yet, and the chain would take long to find the careless.
-    """
-    from scipy.special import gammaln
-
-    bands, prior = panel.bands, HABIT_PRIOR * panel.bands.shares
-    by_kind = gammaln(given @ bands.are_alike + HABIT_PRIOR) - gammaln(HABIT_PRIOR)
-    by_band = gammaln(given + prior) - gammaln(prior) - by_kind / bands.are_alike.sum(axis=0)
-    return by_band.sum(axis=1) + panel.by_rater_sums(np.log(bands.within))
 
 
 def _first_fit(panel: Panel) -> tuple[np.ndarray, np.ndarray, float]:
@@ -242,13 +217,12 @@ def _draw_raters(
     for row in range(len(raters.lapses)):
         first, stop = raters.starts[row], raters.starts[row + 1]
         items, codes = raters.others[first:stop], raters.codes[first:stop]
-        bands, within, habits = raters.bands[first:stop], raters.within[first:stop], scratch.columns
+        habits = raters.habits[first:]
         own, length, lapse = traits.log_gaps[row], padded(len(items)), raters.lapses[row]
         for i in range(len(items)):
             scratch.scores[i], scratch.weights[i] = qualities[np.uint32(items[i])], 1
-            habits[i] = raters.habits[row, bands[i]] * within[i]
         for i in range(len(items), length):
-            scratch.scores[i] = scratch.weights[i] = habits[i] = 0
+            scratch.scores[i] = scratch.weights[i] = 0
             for which in range(2):
                 scratch.bounds[which, 0, i] = scratch.bounds[which, 1, i] = 0
 
@@ -300,6 +274,5 @@ def _draw_raters(
             sums[np.uint32(items[i]), 0] += counted
             sums[np.uint32(items[i]), 1] += counted * residual
             squares += counted * residual * residual
-            raters.lapsed[row, bands[i]] += scratch.weights[i] == 0 and LAPSE_RATES[lapse] < 1
         sums[-1, 0] += count
         sums[-1, 1] += squares

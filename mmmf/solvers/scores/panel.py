@@ -10,15 +10,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mmmf.compute.simd import LANES
 from mmmf.data import Ratings
 from mmmf.data.csr import CSR, group
 from mmmf.data.ratings import pair_keys
+from mmmf.data.shares import histograms
 from mmmf.model.normal import FAR
 from mmmf.model.posterior_thresholds import centres_of, summed
-from mmmf.solvers.gibbs.user_thresholds import matching
+from mmmf.solvers.gibbs.user_thresholds import BORROWED, matching
 
 # A scale from 0 to 10 has this many levels. On a longer one, neighbouring levels are pooled.
 _MOST_LEVELS = 11
+# A careless rater's shares of the levels are Dirichlet about everyone's, with one of these
+# concentrations: they stick to one level, or answer at random.
+_CONCENTRATIONS = 0.2, 8.0
 
 
 class Edges(NamedTuple):
@@ -30,15 +35,6 @@ class Edges(NamedTuple):
     positions: np.ndarray  # of the level above each edge
 
 
-class Bands(NamedTuple):
-    """The levels as a lapse picks them: never reversed, and pooled on a long scale."""
-
-    of_ratings: np.ndarray
-    within: np.ndarray  # for each rating, its level's share of the band
-    shares: np.ndarray  # each band's, of its kind's ratings
-    are_alike: np.ndarray  # bands × bands: whether they are of one kind
-
-
 class Panel(NamedTuple):
     """Who gave which level to which item, and what can be counted before sampling."""
 
@@ -46,7 +42,8 @@ class Panel(NamedTuple):
     item_kinds: np.ndarray
     edges: Edges
     stretched: np.ndarray  # edges × stretches: whether the stretch widens the level above
-    bands: Bands
+    habits: np.ndarray  # the chance of each rating as a lapse; then padding
+    evidence: np.ndarray  # each rater's log-likelihood if they ignored the items altogether
 
     @classmethod
     def of(cls, ratings: Ratings, is_reversed: np.ndarray) -> "Panel":
@@ -58,7 +55,8 @@ class Panel(NamedTuple):
         levels, table = _levels(kinds, turned)
         codes = (levels + kinds).astype(np.uint32)
         by_rater = group(ratings.rows, ratings.columns, codes, len(ratings.users))
-        return cls(by_rater, item_kinds, *_edges(table), _bands(*_levels(kinds, given)))
+        habits = _habits(ratings.rows, *_levels(kinds, given))
+        return cls(by_rater, item_kinds, *_edges(table), *habits)
 
     def by_rater_sums(self, values: np.ndarray) -> np.ndarray:
         """Add up a number for each rating, rater by rater."""
@@ -130,15 +128,31 @@ def _edges(levels: _Levels) -> tuple[Edges, np.ndarray]:
     return Edges(ends, weights, edge_kinds, positions), stretched
 
 
-def _bands(levels: np.ndarray, table: _Levels) -> Bands:
-    """Return the bands of a table of levels, given each rating's level."""
+def _habits(
+    raters: np.ndarray, levels: np.ndarray, table: _Levels
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a panel's `habits` and `evidence`, from the levels as they were given.
+
+    A habit is the level's share of the rater's other ratings, blended with everyone's. The evidence
+    is Dirichlet-multinomial, so it does not flatter a rater as their own shares would. A long scale
+    is cut into bands, so that favourite round numbers do not count as a habit.
+    """
+    from scipy.special import gammaln
+
     kinds, bands = table.kinds, np.full(len(table.kinds), -1)
     for kind in range(kinds[-1] + 1):
         own = kinds == kind
         bands[own] = bands.max() + 1 + _pooled(table.quantiles[own], _MOST_LEVELS)
-    shares, band_kinds = np.bincount(bands, table.shares), np.zeros(bands.max() + 1)
-    band_kinds[bands] = kinds
-    within = (table.shares / shares[bands]).astype(np.float32)
-    return Bands(
-        bands.astype(np.int32)[levels], within[levels], shares, band_kinds == band_kinds[:, None]
-    )
+    shares = np.bincount(bands, table.shares)
+    by_band = histograms(raters, bands[levels], (raters[-1] + 1, len(shares)))
+    by_kind = histograms(raters, kinds[levels], (raters[-1] + 1, kinds[-1] + 1))
+    within_band = (table.shares / shares[bands])[levels]
+    habits = (by_band[raters, bands[levels]] - 1) * within_band + BORROWED * table.shares[levels]
+    habits /= by_kind[raters, kinds[levels]] - 1 + BORROWED
+
+    def rising(start: np.ndarray | float, counts: np.ndarray) -> np.ndarray:
+        return (gammaln(start + counts) - gammaln(start)).sum(axis=1)
+
+    either = [rising(one * shares, by_band) - rising(one, by_kind) for one in _CONCENTRATIONS]
+    evidence = np.logaddexp(*either) - np.log(2) + np.bincount(raters, np.log(within_band))
+    return np.pad(habits, (0, LANES)).astype(np.float32), evidence

@@ -15,8 +15,7 @@ from mmmf.solvers.scores.panel import Edges, Panel
 
 # What a rater would give is worked out for this many qualities, and interpolated between them.
 _GRID = 2 * LANES
-# A rater is careless if most of their ratings are lapses, or their consistency is below this
-# share of the median rater's.
+# A rater is careless if their consistency is at most this share of the median rater's.
 _CARELESS = 1 / 3
 # A small table gets the most sweeps, and a large one the fewest.
 _FEWEST_SWEEPS, _MOST_SWEEPS, _WORK = 180, 600, 10_000_000
@@ -69,7 +68,7 @@ def figures(
     signal = 1 / chain.quality_precision + is_questionnaire * chain.traits.covariance[0, 0]
     consistency = (1 - lapses) / np.sqrt(1 + deviations**2 / signal)
     middle = np.partition(consistency, len(counts) // 2)[len(counts) // 2]
-    careless = (lapses > 0.5) | (consistency < _CARELESS * middle)
+    careless = consistency <= _CARELESS * middle
     votes = ~careless + 1e-6
     votes /= votes.sum()
 
