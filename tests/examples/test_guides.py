@@ -43,6 +43,7 @@ def names(tmp_path, monkeypatch):
         ("README.md", "imputed.sav"),
         ("docs/ratings.md", "lists.csv"),
         ("docs/surveys.md", "imputed.sav"),
+        ("docs/scores.md", "scores.csv"),
         ("docs/research.md", "results.csv"),
     ],
 )
