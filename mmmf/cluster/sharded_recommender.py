@@ -62,7 +62,7 @@ class ShardedSource(sources.Source):
             cluster, others = shards.cluster, np.arange(len(shards.users), len(self.model.users))
             shared = cluster.share([ranking, shards.scale, self.model.events])
             tastes = cluster.gather(shards.each(_tastes, shared))
-        return np.vstack([*tastes, ranking.tastes_of(self.entries(others))])
+        return np.vstack([*tastes, ranking.tastes_of(*ranking.weighed(self.entries(others)))])
 
     def _ratings(self, rows: np.ndarray, purpose: str) -> Ratings:
         with self._open(purpose) as shards:

@@ -81,6 +81,7 @@ def recommendations(
         exclude=never,
         include_rated=include_rated,
         novelty=float(novelty),
+        weighed=lister.weighed.get(by) if len(rows) == 1 and rows[0] == 0 else None,
     )
 
     who, size = np.arange(len(rows)), _TASK_ROWS // min(max(n, 10), len(model.items))

@@ -96,5 +96,5 @@ def _tables(
     picks: Interactions, is_needed: np.ndarray, is_dated: bool, pool: Pool
 ) -> list[Neighbours]:
     """Return the tables of neighbours, in the order of their signals in `item_prior`."""
-    counted = neighbour_fit.counted(picks, is_needed, is_dated, pool)
+    counted = neighbour_fit.counted(picks, is_needed, pool)
     return [counted] if is_dated else [counted, neighbour_fit.regressed(picks, len(is_needed))]

@@ -8,6 +8,7 @@ import numpy as np
 
 from mmmf.errors import InputError
 from mmmf.lists.earlier import earlier_tastes
+from mmmf.lists.history import History
 from mmmf.lists.ranking import Ranking, rankings_of
 from mmmf.lists.sources import Source
 from mmmf.lists.unrated_items import with_unrated_items
@@ -45,6 +46,7 @@ class Lister:
         self.model, self.source = model, source or Source(model)
         self.rankings = rankings_of(model)  # with all that has been learned so far
         self.cache: dict[str, Any] = {}  # what requests make of the items, and would make again
+        self.weighed: dict[str, tuple[History, np.ndarray]] = {}
         self._host, self._folded, self._lock = host, folded, Lock()
 
     @property
@@ -85,9 +87,11 @@ class Lister:
         hosts = self._host.ranking(by, n_jobs)
         if self._folded is None:
             entries = self.source.entries(np.arange(len(self.model.users)))
-            tastes = (
-                earlier_tastes(hosts, entries) if hosts.is_earlier else hosts.tastes_of(entries)
-            )
-            return replace(hosts, tastes=tastes)
+            if hosts.is_earlier:
+                return replace(hosts, tastes=earlier_tastes(hosts, entries))
+            weighed = hosts.weighed(entries)
+            if entries.n_users == 1:  # a visitor, whose list is about to need the same
+                self.weighed[by] = weighed
+            return replace(hosts, tastes=hosts.tastes_of(*weighed))
         rows = self.model.users.locate(self._folded.model.users.index)
         return overlaid(hosts, self._folded.ranking(by, n_jobs), users=rows)

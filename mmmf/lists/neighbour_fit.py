@@ -14,8 +14,8 @@ from mmmf.lists.neighbours import Neighbours, move_largest_first
 
 # An item keeps this many neighbours, counted from at most this many of the people who picked it.
 _KEPT, _MOST_PEOPLE = 100, 1000
-# Two entries of one person are a pair if they are within this many places, with times and without.
-_WINDOW, _UNDATED_WINDOW = 20, 50
+# Two entries of one person are a pair if they are within this many places.
+_WINDOW = 20
 # A pair counts distance^−0.7, and 0.6 of that from the later entry to the earlier one.
 _DECAY, _BACKWARDS = 0.7, 0.6
 # A row is divided by its sum plus this, so that an item with few pairs says little.
@@ -23,13 +23,13 @@ _SHRINKAGE = 5
 _REGRESSED_ITEMS, _RIDGE = 2000, 200
 
 
-def counted(picks: Interactions, is_needed: np.ndarray, is_dated: bool, pool: Pool) -> Neighbours:
+def counted(picks: Interactions, is_needed: np.ndarray, pool: Pool) -> Neighbours:
     """Return the items that people picked near each item. Only the needed items get a row."""
     n_items, (firsts, stops) = len(is_needed), picks.ties()
     # Entries of one time share the middle of their places, and are a third of their number apart.
     places = (firsts + stops).astype(np.int32)  # in halves, as the distances are
     apart = (2 * (stops - firsts + 1) // 3).astype(np.int32)
-    starts, window = picks.starts, _WINDOW if is_dated else _UNDATED_WINDOW
+    starts = picks.starts
     decays = np.maximum(np.arange(2 * np.diff(starts).max() + 2) / 2, 1) ** -_DECAY
     entries = picks.rows, picks.columns, picks.votes, places, apart
     needed = np.flatnonzero(is_needed[picks.columns])
@@ -38,12 +38,12 @@ def counted(picks: Interactions, is_needed: np.ndarray, is_dated: bool, pool: Po
 
     def count_block(block: tuple[int, int]) -> tuple[np.ndarray, ...]:
         own = item_starts[block[0] : block[1] + 1]
-        room = np.minimum(2 * window * np.diff(own), _KEPT).sum()
+        room = np.minimum(2 * _WINDOW * np.diff(own), _KEPT).sum()
         sizes = np.empty(len(own) - 1, np.int64)
         links = [np.empty(room, kind) for kind in (np.int32, np.float32, np.uint8)]
         sums = np.zeros((n_items, 2), np.float32)
         scratch = sums, np.empty(n_items + 1, np.int32), np.empty(n_items, np.float32)
-        _count(own, by_item.others, starts, *entries, window, decays, *scratch, sizes, *links)
+        _count(own, by_item.others, starts, *entries, decays, *scratch, sizes, *links)
         return sizes, *(array[: sizes.sum()] for array in links)
 
     sizes, *links = map(np.concatenate, zip(*pool.map(count_block, by_item.blocks), strict=True))
@@ -96,7 +96,6 @@ def _count(
     votes: np.ndarray,
     places: np.ndarray,
     apart: np.ndarray,
-    window: int,
     decays: np.ndarray,
     sums: np.ndarray,  # for each item, the weight and the number of its pairs with the current one
     touched: np.ndarray,
@@ -112,8 +111,8 @@ def _count(
         size, total = 0, 0.0
         for at in range(first, stop, 1 + (stop - first) // _MOST_PEOPLE):
             entry = item_entries[at]
-            low = max(starts[rows[entry]], entry - window)
-            high = min(starts[rows[entry] + 1], entry + window + 1)
+            low = max(starts[rows[entry]], entry - _WINDOW)
+            high = min(starts[rows[entry] + 1], entry + _WINDOW + 1)
             tied = (1 + _BACKWARDS) / 2 * decays[apart[entry]]
             for other in range(np.uint64(low), np.uint64(high)):
                 if other == np.uint64(entry):

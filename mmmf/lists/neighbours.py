@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from mmmf.compute.kernels import formula, kernel
+from mmmf.data.csr import grouping
 from mmmf.lists.history import History
 from mmmf.model.arrays import require_array
 from mmmf.model.axes import Axes
@@ -40,9 +41,8 @@ class Neighbours:
     @classmethod
     def of(cls, n_items: int, sources: np.ndarray, *links: np.ndarray) -> "Neighbours":
         """Make the table from each link's source item, column, value and people, in any order."""
-        order = np.argsort(sources, kind="stable")
-        starts = np.searchsorted(sources[order], np.arange(n_items + 1))
-        return cls(starts, *(array[order] for array in links))
+        starts, grouped = grouping(sources.astype(np.int32, copy=False), n_items)
+        return cls(starts, *map(grouped, links))
 
     @property
     def sources(self) -> np.ndarray:
@@ -96,19 +96,30 @@ def history_kernel(function: Callable[..., None]) -> Callable[..., None]:
 @formula
 def move_largest_first(keys: np.ndarray, values: np.ndarray, size: int, most: int) -> None:
     """Reorder the first `size` keys and values so that the `most` largest values come first."""
-    low, high = 0, size - 1
-    while low < most <= high:  # Hoare's quickselect
-        pivot, left, right = values[(low + high) // 2], low, high
-        while left <= right:
-            while values[left] > pivot:
-                left += 1
-            while values[right] < pivot:
-                right -= 1
-            if left <= right:
-                keys[left], keys[right] = keys[right], keys[left]
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        low, high = (low, right) if most <= right else (left, high)
+    low, high = 0, size
+    while low < most < high:  # quickselect
+        pivot = values[(low + high) // 2]
+        above = _partition(keys, values, low, high, pivot, False)
+        if above >= most:
+            high = above
+        else:
+            low = _partition(keys, values, above, high, pivot, True)
+
+
+@formula
+def _partition(
+    keys: np.ndarray, values: np.ndarray, low: int, high: int, pivot: float, or_equal: bool
+) -> int:
+    """Move the values above the pivot to the front of a range, and return where they end.
+
+    It swaps at every step, since a branch on each value would cost several times as much.
+    """
+    for at in range(np.uint64(low), np.uint64(high)):
+        key, value, front = keys[at], values[at], np.uint64(low)
+        keys[at], values[at] = keys[front], values[front]
+        keys[front], values[front] = key, value
+        low += int(not value < pivot if or_equal else value > pivot)
+    return low
 
 
 @history_kernel

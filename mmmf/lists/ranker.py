@@ -12,7 +12,7 @@ import numpy as np
 
 from mmmf.data.csr import Sparsity
 from mmmf.data.pairs import Cells
-from mmmf.lists.history import Interactions
+from mmmf.lists.history import History, Interactions
 from mmmf.lists.liking import ChanceOfHigh, ExpectedRatings, index_of_scores, of_users
 from mmmf.lists.ranking import Ranking
 from mmmf.lists.reasons import reasons
@@ -57,6 +57,7 @@ class Ranker:
     exclude: Filter = field(default_factory=Filter)
     include_rated: bool = False
     novelty: float = 0
+    weighed: tuple[History, np.ndarray] | None = None  # for a request of one user, if it is known
 
     def lists(self, who: np.ndarray) -> tuple[Lists, np.ndarray]:
         """Return the lists of these positions in `rows`, and each listed item's reason, or -1.
@@ -77,7 +78,9 @@ class Ranker:
     def _lists(self, who: np.ndarray) -> tuple[Lists, np.ndarray]:
         rows, ranking = self.rows[who], self.ranking
         is_new = not (rows >= 0).any()
-        entries = self.source.entries(rows) if self.source.is_available and not is_new else None
+        entries = self.weighed[0].entries if self.weighed else None
+        if entries is None and self.source.is_available and not is_new:
+            entries = self.source.entries(rows)
         barred, pairs = self._barred(who, entries), self.candidates.entries(who)
         pairs = pairs and self._allowed(pairs, barred)
         if ranking is None or self.tastes is None:
@@ -95,7 +98,7 @@ class Ranker:
             lists = self._best(index, P, chance, pairs, barred)
             return lists, np.full(len(lists.owners), -1)
 
-        history, weights = ranking.weighed(entries)
+        history, weights = self.weighed or ranking.weighed(entries)
         lifts = ranking.neighbours.lifts(history, weights[1], _LIFTED)
         if pairs is None:
             owners, places = lifts.values.nonzero()

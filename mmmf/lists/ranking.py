@@ -62,9 +62,8 @@ class Ranking:
         history = History.of(entries, self.counts, self.now)
         return history, history.weights(self.coefficients)
 
-    def tastes_of(self, entries: Interactions) -> np.ndarray:
-        """Return the taste of each of these users."""
-        history, weights = self.weighed(entries)
+    def tastes_of(self, history: History, weights: np.ndarray) -> np.ndarray:
+        """Return the taste of each user in a history, as `weighed` gives it."""
         sums = weighted_sums(history.starts, history.entries.columns, weights[0], self.factors)
         return sums @ self.inverse_gram
 

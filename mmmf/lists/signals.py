@@ -23,7 +23,8 @@ FLOOR = 0.3
 _CANDIDATES, _LIFTED, _POPULAR = 100, 60, 500
 # The loss is −chance^0.3, not −log(chance): what no list would have held counts for little.
 _FOCUS = 0.3
-_PRECISION, _ITERATIONS = 15, 20
+_PRECISION = 15
+_EFFORT = {"maxiter": 20, "maxfun": 25, "maxls": 5, "ftol": 1e-6}
 
 
 class Examples(NamedTuple):
@@ -86,9 +87,7 @@ def learn(examples: list[Examples], prior: np.ndarray, pool: Pool) -> tuple[np.n
             return 1e9, np.zeros_like(point)
         return value, gradient
 
-    found = minimize(
-        objective, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS}
-    )
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", options=_EFFORT)
     return unpacked(found.x)[:2]
 
 

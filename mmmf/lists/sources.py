@@ -81,7 +81,11 @@ def tastes_of(
 ) -> np.ndarray:
     """Return the tastes of the users at these rows, found a block of users at a time."""
     blocks = np.array_split(rows, 1 + len(rows) // _BLOCK_USERS)
-    return np.vstack(pool.map(lambda b: ranking.tastes_of(entries_of(b, ratings, events)), blocks))
+
+    def of_block(block: np.ndarray) -> np.ndarray:
+        return ranking.tastes_of(*ranking.weighed(entries_of(block, ratings, events)))
+
+    return np.vstack(pool.map(of_block, blocks))
 
 
 def entries_of(rows: np.ndarray, ratings: Ratings, events: Events | None) -> Interactions:

@@ -41,7 +41,7 @@ def test_counted_neighbours_are_the_pairs_within_twenty_places(picks):
                 abs(a - b) ** -0.7 * (1 if b > a else 0.6) * (0.4 if own.likings[b] == 0 else 1)
             )
             expected[own.columns[a], own.columns[b]] += weight * (abs(a - b) <= 20)
-    table = neighbour_fit.counted(picks, np.ones(N_ITEMS, bool), True, Pool(1))
+    table = neighbour_fit.counted(picks, np.ones(N_ITEMS, bool), Pool(1))
     assert_allclose(dense(table), expected / (expected.sum(axis=1, keepdims=True) + 5), rtol=1e-4)
 
 
