@@ -15,6 +15,8 @@ from mmmf.solvers.gibbs.item_thresholds import ItemGapBlock, draw_gaps
 from mmmf.solvers.gibbs.tables.answering import Answering
 from mmmf.solvers.gibbs.tables.clusters import ClusterBlock
 
+_TILE = 4096  # people, whose sums stay in the nearest cache
+
 
 class People(NamedTuple):
     """Arrays with a column for each person, and `LANES` spare columns."""
@@ -26,24 +28,39 @@ class People(NamedTuple):
 
 
 @formula
+def _combine(
+    row: np.ndarray, variables: np.ndarray, start: int, stop: int, sums: np.ndarray
+) -> None:
+    """Set `sums` to row · variables for these people, reading four variables at a time."""
+    for i in range(start, stop, LANES):
+        store(sums, i, full(load(sums, i, LANES), 0))
+    for k in range(0, len(row) - 3, 4):
+        a, b, c, d = row[k], row[k + 1], row[k + 2], row[k + 3]
+        for i in range(start, stop, LANES):
+            some = a * load(variables, (k, i), LANES) + b * load(variables, (k + 1, i), LANES)
+            more = c * load(variables, (k + 2, i), LANES) + d * load(variables, (k + 3, i), LANES)
+            store(sums, i, load(sums, i, LANES) + some + more)
+    for k in range(len(row) // 4 * 4, len(row)):
+        for i in range(start, stop, LANES):
+            store(sums, i, load(sums, i, LANES) + row[k] * load(variables, (k, i), LANES))
+
+
+@formula
 def _condition(
     latent: int, rows: np.ndarray, starts: np.ndarray, people: People, scratch: RowBuffers
 ) -> None:
     """Set `scores` and `weights` to the latent's mean and precision, given the other variables."""
     variables = people.variables
-    this = len(variables) - len(people.codes) + latent
+    itself = len(variables) - len(people.codes) + latent
     for stratum in range(len(rows)):
-        row = rows[stratum, latent]
+        row, stop = rows[stratum, latent], starts[stratum + 1]
         # The last vector of a stratum runs into the next stratum, which then writes over it.
-        for i in range(starts[stratum], starts[stratum + 1], LANES):
-            even = odd = full(load(scratch.scores, 0, LANES), 0)
-            for k in range(0, len(row) - 1, 2):
-                even += row[k] * load(variables, (k, i), LANES)
-                odd += row[k + 1] * load(variables, (k + 1, i), LANES)
-            if len(row) % 2:
-                even += row[-1] * load(variables, (len(row) - 1, i), LANES)
-            store(scratch.scores, i, load(variables, (this, i), LANES) - (even + odd) / row[this])
-            store(scratch.weights, i, row[this] * load(people.precisions, (0, i), LANES))
+        for start in range(starts[stratum], stop, _TILE):
+            _combine(row, variables, start, min(start + _TILE, stop), scratch.scores)
+        for i in range(starts[stratum], stop, LANES):
+            step = load(scratch.scores, i, LANES) / row[itself]
+            store(scratch.scores, i, load(variables, (itself, i), LANES) - step)
+            store(scratch.weights, i, row[itself] * load(people.precisions, (0, i), LANES))
 
 
 @formula
