@@ -192,5 +192,6 @@ def test_the_commands_take_an_export_whose_blank_ratings_are_watches(tmp_path, m
     assert events_of(mmmf.load("more")) == pairs(SAMPLE) | pairs(lists.head(2))
     assert "events: 2" in run("forget", "more", "--pairs", "two.csv", "-o", "more").stderr
     assert events_of(mmmf.load("more")) == pairs(SAMPLE)
-    assert "nothing was forgotten" in refusal("forget", "more", "--pairs", "two.csv", "-o", "more")
+    assert "Not forgotten" in run("forget", "more", "--pairs", "two.csv", "-o", "more").stderr
+    assert "does not carry" in refusal("forget", "bare", "--pairs", "two.csv", "-o", "bare")
     assert "mmmf update" in refusal("recommend", "model", "--for", 3, "--events", "two.csv")

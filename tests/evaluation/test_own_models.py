@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -211,3 +212,10 @@ def test_a_later_test_gets_the_recent_biases_and_says_whether_their_win_is_clear
     assert result.notes[0].endswith(f"the model's {result.mae:.4f}.")
     one_miss = having(predict=lambda self, pairs: [3] + [2] * (len(pairs) - 1))
     assert "could be chance" in mmmf.cross_evaluate(one_miss, drifting, split="time").notes[0]
+
+
+@pytest.mark.parametrize(("split", "horizon"), [("live", 300), ("time", 150)])
+def test_the_chart_is_tuned_for_as_long_as_the_test_lasts(split, horizon, monkeypatch):
+    monkeypatch.setattr("mmmf.evaluation.lists.recent_likes", spy := Mock(return_value=np.ones(40)))
+    mmmf.cross_evaluate(ItemMean(), RATINGS, split=split, top_10=True)
+    assert spy.call_args.args[1:] == (3, horizon)
