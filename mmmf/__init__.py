@@ -6,7 +6,7 @@ on first use, so that `mmmf --help` does not wait for numba and pandas.
 
 import lazy_loader
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 __getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
 # `import *` and help() load all that is listed, and `report` needs an extra.

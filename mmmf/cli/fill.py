@@ -69,8 +69,15 @@ def fill(
     A wide table comes back in its own shape and words. A long one comes back as user, item, rating
     and observed, with a row for every user and item.
     """
+    from mmmf.estimators.filling import (
+        check_size,
+        drawn_wide,
+        filled_wide,
+        long_blocks,
+        stacked_long,
+    )
     from mmmf.estimators.imputing import Imputation, check_table
-    from mmmf.model.filling import check_size, drawn_wide, filled_wide, long_blocks, stacked_long
+    from mmmf.estimators.state import model_of
     from mmmf.model.prediction import level_rule
 
     if draws and rule != "median":
@@ -106,7 +113,7 @@ def fill(
     estimator: Any = modelling.on(given.scale).estimator()
     estimator.fit(given, **options)
 
-    model, threads = estimator._model, estimator.n_jobs
+    model, threads = model_of(estimator), estimator.n_jobs
     rules = estimator._draws(draws) if draws else [level_rule(model, rule)]
     tables: Iterator
     if wide is None:

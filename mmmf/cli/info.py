@@ -59,8 +59,10 @@ def _of_table(path: Path, reading: ReadingOptions) -> dict[str, Any]:
 
 def _of_model(path: Path) -> dict[str, Any]:
     """Return the facts that `info` shows about a saved model."""
+    from mmmf.estimators.state import model_of
+
     estimator = mmmf.load(path)
-    model = estimator._model
+    model = model_of(estimator)
     settings = estimator.get_params()
     return {
         "estimator": type(estimator).__name__,

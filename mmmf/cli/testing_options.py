@@ -104,6 +104,8 @@ class TestingOptions:
         self, path: Path, modelling: ModelOptions, reading: ReadingOptions
     ) -> "Evaluation":
         """Evaluate a saved model on --test. Raise InputError for any split or model option."""
+        from mmmf.estimators.state import model_of
+
         if not self.test or {self.split, self.test_size, self.folds, self.at, self.windows} != {
             None
         }:
@@ -111,5 +113,5 @@ class TestingOptions:
         for name in modelling.given.keys() - {"threads"}:
             raise InputError(f"{flag(name)} means nothing for {path}, which is already fitted.")
         model = mmmf.load(path).set_params(n_jobs=modelling.threads)
-        test = reading.test_ratings(self.test, model._model.scale)
+        test = reading.test_ratings(self.test, model_of(model).scale)
         return mmmf.evaluate(model, test, high=self.high, top_10=self.top_10)

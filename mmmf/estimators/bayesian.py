@@ -15,10 +15,10 @@ from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators.checks import MOST_RANK, check_integer, seed_of
 from mmmf.estimators.factorization import Factorization
+from mmmf.estimators.filling import check_size, filled_table
 from mmmf.estimators.monitor import Monitor
 from mmmf.io import read_pairs
 from mmmf.losses import check_choice
-from mmmf.model.filling import check_size, filled_table
 from mmmf.model.fitted import quantile
 from mmmf.model.posterior import Posterior
 from mmmf.model.prediction import PairFunction

@@ -15,11 +15,12 @@ from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators.bayesian import BayesianMMMF
 from mmmf.estimators.checks import check_integer, seed_of
+from mmmf.estimators.filling import check_size, drawn_wide, filled_wide
 from mmmf.estimators.imputer_input import alike, learn_questionnaire, read_like, with_earlier_people
 from mmmf.estimators.imputing import Imputation, check_table
+from mmmf.estimators.state import model_of
 from mmmf.io import Wide
 from mmmf.model import psychometrics
-from mmmf.model.filling import check_size, drawn_wide, filled_wide
 
 _READING = ("items", "covariates", "nominal", "by", "levels", "missing", "impute")
 
@@ -110,7 +111,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         wide.warn_of_gaps_left()
         estimator = BayesianMMMF(thresholds="item", **parameters)
         estimator.fit(replace(wide.ratings()[0], covariates=wide.features))
-        self._questionnaire, self._estimator, model = questionnaire, estimator, estimator._model
+        self._questionnaire, self._estimator, model = questionnaire, estimator, model_of(estimator)
         self.loadings_ = psychometrics.loadings(model)
         self.thresholds_ = psychometrics.question_thresholds(model)
         self.n_iter_ = len(estimator.history_)  # scikit-learn requires it beside `max_iter`
@@ -136,7 +137,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         frame, wide = self._read(X)
         names = [chances.argmax(axis=1) for chances in self._name_chances(wide)]
         wide = alike(wide)
-        model = self._knowing(wide)._model
+        model = model_of(self._knowing(wide))
         table = filled_wide(wide, model, model.levels, self.n_jobs, names)
         return table.set_axis(frame.index) if self._gives_frames(X) else table.to_numpy()
 
@@ -147,7 +148,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         frame, wide = self._read(X)
         name_chances, wide = self._name_chances(wide), alike(wide)
-        model, tables = self._knowing(wide)._model, {}
+        model, tables = model_of(self._knowing(wide)), {}
         people = model.users.locate(wide.users.index)[wide.row_users]
         known = model.items.locate(wide.items.index)
         for own, scale, cells, item in zip(
@@ -193,7 +194,9 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise InputError("This imputer was pickled by release 1.1: fit it again for `delta=`.")
         else:
             estimator, seed = self._knowing(wide), seed_of(self.random_state)
-            tables = drawn_wide(wide, estimator._model, estimator._draws(draws), seed, self.n_jobs)
+            tables = drawn_wide(
+                wide, model_of(estimator), estimator._draws(draws), seed, self.n_jobs
+            )
         if stacked:
             return pd.concat(wide.stacked(tables), ignore_index=True)
         return [table.set_axis(frame.index) for table in tables]
@@ -253,7 +256,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _knowing(self, wide: Wide) -> BayesianMMMF:
         """The estimator, with those people folded in whom it was not fitted to."""
-        are_new = self._estimator._model.users.locate(wide.users.index) < 0
+        are_new = model_of(self._estimator).users.locate(wide.users.index) < 0
         if not are_new.any():
             return self._estimator
         ratings = replace(wide.ratings()[0], covariates=None)

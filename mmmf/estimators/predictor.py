@@ -13,6 +13,7 @@ from mmmf.data import Ratings
 from mmmf.data.pairs import Cells
 from mmmf.estimators.checks import check_length, check_weights
 from mmmf.estimators.estimator import Estimator
+from mmmf.estimators.filling import filled_table
 from mmmf.estimators.inputs import (
     true_values,
 )
@@ -21,7 +22,6 @@ from mmmf.estimators.state import State, state_of
 from mmmf.io import as_ratings, read_pairs
 from mmmf.model import tables
 from mmmf.model.explain import effects
-from mmmf.model.filling import filled_table
 from mmmf.model.fitted import Model
 from mmmf.model.prediction import labelled, level_rule, mean_absolute_error
 

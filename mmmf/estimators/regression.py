@@ -28,7 +28,8 @@ def _suits_the_caller(_: Any) -> bool:
     """Return whether to offer `decision_function`, which is hidden from `sklearn.calibration`.
 
     That module would silently take our single score for the first level's. scikit-learn has no tag
-    to prevent this, but it uses `predict_proba` when it finds no `decision_function`.
+    to prevent this, but it uses `predict_proba` when it finds no `decision_function`. Without this
+    look at the caller, `CalibratedClassifierCV` would predict the lowest level for every sample.
     """
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
     return "sklearn.calibration" not in callers

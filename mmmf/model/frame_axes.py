@@ -1,16 +1,17 @@
 """What a model keeps of the wide frame that it was fitted to, so that `fill` comes in its shape."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from mmmf.data import Ids, Scale
-from mmmf.io.patching import in_type
-from mmmf.io.wide_table import Wide
 
-_ORDERED = "ordered category"
+if TYPE_CHECKING:
+    from mmmf.io.wide_table import Wide
+
+ORDERED = "ordered category"
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class FrameAxes:
             raise ValueError("the frame's types do not fit its columns")
 
     @classmethod
-    def of(cls, wide: Wide) -> Self:
+    def of(cls, wide: "Wide") -> Self:
         dtypes = (wide.sheet.columns[own.column].dtype for own in wide.questions)
         users = wide.users.take(pd.unique(wide.row_users[wide.row_users >= 0]))
         return cls(users, wide.items, tuple(map(_name, dtypes, wide.scales)))
@@ -39,15 +40,8 @@ class FrameAxes:
         dtypes = tuple(self.dtypes[column] for column in columns)
         return type(self)(self.users.take(rows), self.items.take(columns), dtypes)
 
-    def levels(self, item: int, scale: Scale) -> pd.Series:
-        """`scale` in the type of this item's column. One that came later had no column."""
-        name = self.dtypes[item] if item < len(self.dtypes) else ""
-        if name in ("category", _ORDERED):
-            return pd.Series(pd.Categorical(scale.labels, scale.labels, name == _ORDERED))
-        return in_type(scale.labels.tolist(), [], name or scale.labels.dtype)
-
 
 def _name(dtype: Any, scale: Scale) -> str:
     if isinstance(dtype, pd.CategoricalDtype):
-        return _ORDERED if dtype.ordered else "category"
+        return ORDERED if dtype.ordered else "category"
     return str(dtype) if dtype.kind in "biuf" or scale.in_words else ""

@@ -27,7 +27,7 @@ import mmmf
 from mmmf.compute.kernels import FEW
 from mmmf.data import Ids
 from mmmf.data import pairs as locating
-from mmmf.model import filling
+from mmmf.estimators import filling
 from mmmf.synthetic import generate
 
 WORDS = ["Awful", "Poor", "Fair", "Good", "Great"]

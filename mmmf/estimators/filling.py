@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from mmmf import progress
+from mmmf.data import Scale
 from mmmf.data.pairs import Cells
 from mmmf.errors import InputError, warn_about
+from mmmf.io.patching import in_type
 from mmmf.io.wide_table import UNANSWERED, Wide, emptied, numbered
 from mmmf.model.fitted import Model
+from mmmf.model.frame_axes import ORDERED, FrameAxes
 from mmmf.model.prediction import PairFunction, labelled
 
 MAX_CELLS = 250_000_000
@@ -88,11 +91,19 @@ def filled_table(model: Model, levels: PairFunction, n_jobs: int | None) -> pd.D
             if column < 0 or codes.dtype.kind == "f":
                 return np.where(column < 0, np.nan, codes[:, column])
             kind = model.item_kinds[column]
-            own = axes.levels(item, model.scale.scales[kind])
+            own = _typed_levels(axes, item, model.scale.scales[kind])
             return own.take(model.scale.places[kind][codes[:, column]]).reset_index(drop=True)
 
         table = pd.DataFrame({item: typed(item, column) for item, column in enumerate(columns)})
     return table.set_axis(users.index.rename("user")).set_axis(items.index.rename("item"), axis=1)
+
+
+def _typed_levels(axes: FrameAxes, item: int, scale: Scale) -> pd.Series:
+    """Return the scale's levels in the type of this item's column, if it had one in the frame."""
+    name = axes.dtypes[item] if item < len(axes.dtypes) else ""
+    if name in ("category", ORDERED):
+        return pd.Series(pd.Categorical(scale.labels, scale.labels, name == ORDERED))
+    return in_type(scale.labels.tolist(), [], name or scale.labels.dtype)
 
 
 def long_blocks(model: Model, levels: PairFunction, n_jobs: int | None) -> Iterator[pd.DataFrame]:
