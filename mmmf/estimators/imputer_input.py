@@ -9,7 +9,7 @@ import pandas as pd
 from mmmf.data import Ids, Scale
 from mmmf.data.bands import Bands
 from mmmf.data.columns import Column
-from mmmf.errors import InputError, warn_about
+from mmmf.errors import warn_about
 from mmmf.io import Wide
 from mmmf.io.formats import open_sheet
 from mmmf.io.guesses import disclosing
@@ -70,11 +70,6 @@ def learn_questionnaire(
     with disclosing(sheet.source, sheet.guesses):
         questions, covariates, _ = sort_columns(sheet, options)
         questions += [own.as_question() for own in covariates if own.is_ordered]
-        if not any(own.size for own in questions):
-            raise InputError(
-                "No column holds numbers or ordered categories. If the answers are words, list them"
-                ' from lowest to highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
-            )
         questions.sort(key=lambda own: own.column)
         wide = _wide(questions, [own.answers for own in covariates if not own.is_ordered])
     questionnaire = Questionnaire(

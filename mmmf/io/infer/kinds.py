@@ -31,6 +31,8 @@ def kinds_of(columns: list[Answers]) -> list[Kind]:
     pooled = np.unique(np.concatenate([[], *numeric]))
     # A film with three ratings says little alone, so a scale that all columns share settles it.
     is_shared = len(pooled) <= ORDINARY and are_levels(pooled, most=len(pooled))
+    # Tiny quantities all round to one level, but have many different cells.
+    is_shared = is_shared and max(map(len, numeric), default=0) <= 3 * ORDINARY
     ranges = Counter((scores.min(), scores.max()) for scores in numeric)
     return [
         _unless_numbers(answers)
@@ -47,7 +49,7 @@ def has_numbers(answers: Answers) -> bool:
 
 def is_id(answers: Answers) -> bool:
     """Return whether a column of numbers labels the rows, and measures nothing."""
-    scores = answers.scored[0]
+    scores = np.unique(answers.scored[0])
     is_named = len(scores) in (1, answers.size) and _is_named_id(answers)
     if is_named or len(scores) <= 11 or (scores % 1).any():
         return is_named

@@ -103,6 +103,11 @@ def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int] = ()) -> C
 
     note_aside(sheet, [answers.name for answers in others if answers.column not in used])
     if is_whole:
+        if not any(own.size for own in [*numeric, *questions] if own.column not in unordered):
+            raise InputError(
+                f"{sheet.source}: no column holds numbers or ordered categories. If the answers are"
+                ' words, list them from lowest to highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
+            )
         note_background(sheet, [answers for answers in free if answers.column in used], kinds)
         doubt_names(
             [answers for answers, kind in covariates if kind is Kind.NOMINAL], told.background

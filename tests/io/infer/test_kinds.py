@@ -107,3 +107,13 @@ def test_the_nearest_rising_means_are_scipys():
     means, counts = RNG.normal(size=12), RNG.integers(1, 9, 12)
     expected = isotonic_regression(means, weights=counts).x
     np.testing.assert_allclose(order._rising(means, counts), expected)
+
+
+def test_a_table_of_names_alone_is_refused():
+    frame = pd.DataFrame({pair: RNG.choice(list(pair), 50) for pair in ("ab", "cd", "ef", "gh")})
+    with pytest.raises(InputError, match="no column holds numbers"):
+        read(frame, whole=True)
+
+
+def test_numbers_that_all_round_to_zero_are_a_quantity():
+    assert kind_of(TRAIT * 1e-7) is Kind.QUANTITY
