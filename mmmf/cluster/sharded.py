@@ -69,7 +69,7 @@ class Sharded:
 
     @cached_property
     def item_shards(self) -> list[Future]:
-        """The ratings sharded by item. They are made on first use, to save memory in tuning."""
+        """The ratings sharded by item. They are made on first use, since only a fit needs them."""
         dealt = self.each(shards.deal_items, self.item_bounds)
         return shuffle(self.cluster, dealt, shards.item_shard, self.item_bounds, self.user_bounds)
 
@@ -103,8 +103,18 @@ class Sharded:
 
     def hold_out(self, share: float, seed: int) -> tuple["Sharded", Ratings]:
         """Return the shards to tune on, with tempered weights, and the held-out ratings."""
-        tempered = replace(self, user_shards=self.each(shards.for_tuning))
-        return tempered._apart(self.each(shards.held_out, share, seed))
+
+        def thinned(side: list[Future], by_user: bool) -> list[Future]:
+            arguments = by_user, share, seed
+            return [
+                self.cluster.submit(at, shards.for_tuning, one, *arguments)
+                for at, one in enumerate(side)
+            ]
+
+        rest = replace(self, user_shards=thinned(self.user_shards, True))
+        # Thinning the whole's item shards saves shuffling the ratings a second time.
+        vars(rest)["item_shards"] = thinned(self.item_shards, False)
+        return rest, self._brought(self.each(shards.held_out, share, seed))
 
     def _apart(self, positions: list[Future]) -> tuple["Sharded", Ratings]:
         """Split off the ratings at each shard's `positions`. Return the rest, and those."""

@@ -164,8 +164,27 @@ def of_users(shard: Shard, users: np.ndarray) -> Triples:
     return entries_at(shard, spanned(starts, stops)[1])
 
 
-def held_out(shard: Shard, share: float, seed: int) -> np.ndarray:
-    return np.flatnonzero(is_held_out(*shard.entries[:2], share, seed))
+def held_out(shard: Shard, share: float, seed: int) -> Triples:
+    """Return the ratings of a user shard that the tuning holds out, with `tempered` weights."""
+    positions = np.flatnonzero(is_held_out(*shard.entries[:2], share, seed))
+    return entries_at(_tempered(shard), positions)
+
+
+def for_tuning(shard: Shard, by_user: bool, share: float, seed: int) -> Shard:
+    """Return a shard of either side without its held-out ratings, and with `tempered` weights.
+
+    Its needs and routes stay as they are, so a few rows may travel for nothing.
+    """
+    rows, others = shard.entries[:2]
+    is_out = is_held_out(*((rows, others) if by_user else (others, rows)), share, seed)
+    starts = shard.starts - np.searchsorted(np.flatnonzero(is_out), shard.starts)
+    arrays = shard.others, shard.codes, _tempered(shard).weights
+    kept = (None if array is None else array[~is_out] for array in arrays)
+    return Shard._make([shard.first, starts, *kept, None, shard.needs, shard.routes])
+
+
+def _tempered(shard: Shard) -> Shard:
+    return shard if shard.weights is None else shard._replace(weights=tempered(shard.weights))
 
 
 def entries_at(shard: Shard, positions: np.ndarray) -> Triples:
@@ -173,11 +192,6 @@ def entries_at(shard: Shard, positions: np.ndarray) -> Triples:
     items = shard.needs[shard.others[positions]]
     rest = (None if a is None else a[positions] for a in (shard.times, shard.weights))
     return Triples(rows.astype(np.int32), items, shard.codes[positions], *rest)
-
-
-def for_tuning(shard: Shard) -> Shard:
-    """Return the shard with `tempered` weights."""
-    return shard if shard.weights is None else shard._replace(weights=tempered(shard.weights))
 
 
 def without(shard: Shard, positions: np.ndarray, item_bounds: np.ndarray) -> Shard:

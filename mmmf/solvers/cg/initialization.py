@@ -18,15 +18,15 @@ _COUNT_POWER = 0.3
 _POWER_STEPS = 7
 # Between passes, factors are scaled to this share of the targets' variance.
 _START_SIZE = 0.1
-# With fewer ratings a row than this, the factors that the passes find are mostly noise, so they
-# start smaller. Two of them then start as a share of the offsets instead.
-_SPARSE, _SPARSE_START_SIZE = 15, 0.03
+# With fewer ratings than this many for each user plus this many for each item, the passes find
+# mostly noise. So the factors start smaller, and two of them start as a share of the offsets.
+_SPARSE, _SPARSE_START_SIZE = (15, 4), 0.03
 _OFFSET_SHARE = 0.3
 
 
 def is_sparse(passes: Passes) -> bool:
     """Return whether the users and items have few ratings each."""
-    return passes.level_counts.sum() < _SPARSE * sum(passes.ratings.shape)
+    return passes.level_counts.sum() < np.dot(_SPARSE, passes.ratings.shape)
 
 
 def start_cuts(loss: Loss, passes: Passes) -> tuple[np.ndarray, np.ndarray]:

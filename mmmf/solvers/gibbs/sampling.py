@@ -12,7 +12,6 @@ import pandas as pd
 from mmmf import progress
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
-from mmmf.data.csr import ROW_OVERHEAD
 from mmmf.errors import FitError, MMMFWarning
 from mmmf.model.posterior import Posterior
 from mmmf.solvers.checkpoint import Checkpoint
@@ -26,6 +25,8 @@ from mmmf.solvers.gibbs.summary import Summary, present_draw
 AfterSweep = Callable[[int, float, Callable[[], Posterior | None]], bool]
 
 _SLACK_SWEEPS = 3
+# Drawing a row costs as much as this many ratings, before any of its own.
+_RATINGS_A_ROW = 24
 _SWEEPS_TO_A_DRAW = 30
 
 
@@ -47,7 +48,7 @@ class Plan(NamedTuple):
             return cls(True, rank, int(np.clip(sweeps, 120, 600)), 2)
         per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
         rank = int(np.clip(16 * round(per_row / 16), 16, 64))
-        work = len(ratings) + ROW_OVERHEAD * sum(ratings.shape)
+        work = len(ratings) + _RATINGS_A_ROW * sum(ratings.shape)
         return cls(False, rank, int(np.clip(64_000_000 // work, 96, 320)), 1)
 
     @property

@@ -33,6 +33,14 @@ def first_variance(rank: int) -> float:
     return (0.16 / rank) ** 0.5
 
 
+def _widening(ratings: Ratings) -> float:
+    """Return how much wider than the usual one a chain's latent scale is at the start.
+
+    The scale tends to grow for hundreds of sweeps, and the shorter the rows, the more slowly.
+    """
+    return min(1.15 + 2 * sum(ratings.shape) / len(ratings), 1.7)
+
+
 def fresh(
     ratings: Ratings,
     tables: tuple[pd.DataFrame | None, pd.DataFrame | None],
@@ -72,7 +80,9 @@ def fresh(
             thresholds = ItemThresholdState(first, log_gaps, users.rated)
         else:
             shares, unset = smoothed(ratings.level_counts, 1), np.empty(0)
-            log_gaps, users.vectors[:, -1] = from_histograms(users.rated, shares)
+            log_gaps, users.vectors[:, -1] = from_histograms(
+                users.rated, shares, _widening(ratings)
+            )
             thresholds = UserThresholdState(UserThresholds(unset, unset, unset, shares), log_gaps)
         log_gaps += _GAP_JITTER * random.standard_normal(log_gaps.shape)
         thresholds.log_gaps.draw_prior(users.rated.counts > 0, priors, random)

@@ -14,9 +14,6 @@ from mmmf.solvers.gibbs.log_gaps import LogGaps
 
 # Scores and noise together have about this standard deviation.
 _SPREAD = 1.35
-# With users' thresholds a chain ends on a wider scale, which it would take hundreds of sweeps to
-# reach. So it starts there.
-_WIDENING = 1.3
 # At the start a row's histogram is blended with everyone's, as if by this many ratings.
 BORROWED = 8
 
@@ -65,12 +62,17 @@ class UserThresholdState:
         )
 
 
-def from_histograms(by_user: CSR, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Log gaps and offsets with which each user would give the levels as often as they did."""
+def from_histograms(
+    by_user: CSR, shares: np.ndarray, widening: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return log gaps and offsets with which each user would give each level as often as they did.
+
+    Both are for a latent scale that is `widening` times as wide as the usual one.
+    """
     users = np.arange(len(by_user), dtype=np.int32).repeat(by_user.counts)
     counts = histograms(users, by_user.codes, (len(by_user), len(shares)))
     gaps, offsets = matching(smoothed(counts, BORROWED * shares), centres_of(shares))
-    return np.log(_WIDENING * gaps), _WIDENING * offsets
+    return np.log(widening * gaps), widening * offsets
 
 
 def matching(shares: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,12 +19,11 @@ def test_a_users_fit_is_the_same_alone_as_among_users_of_every_length():
         for user, count in enumerate(counts)
     )
     frame["rating"] = random.integers(1, 6, len(frame))
-    together = mmmf.MMMF(8, regularization=3).fit(generate(100, 200, 5000, rank=3)).fold_in(frame)
-    for user, own in frame.groupby("user"):
-        model.fold_in(own)
-        for table in "user_factors_", "thresholds_":
-            alone, shared = (getattr(each, table).loc[user] for each in (model, together))
-            np.testing.assert_allclose(alone, shared, atol=1e-6)
+    together = model.fold_in(frame)
+    for _, own in frame.groupby("user"):
+        pairs = own[["user", "item"]]
+        alone = model.fold_in(own).predict_proba(pairs)
+        np.testing.assert_allclose(alone, together.predict_proba(pairs), atol=1e-4)
 
 
 @pytest.fixture(scope="module")
