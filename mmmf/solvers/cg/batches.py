@@ -47,14 +47,10 @@ class Batch(NamedTuple):
     def zeros(cls, width: int, n_cuts: int, longest_row: int) -> Self:
         """Return room for any batch of rows that have at most `longest_row` entries."""
         cuts = aligned_zeros((3, n_cuts, LANES))
-        return cls(
-            *np.zeros((2, LANES), np.uint32),
-            cuts[0],
-            *aligned_zeros((2, LANES)),
-            *aligned_zeros((2, LANES, width)),
-            cuts[1:],
-            aligned_zeros((max(longest_row + LANES, SHORT * LANES),)),
-        )
+        indices, numbers = np.zeros((2, LANES), np.uint32), aligned_zeros((2, LANES))
+        vectors = aligned_zeros((2, LANES, width))
+        curvatures = aligned_zeros((max(longest_row + LANES, SHORT * LANES),))
+        return cls._make([*indices, cuts[0], *numbers, *vectors, cuts[1:], curvatures])
 
 
 @formula
