@@ -49,7 +49,9 @@ class Plan(NamedTuple):
         per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
         rank = int(np.clip(16 * round(per_row / 16), 16, 64))
         work = len(ratings) + _RATINGS_A_ROW * sum(ratings.shape)
-        return cls(False, rank, int(np.clip(64_000_000 // work, 96, 320)), 1)
+        # The priors of very short rows are learned slowly.
+        fewest = np.clip(85_000_000 // len(ratings), 96, 128) if per_row < 4 else 96
+        return cls(False, rank, int(np.clip(64_000_000 // work, fewest, 320)), 1)
 
     @property
     def burn_in(self) -> int:

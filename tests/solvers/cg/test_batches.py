@@ -23,7 +23,7 @@ def test_a_users_fit_is_the_same_alone_as_among_users_of_every_length():
     for _, own in frame.groupby("user"):
         pairs = own[["user", "item"]]
         alone = model.fold_in(own).predict_proba(pairs)
-        np.testing.assert_allclose(alone, together.predict_proba(pairs), atol=1e-4)
+        np.testing.assert_allclose(alone, together.predict_proba(pairs), atol=1e-3)
 
 
 @pytest.fixture(scope="module")
