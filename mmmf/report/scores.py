@@ -41,8 +41,10 @@ def contents(scores: Scores, names: list[object]) -> tuple[dict[str, Figure], di
     """Return the page's plots and facts. `names` has a name for each of the scored items."""
     items, raters = scores.items.copy(), scores.users.sort_values("score")
     items["name"] = [names[at] for at in scores.ratings.items.locate(items["item"])]
-    items["rank_by_mean"] = items["mean"].rank(method="min", ascending=False).astype(int)
-    rises = items["mean"].rank(ascending=False) - items["score"].rank(ascending=False)
+    # Plain means often tie, and an item has moved only if it leaves the places that its tie holds.
+    first, last = (items["mean"].rank(method=end, ascending=False) for end in ("min", "max"))
+    items["first_by_mean"], items["last_by_mean"] = first.astype(int), last.astype(int)
+    rises = items["rank"].clip(first, last) - items["rank"]
     careless = raters[raters["careless"] > 0.5].sort_values("careless", ascending=False)
     listed = raters
     if len(raters) > 6 * _ROWS:

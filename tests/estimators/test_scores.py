@@ -137,3 +137,12 @@ def test_the_command_gives_both_tables_and_a_page_on_which_ids_stay_text(tmp_pat
     text = page.read_text("utf-8")
     assert "<b>" not in text
     assert f"<strong>&lt;b&gt;{scores['item'][0][3:]}</strong> has the highest score" in text
+
+
+def test_the_page_lists_as_movers_only_items_that_left_their_tie():
+    page = pytest.importorskip("mmmf.report.scores")
+    found = Scores.of(mmmf.read_ratings(panel(14, 6, 3)[0]))
+    movers, means = page.contents(found, list(range(14)))[1]["movers"], found.items["mean"]
+    assert len(movers)
+    for rank, mean in zip(movers["rank"], movers["mean"], strict=True):
+        assert not (means > mean).sum() < rank <= (means >= mean).sum()
