@@ -90,6 +90,28 @@ def test_rows_of_items_are_not_taken_for_ratings_in_silence(file):
 
 
 @pytest.mark.parametrize(
+    "header",
+    [
+        "Proposal no,Ann,Bo,Cy",
+        "Team,Judge A,Judge B,Judge C",
+        "id,rater1,rater2,rater3",
+        "file,listener_1,listener_2,listener_3",
+    ],
+)
+def test_a_panel_with_a_column_for_each_rater_is_not_read_sideways_in_silence(header, file):
+    path = file(f"{header}\nA7,5,3,4\nB2,4,2,\nC9,,1,3\nD4,2,,1\n")
+    with pytest.warns(MMMFWarning, match="If each row is an item.*`users=`"):
+        read_ratings(path)
+    advised = read_ratings(path, users=header.split(",")[1:])
+    assert advised.items.index.tolist() == ["A7", "B2", "C9", "D4"]
+
+
+@pytest.mark.parametrize("questions", ["U1,U2,U3", "Customer care,Customer service,User manual"])
+def test_questions_are_not_doubted_for_resembling_users(questions, file):
+    assert len(read_ratings(file(f"id,{questions}\nA7,5,3,4\nB2,4,2,\nC9,,1,3\n")).users) == 3
+
+
+@pytest.mark.parametrize(
     ("name", "values"),
     [
         ("play_count", [1, 2, 3, 3, 2]),

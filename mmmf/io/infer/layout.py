@@ -45,9 +45,8 @@ def long_columns(
             and _are_alike(sheet, spare, options)
         ):
             raise InputError(
-                f"{sheet.source} has no column of users, and"
-                f" {listed(sheet.names[c] for c in spare)} look like answers."
-                f" {wide_advice(sheet, {})}"
+                f"{sheet.source} has no column of users, and most of its columns look like answers."
+                f" The columns are {listed(sheet.names)}. {wide_advice(sheet, {})}"
             )
         raise InputError(
             f"{sheet.source}: cannot tell which column holds the {' or the '.join(unplaced)}."

@@ -36,7 +36,11 @@ _HINTS: dict[
     "rating": {"rating", "stars", "score"},
     "time": {"timestamp", "date", "time", "created", "rated", "updated", "submitted"},
 }
-_INITIALS = {"user": "u usr who id", "item": "i m tt what variable"}
+_STARTS = {  # too weak to give a column its role, but enough to doubt or confirm one
+    "user": "u usr who id assessor evaluator examiner expert grader juror listener panelist referee"
+    " taster",
+    "item": "i m tt what variable abstract clip essay paper project proposal stimulus",
+}
 _DESCRIPTIONS = (
     "age gender sex education income year zip zipcode postcode country occupation race ethnicity"
     " genre genres progress duration durationinseconds finished status weight wave group"
@@ -53,6 +57,7 @@ _YEARS = "year releaseyear startyear yearpublished originalpublicationyear"
 _IDS = {"name", "email", "emailaddress", "nr", "no", "number", "case"}
 _WRITTEN = "name email address comment comments note notes remarks feedback other custom reference"
 _WORD, _HUMP = re.compile(r"[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
+_NUMBERED = re.compile(r"([^\W\d]{4,})(?: ?\d+| \w)")
 _MOST_CACHED = 100_000  # names: as many as a table may have columns
 _ROW_LABELS = {"", "index", "unnamed0", "indexlevel0", "rownames"}
 
@@ -103,7 +108,13 @@ def mentions(name: Any, role: str) -> bool:
 def hints_at(text: Any, role: str) -> bool:
     """Whether a name or an id starts with a role's noun or its initial: `u17`, `movie_3`, `i`."""
     start = re.split(r"[\d\W_]", str(text).casefold())[0]
-    return start in _INITIALS[role].split() or fit(start, role) >= NOUN
+    return start in _STARTS[role].split() or fit(start, role) >= NOUN
+
+
+def is_numbered_user(name: Any) -> bool:
+    """Whether a column is named as one of several raters: `Reviewer 1`, `judge_b` or `rater3`."""
+    parts = _NUMBERED.fullmatch(" ".join(words_of(name)))
+    return parts is not None and hints_at(parts[1], "user")
 
 
 def count_roles(names: Iterable[Any]) -> int:

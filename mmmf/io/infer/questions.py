@@ -50,20 +50,25 @@ def user_column(sheet: Sheet, options: Options) -> int | None:
 
 
 def doubt_user(sheet: Sheet, options: Options, user: int | None) -> None:
-    """Record the guess of the users' column, which is weak if it is named like an item."""
+    """Record the guess of the users' column, which is weak if the rows may be items."""
     if user is None or options.user is not None:
         return
     name, samples = sheet.names[user], sheet.sample(user)[:3]
     evidence, remedy = "it tells the rows apart", "`user=` names another."
     are_items = all(names.hints_at(sample, "item") for sample in samples)
-    is_like_item = names.fit(name, "item") >= names.LABEL or are_items
-    if is_weak := is_like_item and not names.fit(name, "user"):
-        evidence += ", although it is named like an item"
+    is_like_item = names.fit(name, "item") >= names.LABEL or names.hints_at(name, "item")
+    doubt = None
+    if len(raters := list(filter(names.is_numbered_user, sheet.names))) > len(sheet.names) / 2:
+        doubt = f"{listed(raters, 3)} are named like users"
+    elif (is_like_item or are_items) and not names.fit(name, "user"):
+        doubt = "it is named like an item"
+    if doubt:
+        evidence += f", although {doubt}"
         remedy = (
             "If each row is an item, name the users' columns with `users=`; if not, pass `user=`."
         )
     sheet.guesses.append(
-        Guess(f"{shown(name)} holds the users", evidence, samples, remedy, is_weak)
+        Guess(f"{shown(name)} holds the users", evidence, samples, remedy, bool(doubt))
     )
 
 

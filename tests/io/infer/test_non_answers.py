@@ -97,7 +97,7 @@ def test_questions_that_were_never_answered_together_are_named():
 
 def test_a_questionnaire_is_not_read_as_ratings_of_its_courses():
     frame = answers().assign(course=[1, 2] * 100, term=[1, 1, 2, 2] * 50, overall=3)
-    with pytest.raises(InputError, match=r"look like answers.*`items=`") as refusal:
+    with pytest.raises(InputError, match=r"look like answers.*'overall'.*`items=`") as refusal:
         read_ratings(frame)
     assert "`user=`" not in str(refusal.value)
     with pytest.raises(InputError, match=r"only 4 of the 200 ratings.*`items=`"):
