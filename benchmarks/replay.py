@@ -188,7 +188,7 @@ def novelty(estimator, names):
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_formatter("{x:.0%}")
     axes.set(xlim=(0, 1.03), ylim=(0, 1.1))
-    axes.legend(frameon=False, loc="lower left", title="Each dot is labelled with its novelty")
+    axes.legend(frameon=False, loc="lower right", title="Dots show the novelty")
     figure.savefig(HERE.parent / "docs" / "images" / "novelty.png", dpi=110)
     print_table(["Live: NDCG@10; coverage", *NOVELTIES], rows)
 
