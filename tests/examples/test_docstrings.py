@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 from pathlib import Path
 
 import pytest
@@ -17,14 +18,21 @@ MODULES = [
 NEED_REAL_DATA = {"mmmf.datasets"}  # their examples would otherwise download it
 
 
+def docstrings_in(module):
+    """doctest overlooks the estimators, which give `mmmf` as their module for pickle's sake."""
+    finder, source = doctest.DocTestFinder(), inspect.getsource(module)
+    yield from finder.find(module, extraglobs={"mmmf": mmmf})
+    for name, value in vars(module).items():
+        if f"class {name}(" in source and value.__module__ == "mmmf":
+            yield from finder.find(value, module=False, globs={"mmmf": mmmf})
+
+
 @pytest.mark.parametrize("name", MODULES)
 def test_docstring_examples(name, request, tmp_path, monkeypatch):
     if name in NEED_REAL_DATA:
         request.getfixturevalue("real_data")
     monkeypatch.chdir(tmp_path)
-    failed, attempted = doctest.testmod(
-        importlib.import_module(name),
-        extraglobs={"mmmf": mmmf},
-        optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE,
-    )
-    assert attempted and not failed
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    for test in docstrings_in(importlib.import_module(name)):
+        runner.run(test)
+    assert runner.tries and not runner.failures
