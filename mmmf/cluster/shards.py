@@ -1,4 +1,4 @@
-"""What a worker holds of the ratings, and the pure functions that make it.
+"""A worker's shard of the ratings, and the pure functions that build and query it.
 
 `bounds` cuts one side into runs of rows: shard s has rows `bounds[s]` to `bounds[s + 1]`.
 """
@@ -40,7 +40,7 @@ NO_TRIPLES = Triples(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, n
 
 
 class Shard(NamedTuple):
-    """The ratings of a run of users, or of items. They refer to the other side through `needs`."""
+    """The ratings of a run of users, or of items. `needs` lists the other side's rows in them."""
 
     first: int
     starts: np.ndarray
@@ -63,12 +63,12 @@ class Shard(NamedTuple):
 
 
 def homes_of(bounds: np.ndarray) -> np.ndarray:
-    """The shard of each row."""
+    """Return the number of the shard that each row belongs to."""
     return np.arange(len(bounds) - 1, dtype=np.int32).repeat(np.diff(bounds))
 
 
 def deal(entries: Triples, bounds: np.ndarray) -> list[Triples]:
-    """The entries for each shard, in their order."""
+    """Split entries by the shard of their row, keeping their order within each shard."""
     starts, grouped = grouping(homes_of(bounds)[entries.rows], len(bounds) - 1)
     entries = Triples._make(map(grouped, entries))
     return [entries.take(slice(*run)) for run in pairwise(starts)]
@@ -79,6 +79,7 @@ def join(pieces: list[Triples]) -> Triples:
 
 
 def make_shard(entries: Triples, span: tuple[int, int], other_bounds: np.ndarray) -> Shard:
+    """Build the shard of the rows in `span` from their entries."""
     first, stop = span
     rows = entries.rows - np.int32(first)
     # Which of our rows meet each shard of the other side. That shard's `needs` lists the same rows.
@@ -97,12 +98,13 @@ def make_shard(entries: Triples, span: tuple[int, int], other_bounds: np.ndarray
 def _mark(
     rows: np.ndarray, others: np.ndarray, homes: np.ndarray, meets: np.ndarray, needed: np.ndarray
 ) -> None:
+    """Mark the other side's rows that are needed here, and the shards that each row meets."""
     for entry in range(len(rows)):
         meets[homes[others[entry]], rows[entry]] = needed[others[entry]] = True
 
 
 def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Triples]) -> Shard:
-    """From what was read. All of a user's ratings meet here, so here repeated pairs are dropped."""
+    """Build a shard of users from the pieces that were read, dropping repeated pairs."""
     entries = join(list(chain(*dealt)))
     shape = span[1] - span[0], int(item_bounds[-1])
     kept = latest(entries.rows - np.int32(span[0]), entries.others, entries.times, shape)
@@ -114,6 +116,7 @@ def user_shard(span: tuple[int, int], item_bounds: np.ndarray, *dealt: list[Trip
 
 
 def deal_items(shard: Shard, item_bounds: np.ndarray) -> list[Triples]:
+    """Transpose a shard of users, and split its entries by the shard of their item."""
     by_item = shard.rows.transposed(len(shard.needs))
     items, users = shard.needs.repeat(by_item.counts), by_item.others + np.int32(shard.first)
     entries = Triples(items, users, by_item.codes, weights=by_item.weights)
@@ -130,7 +133,7 @@ def user_counts(shard: Shard) -> np.ndarray:
 
 
 def item_levels(shard: Shard, shape: tuple[int, int]) -> np.ndarray:
-    """How often this shard's users gave each item each level."""
+    """Count how often this shard's users gave each item each level."""
     table = np.zeros(shape, np.int64)
     table[shard.needs] = histograms(shard.others, shard.codes, (len(shard.needs), shape[1]))
     return table
@@ -141,7 +144,7 @@ def level_weights(shard: Shard, n_levels: int) -> np.ndarray:
 
 
 def checksum(shard: Shard) -> int:
-    """A sum over the entries, modulo 2^64, so that it does not depend on how they are sharded."""
+    """Return a sum of the entries' hashes, whose total modulo 2^64 is the same in any shards."""
     entries, total = shard.entries, 0
     for start in range(0, len(entries.rows), BLOCK):
         rows, others, codes, _, weights = entries.take(slice(start, start + BLOCK))
@@ -159,7 +162,7 @@ def is_dated(shard: Shard) -> bool:
 
 
 def of_users(shard: Shard, users: np.ndarray) -> Triples:
-    """The ratings of these users, who are all in the shard."""
+    """Return the ratings of these users, who must all be in the shard."""
     starts, stops = shard.starts[users - shard.first], shard.starts[users - shard.first + 1]
     return entries_at(shard, spanned(starts, stops)[1])
 
@@ -195,6 +198,7 @@ def entries_at(shard: Shard, positions: np.ndarray) -> Triples:
 
 
 def without(shard: Shard, positions: np.ndarray, item_bounds: np.ndarray) -> Shard:
+    """Return the shard without its times, and without the ratings at these positions."""
     kept = np.ones(len(shard.codes), bool)
     kept[positions] = False
     span = shard.first, shard.first + len(shard.rows)
@@ -204,7 +208,7 @@ def without(shard: Shard, positions: np.ndarray, item_bounds: np.ndarray) -> Sha
 def compacted(
     shard: Shard, span: tuple[int, int], item_places: np.ndarray, item_bounds: np.ndarray
 ) -> Shard:
-    """The shard once the users and items without ratings are gone, and the others have moved up."""
+    """Return the shard renumbered, after the users and items without ratings are removed."""
     counts = shard.rows.counts
     rows = np.arange(*span, dtype=np.int32).repeat(counts[counts > 0])
     entries = Triples(

@@ -152,8 +152,9 @@ class Answers:
             first = np.flatnonzero(np.isnan(self.scores) & (self.absences == 0))[0]
             raise InputError(
                 f"{self.sheet.where(int(np.argmax(self.which == first)), self.column)}:"
-                f" {shown(self.cells[first])} is not a number, as the rest are. If it means no"
-                " answer, pass it to `impute=` to have it filled, or to `missing=` to leave it."
+                f" {shown(self.cells[first])} is not a number, but the other cells are. If it"
+                " means no answer, pass it to `impute=` to have it filled, or to `missing=` to"
+                " leave it."
             )
 
     def _by_codebook(self, variable: Variable) -> Self:

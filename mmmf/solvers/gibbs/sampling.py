@@ -40,7 +40,7 @@ class Plan(NamedTuple):
 
     @classmethod
     def usual(cls, ratings: Ratings, by_item: bool) -> "Plan":
-        """Fewer ratings leave a wider posterior, which takes more sweeps to average over."""
+        """Return the default plan. Fewer ratings leave a wider posterior, so get more sweeps."""
         if by_item:
             rank = 4 + round(2 * min(len(ratings.items), 256) ** 0.5)
             # Few questions settle soon, and many answers leave a narrow posterior.
@@ -67,6 +67,7 @@ def fit(
     pool: Pool,
     checkpoint: Checkpoint | None = None,
 ) -> Posterior:
+    """Sample new chains and return their posterior. Warn if they have not settled."""
     ratings = with_described(ratings, *tables)
     priors, width = (QUESTIONNAIRE, 0) if plan.by_item else (Priors(), _pattern_width(plan.rank))
     starts = start.fresh(ratings, tables, plan.rank, width, plan.by_item, priors, random, pool)
@@ -87,7 +88,7 @@ def fit(
 def update(
     model: Posterior, merged: Ratings, plan: Plan, random: np.random.Generator, pool: Pool
 ) -> Posterior:
-    """The posterior given `merged`, from chains that start where `model` stands."""
+    """Return the posterior given `merged`, from chains that start near `model`."""
     chains = [start.resumed(model, merged, stream, pool) for stream in random.spawn(plan.chains)]
     run = _Run(chains, merged, plan, 0.0, pool)
     run.sample(lambda *_: False)
@@ -95,7 +96,7 @@ def update(
 
 
 def draws(model: Posterior, random: np.random.Generator, n_jobs: int | None) -> Iterator[Posterior]:
-    """Joint draws of all the parameters, as many as are taken, spaced along one chain."""
+    """Yield joint draws of all the parameters without end, spaced along one chain."""
     ratings = model.training("Drawing tables")
     with Pool(n_jobs) as pool:
         chain = start.resumed(model, ratings, random, pool)
@@ -124,7 +125,7 @@ class _Run:
         return len(self.losses)
 
     def sample(self, after_sweep: AfterSweep) -> bool:
-        """Sweep up to the `goal`. False if `after_sweep` called a stop."""
+        """Sweep until `goal`. Return False if `after_sweep` stopped the run first."""
         # Each chain has a thread of its own, and they share the rest.
         rest = Pool(max(1, self._pool.threads - len(self._chains) + 1))
         with rest, progress.task("Sampling", total=self.goal - self.sweeps) as advance:
@@ -153,7 +154,7 @@ class _Run:
 
 
 def _kept_in(checkpoint: Checkpoint, run: _Run, monitor: Any) -> AfterSweep:
-    """Bring `run` and `monitor` to where the checkpoint stands, and keep it up to date."""
+    """Restore `run` and `monitor` from the checkpoint. Return a monitor that also saves it."""
     if checkpoint.has(1):
         with checkpoint.saved(1) as arrays:
             restore(run, arrays)
@@ -162,7 +163,7 @@ def _kept_in(checkpoint: Checkpoint, run: _Run, monitor: Any) -> AfterSweep:
 
     def after_sweep(sweep: int, loss: float, snapshot: Callable[[], Posterior | None]) -> bool:
         stops = monitor(sweep, loss, snapshot)
-        # Early stopping's best model can be made again only from the sweep that it is of.
+        # Early stopping's best model can be rebuilt only from the sweep that produced it.
         if checkpoint.is_due and not stops and monitor.best_iteration in (0, sweep):
             checkpoint.save(1, arrays_of(run))
         return stops
@@ -171,7 +172,7 @@ def _kept_in(checkpoint: Checkpoint, run: _Run, monitor: Any) -> AfterSweep:
 
 
 def _pattern_width(rank: int) -> int:
-    """Singular vectors of who rated what: four a factor, so a low rank is cheap throughout."""
+    """Return the number of who-rated-what features: about four for each factor, up to 384."""
     return min(32 * -(-rank // 8), 384)
 
 

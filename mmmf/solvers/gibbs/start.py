@@ -29,7 +29,7 @@ _GAP_JITTER = 0.2
 
 
 def first_variance(rank: int) -> float:
-    """A factor's prior variance at the start, at which u·v varies as much whatever the rank."""
+    """Return a factor's initial prior variance, at which u·v has the same variance at any rank."""
     return (0.16 / rank) ** 0.5
 
 
@@ -51,14 +51,14 @@ def fresh(
     random: np.random.Generator,
     pool: Pool,
 ) -> Iterator[Chain]:
-    """Any number of chains from different random starts, which share the ratings and features."""
+    """Yield chains from different random starts without end. They share ratings and features."""
     rated, times = _arrange(ratings)
     streams = random.spawn(2)
 
     def describe(which: int) -> tuple[SideFeatures, np.ndarray]:
-        ids, own, other = (ratings.users, ratings.items)[which], rated[which], rated[1 - which]
-        side = fit_side(ids, own, other, tables[which], pattern_width, streams[which], None)
-        return side, side.design(ids, own)
+        ids, rows, other = (ratings.users, ratings.items)[which], rated[which], rated[1 - which]
+        side = fit_side(ids, rows, other, tables[which], pattern_width, streams[which], None)
+        return side, side.design(ids, rows)
 
     def begin(which: int, side: SideFeatures, features: np.ndarray) -> SideState:
         weights = np.zeros((side.n_features, rank + 1))
@@ -70,9 +70,9 @@ def fresh(
         state = vectors, np.ones(n_rows, np.float32), weights, precisions, shrinkage
         return _side_state(which, rated[which], side, features, *state, priors)
 
-    described = pool.map(describe, (_USERS, _ITEMS))
+    sides = pool.map(describe, (_USERS, _ITEMS))
     while True:
-        users, items = (begin(which, *described[which]) for which in (_USERS, _ITEMS))
+        users, items = (begin(which, *sides[which]) for which in (_USERS, _ITEMS))
         thresholds: UserThresholdState | ItemThresholdState
         if by_item:
             first, items.vectors[:, -1] = from_item_histograms(ratings, users.rated)
@@ -93,7 +93,7 @@ def fresh(
 
 
 def resumed(model: Posterior, ratings: Ratings, random: np.random.Generator, pool: Pool) -> Chain:
-    """A chain near a draw from `model`, over `ratings`, whose ids may go on beyond the model's."""
+    """Return a chain that starts near a draw from `model`. `ratings` may add new ids."""
     rated, times = _arrange(ratings)
     priors = priors_for(model.thresholds)
     rows = _continued(len(model.users), ratings.users), _continued(len(model.items), ratings.items)
@@ -148,21 +148,21 @@ def _side_state(
 def _scattered(
     means: np.ndarray, covariance: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """Users' posterior means, with as much noise as gives them their prior's covariance again."""
+    """Return the users' posterior means, plus the noise that restores the prior's covariance."""
     apart = means - means.mean(axis=0)
     variances, axes = np.linalg.eigh(covariance - apart.T @ apart / len(means))
     return means + (random.standard_normal(means.shape) * np.sqrt(variances.clip(0))) @ axes.T
 
 
 def _continued(n_old: int, ids: Ids) -> np.ndarray:
-    """Each row's place among the old ones. New rows take the last, which is for the unseen."""
+    """Return each row's position in the old model. New rows get its last row, for the unseen."""
     return np.minimum(np.arange(len(ids) + 1), n_old)
 
 
 def _arrange(ratings: Ratings) -> tuple[tuple[CSR, Transposed], np.ndarray | None]:
-    """The ratings by user and by item, and any times that differ, in the former order.
+    """Return the ratings by user and by item, and their times (if dated) in the by-user order.
 
-    The file's order plays no part. The codes become places on each item's own scale.
+    The result does not depend on the file's order. The codes become positions on each item's scale.
     """
     (n_users, n_items), codes, scale = ratings.shape, ratings.codes, ratings.scale
     if scale.is_mixed:

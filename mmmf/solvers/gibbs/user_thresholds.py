@@ -22,7 +22,7 @@ BORROWED = 8
 def set_user_bounds(
     centres: np.ndarray, gaps: np.ndarray, length: int, scratch: RowBuffers
 ) -> None:
-    """Each rating's bounds under the current and the proposed `gaps`, which become the edges."""
+    """Set each rating's bounds under the current and proposed `gaps`, overwriting `gaps`."""
     n_gaps = len(centres)
     for which in range(2):
         edges, edge = gaps[which], np.float32(0)
@@ -39,6 +39,8 @@ def set_user_bounds(
 
 
 class UserThresholdState:
+    """The sampler's state for user thresholds: each user's log gaps."""
+
     CHANGING = ("log_gaps",)
     set_bounds = staticmethod(set_user_bounds)
 
@@ -46,17 +48,17 @@ class UserThresholdState:
         self._start, self.log_gaps = start, LogGaps(log_gaps, start.usage, *start.prior)
 
     def levels(self) -> np.ndarray:
-        """What `set_bounds` needs beside a user's gaps."""
+        """Return the gaps' centres, which `set_bounds` combines with a user's gaps."""
         return self._start.centres
 
     def state(self) -> tuple[np.ndarray, ...]:
-        """What varies from sweep to sweep."""
+        """Return the arrays that change from sweep to sweep, in the order `fitted` takes."""
         return self.log_gaps.values, self.log_gaps.mean, self.log_gaps.covariance
 
     def fitted(
         self, log_gaps: np.ndarray, mean: np.ndarray, covariance: np.ndarray
     ) -> UserThresholds:
-        """The thresholds at a `state`, or at an average of them."""
+        """Return the thresholds for one `state`, or for an average of several."""
         return replace(self._start, gap_mean=mean, gap_covariance=covariance).with_log_gaps(
             log_gaps
         )
@@ -76,7 +78,7 @@ def from_histograms(
 
 
 def matching(shares: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of shares of the levels, the gaps and the offset that give them."""
+    """Return the gaps and the offset that reproduce each row of the levels' `shares`."""
     from scipy.special import ndtri
 
     thresholds = _SPREAD * ndtri(shares.cumsum(axis=1)[:, :-1])
