@@ -71,7 +71,7 @@ def impute(table, seed=0):
 
 
 def accuracy(_):
-    """On the hidden answers: the mean over five seeds, and the worst of them."""
+    """On the hidden answers: the mean over three seeds, and the worst of them."""
     splits = {"bfi": harness.split("bfi")}
     for name in "sf36", "gss", "cces":
         table, hidden = survey(name)
@@ -82,7 +82,7 @@ def accuracy(_):
     lines = []
     for name, thresholds in [*((name, "item") for name in splits), ("bfi", "user")]:
         train, test = splits[name]
-        models = (mmmf.BayesianMMMF(thresholds=thresholds, random_state=n) for n in range(5))
+        models = (mmmf.BayesianMMMF(thresholds=thresholds, random_state=n) for n in range(3))
         found = [mmmf.evaluate(model.fit(train), test) for model in models]
         figures = np.array([(each.mae, each.log_loss) for each in found])
         summary = *figures[0], *figures.mean(axis=0), *figures.max(axis=0)

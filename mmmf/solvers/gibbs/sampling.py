@@ -44,7 +44,7 @@ class Plan(NamedTuple):
         if by_item:
             rank = 4 + round(2 * min(len(ratings.items), 256) ** 0.5)
             # Few questions settle soon, and many answers leave a narrow posterior.
-            sweeps = min(12 * len(ratings.items), max(6_000_000 // len(ratings), 200))
+            sweeps = min(6 * len(ratings.items) ** 2 // 7, max(8_000_000 // len(ratings), 200))
             return cls(True, rank, int(np.clip(sweeps, 120, 600)), 2)
         per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
         rank = int(np.clip(16 * round(per_row / 16), 16, 64))
