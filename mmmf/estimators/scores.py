@@ -180,7 +180,10 @@ class Scores:
                 "mean": np.bincount(ratings.columns, ratings.values) / counts,
             }
         )
-        return table.sort_values("rank", kind="stable", ignore_index=True)
+        table = table.sort_values("rank", kind="stable", ignore_index=True)
+        if doubt := lone_winner(table):
+            warnings.warn(doubt, MMMFWarning, stacklevel=4)
+        return table
 
     @cached_property
     def users(self) -> pd.DataFrame:
@@ -217,6 +220,17 @@ class Scores:
         """Return the two ends of the central interval of each column of draws."""
         tails = (1 - self.interval) / 2, (1 + self.interval) / 2
         return np.quantile(drawn, tails, axis=0, method="weibull")
+
+
+def lone_winner(items: pd.DataFrame) -> str | None:
+    """Describe the first item if it has one rating, where most items have more."""
+    best = items.iloc[0]
+    if best["n"] > 1 or items["n"].median() < 2:
+        return None
+    return (
+        f"The highest score, of {shown(items['item'].iloc[0])}, rests on one rating. Have that"
+        " item rated again before you take it for the best."
+    )
 
 
 def _tied(

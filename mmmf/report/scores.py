@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from mmmf.data import Ids, Ratings
 from mmmf.errors import InputError, MMMFWarning
-from mmmf.estimators.scores import Scores
+from mmmf.estimators.scores import Scores, lone_winner
 from mmmf.evaluation import Evaluation
 from mmmf.report.style import ACCENT, BASELINE, INK, MODEL, as_label, new_plot
 
@@ -54,7 +54,7 @@ def contents(scores: Scores, names: list[object]) -> tuple[dict[str, Figure], di
     facts = {
         "ratings": scores.ratings,
         "interval": scores.interval,
-        "doubt": scores.doubt,
+        "doubts": list(filter(None, [scores.doubt, lone_winner(items)])),
         "reversed": list(scores.ratings.items.index[scores.is_reversed]),
         "best": items.iloc[0],
         "rivals": int((items["rank_low"].iloc[1:] == 1).sum()),

@@ -146,3 +146,15 @@ def test_the_page_lists_as_movers_only_items_that_left_their_tie():
     assert len(movers)
     for rank, mean in zip(movers["rank"], movers["mean"], strict=True):
         assert not (means > mean).sum() < rank <= (means >= mean).sum()
+
+
+def test_a_winner_with_one_rating_is_warned_of(tmp_path):
+    frame, _ = panel(14, 6, 3)
+    lone = pd.DataFrame({"user": [0], "item": [14], "rating": [5]})
+    frame = pd.concat([frame.assign(rating=frame["rating"].clip(upper=3)), lone])
+    with pytest.warns(mmmf.MMMFWarning, match="of 14, rests on one rating"):
+        assert mmmf.item_scores(frame, levels="1..5")["item"][0] == 14
+    pytest.importorskip("mmmf.report")
+    frame.to_csv(tmp_path / "panel.csv", index=False)
+    run("scores", tmp_path / "panel.csv", "--levels", "1..5", "-o", tmp_path / "page.html")
+    assert "rests on one rating" in (tmp_path / "page.html").read_text()
