@@ -106,6 +106,19 @@ def test_a_panel_with_a_column_for_each_rater_is_not_read_sideways_in_silence(he
     assert advised.items.index.tolist() == ["A7", "B2", "C9", "D4"]
 
 
+def test_a_crowd_export_finds_its_item_by_one_word_of_the_name(file, cells):
+    rows = "".join(f"H{n},W{n % 4},c{n // 4}.wav,{n % 5 + 1}\n" for n in range(20))
+    header = "HITId,WorkerId,Input.clip,Answer.rating,Approve,Reject\n"
+    assert cells(read_ratings(file(header + rows)))["W1", "c2.wav"] == 5
+    with pytest.raises(InputError, match=r"'WorkerId' repeat\. If each row is one rating.*'Input'"):
+        read_ratings(file(header.replace(".clip", "") + rows))
+
+
+def test_a_listening_test_is_read_by_its_names(file, cells):
+    path = file("stimulus,listener,mos\na.wav,ann,1\nb.wav,ann,3\na.wav,bo,2\n")
+    assert cells(read_ratings(path))["ann", "b.wav"] == 3
+
+
 @pytest.mark.parametrize("questions", ["U1,U2,U3", "Customer care,Customer service,User manual"])
 def test_questions_are_not_doubted_for_resembling_users(questions, file):
     assert len(read_ratings(file(f"id,{questions}\nA7,5,3,4\nB2,4,2,\nC9,,1,3\n")).users) == 3

@@ -158,11 +158,23 @@ def named_columns(sheet: Sheet, options: Options, with_user: bool = True) -> dic
     # "Name" is the item's only in one person's list, or beside a user and a rating.
     if fit("item") == names.HINT and with_user and not (fit("user") and fit("rating") > names.HINT):
         del found["item"]
+    if fit("user") and fit("rating") and not fit("item") and options.items is options.users is None:
+        found |= _mentioned_item(sheet, found)
     # "overall" is the rating of a product review, but in a survey it is one question of many.
     words = list(map(word, sheet.names))
     if fit("item") == names.KEY and fit("rating") <= names.HINT and "overall" in words:
         found["rating"] = words.index("overall")
     return found
+
+
+def _mentioned_item(sheet: Sheet, found: dict[str, int]) -> dict[str, int]:
+    """Return the item's column if users recur and one text column has a name like `Input.clip`."""
+    users = sheet.sample(found["user"])
+    columns = [c for c in _spare(sheet, found) if names.mentions(sheet.names[c], "item")]
+    if len(columns) != 1 or not 2 < len(set(map(word, users))) < len(users) / 2:
+        return {}
+    is_text = not any(is_blank(cell) or is_number(cell) for cell in sheet.sample(columns[0]))
+    return {"item": columns[0]} if is_text else {}
 
 
 def find_column(sheet: Sheet, name: Any, option: str) -> int:

@@ -102,7 +102,8 @@ _ROLE_NAMES = {name for spellings in _SPELLINGS.values() for name in spellings}
 
 def mentions(name: Any, role: str) -> bool:
     """Return whether one of the name's words names the role. This is weaker than `fit`."""
-    return any(fit(one, role) >= NOUN for one in words_of(name))
+    weak_nouns = [start for start in _STARTS.get(role, "").split() if len(start) > 3]
+    return any(fit(one, role) >= NOUN or one in weak_nouns for one in words_of(name))
 
 
 def hints_at(text: Any, role: str) -> bool:

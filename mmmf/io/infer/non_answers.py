@@ -42,9 +42,7 @@ def account(sheet: Sheet, columns: list[Answers]) -> None:
     if guessed:
         # One spelling is a program's way to write a gap. A second may well mean something else.
         is_alone = len(guessed) + (found[BLANK][_BLANK] > 0) == 1
-        is_level = any(word(text) == "none" for text in guessed) and any(
-            answers.scale and answers.scale.in_words for answers in columns
-        )
+        is_level = "none" in map(word, guessed)  # as in None, Mild, Severe, or None, 1, 2, 3
         quoted = Counter({shown(text): count for text, count in guessed.items()})
         commonest = guessed.most_common(1)[0][0]
         sheet.guesses.append(

@@ -36,9 +36,9 @@ def user_column(sheet: Sheet, options: Options) -> int | None:
             return named
         if not (options.whole and len(set(sheet.sample(named))) <= 2):  # `student`: yes or no
             raise InputError(
-                f"{sheet.source} looks like a table with a row per user, but the values of"
-                f" {shown(sheet.names[named])} repeat. Name the column of users with `user=`."
-                f" {IF_LONG}"
+                f"{sheet.source}: the values of {shown(sheet.names[named])} repeat. {IF_LONG} If"
+                " each row is a user, name the column that tells them apart with `user=`. The"
+                f" columns are {listed(sheet.names)}."
             )
     labelled = [c for c, name in enumerate(sheet.names) if names.is_id(name)]
     labelled += [c for c, name in enumerate(sheet.names) if names.is_row_label(name)]

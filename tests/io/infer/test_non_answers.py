@@ -70,7 +70,14 @@ def test_none_among_words_is_a_word(file):
     assert len(read_ratings(path, levels="None,Mild,Bad")) == 8
     with pytest.warns(MMMFWarning, match=r"3 'None'.*`levels=`"):
         read(path, levels="Mild,Bad", whole=True)
-    assert len(read_ratings(file("id,A,B,C\na,None,1,2\nb,3,2,1\n"))) == 5
+
+
+def test_none_among_numbers_is_not_filled_in_silence(file):
+    path = file("id,A,B,C\na,None,1,2\nb,3,2,1\n")
+    assert len(read_ratings(path)) == 5
+    with pytest.warns(MMMFWarning, match=r"1 'None'.*`levels=`"):
+        read(path, whole=True)
+    assert not read(path, levels="None,1,2,3", whole=True).wide.holes.any()
 
 
 def test_one_refusal_places_every_typo():
