@@ -19,7 +19,7 @@ from mmmf.solvers.gibbs.tables.design import Design
 from mmmf.solvers.gibbs.tables.strata import Strata
 
 _FIRST_SWEEPS, _MOST_SWEEPS = 120, 1000
-_MOST_WORK = 2e11  # cells × variables × sweeps, beyond which the chains do not go on
+_MOST_WORK = 2e11  # multiplications, beyond which the chains do not go on
 _FEWEST_TO_SHARE = 16_000  # cells: on fewer, threads only wait for the interpreter's lock
 _TRACED_EVERY = 2
 _SPACINGS = 5, 25  # the fewest and the most sweeps between a chain's draws
@@ -47,7 +47,7 @@ class Sampler:
             design = Design(columns, loadings)
             strata, self._gaps = Strata(design), _Gaps(columns)
             self._chains = [TableChain(design, strata, stream) for stream in random.spawn(chains)]
-            work = design.n_people * design.centre.size
+            work = (design.n_people + 3 * design.centre.shape[1]) * design.centre.size
             most = sweeps or min(_MOST_SWEEPS, _MOST_WORK / work)
             found = self._run_in(sweeps or _FIRST_SWEEPS, most, pool)
         self.diagnostics = pd.DataFrame(
