@@ -13,9 +13,10 @@ from mmmf.errors import InputError
 from mmmf.io.guesses import Guess
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.grouping import group_by_scale
-from mmmf.io.infer.levels import MAX_INFERRED, REMEDY, infer_scale
+from mmmf.io.infer.levels import MAX_INFERRED, ORDINARY, REMEDY, even_levels, infer_scale
 
 _SOME = 10  # the fewest answers from which a question's words or range are informative
+_TOP_OF_SHORT_SCALES = 10  # a question with no higher answer may have its own scale beside sliders
 _DECLARE = 'Declare the scales of items as in `levels={"Q1*": "1..5"}`.'
 
 
@@ -109,7 +110,12 @@ def _kinds(questions: list[Answers]) -> np.ndarray:
         return np.zeros(len(questions), int)
     tallies = (question.scored for question in questions)
     counts = [np.bincount(levels.searchsorted(s), count, len(levels)) for s, count in tallies]
-    return group_by_scale(levels, np.array(counts))
+    kinds = group_by_scale(levels, np.array(counts))
+    # On a slider, such as 0 to 100, no item meets every level, and its range shows its quality.
+    tops = np.array([question.scored[0].max() for question in questions])
+    if np.median(tops) > ORDINARY and even_levels(levels) is not None:
+        kinds[tops > _TOP_OF_SHORT_SCALES] = kinds.max() + 1
+    return kinds
 
 
 def _check_same_words(questions: list[Answers], are_others: bool) -> None:

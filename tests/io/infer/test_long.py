@@ -303,3 +303,14 @@ def test_files_read_apart_share_one_scale(file):
         "": -1,
         "99": -2,
     }
+
+
+@pytest.mark.parametrize("layout", ["long", "wide"])
+def test_a_full_panel_of_sliders_has_one_scale(layout):
+    random = np.random.default_rng(0)
+    given = random.normal(np.linspace(15, 90, 10), 12, (24, 10)).round().clip(1, 100).astype(int)
+    frame = pd.DataFrame(given).add_prefix("clip").reset_index(names="user")
+    if layout == "long":
+        frame = frame.melt("user", var_name="item", value_name="rating")
+    ratings = read_ratings(frame)
+    assert (len(ratings), str(ratings.scale)) == (240, "1 to 100")
