@@ -181,6 +181,14 @@ class Scores:
             }
         )
         table = table.sort_values("rank", kind="stable", ignore_index=True)
+        if ratings.scale.is_mixed:
+            warnings.warn(
+                f"The items are on different scales ({ratings.scale}), so each is ranked by how far"
+                " up its own scale it stands. If they were all rated on one scale, declare it with"
+                " `levels=`.",
+                MMMFWarning,
+                stacklevel=4,
+            )
         if doubt := lone_winner(table):
             warnings.warn(doubt, MMMFWarning, stacklevel=4)
         return table

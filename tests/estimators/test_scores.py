@@ -158,3 +158,9 @@ def test_a_winner_with_one_rating_is_warned_of(tmp_path):
     frame.to_csv(tmp_path / "panel.csv", index=False)
     run("scores", tmp_path / "panel.csv", "--levels", "1..5", "-o", tmp_path / "page.html")
     assert "rests on one rating" in (tmp_path / "page.html").read_text()
+
+
+def test_ranks_across_different_scales_are_warned_of():
+    frame, _ = panel(6, 6, 4)
+    with pytest.warns(mmmf.MMMFWarning, match="different scales.*`levels=`"):
+        mmmf.item_scores(frame, levels={"0": "1..7", "*": "1..5"})
