@@ -21,6 +21,7 @@ from mmmf.estimators.imputing import Imputation, check_table
 from mmmf.estimators.state import model_of
 from mmmf.io import Wide
 from mmmf.model import psychometrics
+from mmmf.model.posterior import Posterior
 
 _READING = ("items", "covariates", "nominal", "by", "levels", "missing", "impute")
 
@@ -112,6 +113,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         estimator = BayesianMMMF(thresholds="item", **parameters)
         estimator.fit(replace(wide.ratings()[0], covariates=wide.features))
         self._questionnaire, self._estimator, model = questionnaire, estimator, model_of(estimator)
+        assert isinstance(model, Posterior)
         self.loadings_ = psychometrics.loadings(model)
         self.thresholds_ = psychometrics.question_thresholds(model)
         self.n_iter_ = len(estimator.history_)  # scikit-learn requires it beside `max_iter`
@@ -213,7 +215,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.DataFrame):
             X = X.to_pandas()
         if np.ma.isMaskedArray(X):
-            X = X.astype(X.dtype if X.dtype.kind == "f" else float).filled(np.nan)
+            X = np.ma.filled(X.astype(X.dtype if X.dtype.kind == "f" else float), np.nan)
         is_frame = isinstance(X, pd.DataFrame) and not X.empty
         checked = validate_data(
             self,

@@ -109,4 +109,4 @@ def _nominal_starts(column: Column) -> list[_Start]:
     quantiles, empty = ndtri(np.diff(_cumulative_shares(column))), np.empty(0)
     means = 0.8 * (quantiles - quantiles.mean())
     latents = (np.where(column.codes == k, means.max() + 0.5, at) for k, at in enumerate(means))
-    return [_Start(*[empty] * 5, *both) for both in zip(means, latents, strict=True)]
+    return [_Start._make([empty] * 5 + [*both]) for both in zip(means, latents, strict=True)]

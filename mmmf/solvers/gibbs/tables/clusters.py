@@ -34,7 +34,8 @@ class ClusterEffects:
         self._precisions = np.tile(np.eye(n_latents) / _USUAL_VARIANCE, (len(columns), 1, 1))
 
     def block(self, random: np.random.Generator) -> ClusterBlock:
-        normals, sums = random.standard_normal(self.effects.shape), np.empty((2, self.starts[-1]))
+        normals = random.standard_normal((len(self.effects), self.starts[-1]))
+        sums = np.empty((2, self.starts[-1]))
         return ClusterBlock(self.effects, self.starts, self._precisions, normals, sums)
 
     def draw_prior(self, random: np.random.Generator) -> None:

@@ -210,7 +210,7 @@ def draw_columns(
         for i in range(0, length, LANES):
             store(scratch.bounds, (1, 0, i), load(scratch.scores, i, LANES))
         _locate(values, gaps.gaps[latent], gaps.centres[latent], length, scratch)
-        draw_gaps(gaps, latent, np.float32(1), length, scratch)
+        draw_gaps(gaps, latent, 1.0, length, scratch)
         for edge in range(answering.starts[latent] + 1, answering.starts[latent + 1] - 1):
             place = answering.places[edge]
             answering.edges[edge] = _threshold_at(place, gaps.gaps[latent], gaps.centres[latent])
