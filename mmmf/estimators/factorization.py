@@ -318,7 +318,9 @@ class Factorization(Predictor):
                 model = self._fitted.to_keep(self.n_jobs, with_lists=True, with_ratings=ratings)
             else:
                 model = replace(self._model, recommender=None)
-        model_file.write(path, self._saved(model if ratings else model.without_ratings()))
+        # After a fit on a cluster there are no ratings here, and the events stay out with them.
+        is_whole = ratings and model.ratings is not None
+        model_file.write(path, self._saved(model if is_whole else model.without_ratings()))
 
     def __getstate__(self) -> dict[str, Any]:
         pickled = {name: value for name, value in vars(self).items() if name != "_state"}
@@ -345,6 +347,4 @@ class Factorization(Predictor):
         parameters = self._as_fitted().get_params()
         if not isinstance(self.random_state, Integral):  # a generator, which the fit has used up
             parameters["random_state"] = None
-        if model.ratings is None:  # as after a fit on a cluster: the events stay behind with them
-            model = model.without_ratings()
         return model_file.Saved(type(self).__name__, parameters, self._fitted.history, model)
