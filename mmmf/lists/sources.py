@@ -1,6 +1,7 @@
 """Where lists find the ratings and events: in the model itself, or in shards on a cluster."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -105,5 +106,6 @@ def entries_of(rows: np.ndarray, ratings: Ratings, events: Events | None) -> Int
     seen = theirs(events)[0]
     seen = seen.take(~among(seen, rated))
     unrated = seen.rows, seen.columns, np.full(len(seen), np.nan, np.float32), seen.times
-    both = map(np.concatenate, zip(columns, unrated, strict=True))
+    pairs: Any = zip(columns, unrated, strict=True)
+    both = [np.concatenate(pair) for pair in pairs]
     return Interactions(len(rows), *both).by_user()

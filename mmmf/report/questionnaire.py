@@ -51,7 +51,7 @@ def plots(evaluation: Evaluation, data: MissingData | None) -> dict[str, Figure]
     levels = [model.scale.scales[kind].names for kind in model.item_kinds[: len(names)]]
     if data:  # these have the file's labels, and none for a quantity
         answers = {question.column.name: question.answers for question in data.questions}
-        levels = [answers.get(name) or () for name in names]
+        levels = [answers.get(name) or [] for name in names]
     found = {
         "errors_by_item": accuracy.errors_by_item(_on_scales(evaluation, data), _NAMES),
         "loadings": _loadings(psychometrics.loadings(model)[:MOST_QUESTIONS], names),
