@@ -93,4 +93,4 @@ def _boost(ranking: Ranking, model: Model, source: Source, new: np.ndarray) -> n
     # A user's best new item would take the last place, their second best the last but one, ...
     needed = np.sort(tables[0, :, ::-1] / np.maximum(tables[1], 1e-30), axis=None)
     places = int(min(_MOST_PLACES, len(new) / len(model.items)) * needed.size)
-    return np.float32(np.clip(1.001 * needed[places], 1, _MOST_BOOST))
+    return np.float32(np.clip(1.001 * needed[places], 1 / _MOST_BOOST, _MOST_BOOST))

@@ -108,7 +108,7 @@ def test_a_python_fit_recommends_while_its_client_is_open(address, frame, tmp_pa
 def test_lists_are_for_now_where_ratings_have_times(
     address, frame, write_parts, tmp_path, monkeypatch, sample
 ):
-    monkeypatch.setattr("mmmf.cluster.sharded._SAMPLE", sample)
+    monkeypatch.setattr("mmmf.lists.sources.SAMPLE", sample)
     lateness = np.random.default_rng(0).random(len(frame)) + (frame["item"] % 10 == 0)
     dated = frame.assign(timestamp=(1e9 + 1e8 * lateness).astype(int))
     source = write_parts(dated, tmp_path / "ratings")
