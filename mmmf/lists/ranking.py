@@ -21,8 +21,11 @@ from mmmf.lists.top_n import ItemIndex
 from mmmf.model.axes import Axes, Where
 from mmmf.model.fitted import Model, Recommender
 
-# At full novelty, an item's score is divided by (its count + `_FEW_PICKS`) to this power.
-_NOVELTY_POWER, _FEW_PICKS = 0.7, 5
+# At full novelty, a score is divided by this power of how many times the median count its item
+# has. Rarer items gain nothing more, or everyone would get the same few rarest ones.
+_NOVELTY_POWER = 0.5
+# Popularity and taste then also lose this share of their weight, as lifts differ more by user.
+_NOVELTY_FADE = 0.9
 _KEPT_INDEXES = 8
 # Where a forgotten user's links cannot be told from the others', only links this common stay.
 _CROWD = 5
@@ -88,7 +91,9 @@ class Ranking:
 
     def discounts(self, columns: np.ndarray | slice, novelty: float) -> np.ndarray:
         """Return what `novelty=` multiplies the scores of these items by."""
-        return (1 + self.counts[columns] / _FEW_PICKS) ** (-_NOVELTY_POWER * novelty)
+        return np.maximum(self.counts[columns] / self._median_count, 1) ** (
+            -_NOVELTY_POWER * novelty
+        )
 
     def index(self, of: Literal["new", "known", "tastes alone"], novelty: float = 0) -> ItemIndex:
         """Return the discounted affinities for new users, or for known ones before their lifts.
@@ -97,7 +102,7 @@ class Ranking:
         """
         if (index := self._indexes.get((of, novelty))) is not None:
             return index
-        discounts = self.discounts(slice(None), novelty)
+        discounts = self.discounts(slice(None), novelty) * np.float32(1 - _NOVELTY_FADE * novelty)
         offsets, floors = discounts * self.popularity, discounts * self.floors
         if of == "new":
             nobody = np.empty((1, 0), np.float32)
@@ -109,6 +114,10 @@ class Ranking:
         if len(self._indexes) >= _KEPT_INDEXES:
             self._indexes.clear()
         return self._indexes.setdefault((of, novelty), index)
+
+    @cached_property
+    def _median_count(self) -> float:
+        return max(float(np.median(self.counts)), 1)
 
     @cached_property
     def _indexes(self) -> dict[tuple[str, float], ItemIndex]:

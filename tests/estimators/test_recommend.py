@@ -63,8 +63,8 @@ def test_the_lists_are_the_best_scores_of_the_formula_in_dense_algebra(novelty):
     dense = np.maximum(ranking.popularity + ranking.scales * tastes, ranking.floors)
     pairs = pd.MultiIndex.from_product([inner.users.index, inner.items.index]).to_frame()
     chances = model.predict_proba(pairs.to_numpy())[:, -1].reshape(dense.shape)
-    scores = (dense + (own[1] @ links).clip(0)) * np.cbrt(chances)
-    scores *= (1 + ranking.counts / 5) ** (-0.7 * novelty)
+    scores = ((1 - 0.9 * novelty) * dense + (own[1] @ links).clip(0)) * np.cbrt(chances)
+    scores *= np.maximum(ranking.counts / np.median(ranking.counts), 1) ** (-novelty / 2)
     scores[history.entries.rows, history.entries.columns] = 0
     assert_allclose(lists.score, -np.sort(-scores)[:, :5].ravel(), rtol=2e-3)
 
