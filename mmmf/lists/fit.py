@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from mmmf.compute.threads import Pool
+from mmmf.data.times import latest_time
 from mmmf.lists import neighbour_fit, signals
 from mmmf.lists.history import HOUR, Interactions
 from mmmf.lists.implicit_als import WIDTH, Implicit, fit_implicit
@@ -49,7 +50,7 @@ def fit_ranking(source: Source, n_items: int, is_dated: bool, n_jobs: int | None
             floors=signals.FLOOR * popular,
             counts=popularity.people.astype(np.float32),
             is_unrated=source.item_counts() == 0,
-            now=float(np.ceil(picks.times[-1] / HOUR) * HOUR) if is_dated else None,
+            now=float(np.ceil(latest_time(picks.times) / HOUR) * HOUR) if is_dated else None,
             neighbours=neighbour_fit.joined(
                 [replace(table, values=table.values * by[table.columns]) for table, by in scaled]
             ),
