@@ -48,7 +48,7 @@ def fill(
         ),
     ] = False,
     by: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             metavar="COLUMNS",
             help="Let relations differ between the groups in these columns. Name any that your"
@@ -93,7 +93,8 @@ def fill(
         each.check(ratings, *modelling.files)
     modelling.check()
 
-    _, given, wide, is_survey = whole_table(ratings, reading, modelling, by, bool(by or shifts))
+    groups = ",".join(by) if by else None
+    _, given, wide, is_survey = whole_table(ratings, reading, modelling, groups, bool(by or shifts))
     if wide is None:
         check_size(*given.shape, draws or 1)
     else:

@@ -52,7 +52,7 @@ class ReadingOptions:
         str | None, _columns('Background columns that help to predict, as in "age,region".')
     ] = None
     nominal: Annotated[
-        str | None, _columns('Columns whose values have no order, as in "party,region".')
+        list[str] | None, _columns('Columns whose values have no order, as in "party,region".')
     ] = None
     levels: Annotated[
         str | None,
@@ -96,6 +96,7 @@ class ReadingOptions:
         """The options that were given, as keywords of `read_ratings`."""
         given = asdict(self)
         given["users"] = given.pop("user_columns")
+        given["nominal"] = ",".join(self.nominal) if self.nominal else None
         if declarations := given.pop("item_levels"):
             given["levels"] = dict(map(_item_levels, declarations))
             if self.levels is not None:

@@ -17,7 +17,7 @@ from mmmf import progress
 from mmmf.data.cells import listed, shown
 from mmmf.data.columns import BLANK, MOST_COLUMNS, Column, is_table
 from mmmf.data.pairs import Cells
-from mmmf.errors import InputError
+from mmmf.errors import InputError, warn_about
 from mmmf.estimators.checks import seed_of
 from mmmf.estimators.state import model_of
 from mmmf.io import Wide
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 MOST_GROUPS, MOST_DELTA = 100, 10
 _TALLIED = 200  # sweeps, over which the names drawn for a gap are counted
+_MANY_GAPS = 10  # in one column and one group
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Imputation:
 
     def tables(self, wide: Wide, draws: int, delta: Mapping[str, float]) -> Iterator[Any]:
         """Yield drawn tables. The people of `wide` are the first of those in `columns`."""
+        _warn_of_unasked_groups(self.columns)
         return map(wide.completed, islice(self._draws(delta, len(wide.columns[0].codes)), draws))
 
     def levels(self) -> Iterator[PairFunction]:
@@ -160,3 +162,22 @@ def check_table(wide: Wide, delta: Any = None) -> dict[str, float]:
                 f" shift of {shown(name)} cannot be {shown(shift)}."
             )
     return {str(name): float(shift) for name, shift in delta.items()}
+
+
+def _warn_of_unasked_groups(columns: Sequence[Column]) -> None:
+    """Warn of the columns in which a group has many gaps and no answer."""
+    found = []
+    for groups in (own for own in columns if own.kind == "groups"):
+        is_known, size = groups.codes >= 0, len(groups.values)
+        for own in columns:
+            answers, gaps = (
+                np.bincount(groups.codes[is_known & cells], minlength=size)
+                for cells in (own.codes >= 0, own.codes == BLANK)
+            )
+            if answers.any() and ((answers == 0) & (gaps >= _MANY_GAPS)).any():
+                found.append(f"{shown(own.name)} by {shown(groups.name)}")
+    warn_about(
+        found,
+        "A whole group gave no answer to these columns, so its gaps are drawn from the other"
+        " groups' answers. Do not compare the groups on them",
+    )

@@ -63,6 +63,17 @@ def test_a_few_new_people_borrow_from_the_fit_even_after_pickling(imputer):
     assert drawn.income[7].median() < 8000 < 50000 < drawn.income[8].median()
 
 
+def test_repeated_flags_add_up_and_a_group_without_answers_is_warned_of(frame, tmp_path):
+    source, result = tmp_path / "survey.csv", tmp_path / "filled.csv"
+    frame.assign(hope=frame.hope.mask(frame.era == "late")).to_csv(source, index=False)
+    quick = "--draws", 1, "--stacked", "--max-iter", 4, "-o", result
+    repeated = "--by", "era", "--by", "paper", "--nominal", "party", "--nominal", "trust"
+    assert "(1): 'hope' by 'era'" in run("fill", source, *repeated, *quick).stderr
+    first = result.read_text()
+    run("fill", source, "--by", "era,paper", "--nominal", "party,trust", *quick)
+    assert result.read_text() == first
+
+
 def test_the_command_fills_as_the_imputer_does(imputer, frame, tmp_path):
     source, result = tmp_path / "survey.csv", tmp_path / "filled.csv"
     frame.to_csv(source, index=False)
