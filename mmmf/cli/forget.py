@@ -7,6 +7,7 @@ import mmmf
 from mmmf.cli.output import check_output, note
 from mmmf.cli.reading_options import ModelFile
 from mmmf.cli.saved_model import read_ids
+from mmmf.errors import InputError
 
 
 def forget(
@@ -25,6 +26,12 @@ def forget(
         Path | None,
         typer.Option(metavar="FILE", help="The ratings or events to remove: users and items."),
     ] = None,
+    user: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of users in --pairs.")
+    ] = None,
+    item: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of items in --pairs.")
+    ] = None,
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="Those files' encoding, such as cp1252.")
     ] = None,
@@ -38,13 +45,19 @@ def forget(
     from mmmf.estimators.state import model_of
     from mmmf.io import read_pairs
 
+    if (user or item) and not pairs:
+        raise InputError(
+            "--user and --item name the columns of --pairs. To forget users or items, list their"
+            " ids in a file, and pass that to --users or --items."
+        )
     check_output(output, users, items, pairs)
     estimator = mmmf.load(model)
     before = model_of(estimator)
+    reading = {"user": user, "item": item, "encoding": encoding}
     estimator.forget(
         users=users and read_ids(users, encoding),
         items=items and read_ids(items, encoding),
-        pairs=pairs and (unless_empty(read_pairs, pairs, encoding=encoding) or []),
+        pairs=pairs and (unless_empty(read_pairs, pairs, **reading) or []),
     )
     estimator.save(output, recommender=before.recommender is not None)
     after = model_of(estimator)

@@ -71,6 +71,7 @@ def _of_model(path: Path) -> dict[str, Any]:
         "iterations": len(estimator.history_),
         "holds_ratings": model.ratings is not None,
         "holds_recommender": model.recommender is not None,
+        **({"events": len(model.events)} if model.events else {}),
         **_counts(model, int(model.user_counts.sum()), model.ratings),
         **_scales(model),
     }

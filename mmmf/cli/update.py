@@ -75,5 +75,10 @@ def update(
             else ""
         )
     )
+    if events and before.events is not None and not before.events and before.left_out is not None:
+        note(
+            "Warning: the model does not carry its earlier events, so it has kept only those in"
+            f" {events}. Unless that file has the earlier ones too, update again with them all."
+        )
     if training and ratings:
         note(f"It carries no ratings: from now on, --ratings must hold those of {ratings} too.")

@@ -24,6 +24,9 @@ from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS
 from mmmf.model.forgetting import without
 
+# So many users or items, with none that the model knows, are more likely misspelled than new.
+_MANY_IDS = 20
+
 
 def given_events(source: Any) -> Pairs | None:
     """Read any events or pairs that were passed. A Dask DataFrame is brought to this machine."""
@@ -31,17 +34,25 @@ def given_events(source: Any) -> Pairs | None:
     return events if events is not None and len(events.users) else None
 
 
-def with_events(model: Model, events: Pairs | None) -> Model:
-    """Return the model with these events beside its own, and with their users and items."""
+def with_events(model: Model, events: Pairs | None, is_new: bool = True) -> Model:
+    """Return the model with these events beside its own, and with their users and items.
+
+    If the events are new to the model, warn where their ids seem to be of another kind.
+    """
     if events is None or not len(events.users):
         return model
     users, rows = _extended(model.users, events.users)
     items, columns = _extended(model.items, events.items)
-    if model.events is None and columns.min() >= len(model.items):
-        warn_about(
-            items.index[len(model.items) :],
-            "None of the events' items has a rating. Check that both tables use the same ids",
-        )
+    for role, ids, places, known in (
+        ("users", users, rows, len(model.users)),
+        ("items", items, columns, len(model.items)),
+    ):
+        is_first_items = role == "items" and model.events is None
+        if is_new and places.min() >= known and (is_first_items or len(ids) - known >= _MANY_IDS):
+            warn_about(
+                ids.index[known:],
+                f"None of the events' {role} has a rating. Check that both tables use the same ids",
+            )
     both = Events.latest(*filter(None, [model.events]), Cells(rows, columns, events.times))
     return replace(model.with_ids(users, items), events=both, timeless=False)
 

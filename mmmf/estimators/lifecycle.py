@@ -68,7 +68,8 @@ def updated(
     refitted = corrected_like(solve(model, merged).with_ratings(merged), model)
     refitted = replace(refitted, timeless=False, axes=model.axes)
     usual_weight = model.usual_weight or (1.0 if is_weighted else None)
-    return with_events(with_events(replace(refitted, usual_weight=usual_weight), earlier), events)
+    refitted = with_events(replace(refitted, usual_weight=usual_weight), earlier, is_new=False)
+    return with_events(refitted, events)
 
 
 def folded_in(

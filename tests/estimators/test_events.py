@@ -9,7 +9,7 @@ import pytest
 from command_line import refusal, run, table
 
 import mmmf
-from mmmf.estimators.state import model_of
+from mmmf.estimators.state import model_of, state_of
 
 SAMPLE = mmmf.datasets.sample().to_frame().query("user <= 60 and item <= 80")
 # A third of the rows are watches. Users 1 and 2, and item 9, have nothing else.
@@ -157,6 +157,19 @@ def test_events_under_other_ids_are_warned_of():
         KINDS["MMMF"]().fit(RATED, events=WATCHED.assign(item=WATCHED["item"] + 1000))
 
 
+@pytest.mark.parametrize("role", ["user", "item"])
+def test_a_later_file_of_events_under_other_ids_is_warned_of(model, role):
+    with pytest.warns(mmmf.MMMFWarning, match=f"None of the events' {role}s has a rating"):
+        model.update(events=WATCHED.assign(**{role: WATCHED[role] + 1000}))
+
+
+def test_an_event_dated_2099_does_not_move_the_moment_that_lists_are_for():
+    odd = WATCHED.head(1).assign(time=pd.Timestamp("2099-01-01"))
+    model = KINDS["MMMF"]().fit(RATED, events=pd.concat([WATCHED, odd]))
+    now = state_of(model).host.ranking("next", 1).now
+    assert 0 <= now - SAMPLE["time"].max().timestamp() + 86400 < 2 * 86400
+
+
 @pytest.mark.parametrize("split", ["holdout", "time", "live"])
 def test_an_evaluation_hides_the_events_of_test_pairs_and_of_the_future(split):
     result = mmmf.cross_evaluate(KINDS["MMMF"](), RATED, split=split, top_10=True, events=SAMPLE)
@@ -195,3 +208,11 @@ def test_the_commands_take_an_export_whose_blank_ratings_are_watches(tmp_path, m
     assert "Not forgotten" in run("forget", "more", "--pairs", "two.csv", "-o", "more").stderr
     assert "does not carry" in refusal("forget", "bare", "--pairs", "two.csv", "-o", "bare")
     assert "mmmf update" in refusal("recommend", "model", "--for", 3, "--events", "two.csv")
+
+    nightly = "--ratings", "all.csv", "--events", "two.csv", "-o", "bare"
+    assert "does not carry its earlier events" in run("update", "bare", *nightly).stderr
+    WATCHED.head(1)[["item", "user"]].set_axis(["a", "b"], axis=1).to_csv("one.csv", index=False)
+    columns = "--user", "b", "--item", "a", "-o", "more"
+    assert "events: 1" in run("forget", "more", "--pairs", "one.csv", *columns).stderr
+    assert "--users" in refusal("forget", "more", *columns)
+    assert f"events,{len(SAMPLE)}\n" in run("info", "model").stdout
