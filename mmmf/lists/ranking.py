@@ -27,6 +27,9 @@ _NOVELTY_POWER = 0.5
 # Popularity and taste then also lose this share of their weight, as lifts differ more by user.
 _NOVELTY_FADE = 0.9
 _KEPT_INDEXES = 8
+# In a whole history an entry lifts less than it would alone, above all where only the latest count.
+# Item vectors hold this share of the lift, with which their lists were nearest to the exact ones.
+_DATED_LIFT_SHARE, _UNDATED_LIFT_SHARE = 0.25, 0.5
 # Where a forgotten user's links cannot be told from the others', only links this common stay.
 _CROWD = 5
 
@@ -86,7 +89,8 @@ class Ranking:
         in_taste, in_lift = self.weighed(alone)[1]
         starts, grouped = grouping(table.columns, len(everything))
         sources = grouped(table.sources)
-        values = grouped(table.values) * (in_lift / in_taste)[sources]
+        share = _UNDATED_LIFT_SHARE if self.now is None else _DATED_LIFT_SHARE
+        values = grouped(table.values) * (share * in_lift / in_taste)[sources]
         return scaled + weighted_sums(starts, sources, values, self.factors)
 
     def discounts(self, columns: np.ndarray | slice, novelty: float) -> np.ndarray:

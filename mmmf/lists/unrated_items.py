@@ -1,7 +1,11 @@
 """Give items that have features and no ratings a place in lists.
 
-Each is taken for an average of the rated items, weighted by e^(8 × the cosine of their features).
+Each gets an average of the rated items' factors, weighted by e^(8 × the cosine of their features).
 That beat a linear regression, which makes too much of an item that has many features at once.
+
+A few hits would decide a plain average, and everyone would get the items that resemble those hits.
+So the factors are first divided by the square root of their lengths, and for a known user all these
+items are equally popular.
 
 An average item is in nobody's top ten, and what is never shown is never rated. So these items are
 all boosted alike, until they hold a small share of the places in a sample of users' lists.
@@ -25,6 +29,7 @@ _MOST_COMPARED, _BLOCK = 20_000, 128
 # That share is theirs of the catalogue, up to this. No boost is more than `_MOST_BOOST`.
 _MOST_PLACES, _MOST_BOOST = 0.01, 100
 _USERS, _TOP = 400, 10
+_BOOSTED = "popularity", "scales", "floors"
 
 
 def with_unrated_items(ranking: Ranking, model: Model, source: Source) -> Ranking:
@@ -35,7 +40,7 @@ def with_unrated_items(ranking: Ranking, model: Model, source: Source) -> Rankin
         return ranking
     ranking = _averaged(ranking, model, new)
     boosts = np.where(ranking.is_unrated, _boost(ranking, model, source, new), np.float32(1))
-    boosted = {name: boosts * getattr(ranking, name) for name in ("popularity", "scales", "floors")}
+    boosted = {name: boosts * getattr(ranking, name) for name in _BOOSTED}
     return replace(ranking, **boosted)
 
 
@@ -53,24 +58,26 @@ def _grown(ranking: Ranking, n_users: int, n_items: int) -> Ranking:
 
 
 def _averaged(ranking: Ranking, model: Model, new: np.ndarray) -> Ranking:
+    """Give each new item factors from the rated items that are like it, and the mean popularity."""
     features = model.sides[1].stated(model.items)
     features /= lengths_of(features)[:, None] + 1e-9
     rated = np.flatnonzero(~ranking.is_unrated)
     rated = rated[:: 1 + len(rated) // _MOST_COMPARED]
-    charts = ranking.popularity, ranking.popularity_if_new, ranking.floors
-    values = np.column_stack([ranking.item_vectors[rated], *(c[rated] for c in charts)])
-    Q, scales, popularity, if_new, floors = map(
-        np.array, (ranking.factors, ranking.scales, *charts)
-    )
-    compared, scales[new] = features[rated].T, scales[rated].mean()
+    lengths = lengths_of(ranking.factors[rated])
+    evened = ranking.factors[rated] / np.sqrt(lengths[:, None] + 1e-9)
+    values = np.column_stack([evened, ranking.popularity_if_new[rated]])
+    compared, guesses = features[rated].T, np.empty((len(new), values.shape[1]), np.float32)
     for start in range(0, len(new), _BLOCK):
-        block = new[start : start + _BLOCK]
-        weights = np.exp(_SHARPNESS * features[block] @ compared)
-        guesses = weights @ values / weights.sum(axis=1, keepdims=True)
-        Q[block] = guesses[:, :-3] / scales[block, None]
-        popularity[block], if_new[block], floors[block] = guesses[:, -3:].T
-    charted = replace(ranking, popularity=popularity, popularity_if_new=if_new, floors=floors)
-    return replace(charted, factors=Q, scales=scales)
+        weights = np.exp(_SHARPNESS * features[new[start : start + _BLOCK]] @ compared)
+        guesses[start : start + _BLOCK] = weights @ values / weights.sum(axis=1, keepdims=True)
+
+    arrays = {name: getattr(ranking, name).copy() for name in _BOOSTED}
+    for array in arrays.values():
+        array[new] = array[rated].mean()
+    Q, if_new = ranking.factors.copy(), ranking.popularity_if_new.copy()
+    Q[new], if_new[new] = guesses[:, :-1], guesses[:, -1]
+    Q[new] *= lengths.mean() / (lengths_of(Q[new]).mean() + 1e-9)
+    return replace(ranking, factors=Q, popularity_if_new=if_new, **arrays)
 
 
 def _boost(ranking: Ranking, model: Model, source: Source, new: np.ndarray) -> np.float32:

@@ -81,9 +81,12 @@ def test_without_the_ratings_a_visitor_gets_the_same_list_and_a_user_a_similar_o
     dated().save(tmp_path / "model", ratings=False)
     models = mmmf.load(tmp_path / "model"), dated()
     assert_frame_equal(*(one.fold_in({121: 5}, user="me").recommend("me", by=by) for one in models))
-    bare, whole = (one.recommend(range(200, 220), by=by, include_rated=True) for one in models)
+    # Only the whole model knows a user's own items, and gives them no lift. So they are left out.
+    request = {"by": by, "include_rated": True, "exclude": PAST[["user", "item"]]}
+    bare, whole = (one.recommend(range(200, 220), **request) for one in models)
     assert bare.because.isna().all()
-    assert len(bare.merge(whole, on=["user", "item"])) > 0.5 * len(whole)
+    shared = len(bare.merge(whole, on=["user", "item"])) / len(whole)
+    assert shared > (0.9 if by == "next" else 0.8)
 
 
 def test_forgetting_without_the_ratings_leaves_the_other_lists_much_as_they_were(tmp_path):

@@ -11,6 +11,8 @@ import pyreadstat
 import pytest
 from command_line import run
 
+import mmmf
+
 ROOT = Path(__file__).parents[2]
 
 pytestmark = pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
@@ -55,3 +57,14 @@ def test_a_guide_runs(names, page, result):
         for line in re.findall(r"^mmmf (.*)", block if language == "sh" else "", re.MULTILINE):
             run(*shlex.split(line, comments=True))
     assert Path(result).stat().st_size > 100
+
+
+def test_the_recipe_for_a_search_index_retrieves_nearly_all_of_the_exact_lists(names):
+    pytest.importorskip("faiss")
+    shutil.copy(ROOT / "data/sample.csv", "ratings.csv")  # it has more items than are retrieved
+    names["model"] = model = mmmf.MMMF(rank=4, max_iter=5).fit("ratings.csv")
+    text = (ROOT / "docs/recommending.md").read_text("utf-8").split("## Vectors")[1]
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(block, names)
+    exact = model.recommend()
+    assert len(exact.merge(names["lists"], on=["user", "item"])) > 0.98 * len(exact)
