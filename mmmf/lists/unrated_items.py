@@ -4,8 +4,8 @@ Each gets an average of the rated items' factors, weighted by e^(8 × the cosine
 That beat a linear regression, which makes too much of an item that has many features at once.
 
 A few hits would decide a plain average, and everyone would get the items that resemble those hits.
-So the factors are first divided by the square root of their lengths, and for a known user all these
-items are equally popular.
+So the factors are first divided by the square root of their lengths, and popularity follows the
+square roots of the counts. These counts are of all time, since features say little of this week.
 
 An average item is in nobody's top ten, and what is never shown is never rated. So these items are
 all boosted alike, until they hold a small share of the places in a sample of users' lists.
@@ -58,14 +58,16 @@ def _grown(ranking: Ranking, n_users: int, n_items: int) -> Ranking:
 
 
 def _averaged(ranking: Ranking, model: Model, new: np.ndarray) -> Ranking:
-    """Give each new item factors from the rated items that are like it, and the mean popularity."""
+    """Give each new item factors and a popularity from the rated items that are like it."""
     features = model.sides[1].stated(model.items)
     features /= lengths_of(features)[:, None] + 1e-9
     rated = np.flatnonzero(~ranking.is_unrated)
     rated = rated[:: 1 + len(rated) // _MOST_COMPARED]
     lengths = lengths_of(ranking.factors[rated])
     evened = ranking.factors[rated] / np.sqrt(lengths[:, None] + 1e-9)
-    values = np.column_stack([evened, ranking.popularity_if_new[rated]])
+    values = np.column_stack(
+        [evened, np.sqrt(ranking.counts[rated] + 1e-9), ranking.popularity_if_new[rated]]
+    )
     compared, guesses = features[rated].T, np.empty((len(new), values.shape[1]), np.float32)
     for start in range(0, len(new), _BLOCK):
         weights = np.exp(_SHARPNESS * features[new[start : start + _BLOCK]] @ compared)
@@ -74,8 +76,10 @@ def _averaged(ranking: Ranking, model: Model, new: np.ndarray) -> Ranking:
     arrays = {name: getattr(ranking, name).copy() for name in _BOOSTED}
     for array in arrays.values():
         array[new] = array[rated].mean()
+    for name in "popularity", "floors":
+        arrays[name][new] *= guesses[:, -2] / guesses[:, -2].mean()
     Q, if_new = ranking.factors.copy(), ranking.popularity_if_new.copy()
-    Q[new], if_new[new] = guesses[:, :-1], guesses[:, -1]
+    Q[new], if_new[new] = guesses[:, :-2], guesses[:, -1]
     Q[new] *= lengths.mean() / (lengths_of(Q[new]).mean() + 1e-9)
     return replace(ranking, factors=Q, popularity_if_new=if_new, **arrays)
 
