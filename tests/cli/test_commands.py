@@ -62,7 +62,13 @@ def test_evaluate_gives_what_python_gives():
     assert fitted["fit_seconds"] > 0
     assert fitted | {"fit_seconds": None} == expected == facts("evaluate", "model.mmmf", *options)
     rows = table("evaluate", "model.mmmf", *options, index_col="predictor")
-    assert rows.index.tolist() == ["model", "overall median", "item median", "user and item biases"]
+    assert rows.index.tolist() == [
+        "model",
+        "overall median",
+        "item median",
+        "user and item biases",
+        "EASE",
+    ]
     assert rows.loc["model", "mae"] == pytest.approx(expected["mae"])
 
 

@@ -194,6 +194,7 @@ def with_every_part(name, shape):
         sample_weight=random.integers(1, 3, len(ratings)) if name == "MMMF" else None,
         item_features=items.rename(index=lambda item: item + 1),
         random_sample=ratings.sample(300, random_state=0),
+        events=pd.DataFrame({"user": range(30), "item": range(29, -1, -1), "time": 1.6e9}),
     )
 
 
@@ -232,7 +233,8 @@ def test_arrays_that_do_not_fit_together_never_reach_a_kernel(kind, path):
             with suppress(mmmf.InputError):
                 mmmf.load(path)
                 loaded.append((re.search(rf'(\w+)": ."array": "{name}', header)[1], how))
-    assert loaded == []
+    # Any count of people is a possible one, and none is an index.
+    assert set(loaded) <= {("people", "low"), ("people", "high")}
 
 
 @pytest.mark.parametrize(

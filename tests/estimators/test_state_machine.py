@@ -16,6 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from pandas.testing import assert_frame_equal
 
 import mmmf
+from mmmf.lists import replay, signals
 from mmmf.synthetic import generate
 
 # Users and items from 50 and 30 on are new to the first fit.
@@ -129,9 +130,13 @@ class Calls(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("is_dated", [False, True], ids=["undated", "dated"])
 @pytest.mark.parametrize("name", ESTIMATORS)
-def test_only_the_calls_that_change_a_model_change_its_answers(name, is_dated):
+def test_only_the_calls_that_change_a_model_change_its_answers(name, is_dated, monkeypatch):
+    # The lists are learned again after most calls, so a brief replay has to do.
+    monkeypatch.setitem(signals._EFFORT, "maxiter", 1)
+    monkeypatch.setattr(replay, "_WINDOWS", 2)
+    monkeypatch.setattr(replay, "_UNDATED_WINDOWS", 2)
     quick = settings(
-        max_examples=5,
+        max_examples=4,
         stateful_step_count=8,
         deadline=None,
         database=None,

@@ -71,7 +71,7 @@ def test_the_page_stands_alone_and_keeps_text_as_text(ratings, tmp_path):
 
     assert not re.search(r"<script|<i>|<link|https?:", page)
     assert "&lt;script&gt;alert(1)" in page
-    assert len(pictures(page)) == page.count("<img") == 8
+    assert len(pictures(page)) == page.count("<img") == 10
     drawn = {text for picture in pictures(page) for text in picture.itertext()}
     assert drawn >= {*words, r"<script>$\x$\x1b"}
 

@@ -107,7 +107,10 @@ def fold_in(model: Posterior, ratings: Ratings, n_jobs: int | None) -> Posterior
         usual=np.zeros(n_users + 1, np.float32),
     )
     folded = thresholds.with_log_gaps(log_gaps)
-    folded.values[-1] = thresholds.values[-1]
+    # A user without ratings is as uncertain as an unseen one, whose row is the last.
+    unrated = np.append(rated.counts == 0, True)
+    folded.values[unrated] = thresholds.values[-1]
+    found[1][unrated], found[2][unrated] = user.variances[-1], user.noise[-1]
     return replace(
         model,
         users=ratings.users,
