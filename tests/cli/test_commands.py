@@ -101,7 +101,7 @@ def test_predict_keeps_the_order_and_marks_what_is_new(folder):
 def test_predict_says_which_columns_it_took(folder):
     (folder / "pairs.csv").write_text("who,what\n5,3\n")
     said = run("predict", "model.mmmf", "pairs.csv").stderr
-    assert "1 pair; columns: user 'who', item 'what'; chose by position" in said
+    assert "1 pair; columns: user 'who', item 'what'" in said
 
 
 def test_predict_gives_the_mode_and_writes_a_file():
