@@ -53,7 +53,7 @@ def test_the_service_changes_its_model_under_load_and_drops_no_request(client, t
     assert items(client.post("/visitors/recommendations", json=ratings)) == list(expected.item)
     refused = client.post("/visitors/recommendations", json={"1": 17})
     assert refused.status_code == 422 and "17" in refused.text
-    assert client.delete("/users/nobody").status_code == 422
+    assert client.delete("/users/nobody").status_code == 204  # there is nothing to forget
 
     def keep_asking():
         lengths = []
