@@ -19,4 +19,4 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, **_):
-    return markdown.replace("](../", "](")
+    return markdown.replace("](../", "](").replace("](docs/", "](")
