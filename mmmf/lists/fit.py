@@ -29,7 +29,7 @@ def fit_ranking(source: Source, n_items: int, is_dated: bool, n_jobs: int | None
     with Pool(n_jobs) as pool:
         implicit, of_items, of_entries = _replayed(entries, picks, n_items, is_dated, pool)
         implicit = source.implicit(implicit, pool)
-        tables = _tables(picks.by_user(), np.ones(n_items, bool), is_dated, pool)
+        tables = _tables(picks.by_user(), np.ones(n_items, bool), pool)
         [popularity] = popularities(picks, n_items, [len(picks.rows)], is_dated)
         features = popularity.features(np.arange(n_items), relative_lengths(implicit.factors))
         scales, is_picked = (
@@ -81,7 +81,7 @@ def _replayed(
         is_needed = np.zeros(n_items, bool)
         for some in questions:
             is_needed[some.histories.columns] = True
-        tables = _tables(past, is_needed, is_dated, pool)
+        tables = _tables(past, is_needed, pool)
         make = partial(
             signals.examples_of,
             implicit=implicit,
@@ -93,9 +93,7 @@ def _replayed(
     return implicit, *signals.learn(examples, item_prior(is_dated), pool)
 
 
-def _tables(
-    picks: Interactions, is_needed: np.ndarray, is_dated: bool, pool: Pool
-) -> list[Neighbours]:
+def _tables(picks: Interactions, is_needed: np.ndarray, pool: Pool) -> list[Neighbours]:
     """Return the tables of neighbours, in the order of their signals in `item_prior`."""
     counted = neighbour_fit.counted(picks, is_needed, pool)
-    return [counted] if is_dated else [counted, neighbour_fit.regressed(picks, len(is_needed))]
+    return [counted, neighbour_fit.regressed(picks, len(is_needed))]

@@ -1,7 +1,7 @@
 """Two ways to find an item's neighbours, from entries that are not dislikes.
 
 `counted` counts the items that people picked close together, and serves the whole catalogue.
-`regressed` is EASE (Steck, 2019) on the most picked items, which serves lists without times.
+`regressed` is EASE (Steck, 2019) on the most picked items, which tells their kinds apart.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ _WINDOW = 20
 _DECAY, _BACKWARDS = 0.7, 0.6
 # A row is divided by its sum plus this, so that an item with few pairs says little.
 _SHRINKAGE = 5
-_REGRESSED_ITEMS, _RIDGE = 2000, 200
+_REGRESSED_ITEMS, _RIDGE = 2000, 400
 
 
 def counted(picks: Interactions, is_needed: np.ndarray, pool: Pool) -> Neighbours:

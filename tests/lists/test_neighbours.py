@@ -49,7 +49,7 @@ def test_regressed_neighbours_are_a_ridge_regression_on_the_other_items(picks):
     X = np.zeros((picks.n_users, N_ITEMS))
     X[picks.rows, picks.columns] = 1
     expected = np.linalg.solve(
-        X[:, 1:].T @ X[:, 1:] + 200 * np.eye(N_ITEMS - 1), X[:, 1:].T @ X[:, 0]
+        X[:, 1:].T @ X[:, 1:] + 400 * np.eye(N_ITEMS - 1), X[:, 1:].T @ X[:, 0]
     )
     assert_allclose(dense(neighbour_fit.regressed(picks, N_ITEMS))[1:, 0], expected, atol=1e-6)
 
