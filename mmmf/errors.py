@@ -28,5 +28,5 @@ class MMMFWarning(UserWarning):
 def warn_about(ids: Iterable[Any], what: str) -> None:
     """If there are any ids, warn with the message `what`, their count and the first ten."""
     if listed := list(ids):
-        shown = "; ".join(map(str, listed[:10])) + ("; ..." if len(listed) > 10 else "")
-        warnings.warn(f"{what} ({len(listed):,}): {shown}", MMMFWarning, stacklevel=4)
+        first_ten = "; ".join(map(str, listed[:10])) + ("; ..." if len(listed) > 10 else "")
+        warnings.warn(f"{what} ({len(listed):,}): {first_ten}", MMMFWarning, stacklevel=4)

@@ -1,4 +1,4 @@
-"""Progress bars on standard error. Long work declares a `task`, which is drawn inside `shown`."""
+"""Progress bars on standard error. Long work declares a `task`, and `shown` displays it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

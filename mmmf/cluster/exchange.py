@@ -39,7 +39,7 @@ class Piece(NamedTuple):
 class Given(NamedTuple):
     """The inputs of a pass: whole arrays on the driver, and one shard's rows on a worker."""
 
-    own: Arrays  # the parameters that the pass may change
+    free: Arrays  # the parameters that the pass may change
     other: Arrays  # the other side's parameters
     fixed: Arrays  # other inputs, with a value for each row of this side
 
@@ -69,7 +69,7 @@ class Exchange:
         self._held: dict[tuple[str, bool, int], _Held] = {}
 
     def run(self, by_user: bool, work: Work, given: Given) -> Arrays:
-        """Run `work` on each shard, update `given.own` in place, and return the other results."""
+        """Run `work` on each shard, update `given.free` in place, and return the other results."""
         for _ in range(_ATTEMPTS):
             self._cluster.settle()
             try:
@@ -88,7 +88,7 @@ class Exchange:
             if piece.arrays:
                 home = self._cluster.homes[at]
                 self._held["parameters", by_user, at] = _Held(futures[at], home, piece.arrays)
-                for whole, part in zip(given.own, piece.arrays, strict=True):
+                for whole, part in zip(given.free, piece.arrays, strict=True):
                     whole[rows] = part
         return [np.concatenate(parts) for parts in zip(*(p.further for p in pieces), strict=True)]
 
@@ -101,7 +101,7 @@ class Exchange:
             piece = self._piece("parameters", not by_user, at, given.other)
             parcels.append(cluster.map(at, _pack, [shard] * n, [piece] * n, range(n)))
         for at, shard in enumerate(sides[by_user]):
-            parameters = self._piece("parameters", by_user, at, given.own)
+            parameters = self._piece("parameters", by_user, at, given.free)
             fixed = self._piece("fixed", by_user, at, given.fixed)
             arriving = (sent[at] for sent in parcels)
             futures.append(cluster.submit(at, _run, work, shard, parameters, fixed, *arriving))

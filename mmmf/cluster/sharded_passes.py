@@ -68,23 +68,23 @@ class ClusterPasses:
 
     def _run(self, work: Callable[..., Piece], half: Half, *arguments: Any) -> Arrays:
         """Run `work` on every shard. Arrays with a value for each row are sent separately."""
-        given = Given(list(half.own), list(half.other), [half.prior.design, half.prior.precisions])
+        given = Given(list(half.free), list(half.other), [half.prior.design, half.prior.precisions])
         apart: Any = None
         prior = half.prior._replace(design=apart, precisions=apart)
-        rest = half._replace(own=apart, other=apart, prior=prior)
+        rest = half._replace(free=apart, other=apart, prior=prior)
         if len(half.cuts) == len(self.ratings.users):  # each user's cuts travel with their factors
-            (given.own if half.by_user else given.other).append(half.cuts)
+            (given.free if half.by_user else given.other).append(half.cuts)
             rest = rest._replace(cuts=apart)
         return self._exchange.run(half.by_user, partial(work, rest, *arguments), given)
 
 
 def _whole(rest: Half, given: Given) -> Half:
     """On a worker, rebuild a shard's `Half` from `rest` and the arrays sent separately."""
-    own, other, (design, precisions) = given
+    free, other, (design, precisions) = given
     return rest._replace(
-        own=Embedding(*own[:2]),
+        free=Embedding(*free[:2]),
         other=Embedding(*other[:2]),
-        cuts=[*own[2:], *other[2:], rest.cuts][0],
+        cuts=[*free[2:], *other[2:], rest.cuts][0],
         prior=rest.prior._replace(design=design, precisions=precisions),
     )
 
@@ -95,14 +95,14 @@ def _sums(rows: CSR, pool: Pool, given: Given) -> Piece:
 
 def _power_step(rest: Half, targets: np.ndarray, rows: CSR, pool: Pool, given: Given) -> Piece:
     passes.power_step(targets, _whole(rest, given), rows, pool)
-    return Piece(given.own, [])
+    return Piece(given.free, [])
 
 
 def _improve(rest: Half, loss: Loss, effort: Effort, rows: CSR, pool: Pool, given: Given) -> Piece:
-    return Piece(given.own, list(passes.improve(loss, _whole(rest, given), rows, pool, effort)))
+    return Piece(given.free, list(passes.improve(loss, _whole(rest, given), rows, pool, effort)))
 
 
 def _differentiate(rest: Half, loss: Loss, rows: CSR, pool: Pool, given: Given) -> Piece:
-    gradient = Embedding(*map(np.empty_like, given.own[:2]))
+    gradient = Embedding(*map(np.empty_like, given.free[:2]))
     measures = passes.differentiate(loss, _whole(rest, given), rows, pool, gradient)
     return Piece([], [*gradient, *measures])

@@ -89,8 +89,8 @@ def _solve(picks: np.ndarray, rows: CSR, pool: Pool, given: Given) -> Piece:
     """Improve a shard's factors. `picks` says of each level whether it is not a dislike."""
     kept = np.flatnonzero(picks[rows.codes])
     picked = Sparsity(kept.searchsorted(rows.starts), rows.others[kept])
-    implicit_als.solve_whitened(pool, picked, given.own[0], given.other[0])
-    return Piece(given.own, [])
+    implicit_als.solve_whitened(pool, picked, given.free[0], given.other[0])
+    return Piece(given.free, [])
 
 
 def _tastes(shard: Shard, shared: list) -> np.ndarray:

@@ -58,7 +58,7 @@ def as_list(option: Any) -> list:
     return list(option) if isinstance(option, Iterable) else [option]
 
 
-def shown(cell: Any) -> str:
+def quote(cell: Any) -> str:
     """Format a cell for a message: shortened, quoted unless a number, and safe to print."""
     text = str(cell)
     if is_number(cell) and text.isprintable() and len(text) <= 40:
@@ -70,9 +70,12 @@ def listed(cells: Iterable, most: int = 30) -> str:
     """Format the first `most` cells for a message, and count the rest."""
     cells = list(cells)
     more = f" and {len(cells) - most:,} more" if len(cells) > most else ""
-    return ", ".join(map(shown, cells[:most])) + more
+    return ", ".join(map(quote, cells[:most])) + more
 
 
 def counted(count: int | np.integer, noun: str) -> str:
     """Return a count with its noun, as in "1 rating" or "1,200 ratings"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+shown = quote  # the earlier name

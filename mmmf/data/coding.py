@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 BLOCK = 1 << 18  # rows handled at once, wherever a whole column would need a large temporary
 
 
-def factorize(column: pd.Series, is_text: bool) -> tuple[np.ndarray, pd.Index]:
+def dictionary_encode(column: pd.Series, is_text: bool) -> tuple[np.ndarray, pd.Index]:
     """Return an int32 code for each row of a column, and the column's distinct values.
 
     If `is_text` is true and every cell is plain digits, the values may be returned as integers.

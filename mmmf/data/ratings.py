@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import counted, shown
+from mmmf.data.cells import counted, quote
 from mmmf.data.coding import tally
 from mmmf.data.csr import grouping
 from mmmf.data.ids import Ids
@@ -118,7 +118,7 @@ class Ratings:
             first = strays.argmax()
             raise InputError(
                 f"The rating {scale.names[moved.codes[first]]} is not on the scale of"
-                f" {shown(self.items.index[self.columns[first]])}, which is"
+                f" {quote(self.items.index[self.columns[first]])}, which is"
                 f" {scale.scales[moved._kinds[first]]}."
             )
         return moved

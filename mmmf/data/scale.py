@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import as_list, listed, number, numbers, shown, word
+from mmmf.data.cells import as_list, listed, number, numbers, quote, word
 from mmmf.data.ids import Ids
 from mmmf.errors import InputError
 
@@ -137,7 +137,7 @@ class Scale:
         which, distinct = pd.factorize(pd.Index(values), use_na_sentinel=False)
         codes = self.locate(distinct)
         if (codes < 0).any():
-            stray = shown(distinct[np.argmin(codes)])
+            stray = quote(distinct[np.argmin(codes)])
             raise InputError(f"The rating {stray} is not on the scale {self}.")
         return codes.astype(np.uint8)[which]
 

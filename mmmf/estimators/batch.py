@@ -53,7 +53,7 @@ def predictions(
     repeat_warnings(chain(*warned))
     # One file's ids may all happen to be integers, but the output has one type for each column.
     found = {role: {one[role] for one in kinds if role in one} for role in ("user", "item")}
-    mixed = {role: object for role, own in found.items() if own not in ({"i"}, {"f"})}
+    mixed = {role: object for role, seen in found.items() if seen not in ({"i"}, {"f"})}
     tasks = (
         (at, _predict, hosts[at], one, mixed, options) for at, one in zip(homes, read, strict=True)
     )
@@ -100,7 +100,11 @@ def _survey(read: _Read) -> tuple[dict[str, str], Interpretation, list[str]]:
     """Return the dtype kind of each column of ids, how the file was read, and any warnings."""
     (pairs, interpretation), messages = read
     ids = {"user": pairs.users, "item": pairs.items}
-    return {role: own.dtype.kind for role, own in ids.items() if len(own)}, interpretation, messages
+    return (
+        {role: column.dtype.kind for role, column in ids.items() if len(column)},
+        interpretation,
+        messages,
+    )
 
 
 def _predict(host: Any, read: _Read, types: dict, options: dict) -> pd.DataFrame:

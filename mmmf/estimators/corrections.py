@@ -29,14 +29,14 @@ def read_random_sample(source: Any, ratings: "Ratings | Sharded") -> Ratings | N
         sample = as_ratings(source, None, levels=ratings.scale).compact()
     except InputError as error:
         raise InputError(f"`random_sample=`: {error}") from None
-    for name, own, known in (
+    for name, sampled, known in (
         ("user", sample.users, ratings.users),
         ("item", sample.items, ratings.items),
     ):
-        if (known.locate(own.index) < 0).all():
+        if (known.locate(sampled.index) < 0).all():
             raise InputError(
                 f"No {name} of `random_sample=` is among those that have ratings: it starts with "
-                f"{own.index[:3].tolist()}, and they with {known.index[:3].tolist()}."
+                f"{sampled.index[:3].tolist()}, and they with {known.index[:3].tolist()}."
             )
     return sample
 

@@ -18,7 +18,7 @@ from mmmf.io.infer.covariates import Covariate
 from mmmf.io.infer.item_scales import read_answers
 from mmmf.io.infer.kinds import Kind
 from mmmf.io.infer.levels import BLANK
-from mmmf.io.infer.questions import declared_by_name, declared_scales, item_ids, matching
+from mmmf.io.infer.questions import columns_matching, declared_by_name, declared_scales, item_ids
 from mmmf.io.infer.sorting import sort_columns
 from mmmf.io.keywords import Options
 from mmmf.io.wide_columns import Names
@@ -50,11 +50,11 @@ def read_like(known: Questionnaire, frame: pd.DataFrame) -> Wide:
     declared, named = declared_scales(sheet, options), declared_by_name(sheet, options)
     for column, levels in known["levels"].items():
         bands, scale = known["bands"].get(column), Scale(levels)
-        own_scale = declared[column] if column in named else None if bands else scale
-        own = Answers.of(sheet, column, options, own_scale)
+        column_scale = declared[column] if column in named else None if bands else scale
+        answers = Answers.of(sheet, column, options, column_scale)
         if bands:
-            own = own.in_bands(Bands(*bands))
-        questions.append(_nearest(own, scale) if column in known["found"] else own)
+            answers = answers.in_bands(Bands(*bands))
+        questions.append(_nearest(answers, scale) if column in known["found"] else answers)
     others = [Answers.of(sheet, column, options, None) for column in known["unordered"]]
     return replace(
         _wide(questions, others), learned=known["learned"], learned_names=known.get("names", {})
@@ -69,20 +69,26 @@ def learn_questionnaire(
     sheet = open_sheet(frame.reset_index(drop=True), options)
     with disclosing(sheet.source, sheet.guesses):
         questions, covariates, _ = sort_columns(sheet, options)
-        questions += [own.as_question() for own in covariates if own.is_ordered]
-        questions.sort(key=lambda own: own.column)
-        wide = _wide(questions, [own.answers for own in covariates if not own.is_ordered])
+        questions += [covariate.as_question() for covariate in covariates if covariate.is_ordered]
+        questions.sort(key=lambda question: question.column)
+        wide = _wide(
+            questions, [covariate.answers for covariate in covariates if not covariate.is_ordered]
+        )
     questionnaire = Questionnaire(
         keywords=keywords,
-        levels={own.column: on.labels for own, on in zip(questions, wide.scales, strict=True)},
-        bands={own.column: astuple(own.bands) for own in questions if own.bands},
-        found={own.column for own in questions if own.scale is None},
-        background=set(matching(sheet, options.covariates)),
-        unordered=[own.answers.column for own in wide.covariates],
+        levels={
+            question.column: on.labels for question, on in zip(questions, wide.scales, strict=True)
+        },
+        bands={
+            question.column: astuple(question.bands) for question in questions if question.bands
+        },
+        found={question.column for question in questions if question.scale is None},
+        background=set(columns_matching(sheet, options.covariates)),
+        unordered=[covariate.answers.column for covariate in wide.covariates],
         learned=wide.cells.max(axis=1) >= 0,
         names=wide.names,
         people=wide.users.index.to_numpy(),
-        columns=[astuple(own) for own in wide.columns],
+        columns=[astuple(column) for column in wide.columns],
     )
     return questionnaire, wide
 
@@ -90,8 +96,8 @@ def learn_questionnaire(
 def with_earlier_people(known: Questionnaire, wide: Wide) -> list[Column]:
     """Return the table's columns, with those people of the fit whom it lacks added at the end."""
     absent = wide.users.locate(known["people"]) < 0
-    both = zip(wide.columns, (Column(*own).codes for own in known["columns"]), strict=True)
-    return [replace(own, codes=np.append(own.codes, codes[absent])) for own, codes in both]
+    both = zip(wide.columns, (Column(*fields).codes for fields in known["columns"]), strict=True)
+    return [replace(column, codes=np.append(column.codes, codes[absent])) for column, codes in both]
 
 
 def alike(wide: Wide) -> Wide:
@@ -100,18 +106,21 @@ def alike(wide: Wide) -> Wide:
     return replace(wide, users=Ids(patterns), row_users=which.astype(np.int32))
 
 
-def _nearest(own: Answers, scale: Scale) -> Answers:
+def _nearest(answers: Answers, scale: Scale) -> Answers:
     """A fold may lack a rare level. Someone who gives it counts as giving the nearest."""
-    own.require_numbers()
+    answers.require_numbers()
     levels = scale.values
-    nearest = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, own.scores)]
-    far = own.scores[abs(own.scores - nearest) > max(2, np.ptp(levels) / 2)]
-    warn_about(far, f"Taken for the nearest level of {own.name}, which are {scale}")
-    return replace(own, cells=pd.Index(nearest))
+    nearest = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, answers.scores)]
+    far = answers.scores[abs(answers.scores - nearest) > max(2, np.ptp(levels) / 2)]
+    warn_about(far, f"Taken for the nearest level of {answers.name}, which are {scale}")
+    return replace(answers, cells=pd.Index(nearest))
 
 
 def _wide(questions: list[Answers], unordered: list[Answers]) -> Wide:
-    items, covariates = item_ids(questions), [Covariate(own, Kind.NOMINAL) for own in unordered]
+    items, covariates = (
+        item_ids(questions),
+        [Covariate(answers, Kind.NOMINAL) for answers in unordered],
+    )
     scale, cells = read_answers(questions, items, may_differ=True)
     patterns = pd.Series(_patterns(cells, covariates))
     return Wide(
@@ -128,6 +137,9 @@ def _wide(questions: list[Answers], unordered: list[Answers]) -> Wide:
 
 def _patterns(cells: np.ndarray, covariates: list[Covariate]) -> np.ndarray:
     """A hash of all that the model sees of each person. A frame's index may mean nothing."""
-    columns = [*np.maximum(cells, BLANK), *(own.values.fillna("") for own in covariates)]
+    columns = [
+        *np.maximum(cells, BLANK),
+        *(covariate.values.fillna("") for covariate in covariates),
+    ]
     hashes = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(columns))), index=False)
     return (hashes.to_numpy() >> np.uint64(2)).astype(np.int64)

@@ -55,7 +55,7 @@ def with_covariates(user_features: Any, ratings: "Ratings | Sharded | None") -> 
         return ratings.covariates
     table, covariates = read_features(user_features, "user"), ratings.covariates
     users = Ids(covariates.index).extend(Ids(table.index))  # to which 7 and "7" are one id
-    table, covariates = (own.set_axis(users.locate(own.index)) for own in (table, covariates))
+    table, covariates = (frame.set_axis(users.locate(frame.index)) for frame in (table, covariates))
     renamed = {name: f"{name} (covariate)" for name in covariates if name in table}
     joined = table.join(covariates.rename(columns=renamed), how="outer")
     return joined.set_axis(users.index[joined.index].rename("user_id"))

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from mmmf.data import Ids, Ratings
-from mmmf.data.cells import shown
+from mmmf.data.cells import quote
 from mmmf.data.csr import Sparsity
 from mmmf.data.ids import as_array, one_or_many, spelling
 from mmmf.errors import InputError, warn_about
@@ -45,7 +45,7 @@ def read_filter(name: str, given: Any, items: Ids, users: np.ndarray, everyone: 
         warn_about(users[lines < 0], "These users have no candidates, and so no list")
     order = np.argsort(rows[known], kind="stable")
     starts = np.searchsorted(rows[known][order], np.arange(len(owners) + 1))
-    return Filter(own=Sparsity(starts, columns[known][order]), lines=lines)
+    return Filter(per_user=Sparsity(starts, columns[known][order]), lines=lines)
 
 
 def _as_pairs(name: str, given: Any, items: Ids) -> Pairs | None:
@@ -53,14 +53,17 @@ def _as_pairs(name: str, given: Any, items: Ids) -> Pairs | None:
     if isinstance(given, pd.Series) and len(given) and _is_list(given.iloc[0], items):
         given = given.to_dict()  # as from groupby("user").agg(list)
     if isinstance(given, Mapping):
-        for user, own in given.items():
-            if not is_list_like(own):
+        for user, user_items in given.items():
+            if not is_list_like(user_items):
                 raise InputError(
-                    f"A dict for `{name}=` gives each user a list of items, but {shown(user)} has"
-                    f" {shown(own)}. For the same items for everyone, give a list."
+                    f"A dict for `{name}=` gives each user a list of items, but {quote(user)} has"
+                    f" {quote(user_items)}. For the same items for everyone, give a list."
                 )
-        lists = [own.tolist() if hasattr(own, "tolist") else list(own) for own in given.values()]
-        users = as_array(given).repeat([len(own) for own in lists])
+        lists = [
+            user_items.tolist() if hasattr(user_items, "tolist") else list(user_items)
+            for user_items in given.values()
+        ]
+        users = as_array(given).repeat([len(user_items) for user_items in lists])
         return Pairs(users, as_array(chain.from_iterable(lists)))
     is_rows = isinstance(given, list | tuple) and len(given) and _is_list(given[0], items)
     is_table = getattr(given, "ndim", 1) > 1 or hasattr(given, "columns")

@@ -160,17 +160,19 @@ class MMMF(Factorization):
         from mmmf.solvers.cg.fit_state import Fit
         from mmmf.solvers.cg.resuming import RunRecord
         from mmmf.solvers.checkpoint import Checkpoint
-        from mmmf.solvers.features.side_fit import with_described
+        from mmmf.solvers.features.side_fit import with_table_ids
 
         settings = self._settings()
         if self.plain and (self.who_rated or not (user_features is item_features is None)):
             raise InputError("The plain objective has no priors from features or who rated what.")
         self._remark_on(ratings)
-        described = with_described(ratings, user_features, item_features)
+        with_table_rows = with_table_ids(ratings, user_features, item_features)
 
         def complete(model: PointModel) -> PointModel:
-            model = extend.with_ids(model, described.users, described.items)
-            return replace(model, ratings=described) if isinstance(ratings, Ratings) else model
+            model = extend.with_ids(model, with_table_rows.users, with_table_rows.items)
+            return (
+                replace(model, ratings=with_table_rows) if isinstance(ratings, Ratings) else model
+            )
 
         start: Start = Fit.start
         report: Any = monitor

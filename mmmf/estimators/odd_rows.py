@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mmmf.data import Ratings
-from mmmf.data.cells import counted, shown
+from mmmf.data.cells import counted, quote
 from mmmf.data.times import latest_time
 from mmmf.data.weights import HEAVIEST, LIGHTEST, usual_weight
 from mmmf.errors import InputError, MMMFWarning
@@ -67,7 +67,7 @@ def warn_of_stray_times(ratings: Ratings, among: Ratings) -> None:
         )
         warnings.warn(
             f"The ratings end on {last}, except for {counted(len(strays), 'rating')} dated far"
-            f" later, such as that of item {shown(item)} by user {shown(user)} on {odd}. Such"
+            f" later, such as that of item {quote(item)} by user {quote(user)} on {odd}. Such"
             " ratings are kept, but do not decide where the ratings end. Check their dates.",
             MMMFWarning,
             stacklevel=4,

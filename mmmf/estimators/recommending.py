@@ -67,13 +67,13 @@ def recommendations(
     never = read_filter("exclude", exclude, model.items, ids, users is None)
     if not (include_rated or lister.source.is_available) and (rows >= 0).any():
         lister.source.entries(rows, "Leaving rated items out of the lists")  # refuses
-    own, hosts = _rankings(lister, by, n_jobs, verbose)
+    rankings, hosts = _rankings(lister, by, n_jobs, verbose)
     ranker = Ranker(
         model=model,
         source=lister.source,
         host=lister.host.model,
         ranking=hosts,
-        tastes=None if own is None else own.tastes,
+        tastes=None if rankings is None else rankings.tastes,
         rows=rows,
         n=n,
         high=high,
@@ -85,9 +85,9 @@ def recommendations(
     )
 
     who, size = np.arange(len(rows)), _TASK_ROWS // min(max(n, 10), len(model.items))
-    if only.own is not None and only.lines is not None:
+    if only.per_user is not None and only.lines is not None:
         who = who[only.lines >= 0]
-        size = min(size, _TASK_PAIRS * len(only.own) // max(1, len(only.own.others)))
+        size = min(size, _TASK_PAIRS * len(only.per_user) // max(1, len(only.per_user.others)))
     size = max(1, size)
     if len(who) <= size:
         yield _table(lister.host, _columns(ranker, ids, who))
@@ -107,7 +107,7 @@ def vectors(
     by = _order(state, by)
     lister, ids, rows = _located(state, users)
     warn_about(ids[rows < 0], "These users are new, and get a newcomer's vector")
-    own, hosts = _rankings(lister, by, n_jobs, verbose)
+    rankings, hosts = _rankings(lister, by, n_jobs, verbose)
     model, kept = lister.model, lister.host.cache
     if (items := kept.get(by)) is None:
         items = item_vectors(lister.host.model, hosts)
@@ -116,7 +116,7 @@ def vectors(
             kept[by] = items
     names = [f"v{k}" for k in range(items.shape[1])]
     return (
-        pd.DataFrame(user_vectors(model, own, rows), pd.Index(ids, name="user"), names),
+        pd.DataFrame(user_vectors(model, rankings, rows), pd.Index(ids, name="user"), names),
         pd.DataFrame(items, model.items.index.rename("item"), names, copy=users is None),
     )
 

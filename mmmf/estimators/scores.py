@@ -10,7 +10,7 @@ import pandas as pd
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
-from mmmf.data.cells import counted, listed, shown
+from mmmf.data.cells import counted, listed, quote
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.estimators import reversed_questions
 from mmmf.estimators.checks import seed_of
@@ -124,7 +124,7 @@ class Scores:
     interval: float
     is_reversed: np.ndarray
     is_reversal_guessed: bool
-    doubt: str | None  # what the user was warned of
+    warning: str | None  # what the user was warned of
     draws: Draws
 
     @classmethod
@@ -142,13 +142,13 @@ class Scores:
         _check_support(ratings)
         is_reversed = reversed_questions.named(ratings, reverse)
         is_questionnaire = reversed_questions.is_questionnaire(ratings)
-        if doubt := _separate_groups(ratings):
-            warnings.warn(doubt, MMMFWarning, stacklevel=3)
+        if warning := _separate_groups(ratings):
+            warnings.warn(warning, MMMFWarning, stacklevel=3)
         with Pool(n_jobs) as pool:
             if reverse is None and is_questionnaire:
                 is_reversed = reversed_questions.detected(ratings)
             draws = sample(Panel.of(ratings, is_reversed), is_questionnaire, random, pool)
-        return cls(ratings, interval, is_reversed, reverse is None, doubt, draws)
+        return cls(ratings, interval, is_reversed, reverse is None, warning, draws)
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -189,8 +189,8 @@ class Scores:
                 MMMFWarning,
                 stacklevel=4,
             )
-        if doubt := lone_winner(table):
-            warnings.warn(doubt, MMMFWarning, stacklevel=4)
+        if warning := lone_winner(table):
+            warnings.warn(warning, MMMFWarning, stacklevel=4)
         return table
 
     @cached_property
@@ -236,7 +236,7 @@ def lone_winner(items: pd.DataFrame) -> str | None:
     if best["n"] > 1 or items["n"].median() < 2:
         return None
     return (
-        f"The highest score, of {shown(items['item'].iloc[0])}, rests on one rating. Have that"
+        f"The highest score, of {quote(items['item'].iloc[0])}, rests on one rating. Have that"
         " item rated again before you take it for the best."
     )
 
@@ -257,12 +257,12 @@ def _check_support(ratings: Ratings) -> None:
         raise InputError("Scores count each rating once, so they take no weights: omit `weight=`.")
     if len(ratings.users) < 2:
         raise InputError(
-            f"Scores need at least 2 raters, and {shown(ratings.users.index[0])} is the only one."
+            f"Scores need at least 2 raters, and {quote(ratings.users.index[0])} is the only one."
             " With one rater, the ratings themselves are the only scores."
         )
     if len(ratings.items) < 2:
         raise InputError(
-            f"Scores need at least 2 items, and {shown(ratings.items.index[0])} is the only one."
+            f"Scores need at least 2 items, and {quote(ratings.items.index[0])} is the only one."
             " With one item, a rater's leniency cannot be told from their opinion of it."
         )
     if len(ratings) == len(ratings.items):
@@ -286,7 +286,7 @@ def _separate_groups(ratings: Ratings) -> str | None:
     n_groups, groups = connected_components(coo_array(links, (size, size)), directed=False)
     if n_groups == 1:
         return None
-    described = [
+    descriptions = [
         f"{counted(len(users), 'rater')} ({listed(users, 3)}) of"
         f" {counted(len(items), 'item')} ({listed(items, 3)})"
         for group in np.argsort(-np.bincount(groups), kind="stable")[:3]
@@ -295,7 +295,7 @@ def _separate_groups(ratings: Ratings) -> str | None:
     ]
     return (
         f"The raters fall into {n_groups:,} groups that share no items, so scores cannot be"
-        f" compared between groups: {'; '.join(described)}{'; and others' * (n_groups > 3)}. The"
+        f" compared between groups: {'; '.join(descriptions)}{'; and others' * (n_groups > 3)}. The"
         " scores assume that no group is harsher than another, except by chance. To link the"
         " groups, have some raters rate items of another group."
     )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ratings
-from mmmf.data.cells import counted, number, shown
+from mmmf.data.cells import counted, number, quote
 from mmmf.data.ratings import is_dated
 from mmmf.data.times import latest_time
 from mmmf.errors import InputError, MMMFWarning
@@ -171,11 +171,11 @@ def _moment(at: Any, times: np.ndarray) -> float:
     else:
         moment = pd.to_datetime(str(at).strip(), format="ISO8601", utc=True, errors="coerce")
         if pd.isna(moment):
-            raise InputError(f"`at=` takes a date written as in 2017-01-31, not {shown(at)}.")
+            raise InputError(f"`at=` takes a date written as in 2017-01-31, not {quote(at)}.")
         seconds = moment.timestamp()
     if not first < seconds <= last:
         raise InputError(
-            f"No rating is {'before' if seconds <= first else 'at or after'} {shown(at)}: they run"
+            f"No rating is {'before' if seconds <= first else 'at or after'} {quote(at)}: they run"
             f" from {date_of(first)} to {date_of(last)}, and `at=` must lie between."
         )
     return seconds

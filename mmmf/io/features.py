@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import is_blank, listed, numbers, shown
+from mmmf.data.cells import is_blank, listed, numbers, quote
 from mmmf.data.ids import Ids, as_array
 from mmmf.data.sparse_row import SparseRow
 from mmmf.errors import InputError, MMMFWarning, NoRowsError
@@ -55,7 +55,7 @@ def read_one_row(source: Any, user: Any, encoding: str | None = None) -> pd.Data
         if (row := Ids(table.index).locate([user])[0]) < 0:
             raise InputError(
                 f"{sheet.source} has {len(sheet):,} rows of features, and none is for"
-                f" {shown(user)}. Give just that person's row."
+                f" {quote(user)}. Give just that person's row."
             )
         return table.iloc[[row]]
     key = _id_column(sheet, "user", by_name=True)
@@ -79,7 +79,7 @@ def features_of(sheet: Sheet, role: str | None, keep_text: bool = False) -> pd.D
     if (is_rival := is_repeat & ~is_copy).any():
         first = is_rival.argmax()
         raise InputError(
-            f"{sheet.where(rows[first], key)}: the id {shown(ids.index[positions[first]])} already"
+            f"{sheet.where(rows[first], key)}: the id {quote(ids.index[positions[first]])} already"
             " has a different row. Keep one row for each id."
         )
     return table.set_axis(ids.index[positions])[~is_copy]
@@ -93,7 +93,7 @@ def _columns(sheet: Sheet, key: int | None, keep_text: bool) -> pd.DataFrame:
     for column, name in enumerate(sheet.names):
         if column != key and not names.is_row_label(name):
             if (label := str(name).strip()) in columns:
-                raise InputError(f"{sheet.source}: more than one column is named {shown(label)}.")
+                raise InputError(f"{sheet.source}: more than one column is named {quote(label)}.")
             columns[label] = _typed(sheet, column, keep_text).reset_index(drop=True)
     return pd.DataFrame(columns, pd.RangeIndex(len(sheet)))
 
@@ -127,7 +127,7 @@ def _typed(sheet: Sheet, column: int, keep_text: bool) -> pd.Series:
             return pd.Series(scores[which])
         if np.isfinite(scores).sum() > 4 * len(others) or all(map(_GROUPED.fullmatch, others)):
             warnings.warn(
-                f"{sheet.source}: the column {shown(sheet.names[column])} is read as categories,"
+                f"{sheet.source}: the column {quote(sheet.names[column])} is read as categories,"
                 f" not as numbers, because it holds {listed(others, 3)}.",
                 MMMFWarning,
                 stacklevel=2,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import counted, shown
+from mmmf.data.cells import counted, quote
 from mmmf.data.ids import as_array
 from mmmf.data.pairs import Pairs
 from mmmf.data.ratings import Ratings
@@ -34,7 +34,7 @@ def read_pairs(source: Any, **keywords: Any) -> Pairs:
     if isinstance(source, list | tuple) and all(_is_pair(row) for row in source):
         return Pairs(as_array([row[0] for row in source]), as_array([row[1] for row in source]))
     if isinstance(source, tuple) and len(source) == 2 and np.isscalar(source[0]):
-        raise InputError(f"Pairs come in a list: write [{shown(source)[1:-1]}].")
+        raise InputError(f"Pairs come in a list: write [{quote(source)[1:-1]}].")
     return open_pairs(source, **keywords)[0]
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import counted, listed, numbers, shown
+from mmmf.data.cells import counted, listed, numbers, quote
 from mmmf.data.ids import Ids, as_array
 from mmmf.data.pairs import Pairs
 from mmmf.data.ratings import Ratings
@@ -180,12 +180,12 @@ def _best_match(
     matches = [_match(sheet, column, items, catalogue) for column in candidates]
     best, *others = sorted(matches, key=lambda one: (one.size, fits[one.column]), reverse=True)
     name = sheet.names[best.column]
-    sheet.notes.append(f"items by {shown(name)}")
+    sheet.notes.append(f"items by {quote(name)}")
     for other in others:
         both = (best.positions >= 0) & (other.positions >= 0)
         if 2 * np.count_nonzero((best.positions != other.positions) & both) > best.size:
-            evidence = f"none matches more, although {shown(sheet.names[other.column])} differs"
-            what = f"the item is column {shown(name)}"
+            evidence = f"none matches more, although {quote(sheet.names[other.column])} differs"
+            what = f"the item is column {quote(name)}"
             sheet.guesses.append(Guess(what, evidence, [], "`item=` says which.", is_weak=True))
     return best
 
@@ -223,7 +223,7 @@ def _columns(
         if len(users) > 1:
             raise InputError(
                 f"{sheet.source} should be about one person, but its column"
-                f" {shown(sheet.names[roles['user']])} names {listed(users.index, 3)}."
+                f" {quote(sheet.names[roles['user']])} names {listed(users.index, 3)}."
             )
     return roles
 

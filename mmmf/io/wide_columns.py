@@ -11,7 +11,7 @@ from mmmf.data.scale import Scale
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.covariates import Covariate
 from mmmf.io.infer.kinds import names_recur
-from mmmf.io.infer.questions import matching
+from mmmf.io.infer.questions import columns_matching
 
 # A nominal column's names, each as `Covariate.values` has it, with its commonest spelling.
 Names = dict[str, Any]
@@ -37,8 +37,8 @@ def names_of(covariate: Covariate) -> Names:
     """Return the names with which a nominal column can be filled: none, if it is free text."""
     answers = covariate.answers
     declared = [
-        *matching(answers.sheet, answers.options.nominal),
-        *matching(answers.sheet, answers.options.by),
+        *columns_matching(answers.sheet, answers.options.nominal),
+        *columns_matching(answers.sheet, answers.options.by),
     ]
     if not (answers.column in declared or len(answers.cells) <= _FEW_NAMES or names_recur(answers)):
         return {}
@@ -53,7 +53,11 @@ def nominal_column(covariate: Covariate, names: Names) -> Column:
     answers = covariate.answers
     codes = pd.Index(list(names)).get_indexer(covariate.values)
     codes[(codes < 0) & (np.append(answers.absences, BLANK)[answers.which] != BLANK)] = MISSING
-    kind = "groups" if answers.column in matching(answers.sheet, answers.options.by) else "nominal"
+    kind = (
+        "groups"
+        if answers.column in columns_matching(answers.sheet, answers.options.by)
+        else "nominal"
+    )
     return _column(answers, kind, np.arange(len(names), dtype=float), codes)
 
 

@@ -40,8 +40,8 @@ def fit_implicit(
 ) -> Implicit:
     """Factorize these picks. `start` is a fit of most of them."""
     sides = []
-    for own, others, size in (columns, rows, shape[1]), (rows, columns, shape[0]):
-        starts, grouped = grouping(own, size)
+    for side, others, size in (columns, rows, shape[1]), (rows, columns, shape[0]):
+        starts, grouped = grouping(side, size)
         sides.append(Sparsity(starts, grouped(others)))
 
     def solve(by_user: bool, solved: np.ndarray, fixed: np.ndarray) -> None:

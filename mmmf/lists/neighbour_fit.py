@@ -37,13 +37,13 @@ def counted(picks: Interactions, is_needed: np.ndarray, pool: Pool) -> Neighbour
     by_item = Sparsity(item_starts, grouped(needed))
 
     def count_block(block: tuple[int, int]) -> tuple[np.ndarray, ...]:
-        own = item_starts[block[0] : block[1] + 1]
-        room = np.minimum(2 * _WINDOW * np.diff(own), _KEPT).sum()
-        sizes = np.empty(len(own) - 1, np.int64)
+        block_starts = item_starts[block[0] : block[1] + 1]
+        room = np.minimum(2 * _WINDOW * np.diff(block_starts), _KEPT).sum()
+        sizes = np.empty(len(block_starts) - 1, np.int64)
         links = [np.empty(room, kind) for kind in (np.int32, np.float32, np.uint8)]
         sums = np.zeros((n_items, 2), np.float32)
         scratch = sums, np.empty(n_items + 1, np.int32), np.empty(n_items, np.float32)
-        _count(own, by_item.others, starts, *entries, decays, *scratch, sizes, *links)
+        _count(block_starts, by_item.others, starts, *entries, decays, *scratch, sizes, *links)
         return sizes, *(array[: sizes.sum()] for array in links)
 
     sizes, *links = map(np.concatenate, zip(*pool.map(count_block, by_item.blocks), strict=True))

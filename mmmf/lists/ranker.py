@@ -32,13 +32,13 @@ class Filter(NamedTuple):
     """Items to choose among, or to leave out: the same for everyone, or each user's own."""
 
     common: np.ndarray | None = None  # distinct columns
-    own: Sparsity | None = None
-    lines: np.ndarray | None = None  # for each user of the request, their row in `own`, or -1
+    per_user: Sparsity | None = None
+    lines: np.ndarray | None = None  # for each user of the request, their row in `per_user`, or -1
 
     def entries(self, who: np.ndarray) -> Entries | None:
-        if self.own is None or self.lines is None:
+        if self.per_user is None or self.lines is None:
             return None
-        return Entries(*self.own.entries(self.lines[who]))
+        return Entries(*self.per_user.entries(self.lines[who]))
 
 
 @dataclass(frozen=True, kw_only=True)

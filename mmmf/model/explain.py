@@ -26,38 +26,43 @@ def effects(
     """Return the user's `n` most influential ratings, and what each adds to the prediction."""
     model.training("explain")
     model.require_weights("explain")
-    own = model.ratings_of(np.array([row]))
-    guesses = np.abs(_influence(model, own, row, column))
-    suspects = np.argsort(-guesses, kind="stable")[: max(_FEWEST_MEASURED, 4 * n)]
+    user_ratings = model.ratings_of(np.array([row]))
+    estimates = np.abs(_influence(model, user_ratings, row, column))
+    suspects = np.argsort(-estimates, kind="stable")[: max(_FEWEST_MEASURED, 4 * n)]
 
     left_out = np.append(suspects, -1)
     parts = np.array_split(
-        left_out, min(len(left_out), 1 + len(left_out) * len(own) // _COPIED_RATINGS)
+        left_out, min(len(left_out), 1 + len(left_out) * len(user_ratings) // _COPIED_RATINGS)
     )
     expected = np.concatenate(
-        [_expected_without(model, own, p, row, column, fold_in) for p in parts]
+        [_expected_without(model, user_ratings, p, row, column, fold_in) for p in parts]
     )
     changes = expected[-1] - expected[:-1]
     largest = np.argsort(-np.abs(changes), kind="stable")[:n]
-    return own.take(suspects[largest]), changes[largest]
+    return user_ratings.take(suspects[largest]), changes[largest]
 
 
 def _expected_without(
-    model: Model, own: Ratings, left_out: np.ndarray, row: int, column: int, fold_in: FoldIn
+    model: Model,
+    user_ratings: Ratings,
+    left_out: np.ndarray,
+    row: int,
+    column: int,
+    fold_in: FoldIn,
 ) -> np.ndarray:
     """Return the expected rating of `column` with each rating in `left_out` removed in turn.
 
     A copy of the user is folded in for each. An entry of -1 removes no rating.
     """
-    copies, entries = np.nonzero(left_out[:, None] != np.arange(len(own)))
+    copies, entries = np.nonzero(left_out[:, None] != np.arange(len(user_ratings)))
     rows = np.arange(len(left_out), dtype=np.int32)
     # Every copy has the user's own id, by which a model finds their features.
-    users = own.users.take(np.full_like(rows, row))
-    folded = fold_in(model, replace(own.take(entries), users=users, rows=rows[copies]))
+    users = user_ratings.users.take(np.full_like(rows, row))
+    folded = fold_in(model, replace(user_ratings.take(entries), users=users, rows=rows[copies]))
     return folded.expected(Cells(rows, np.full_like(rows, column)))
 
 
-def _influence(model: Model, own: Ratings, row: int, column: int) -> np.ndarray:
+def _influence(model: Model, user_ratings: Ratings, row: int, column: int) -> np.ndarray:
     """Estimate what each rating adds to the score of `column`:  x' (Σ⁻¹ + X'WX)⁻¹ x_j g_j.
 
     x is an item's factors and a 1; Σ is the spread of the users' factors and offsets; g and W are
@@ -65,16 +70,18 @@ def _influence(model: Model, own: Ratings, row: int, column: int) -> np.ndarray:
     """
     factors, values = model.factors, model.scale.values
     users = np.column_stack([factors.user_factors, factors.user_offsets])
-    columns = np.append(own.columns, column)
+    columns = np.append(user_ratings.columns, column)
     items = np.column_stack([factors.item_factors[columns], np.ones(len(columns))])
     X, x = items[:-1], items[-1]
-    z = X @ users[row] + factors.item_offsets[own.columns]
+    z = X @ users[row] + factors.item_offsets[user_ratings.columns]
 
-    below, at, above = (model.probabilities_at(own.rows, z + step) for step in (-_STEP, 0, _STEP))
+    below, at, above = (
+        model.probabilities_at(user_ratings.rows, z + step) for step in (-_STEP, 0, _STEP)
+    )
     slope = (above - below) @ values / (2 * _STEP)
     mean = at @ values
     gain = slope / np.maximum(at @ values**2 - mean**2, 1e-4)
     apart = users - users.mean(axis=0)
     spread = apart.T @ apart / len(users)
     system = np.eye(len(x)) + spread @ (X.T * gain * slope) @ X
-    return X @ np.linalg.solve(system, spread @ x) * gain * (own.values - mean)
+    return X @ np.linalg.solve(system, spread @ x) * gain * (user_ratings.values - mean)

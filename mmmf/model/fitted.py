@@ -218,8 +218,8 @@ class Model(ABC):
         """Raise ValueError unless each item's scale lies in the whole one and holds its ratings."""
         require_array(scale.kinds, (len(scale.items),), np.int32, below=len(scale.own_scales))
         if Scale.of(scale.labels) != scale or any(
-            own.is_mixed or list(places[places >= 0]) != list(range(len(own)))
-            for own, places in zip(scale.scales, scale.places, strict=True)
+            part.is_mixed or list(places[places >= 0]) != list(range(len(part)))
+            for part, places in zip(scale.scales, scale.places, strict=True)
         ):
             raise ValueError("an item's scale is not a part of the whole one")
         ratings = self.ratings

@@ -40,8 +40,8 @@ def with_earlier_ratings(model: Model, ratings: Ratings) -> Ratings:
     model.require_weights("Folding in a known user")
     known = known[np.argsort(rows[known])]
     earlier = model.ratings_of(rows[known])
-    own_rows = known[np.searchsorted(rows[known], earlier.rows)]
-    return replace(earlier, users=ratings.users, rows=own_rows).merge(ratings)
+    earlier_rows = known[np.searchsorted(rows[known], earlier.rows)]
+    return replace(earlier, users=ratings.users, rows=earlier_rows).merge(ratings)
 
 
 def join(model: Model, folded: Model) -> Model:

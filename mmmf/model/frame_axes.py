@@ -28,14 +28,14 @@ class FrameAxes:
 
     @classmethod
     def of(cls, wide: "Wide") -> Self:
-        dtypes = (wide.sheet.columns[own.column].dtype for own in wide.questions)
+        dtypes = (wide.sheet.columns[question.column].dtype for question in wide.questions)
         users = wide.users.take(pd.unique(wide.row_users[wide.row_users >= 0]))
         return cls(users, wide.items, tuple(map(_name, dtypes, wide.scales)))
 
     def without(self, users: np.ndarray, items: np.ndarray) -> Self:
         rows, columns = (
-            np.setdiff1d(np.arange(len(own)), own.locate(ids))
-            for own, ids in ((self.users, users), (self.items, items))
+            np.setdiff1d(np.arange(len(labels)), labels.locate(ids))
+            for labels, ids in ((self.users, users), (self.items, items))
         )
         dtypes = tuple(self.dtypes[column] for column in columns)
         return type(self)(self.users.take(rows), self.items.take(columns), dtypes)

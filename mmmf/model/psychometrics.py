@@ -74,9 +74,9 @@ def _latents(model: Posterior) -> _Latents:
     covariance = np.cov(people.T, ddof=0) + np.diag(user.variances[:-1].mean(axis=0) + 1e-12)
     weights = np.column_stack([questions[:, :-1], np.ones(len(questions))])
     shared = weights @ np.linalg.cholesky(covariance)
-    own = item.variances[:-1, :-1] @ covariance.diagonal()[:-1]
-    own += item.noise[:-1] * user.noise[:-1].mean()
-    deviations = np.sqrt(np.square(shared).sum(axis=1) + own)
+    uniqueness = item.variances[:-1, :-1] @ covariance.diagonal()[:-1]
+    uniqueness += item.noise[:-1] * user.noise[:-1].mean()
+    deviations = np.sqrt(np.square(shared).sum(axis=1) + uniqueness)
     means = weights @ people.mean(axis=0) + questions[:, -1]
     return _Latents(means, deviations, shared / deviations[:, None])
 

@@ -26,12 +26,13 @@ class SideFeatures:
     All the features but the constant are centred over the rows that have ratings.
     """
 
-    described: Ids  # those in the side table
-    table: np.ndarray  # described × its features
+    described: Ids  # the ids that have a row in the side table
+    table: np.ndarray  # those ids × the table's features
     projection: np.ndarray  # the other side × the pattern's width
     centre: np.ndarray  # of the log count and the pattern
-    guess: np.ndarray  # from the constant and the table's features to those two, if unrated
-    doubt: np.ndarray  # for each feature, the variance of that guess's error
+    # Predicts an unrated row's log count and pattern from the constant and the table's features.
+    guess: np.ndarray
+    doubt: np.ndarray  # of that prediction, for each feature
     encoding: TableEncoding | None = None  # what made `table`; version 1 did not keep it
     # For a row with features alone: from the constant and those to its factors, then its offset.
     cold_start: np.ndarray | None = None
@@ -42,21 +43,21 @@ class SideFeatures:
 
     def stated(self, ids: Ids) -> np.ndarray:
         """Return each id's features from the side table, or the average, 0, if it has no row."""
-        stated = np.zeros((len(ids), self.table.shape[1]), np.float32)
+        features = np.zeros((len(ids), self.table.shape[1]), np.float32)
         if len(self.described):
             found = self.described.locate(ids.index)
-            stated[found >= 0] = self.table[found[found >= 0]]
-        return stated
+            features[found >= 0] = self.table[found[found >= 0]]
+        return features
 
     def design(self, ids: Ids, rated: Incidence, pool: Pool | None = None) -> np.ndarray:
         """Return a row of features for each row of `rated`, which may have more rows than `ids`."""
-        stated = np.zeros((len(rated), 1 + self.table.shape[1]), np.float32)
-        stated[:, 0], stated[: len(ids), 1:] = 1, self.stated(ids)
+        from_table = np.zeros((len(rated), 1 + self.table.shape[1]), np.float32)
+        from_table[:, 0], from_table[: len(ids), 1:] = 1, self.stated(ids)
         observed = behaviour(rated, self.projection, pool)
         observed -= self.centre
         unrated = rated.counts == 0
-        observed[unrated] = stated[unrated] @ self.guess
-        return np.hstack([stated, observed])
+        observed[unrated] = from_table[unrated] @ self.guess
+        return np.hstack([from_table, observed])
 
     def unrated(self, ids: Ids, n_rows: int, weights: np.ndarray) -> np.ndarray:
         """Predict the factors and, last, the offset of `n_rows` unrated rows, `ids` first.
@@ -87,9 +88,9 @@ class SideFeatures:
         positions = described.locate(other.described.index)
         return replace(self, described=described, table=overlay(self.table, other.table, positions))
 
-    def take(self, own: Ids, others: np.ndarray) -> Self:
-        """Keep the features of just the ids `own`, and these positions of the other side."""
-        kept = own.locate(self.described.index) >= 0
+    def take(self, ids: Ids, others: np.ndarray) -> Self:
+        """Keep the features of just the ids `ids`, and these positions of the other side."""
+        kept = ids.locate(self.described.index) >= 0
         return replace(
             self,
             described=self.described.take(kept),
@@ -99,16 +100,16 @@ class SideFeatures:
 
     def check(self, rank: int, n_others: int) -> None:
         """Raise ValueError unless the arrays fit each other, the rank and the other side's size."""
-        stated, observed = self.guess.shape
-        require_array(self.table, (len(self.described), stated - 1))
-        require_array(self.projection, (n_others + 1, (observed - 1) // STRIP * STRIP))
+        n_from_table, n_observed = self.guess.shape
+        require_array(self.table, (len(self.described), n_from_table - 1))
+        require_array(self.projection, (n_others + 1, (n_observed - 1) // STRIP * STRIP))
         require_array(self.centre, (1 + self.projection.shape[1],))
-        require_array(self.guess, (stated, len(self.centre)))
-        require_array(self.doubt, (stated + observed,))
+        require_array(self.guess, (n_from_table, len(self.centre)))
+        require_array(self.doubt, (n_from_table + n_observed,))
         if self.encoding is not None:
-            self.encoding.check(stated - 1)
+            self.encoding.check(n_from_table - 1)
         if self.cold_start is not None:
-            require_array(self.cold_start, (stated, rank + 1))
+            require_array(self.cold_start, (n_from_table, rank + 1))
 
 
 def behaviour(rated: Incidence, projection: np.ndarray, pool: Pool | None) -> np.ndarray:

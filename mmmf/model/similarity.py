@@ -12,9 +12,9 @@ def most_similar(factors: np.ndarray, position: int, n: int) -> tuple[np.ndarray
     """
     centred = factors - factors.mean(axis=0)
     lengths = np.linalg.norm(centred, axis=1) + 1e-12
-    own, typical = lengths[position], np.sqrt(np.mean(lengths**2))
-    shortest = min(own, np.sqrt(own * typical))
-    cosines = centred @ (centred[position] / own) / np.maximum(lengths, shortest)
+    length, typical = lengths[position], np.sqrt(np.mean(lengths**2))
+    shortest = min(length, np.sqrt(length * typical))
+    cosines = centred @ (centred[position] / length) / np.maximum(lengths, shortest)
     order = np.argsort(-cosines, kind="stable")
     nearest = order[order != position][:n]
     return nearest, cosines[nearest].clip(-1, 1)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import listed, shown
+from mmmf.data.cells import listed, quote
 from mmmf.data.ids import spelling
 from mmmf.data.sparse_row import SparseRow
 from mmmf.errors import InputError, warn_about
@@ -94,7 +94,7 @@ class VectorEncoding:
         if len(present):
             if matrix.shape[1] != self.length:
                 raise InputError(
-                    f"The vectors in the column {shown(self.names[0])} have {matrix.shape[1]:,}"
+                    f"The vectors in the column {quote(self.names[0])} have {matrix.shape[1]:,}"
                     f" numbers, but the model was fitted on {self.length:,}."
                 )
             components[present] = matrix[:, self.used] @ self.axes
@@ -137,7 +137,7 @@ class TableEncoding:
             cells = table[name].dropna()
             misfits = cells[as_numbers(cells).isna().to_numpy()]
             warn_about(
-                map(shown, misfits), f"Taken as blank, as {shown(name)} is read as numbers or years"
+                map(quote, misfits), f"Taken as blank, as {quote(name)} is read as numbers or years"
             )
 
     def check(self, n_features: int) -> None:
@@ -207,8 +207,8 @@ def as_vectors(table: pd.DataFrame) -> tuple[np.ndarray, Any]:
         if len(odd := np.flatnonzero(lengths != lengths[:1])):
             first, other = table.index[present[[0, odd[0]]]]
             raise InputError(
-                f"The vectors in the column {shown(table.columns[0])} differ in length: that of"
-                f" {shown(first)} has {lengths[0]} numbers, and that of {shown(other)} has"
+                f"The vectors in the column {quote(table.columns[0])} differ in length: that of"
+                f" {quote(first)} has {lengths[0]} numbers, and that of {quote(other)} has"
                 f" {lengths[odd[0]]}."
             )
         matrix = np.array(list(vectors.values()), ndmin=2)[: len(present)]

@@ -45,11 +45,11 @@ def lists(evaluation: Evaluation) -> Figure:
 
 def coverage(evaluation: Evaluation) -> Figure:
     """Plot how many different items are in the lists of the model and of each baseline."""
-    shown, total = _having(evaluation, "coverage_at_10", LIST_NAMES), len(evaluation._catalogue)
+    plotted, total = _having(evaluation, "coverage_at_10", LIST_NAMES), len(evaluation._catalogue)
     label = f"Share of the {total:,} items that are in any list"
-    figure, axes = new_plot(label, height=0.85 + 0.45 * len(shown))
-    shares = [one.coverage_at_10 for one in shown.values()]
-    bars = axes.barh(list(shown), shares, 0.65, color=[MODEL] + [BASELINE] * (len(shown) - 1))
+    figure, axes = new_plot(label, height=0.85 + 0.45 * len(plotted))
+    shares = [one.coverage_at_10 for one in plotted.values()]
+    bars = axes.barh(list(plotted), shares, 0.65, color=[MODEL] + [BASELINE] * (len(plotted) - 1))
     axes.bar_label(bars, [counted(round(share * total), "item") for share in shares], padding=5)
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
     axes.set_xlim(0, 1)
@@ -66,17 +66,17 @@ def _having(evaluation: Evaluation, measure: str, names: dict[str, str]) -> dict
 def _bars(evaluation: Evaluation, measure: str, advice: str) -> Figure:
     """Plot one measure for the model and the baselines, as bars with 95% intervals."""
     label, names = AXES[measure]
-    shown = _having(evaluation, measure, names)
-    figure, axes = new_plot(f"{label} ({advice})", height=0.85 + 0.45 * len(shown))
+    plotted = _having(evaluation, measure, names)
+    figure, axes = new_plot(f"{label} ({advice})", height=0.85 + 0.45 * len(plotted))
     spreads = np.nan_to_num(
-        [metrics.standard_error(one._losses(measure)) for one in shown.values()]
+        [metrics.standard_error(one._losses(measure)) for one in plotted.values()]
     )
     bars = axes.barh(
-        list(shown),
-        [getattr(one, measure) for one in shown.values()],
+        list(plotted),
+        [getattr(one, measure) for one in plotted.values()],
         height=0.65,
         xerr=STANDARD_ERRORS * spreads,
-        color=[MODEL] + [BASELINE] * (len(shown) - 1),
+        color=[MODEL] + [BASELINE] * (len(plotted) - 1),
         ecolor=INK,
     )
     axes.bar_label(bars, fmt="{:.3f}", padding=5)
@@ -107,13 +107,13 @@ def over_time(evaluation: Evaluation, measure: str) -> Figure:
 def errors_by_item(evaluation: Evaluation, names: dict[str, str] = NAMES) -> Figure:
     """Plot the model's and the best baseline's error on each of the most tested questions."""
     items = evaluation._rows["item"]
-    shown = np.sort(items.value_counts().index[:MOST_QUESTIONS])
-    figure, axes = new_plot(AXES["mae"][0], height=1.2 + 0.19 * len(shown))
+    plotted = np.sort(items.value_counts().index[:MOST_QUESTIONS])
+    figure, axes = new_plot(AXES["mae"][0], height=1.2 + 0.19 * len(plotted))
     for name, colour in _rivals(evaluation, "mae"):
         error = pd.Series(evaluation._predictors[name]._errors).groupby(items.to_numpy()).mean()
-        axes.plot(error[shown], range(len(shown)), "o", color=colour, label=names[name])
-    axes.set_yticks(range(len(shown)), map(as_label, evaluation._items[shown]), fontsize=9)
-    axes.set(xlim=(0, None), ylim=(len(shown), -1))
+        axes.plot(error[plotted], range(len(plotted)), "o", color=colour, label=names[name])
+    axes.set_yticks(range(len(plotted)), map(as_label, evaluation._items[plotted]), fontsize=9)
+    axes.set(xlim=(0, None), ylim=(len(plotted), -1))
     axes.grid(axis="y", color="#e8ecf0")
     figure.legend(loc="outside upper right", ncols=2, frameon=False, reverse=True)
     return figure

@@ -63,15 +63,15 @@ def missing_information(data: MissingData) -> Figure:
 
 def imputed(data: MissingData) -> Figure:
     """Plot the shares of each question's answers: as given, and as drawn for its gaps."""
-    shown = [each for each in zip(data.questions, data.drawn, strict=True) if each[1].any()]
-    bars = [_bars(question, drawn.sum(axis=0)) for question, drawn in shown[:MOST_QUESTIONS]]
+    plotted = [each for each in zip(data.questions, data.drawn, strict=True) if each[1].any()]
+    bars = [_bars(question, drawn.sum(axis=0)) for question, drawn in plotted[:MOST_QUESTIONS]]
     are_long = [any(len(name) > 4 for name in names) for names, _ in bars]
     across = min(len(bars), 3 if any(are_long) else 4)
     down = math.ceil(len(bars) / across)
     height = 0.4 + down * (1.7 if any(are_long) else 1.15)
     figure = Figure(figsize=(7.2, height), layout="constrained")
     for place, (names, counts) in enumerate(bars):
-        axes, (question, drawn) = figure.add_subplot(down, across, place + 1), shown[place]
+        axes, (question, drawn) = figure.add_subplot(down, across, place + 1), plotted[place]
         given, filled = counts / counts.sum(axis=1, keepdims=True)
         places = np.arange(len(names))
         axes.bar(places - 0.2, given, 0.4, color=MODEL, label="Given")

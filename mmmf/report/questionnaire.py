@@ -124,9 +124,9 @@ def _loadings(table: pd.DataFrame, names: list[str]) -> Figure:
 
 def _thresholds(table: pd.DataFrame, names: list[str], levels: list) -> Figure:
     """Plot the range of opinion that each answer to each question covers."""
-    shown = [place for place, answers in enumerate(levels) if len(answers)]
-    figure, (axes,) = by_question([names[place] for place in shown], [1])
-    for row, place in enumerate(shown):
+    plotted = [place for place, answers in enumerate(levels) if len(answers)]
+    figure, (axes,) = by_question([names[place] for place in plotted], [1])
+    for row, place in enumerate(plotted):
         scale, cuts = levels[place], table.to_numpy()[place]
         edges = np.clip([-_REACH, *cuts[: len(scale) - 1], _REACH], -_REACH, _REACH)
         colours = colormaps[LOW_TO_HIGH](np.linspace(0.2, 0.8, len(scale)))

@@ -50,22 +50,22 @@ def contents(scores: Scores, names: list[object]) -> tuple[dict[str, Figure], di
     if len(raters) > 6 * _ROWS:
         careful = raters.drop(careless.index)
         listed = pd.concat([_ends(careful, _ROWS, _ROWS), careless.head(_ROWS)])
-    shown = _ends(items, _BEST, _WORST)
+    plotted = _ends(items, _BEST, _WORST)
     facts = {
         "ratings": scores.ratings,
         "interval": scores.interval,
-        "doubts": list(filter(None, [scores.doubt, lone_winner(items)])),
+        "doubts": list(filter(None, [scores.warning, lone_winner(items)])),
         "reversed": list(scores.ratings.items.index[scores.is_reversed]),
         "best": items.iloc[0],
         "rivals": int((items["rank_low"].iloc[1:] == 1).sum()),
-        "is_cut": len(shown) < len(items) and (_BEST, _WORST),
+        "is_cut": len(plotted) < len(items) and (_BEST, _WORST),
         "movers": items.loc[
             _ends(rises[rises != 0].sort_values(ascending=False), _ROWS, _ROWS).index
         ],
         "raters": listed,
         "n_careless": len(careless),
     }
-    return {"scores": _intervals(shown, len(items)), "raters": _raters(raters)}, facts
+    return {"scores": _intervals(plotted, len(items)), "raters": _raters(raters)}, facts
 
 
 def _ends(table: Any, first: int, last: int) -> Any:
@@ -102,9 +102,9 @@ def _raters(raters: pd.DataFrame) -> Figure:
     is_careless, size = raters["careless"] > 0.5, np.clip(4000 / len(raters), 6, 36)
     for chosen, color, label in (~is_careless, MODEL, "Careful"), (is_careless, ACCENT, "Careless"):
         if chosen.any():
-            own = raters[chosen]
+            group = raters[chosen]
             axes.scatter(
-                own["score"], own["consistency"], size, color, alpha=0.6, lw=0, label=label
+                group["score"], group["consistency"], size, color, alpha=0.6, lw=0, label=label
             )
     axes.set_ylim(-0.04, 1.04)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mmmf.data.cells import counted, is_number, shown
+from mmmf.data.cells import counted, is_number, quote
 from mmmf.errors import InputError, NoRowsError
 from mmmf.io.formats.files import File
 from mmmf.io.formats.grid import from_grid
@@ -276,7 +276,7 @@ def _even_rows(text: _Text, first_line: int, width: int, shortest: int) -> Itera
                 separator = text.separator.replace(_COLONS, "::")
                 raise InputError(
                     f"{text.name}, line {line}: {counted(len(cells), 'cell')} where the table has"
-                    f" {width}, in {shown(separator.join(cells))}."
+                    f" {width}, in {quote(separator.join(cells))}."
                     + (f" A cell with {separator!r} in it needs quotes." * (len(cells) > width))
                 )
         if not text.is_strict and any("\n" in cell for cell in cells):

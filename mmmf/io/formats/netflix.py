@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from mmmf.data.cells import shown
+from mmmf.data.cells import quote
 from mmmf.errors import InputError
 from mmmf.io.formats.delimited import read_cells
 from mmmf.io.formats.files import File, failing_as
@@ -35,7 +35,7 @@ def read(file: File, options: Options) -> Sheet:
     width = min(widths[0], 3) if len(rows) else 3
     for row in np.flatnonzero(widths != width)[:1]:
         raise InputError(
-            f"{file.name}, {row_name(row)}: {shown(','.join(rows[row].as_py()))} is neither an item"
+            f"{file.name}, {row_name(row)}: {quote(','.join(rows[row].as_py()))} is neither an item"
             f" such as '1:' nor {', '.join(_COLUMNS[width])}."
         )
     cells = [pc.list_element(rows, column) for column in range(width)]

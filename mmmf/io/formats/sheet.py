@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mmmf.data.cells import shown
-from mmmf.data.coding import factorize, recode
+from mmmf.data.cells import quote
+from mmmf.data.coding import dictionary_encode, recode
 from mmmf.errors import InputError
 from mmmf.io.formats.codebook import Codebook
 from mmmf.io.guesses import Guess
@@ -102,18 +102,18 @@ class Sheet:
     def where(self, row: int, column: int | None = None) -> str:
         """Describe a row, or one cell of it, for an error message."""
         place = f"{self.source}, {self.row_name(int(row))}"
-        return place if column is None else f"{place}, column {shown(self.names[column])}"
+        return place if column is None else f"{place}, column {quote(self.names[column])}"
 
     def distinct(self, column: int) -> tuple[np.ndarray, pd.Index]:
         """Return each row's position among a column's distinct values (-1 for null), and those."""
         parts = self.parts(column)
-        first, known = factorize(next(parts), self.is_text)
+        first, known = dictionary_encode(next(parts), self.is_text)
         if len(first) == len(self):
             return first, known
         codes, stop = np.empty(len(self), np.int32), len(first)
         codes[:stop] = first
         for part in parts:
-            local, values = factorize(part, self.is_text)
+            local, values = dictionary_encode(part, self.is_text)
             positions = known.get_indexer(values)
             if (new := positions < 0).any():
                 positions[new] = len(known) + np.arange(new.sum())

@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from mmmf.data.cells import listed, shown, word
+from mmmf.data.cells import listed, quote, word
 from mmmf.errors import InputError
 from mmmf.io.formats.codebook import Codebook
 from mmmf.io.formats.files import File, check_cells, failing_as, require
@@ -86,9 +86,9 @@ def read(file: File, options: Options) -> Sheet:
     title = max(grids, key=lambda title: sum(map(len, grids[title])))
     guesses = []
     if len(filled := [title for title in grids if any(grids[title])]) > 1:
-        what = f"the table is in the sheet {shown(title)}"
+        what = f"the table is in the sheet {quote(title)}"
         guesses.append(Guess(what, "that is the largest", filled, "`sheet=` names another."))
-    unwritten = [f"the sheet {shown(sheet.title)}" for sheet in sheets if sheet.title != title]
+    unwritten = [f"the sheet {quote(sheet.title)}" for sheet in sheets if sheet.title != title]
     if any(_may_be_formula(cell) for row in grids[title] for cell in row):
         _calculate(file, title, grids[title])
         unwritten.append("formulas, whose values take their place")

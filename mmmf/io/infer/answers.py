@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data.bands import Bands
-from mmmf.data.cells import as_list, listed, numbers, shown, word
-from mmmf.data.coding import factorize, tally
+from mmmf.data.cells import as_list, listed, numbers, quote, word
+from mmmf.data.coding import dictionary_encode, tally
 from mmmf.data.scale import DECIMALS, Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.codebook import Variable
@@ -59,7 +59,7 @@ class Answers:
         if variable and sheet.columns[column].dtype.kind in "mM":  # its missing codes are no dates
             variable = None
         if variable:
-            which, cells = factorize(sheet.as_written(column), is_text=False)
+            which, cells = dictionary_encode(sheet.as_written(column), is_text=False)
         else:
             which, cells = sheet.distinct(column)
         is_by_name = any(declared is on for name, on in options.item_scales.items() if name != "*")
@@ -136,8 +136,8 @@ class Answers:
         """Return a cell as a message quotes it, with its label if the file gives it one."""
         variable = self.sheet.codebook.get(self.name)
         label = variable.value_labels.get(cell) if variable else None
-        text = shown(f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip())
-        return f"{text} ({shown(label)})" if label else text
+        text = quote(f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip())
+        return f"{text} ({quote(label)})" if label else text
 
     def in_bands(self, bands: Bands | None = None) -> Self:
         """Return a quantity as answers on a scale of bands, chosen here unless they are given."""
@@ -152,7 +152,7 @@ class Answers:
             first = np.flatnonzero(np.isnan(self.scores) & (self.absences == 0))[0]
             raise InputError(
                 f"{self.sheet.where(int(np.argmax(self.which == first)), self.column)}:"
-                f" {shown(self.cells[first])} is not a number, but the other cells are. If it"
+                f" {quote(self.cells[first])} is not a number, but the other cells are. If it"
                 " means no answer, pass it to `impute=` to have it filled, or to `missing=` to"
                 " leave it."
             )
@@ -180,7 +180,7 @@ class Answers:
                 absent[position] = MISSING if _NOT_ASKED.search(label) else BLANK
                 undeclared += [labels[code]] if is_undeclared else []
         if undeclared:
-            what = f"{listed(undeclared)} in {shown(self.name)} is no answer"
+            what = f"{listed(undeclared)} in {quote(self.name)} is no answer"
             remedy = (
                 "`impute=` has such cells filled, `missing=` leaves them, `levels=` keeps them."
             )

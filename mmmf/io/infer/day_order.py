@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import shown
-from mmmf.data.coding import factorize
+from mmmf.data.cells import quote
+from mmmf.data.coding import dictionary_encode
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
@@ -37,7 +37,7 @@ def day_order(sheet: Sheet, column: int) -> Guess | None:
     remedy = "`time_format=` spells out the form."
     if DAY_FIRST in found and MONTH_FIRST in found:
         day, month = (
-            f"{shown(found[order].text)} ({sheet.where(found[order].row)})" for order in ORDERS
+            f"{quote(found[order].text)} ({sheet.where(found[order].row)})" for order in ORDERS
         )
         raise InputError(
             f"{sheet.source}: {day} has the day first, but {month} has the month first. One table"
@@ -57,7 +57,7 @@ def day_order(sheet: Sheet, column: int) -> Guess | None:
         return Guess(DAY_FIRST, "they are written with dots", [date.text], remedy)
     year = "y" if len(date.year) == 2 else "Y"
     raise InputError(
-        f"{sheet.where(date.row, column)}: in dates such as {shown(date.text)}, either the day or"
+        f"{sheet.where(date.row, column)}: in dates such as {quote(date.text)}, either the day or"
         " the month could come first. Say which, with"
         f" {_formats(date, 'dm' + year, 'md' + year)}."
     )
@@ -68,7 +68,7 @@ def _examples(sheet: Sheet, column: int) -> tuple[dict[str, _Date], set[str], se
     found: dict[str, _Date] = {}
     years, firsts, start = set(), set(), 0
     for part in sheet.parts(column):
-        which, cells = factorize(part, is_text=False)
+        which, cells = dictionary_encode(part, is_text=False)
         texts = pd.Series([str(cell).strip() for cell in cells], dtype=object)
         dates = texts.str.extract(_DATE).dropna()
         first, second = dates["first"].map(int), dates["second"].map(int)

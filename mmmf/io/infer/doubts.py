@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mmmf.data.cells import counted, is_blank, is_number, listed, shown
+from mmmf.data.cells import counted, is_blank, is_number, listed, quote
 from mmmf.data.ratings import Ratings
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
@@ -67,7 +67,7 @@ def about_columns(sheet: Sheet, options: Options, roles: dict[str, int]) -> Iter
             evidence += ", although its name says counts or quantities"
             remedy, is_weak = _IF_COUNTS, True
         samples = _first_cells(sheet, column)
-        yield Guess(f"the {role} is column {shown(name)}", evidence, samples, remedy, is_weak)
+        yield Guess(f"the {role} is column {quote(name)}", evidence, samples, remedy, is_weak)
 
 
 def _is_named(sheet: Sheet, roles: dict[str, int], role: str) -> bool:
@@ -115,7 +115,7 @@ def _about_order(sheet: Sheet, roles: dict[str, int]) -> Guess:
     if not is_weak and sheet.is_text:
         sheet.notes.append(f"chose by position {like} ({swap})")
     return Guess(
-        f"by position, columns {shown(user)} and {shown(item)} hold {like}",
+        f"by position, columns {quote(user)} and {quote(item)} hold {like}",
         evidence,
         [],
         f"{swap}, and `user={first}` confirms it.",
@@ -138,7 +138,7 @@ def about_ratings(
     if sign := _sign_of_counts(ratings, _is_named(sheet, roles, "rating")):
         evidence = f"it fits {counted(len(ratings.scale), 'level')}, although {sign}"
         samples = _first_cells(sheet, roles["rating"])
-        yield Guess(f"column {shown(name)} holds ratings", evidence, samples, _IF_COUNTS, True)
+        yield Guess(f"column {quote(name)} holds ratings", evidence, samples, _IF_COUNTS, True)
 
 
 def _sign_of_counts(ratings: Ratings, is_named: bool) -> str | None:
@@ -176,7 +176,7 @@ def _singles(
     for role, ids in ("user", ratings.users), ("item", ratings.items):
         if len(ids) == len(ratings):
             yield Guess(
-                f"column {shown(sheet.names[roles[role]])} holds {role}s",
+                f"column {quote(sheet.names[roles[role]])} holds {role}s",
                 "no other fits better, although none of them has a second rating",
                 _first_cells(sheet, roles[role]),
                 f"`user=` and `item=` name the columns. {wide_advice(sheet, roles)}",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from mmmf.data.cells import listed, shown
+from mmmf.data.cells import listed, quote
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 
@@ -26,7 +26,7 @@ class Interpretation:
     def summary(self) -> str:
         """Return the source, its contents, the columns and the notes on one line."""
         columns = ", ".join(
-            f"{role} {_both_ends(name)}" if isinstance(name, list) else f"{role} {shown(name)}"
+            f"{role} {_both_ends(name)}" if isinstance(name, list) else f"{role} {quote(name)}"
             for role, name in self.columns.items()
         )
         return "; ".join([f"{self.source}: {self.contents}", f"columns: {columns}", *self.notes])

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import counted, listed, number, shown
+from mmmf.data.cells import counted, listed, number, quote
 from mmmf.data.coding import recode
 from mmmf.data.ids import Ids
 from mmmf.data.scale import MAX_LEVELS, MixedScale, Scale
@@ -182,7 +182,7 @@ def _guesses(questions: list[Answers], scales: dict[int, Scale]) -> list[Guess]:
         evidence, remedy = "the answers span those levels and not the other items'", _DECLARE
         steps = np.diff(scale.values)
         if is_apart := bool(2 <= len(steps) <= 10 and steps[-1] > 3 * steps[:-1].max()):
-            remedy = f"If {shown(scale.names[-1])} means no rating, pass it to `missing=`. {remedy}"
+            remedy = f"If {quote(scale.names[-1])} means no rating, pass it to `missing=`. {remedy}"
         guesses.append(Guess(what, evidence, names, remedy, is_apart))
     return guesses
 

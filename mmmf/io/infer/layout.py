@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import as_list, is_blank, is_number, listed, number, shown, word
+from mmmf.data.cells import as_list, is_blank, is_number, listed, number, quote, word
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer import names
@@ -185,13 +185,13 @@ def find_column(sheet: Sheet, name: Any, option: str) -> int:
             return matches[0]
         if matches:
             raise InputError(
-                f"{sheet.source} has {len(matches)} columns named {shown(name)}. Give `{option}=`"
+                f"{sheet.source} has {len(matches)} columns named {quote(name)}. Give `{option}=`"
                 f" the position of one: {listed(column + 1 for column in matches)}."
             )
     if (isinstance(name, Integral) or str(name).isdecimal()) and 0 < int(name) <= len(sheet.names):
         return int(name) - 1
     raise InputError(
-        f"{sheet.source} has no column {shown(name)}, which `{option}=` names."
+        f"{sheet.source} has no column {quote(name)}, which `{option}=` names."
         f" Its columns are {listed(sheet.names)}."
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import as_list, is_blank, listed, number, numbers, shown, word
+from mmmf.data.cells import as_list, is_blank, listed, number, numbers, quote, word
 from mmmf.data.columns import BLANK, MISSING
 from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
 from mmmf.errors import InputError, NoRowsError
@@ -52,9 +52,9 @@ def infer_scale(
 
     def refusal(culprits: np.ndarray, complaint: str, remedy: str = REMEDY) -> InputError:
         first, *others = np.flatnonzero(culprits)
-        text = f"{where(rated[first])}: the rating {shown(values[first])} {complaint}."
+        text = f"{where(rated[first])}: the rating {quote(values[first])} {complaint}."
         if others and remedy == REMEDY:
-            places = [f"{shown(values[n])} ({where(rated[n])})" for n in others[:_MOST_PLACES]]
+            places = [f"{quote(values[n])} ({where(rated[n])})" for n in others[:_MOST_PLACES]]
             more = f" and {len(others) - len(places):,} more" * (len(others) > len(places))
             text += f" The same goes for {', '.join(places)}{more}."
         return InputError(f"{text} {remedy}")
@@ -140,7 +140,7 @@ def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index 
                 f" {listed(levels)}. List them from lowest to highest in `levels=`."
             )
     if declared and options.levels is None and not options.whole:
-        rising(declared[fullest], f"The categories of {shown(name)} run")
+        rising(declared[fullest], f"The categories of {quote(name)} run")
     return declared.get(fullest)
 
 

@@ -8,7 +8,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import counted, shown
+from mmmf.data.cells import counted, quote
 from mmmf.data.coding import BLOCK, recode, squeeze
 from mmmf.data.csr import Sparsity, grouping
 from mmmf.data.ids import Ids, tidy
@@ -121,7 +121,7 @@ def _doubt_spellings(sheet: Sheet, column: int, cells: pd.Index) -> None:
                 " only in full-width characters. If they are one, write them alike."
             )
     for remark in remarks:
-        place = f"{sheet.source}, column {shown(sheet.names[column])}"
+        place = f"{sheet.source}, column {quote(sheet.names[column])}"
         warnings.warn(f"{place}: {remark}", MMMFWarning, stacklevel=3)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import is_blank, shown, word
+from mmmf.data.cells import is_blank, quote, word
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import order
@@ -43,7 +43,7 @@ def account(sheet: Sheet, columns: list[Answers]) -> None:
         # One spelling is a program's way to write a gap. A second may well mean something else.
         is_alone = len(guessed) + (found[BLANK][_BLANK] > 0) == 1
         is_level = "none" in map(word, guessed)  # as in None, Mild, Severe, or None, 1, 2, 3
-        quoted = Counter({shown(text): count for text, count in guessed.items()})
+        quoted = Counter({quote(text): count for text, count in guessed.items()})
         commonest = guessed.most_common(1)[0][0]
         sheet.guesses.append(
             Guess(
@@ -94,7 +94,7 @@ def doubt_codes(quantities: list[Answers]) -> Iterator[Guess]:
         is_low = (values < min(0, rest[0] - 1)) & (rest[0] >= 0) & ((values < 0).sum() <= 3)
         for value in values[are_codes & (is_high | is_low) & (counts.to_numpy() > 1)][-1:]:
             yield Guess(
-                f"{value:.15g} is a value of {shown(answers.name)}",
+                f"{value:.15g} is a value of {quote(answers.name)}",
                 f"nothing says otherwise, although the others run from {rest[0]:g} to {rest[-1]:g}",
                 [],
                 f"If it means no answer, `impute={value:.15g}` has it filled and"
@@ -126,7 +126,7 @@ def never_together(columns: list[Answers]) -> Iterator[Guess]:
         apart = first + 1 + np.flatnonzero(~(given[first] & given[first + 1 :]).any(axis=1))
         # Where the routing keeps two questions apart, neither is filled beside the other.
         is_filled = ((given[first] & gaps[apart]) | (gaps[first] & given[apart])).any(axis=1)
-        pairs += [f"{shown(answers.name)} and {shown(columns[n].name)}" for n in apart[is_filled]]
+        pairs += [f"{quote(answers.name)} and {quote(columns[n].name)}" for n in apart[is_filled]]
     if pairs:
         more = f"; and {len(pairs) - 10:,} more pairs" * (len(pairs) > 10)
         yield Guess(

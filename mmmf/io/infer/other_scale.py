@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmmf.data.cells import numbers, shown
+from mmmf.data.cells import numbers, quote
 from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
@@ -77,7 +77,7 @@ def _check_same_scale(
         elif (Scale.of(usual).locate(values[is_rating]) < 0).any():
             remedy = _rounding(scale, given)
         raise InputError(
-            f"{sheet.where(int(np.argmax(which == first)))}: the rating {shown(values[first])} is"
+            f"{sheet.where(int(np.argmax(which == first)))}: the rating {quote(values[first])} is"
             f" not on the scale {scale}, which is the model's. {remedy}"
         )
     top = Scale.of(usual).values[-1]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mmmf.data.cells import as_list, is_blank, listed, number, shown, word
+from mmmf.data.cells import as_list, is_blank, listed, number, quote, word
 from mmmf.data.coding import tally
 from mmmf.data.ids import Ids, as_integers, spelling
 from mmmf.data.scale import Scale
@@ -30,13 +30,13 @@ def user_column(sheet: Sheet, options: Options) -> int | None:
     if options.user is not None:
         return named
     lists = "items", "covariates", "nominal", "by"
-    chosen = {c for name in lists for c in matching(sheet, getattr(options, name), name)}
+    chosen = {c for name in lists for c in columns_matching(sheet, getattr(options, name), name)}
     if named is not None and named not in chosen:
         if _are_ids(sheet, named, at_least=0.5):
             return named
         if not (options.whole and len(set(sheet.sample(named))) <= 2):  # `student`: yes or no
             raise InputError(
-                f"{sheet.source}: the values of {shown(sheet.names[named])} repeat. {IF_LONG} If"
+                f"{sheet.source}: the values of {quote(sheet.names[named])} repeat. {IF_LONG} If"
                 " each row is a user, name the column that tells them apart with `user=`. The"
                 f" columns are {listed(sheet.names)}."
             )
@@ -57,25 +57,25 @@ def doubt_user(sheet: Sheet, options: Options, user: int | None) -> None:
     evidence, remedy = "it tells the rows apart", "`user=` names another."
     are_items = all(names.hints_at(sample, "item") for sample in samples)
     is_like_item = names.fit(name, "item") >= names.LABEL or names.hints_at(name, "item")
-    doubt = None
+    objection = None
     if len(raters := list(filter(names.is_numbered_user, sheet.names))) > len(sheet.names) / 2:
-        doubt = f"{listed(raters, 3)} are named like users"
+        objection = f"{listed(raters, 3)} are named like users"
     elif (is_like_item or are_items) and not names.fit(name, "user"):
-        doubt = "it is named like an item"
-    if doubt:
-        evidence += f", although {doubt}"
+        objection = "it is named like an item"
+    if objection:
+        evidence += f", although {objection}"
         remedy = (
             "If each row is an item, name the users' columns with `users=`; if not, pass `user=`."
         )
     sheet.guesses.append(
-        Guess(f"{shown(name)} holds the users", evidence, samples, remedy, bool(doubt))
+        Guess(f"{quote(name)} holds the users", evidence, samples, remedy, bool(objection))
     )
 
 
 def item_columns(sheet: Sheet, options: Options, taken: Iterable[int]) -> list[int]:
     """Return the columns that `items` names, or else all that have a name, less those `taken`."""
     unlabelled = (c for c, name in enumerate(sheet.names) if not names.is_row_label(name))
-    columns = sorted({*(matching(sheet, options.items, "items") or unlabelled)} - {*taken})
+    columns = sorted({*(columns_matching(sheet, options.items, "items") or unlabelled)} - {*taken})
     if options.items is not None and not columns:
         raise InputError("`items=` names no column but those that have other roles.")
     return columns
@@ -96,7 +96,7 @@ def item_ids(questions: list[Answers]) -> Ids:
     return Ids(labels if integers is None else integers)
 
 
-def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[int]:
+def columns_matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[int]:
     """Return the columns that an option names: by name, or else as a shell pattern.
 
     Brackets first match themselves, as in LimeSurvey's `G1[SQ001]`, and only then a set of letters.
@@ -121,7 +121,7 @@ def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[in
         if not matches:
             noun = getattr(sheet, "noun", "column")
             raise InputError(
-                f"{sheet.source} has no {noun} like {shown(pattern)}, which `{option}=` names."
+                f"{sheet.source} has no {noun} like {quote(pattern)}, which `{option}=` names."
                 f" Its {noun}s are {listed(sheet.names)}."
             )
         chosen.update(matches)
@@ -131,7 +131,7 @@ def matching(sheet: Sheet, patterns: Any, option: str = "covariates") -> list[in
 def declared_by_name(sheet: Sheet, options: Options) -> set[int]:
     """Return the columns that a pattern in `levels=`, other than "*", gives a scale."""
     patterns = [pattern for pattern in options.item_scales if pattern != "*"]
-    return {column for pattern in patterns for column in matching(sheet, pattern, "levels")}
+    return {column for pattern in patterns for column in columns_matching(sheet, pattern, "levels")}
 
 
 def declared_scales(sheet: Sheet, options: Options) -> dict[int, Scale]:
@@ -144,7 +144,7 @@ def declared_scales(sheet: Sheet, options: Options) -> dict[int, Scale]:
     return {
         column: scale
         for pattern, scale in reversed(options.item_scales.items())
-        for column in matching(sheet, pattern, "levels")
+        for column in columns_matching(sheet, pattern, "levels")
     }
 
 

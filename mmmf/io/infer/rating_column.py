@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import shown, word
+from mmmf.data.cells import quote, word
 from mmmf.data.coding import recode, tally
 from mmmf.data.ids import Ids
 from mmmf.data.scale import MixedScale, Scale
@@ -72,7 +72,7 @@ def read_codes(
         codes = recode(which, found, np.int16)
     are_absent = absences(values, scale, options.missing, options.impute) != 0
     if spelled := [n for n in np.flatnonzero(are_absent) if word(values[n])]:
-        counts = Counter({shown(values[n]): int(np.count_nonzero(which == n)) for n in spelled})
+        counts = Counter({quote(values[n]): int(np.count_nonzero(which == n)) for n in spelled})
         sheet.notes.append(f"no rating: {tallied(counts)}")
     if levels is None and not scale.is_mixed:
         sheet.guesses += _files_that_disagree(sheet, scale, codes)
@@ -98,7 +98,7 @@ class _ByItem(Sheet):
 
     def where(self, row: int, column: int | None = None) -> str:
         assert column is not None
-        return f"{self.long.where(self.rows[column][row])}, item {shown(self.names[column])}"
+        return f"{self.long.where(self.rows[column][row])}, item {quote(self.names[column])}"
 
 
 def _on_own_scales(

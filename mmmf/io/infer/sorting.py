@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mmmf.data.cells import shown
+from mmmf.data.cells import quote
 from mmmf.data.scale import Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
@@ -30,10 +30,10 @@ from mmmf.io.infer.levels import are_levels
 from mmmf.io.infer.non_answers import account, doubt_codes, never_together
 from mmmf.io.infer.order_doubts import unordered_columns
 from mmmf.io.infer.questions import (
+    columns_matching,
     declared_by_name,
     declared_scales,
     item_columns,
-    matching,
 )
 from mmmf.io.keywords import Options
 
@@ -59,14 +59,17 @@ class _Told(NamedTuple):
 
     @classmethod
     def of(cls, sheet: Sheet, options: Options) -> Self:
-        nominal = {*matching(sheet, options.nominal, "nominal"), *matching(sheet, options.by, "by")}
-        background = nominal | set(matching(sheet, options.covariates))
+        nominal = {
+            *columns_matching(sheet, options.nominal, "nominal"),
+            *columns_matching(sheet, options.by, "by"),
+        }
+        background = nominal | set(columns_matching(sheet, options.covariates))
         scaled = declared_by_name(sheet, options)
         unscaled = nominal | (background - scaled)
         scales = {
             c: scale for c, scale in declared_scales(sheet, options).items() if c not in unscaled
         }
-        items = {*matching(sheet, options.items, "items"), *scaled}
+        items = {*columns_matching(sheet, options.items, "items"), *scaled}
         return cls(items - background, background, nominal, scales)
 
     def names(self, column: int) -> bool:
@@ -103,7 +106,9 @@ def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int] = ()) -> C
 
     note_aside(sheet, [answers.name for answers in others if answers.column not in used])
     if is_whole:
-        if not any(own.size for own in [*numeric, *questions] if own.column not in unordered):
+        if not any(
+            answers.size for answers in [*numeric, *questions] if answers.column not in unordered
+        ):
             raise InputError(
                 f"{sheet.source}: no column holds numbers or ordered categories. If the answers are"
                 ' words, list them from lowest to highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
@@ -170,7 +175,7 @@ def _as_told(answers: Answers, kind: Kind, told: _Told) -> Kind:
 def _as_nominal(answers: Answers) -> Kind:
     if (count := np.count_nonzero(answers.absences == 0)) > MAX_NAMES:
         raise InputError(
-            f"{answers.sheet.source}: column {shown(answers.name)} has {count:,} different values,"
+            f"{answers.sheet.source}: column {quote(answers.name)} has {count:,} different values,"
             f" and a nominal column may have {MAX_NAMES:,}. If it is free text or an id, take it"
             " out of `nominal=` and `by=`. Otherwise merge its rare values first."
         )

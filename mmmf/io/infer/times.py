@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mmmf.data.cells import counted, is_blank, number, numbers, shown
-from mmmf.data.coding import factorize
+from mmmf.data.cells import counted, is_blank, number, numbers, quote
+from mmmf.data.coding import dictionary_encode
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
@@ -38,7 +38,7 @@ def read_times(sheet: Sheet, column: int, time_format: str | None) -> np.ndarray
         unreadable = np.flatnonzero(np.isnan(seconds) & is_given)
         if len(unreadable) and not count:
             row = unreadable[0]
-            first = f"{sheet.where(start + row, column)}: {shown(part.iloc[row])}"
+            first = f"{sheet.where(start + row, column)}: {quote(part.iloc[row])}"
         count += len(unreadable)
         times[start : start + len(part)] = seconds
         start += len(part)
@@ -81,7 +81,7 @@ class _TimeReader:
             return _to_seconds(pd.Index(part), None), part.notna().to_numpy()
         if self.time_format is None and (values := _plain_numbers(part)) is not None:
             return self._from_numbers(values), part.notna().to_numpy()
-        which, cells = factorize(part, is_text=False)
+        which, cells = dictionary_encode(part, is_text=False)
         texts = _texts(cells)
         seconds = self._parse(texts) if self.time_format is None else _as(texts, self.time_format)
         is_given = np.isfinite(seconds)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import counted, numbers, shown
-from mmmf.data.coding import factorize
+from mmmf.data.cells import counted, numbers, quote
+from mmmf.data.coding import dictionary_encode
 from mmmf.data.weights import HEAVIEST
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet
@@ -49,7 +49,7 @@ def check_weights(sheet: Sheet, options: Options, weights: np.ndarray, rated: An
             cell = np.ravel(options.weight)[row]
         raise InputError(
             f"{sheet.where(row)}: a weight must be a number from 0 to {HEAVIEST:g}, not"
-            f" {shown(cell)}."
+            f" {quote(cell)}."
         )
 
 
@@ -58,7 +58,7 @@ def _as_numbers(cells: pd.Series) -> np.ndarray:
     if cells.dtype.kind in "biuf":
         values = numbers(pd.Index(cells))
     else:
-        which, distinct = factorize(cells, is_text=True)
+        which, distinct = dictionary_encode(cells, is_text=True)
         texts = [str(cell).strip() for cell in distinct.tolist()]
         if any(map(_DECIMAL_COMMA.fullmatch, texts)):  # which settles 1,200 and 1.200
             texts = [_THOUSANDS.sub("", text).replace(",", ".") for text in texts]

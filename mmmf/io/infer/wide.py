@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import shown, word
+from mmmf.data.cells import quote, word
 from mmmf.data.coding import recode
 from mmmf.data.ids import Ids
 from mmmf.data.ratings import Ratings
@@ -21,9 +21,9 @@ from mmmf.io.infer.layout import find_column, named_columns
 from mmmf.io.infer.levels import BLANK
 from mmmf.io.infer.long import note_skipped, read_ids, warn_of_repeats
 from mmmf.io.infer.questions import (
+    columns_matching,
     doubt_user,
     item_ids,
-    matching,
     user_column,
 )
 from mmmf.io.infer.sorting import Kinds, sort_columns
@@ -58,7 +58,7 @@ def _read_by_item(sheet: Sheet, options: Options) -> tuple[Wide, dict[str, Any],
             " a row for each user: transpose the table."
         )
     labels = named_columns(sheet, options).get("item")
-    people = [sheet.names[column] for column in matching(sheet, options.users, "users")]
+    people = [sheet.names[column] for column in columns_matching(sheet, options.users, "users")]
     label = options.item if labels is None or options.item is not None else sheet.names[labels]
     turned = replace(options, user=label, item=None, items=people, users=None, whole=False)
     wide, taken, _ = _read_by_user(sheet, turned, is_turned=True)
@@ -76,7 +76,7 @@ def _read_by_user(
     roles |= {role: find_column(sheet, name, role) for role, name in named.items()}
     if user is not None and word(last := sheet.whole(user).iloc[-1]) in _SUMMARIES:
         raise InputError(
-            f"{sheet.where(len(sheet) - 1)}: {shown(last)} heads a summary. Remove the row."
+            f"{sheet.where(len(sheet) - 1)}: {quote(last)} heads a summary. Remove the row."
         )
     if catalogue := read_catalogue(sheet, options, roles.values()):
         questions, scale, cells = catalogue

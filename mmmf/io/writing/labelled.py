@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import shown
+from mmmf.data.cells import quote
 from mmmf.errors import InputError, warn_about
 from mmmf.io.formats.codebook import Codebook, Program, Variable
 from mmmf.io.formats.files import File, check_cells
@@ -109,7 +109,7 @@ def _spss_file(columns: Columns, codebook: Codebook, scratch: Path, is_zipped: b
             longest = max((len(text.encode()) for text in texts), default=0)
             if longest > _SPSS_TEXT:
                 raise InputError(
-                    f"SPSS holds at most {_SPSS_TEXT:,} bytes in a cell, and {shown(name)} has"
+                    f"SPSS holds at most {_SPSS_TEXT:,} bytes in a cell, and {quote(name)} has"
                     " more: write .csv or .parquet instead."
                 )
             # pyreadstat makes a column as wide as its longest cell. SPSS pads all with spaces.
@@ -247,7 +247,7 @@ def _compare(
             changes["Columns with texts that end in spaces, which SPSS drops"].append(name)
     if not is_same:
         raise InputError(
-            f"{program} cannot hold the cells of {shown(name)} as they are: write .csv or .parquet."
+            f"{program} cannot hold the cells of {quote(name)} as they are: write .csv or .parquet."
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mmmf.data.cells import shown
+from mmmf.data.cells import quote
 from mmmf.errors import InputError
 from mmmf.io.formats.codebook import Codebook, Program, Variable
 from mmmf.io.formats.dates import encoded, missing_codes
@@ -151,7 +151,7 @@ def _as_tags(
     """Map missing codes to Stata's .a, .b and so on. Return the map, its range and a warning."""
     if len(codes) > len(TAGS):
         raise InputError(
-            f"{shown(name)} has {len(codes)} missing codes, and Stata has room for"
+            f"{quote(name)} has {len(codes)} missing codes, and Stata has room for"
             f" {len(TAGS)}: write .sav instead."
         )
     note = "Columns whose missing codes become Stata's .a, .b and so on"

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from mmmf.data.cells import shown
+from mmmf.data.cells import quote
 from mmmf.errors import InputError, warn_about
 from mmmf.io.formats.workbook import Formatted, require_openpyxl
 from mmmf.io.infer import names
@@ -118,7 +118,7 @@ class _Cells:
             text, self.changed[_RETURNS][column] = re.sub("\r\n?", "\n", text), True
         if len(text) > _LONGEST_TEXT:
             raise InputError(
-                f"A workbook's cell holds at most {_LONGEST_TEXT:,} characters, and {shown(text)}"
+                f"A workbook's cell holds at most {_LONGEST_TEXT:,} characters, and {quote(text)}"
                 " has more: write .csv or .parquet instead."
             )
         cell = self.new(self.sheet, text)

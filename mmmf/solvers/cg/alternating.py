@@ -51,7 +51,7 @@ def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
         slight = _SLIGHT_GAIN * value if is_quick else 0.0
         worthwhile = 0.05 * max(before - value, slight) if objective.personal else -1.0
         if loss.learns_cuts and not respaces and _shared_step(users, measures)[1] > worthwhile:
-            shorter = min(users, items, key=lambda half: len(half.own.offsets))  # so the quicker
+            shorter = min(users, items, key=lambda half: len(half.free.offsets))  # so the quicker
             if is_quick:
                 measures = passes.improve(loss, shorter, _MEASURE_ONLY)
             value = measures.losses.sum() + penalty - _shift_cuts(objective, x, shorter, measures)

@@ -94,5 +94,5 @@ def fill(batch: Batch, half: Half, rows: CSRArrays, waiting: np.ndarray) -> int:
         if is_long:
             return n
     for row in waiting[n : n + LANES]:  # the next batch, as far as the usual rank
-        prefetch(half.own.factors, row, 32)
+        prefetch(half.free.factors, row, 32)
     return n

@@ -98,8 +98,8 @@ def _copy_offsets(half: Half, opposite: Half, factor: int) -> None:
     Where offsets vary more than their prior allows, such a factor makes up the difference. From a
     small start it would take a dozen sweeps to grow, and where it is not needed it soon fades.
     """
-    copies = _OFFSET_SHARE * (half.own.offsets - half.own.offsets.mean())
+    copies = _OFFSET_SHARE * (half.free.offsets - half.free.offsets.mean())
     # This constant makes the two sides' penalties equal, which makes their sum least.
     constant = (half.prior.precisions @ copies**2 / opposite.prior.precisions.sum()) ** 0.25
-    half.own.factors[:, factor] = copies / max(constant, 1e-6)
-    opposite.own.factors[:, factor] = constant
+    half.free.factors[:, factor] = copies / max(constant, 1e-6)
+    opposite.free.factors[:, factor] = constant

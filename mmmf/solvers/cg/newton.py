@@ -52,7 +52,7 @@ def measure_priors(half: Half, batch: Batch, lanes: np.ndarray, like: Vector) ->
     store(batch.costs, 0, 0.5 * pulled)
     for lane in lanes:
         row = batch.rows[lane]
-        apart, offset_apart = load_like(half.own.factors, row, like), half.own.offsets[row]
+        apart, offset_apart = load_like(half.free.factors, row, like), half.free.offsets[row]
         for feature in range(prior.design.shape[1]):
             apart -= prior.design[row, feature] * load_like(prior.factor_weights, feature, like)
             offset_apart -= prior.design[row, feature] * prior.offset_weights[feature]
@@ -157,9 +157,9 @@ def aim_row(
 
     at_centre = total(centre * step)
     offset_step = -give * (offset_slope + stiffness * at_centre)
-    store(steps.factors, (START, lane), load_like(half.own.factors, row, like))
+    store(steps.factors, (START, lane), load_like(half.free.factors, row, like))
     store(steps.factors, (STEP, lane), step)
-    steps.offsets[START, lane], steps.offsets[STEP, lane] = half.own.offsets[row], offset_step
+    steps.offsets[START, lane], steps.offsets[STEP, lane] = half.free.offsets[row], offset_step
     steps.notes[_SHIFT, lane] = offset_step + at_centre
     decrement = give * offset_slope * offset_slope + total(descent * step)
     steps.decrements[lane] = decrement = steps.notes[_CUT_DECREMENT, lane] + decrement
@@ -181,7 +181,7 @@ def move(half: Half, batch: Batch, lanes: np.ndarray, steps: Steps, like: Vector
     for lane in lanes:
         row, size = batch.rows[lane], steps.sizes[lane]
         factors = size * load_like(steps.factors, (STEP, lane), like)
-        store(half.own.factors, row, load_like(steps.factors, (START, lane), like) + factors)
-        half.own.offsets[row] = steps.offsets[START, lane] + size * steps.offsets[STEP, lane]
+        store(half.free.factors, row, load_like(steps.factors, (START, lane), like) + factors)
+        half.free.offsets[row] = steps.offsets[START, lane] + size * steps.offsets[STEP, lane]
         for cut in range(n_cuts):
             half.cuts[row, cut] = batch.cuts[cut, lane]

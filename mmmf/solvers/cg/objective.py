@@ -31,15 +31,15 @@ class Objective:
         """Return the users' and the items' `Half` at `x`, and the objective without the loss."""
         pull, cost = self.pull(x.cuts)
         halves = []
-        for by_user, own, other in (True, x.users, x.items), (False, x.items, x.users):
+        for by_user, free, other in (True, x.users, x.items), (False, x.items, x.users):
             regularizer = self.users if by_user else self.items
-            prior_mean, own_cost = regularizer.fit(own, self.regularization)
+            prior_mean, side_cost = regularizer.fit(free, self.regularization)
             prior = prior_from(
                 prior_mean, regularizer.design, regularizer.weights, self.regularization
             )
-            unset = np.zeros(own.factors.shape[1], np.float32)
-            halves.append(Half(own, other, by_user, x.cuts, prior, pull, unset))
-            cost += own_cost
+            unset = np.zeros(free.factors.shape[1], np.float32)
+            halves.append(Half(free, other, by_user, x.cuts, prior, pull, unset))
+            cost += side_cost
         return halves[0], halves[1], cost
 
     def preconditioned(self, half: Half) -> Half:

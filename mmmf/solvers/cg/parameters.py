@@ -53,7 +53,7 @@ class Half(NamedTuple):
     """One side's rows as separate convex problems, with the other side held fixed."""
 
     # the side that is being fitted
-    own: Embedding
+    free: Embedding  # the side that is being solved for
     # the side that is held fixed
     other: Embedding
     by_user: bool

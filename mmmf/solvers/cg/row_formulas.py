@@ -45,14 +45,20 @@ def weight_of(weights: np.ndarray | None, entry: Any) -> Any:
 
 @formula
 def gather(
-    half: Half, rows: CSRArrays, first: int, slots: Slots, own: Vector, offset: float, chunk: Chunk
+    half: Half,
+    rows: CSRArrays,
+    first: int,
+    slots: Slots,
+    row_factors: Vector,
+    offset: float,
+    chunk: Chunk,
 ) -> None:
     """Put the level, weight and score of a row's entries, from `first` on, in `slots`."""
     lane, apart, n = slots
     for k in range(n):
         entry, slot = np.uint64(first + k), np.uint64(lane + k * apart)
         other = np.uint32(rows.others[entry])
-        product = total(own * load_like(half.other.factors, other, own))
+        product = total(row_factors * load_like(half.other.factors, other, row_factors))
         chunk.entries[_SCORES, slot] = product + (half.other.offsets[other] + offset)
         chunk.entries[_LEVELS, slot] = rows.codes[entry]
         chunk.entries[_WEIGHTS, slot] = weight_of(rows.weights, entry)
@@ -165,8 +171,8 @@ def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
                 row = batch.rows[lane]
                 first, count = span(rows, row)
                 slots = lane, apart, min(at_once, count - done)
-                own, offset = load(half.own.factors, row, width), half.own.offsets[row]
-                gather(half, rows, first + done, slots, own, offset, chunk)
+                row_factors, offset = load(half.free.factors, row, width), half.free.offsets[row]
+                gather(half, rows, first + done, slots, row_factors, offset, chunk)
             next_chunk = rows.others[rows.starts[batch.rows[0]] + done + n_slots :][
                 : is_long * ahead
             ]

@@ -160,7 +160,7 @@ def make_power_step(width: int) -> Callable[..., None]:
                 n += weight
             offset = residuals / (n + prior.offset_precision) if prior.offset_precision else 0.0
             factors = (moments - offset * sums) / (n * spread + prior.precisions[row])
-            store(half.own.factors, row, factors)
-            half.own.offsets[row] = offset
+            store(half.free.factors, row, factors)
+            half.free.offsets[row] = offset
 
     return power_step

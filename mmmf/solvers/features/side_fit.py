@@ -14,12 +14,12 @@ from mmmf.solvers.features.side_tables import fit_encoding
 
 _POWER_STEPS = 2
 # The ridge penalty of the regression from the side table to the who-rated-what features.
-_GUESS_RIDGE = 10.0
+_BEHAVIOUR_RIDGE = 10.0
 # The assumed share of future ratings that are by new users, or of new items.
 _SHARE_OF_NEW = 0.01
 
 
-def with_described(
+def with_table_ids(
     ratings: Ratings, user_features: pd.DataFrame | None, item_features: pd.DataFrame | None
 ) -> Ratings:
     """Return the ratings with extra ids for the users and items that have only features."""
@@ -66,11 +66,11 @@ def fit_side(
         encoding = fit_encoding(features, found[found >= 0])
         table = encoding(features)
     design = np.pad(table, [(0, 1), (0, 0)])[found]
-    coefficients, variances = _guess(design, observed, rated.counts[seen])
+    coefficients, variances = _regress_behaviour(design, observed, rated.counts[seen])
     return SideFeatures(table_ids, table, projection, centre, coefficients, variances, encoding)
 
 
-def _guess(
+def _regress_behaviour(
     design: np.ndarray, observed: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Regress the who-rated-what features on the side table, for rows that have no ratings.
@@ -82,7 +82,7 @@ def _guess(
     weights = (counts == 1) + _SHARE_OF_NEW * counts
     weights = (weights / weights.mean()).astype(np.float32)
     design = np.hstack([np.ones((len(design), 1), np.float32), design])
-    ridge = np.diag(np.append(0, np.full(design.shape[1] - 1, _GUESS_RIDGE))).astype(np.float32)
+    ridge = np.diag(np.append(0, np.full(design.shape[1] - 1, _BEHAVIOUR_RIDGE))).astype(np.float32)
     weighted = design.T * weights
     coefficients = np.linalg.solve(weighted @ design + ridge, weighted @ observed)
     errors = design @ coefficients

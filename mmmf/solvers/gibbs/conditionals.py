@@ -41,7 +41,7 @@ class RowBuffers(NamedTuple):
 
     @classmethod
     def of(cls, most_ratings: int, width: int, n_gaps: int) -> "RowBuffers":
-        length, both = padded(int(most_ratings) + 1), width + n_gaps + 6
+        length, both = padded_length(int(most_ratings) + 1), width + n_gaps + 6
         room = aligned_zeros((both + 15, length))
         columns = room[: width + 3].ravel(), room[width + 3 : both].ravel()
         pairs = room[-10:-6].reshape(2, 2, -1), room[-6:].reshape(2, 3, -1)
@@ -64,7 +64,7 @@ class RowBlock(NamedTuple):
 
 
 @formula
-def padded(count: int) -> int:
+def padded_length(count: int) -> int:
     """Round a count up to whole SIMD vectors."""
     return (count + LANES - 1) // LANES * LANES
 

@@ -20,7 +20,7 @@ from mmmf.solvers.gibbs.conditionals import FRESH_SHARE, RowBlock, RowBuffers
 from mmmf.solvers.gibbs.gather import gather
 from mmmf.solvers.gibbs.log_gaps import LogGaps
 from mmmf.solvers.gibbs.priors import Priors
-from mmmf.solvers.gibbs.user_thresholds import BORROWED, matching
+from mmmf.solvers.gibbs.user_thresholds import BORROWED, gaps_for_shares
 
 # A scale has styles of its own if this many items are on it. The other scales share one stretch.
 _FEWEST_ITEMS = 4
@@ -253,7 +253,7 @@ def from_item_histograms(ratings: Ratings, by_user: CSR) -> tuple[ItemThresholds
         seen = counts[items, : n_gaps[kind] + 2]
         shares = smoothed(seen, BORROWED * smoothed(seen.sum(axis=0), 1))
         centres[items, its_gaps] = centres_of(np.ones(n_gaps[kind] + 2))  # the middle of the scale
-        gaps[items, its_gaps], offsets[items] = matching(shares, centres[items, its_gaps])
+        gaps[items, its_gaps], offsets[items] = gaps_for_shares(shares, centres[items, its_gaps])
     styles = _styles(n_gaps, np.bincount(kinds[:-1], minlength=len(scales)))[kinds]
     used = np.bincount(styles.ravel() + 1, counts[:, 1:-1].ravel(), minlength=2)[1:]
     usage, prior = (used + 1) / (len(ratings) + 1), (np.zeros(len(used)), np.eye(len(used)))

@@ -8,7 +8,7 @@ import numpy as np
 from mmmf.compute.kernels import formula
 from mmmf.compute.simd import LANES, exp, full, load, store
 from mmmf.model.normal import standard_normals
-from mmmf.solvers.gibbs.conditionals import padded
+from mmmf.solvers.gibbs.conditionals import padded_length
 from mmmf.solvers.gibbs.priors import Priors
 
 # A step's variance times the information in a user's ratings, summed over the gaps. About a third
@@ -42,7 +42,7 @@ class GapBlock(NamedTuple):
     def of(
         cls, step: GapStep, log_gaps: np.ndarray, normals: np.ndarray, bars: np.ndarray
     ) -> "GapBlock":
-        room = np.zeros((2, 2, padded(log_gaps.shape[1] + 3)), np.float32)
+        room = np.zeros((2, 2, padded_length(log_gaps.shape[1] + 3)), np.float32)
         return cls(step, log_gaps, normals, bars, room[0], room[1])
 
 
@@ -52,7 +52,7 @@ def gap_step(usage: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> Gap
     information, axes = np.linalg.eigh(covariance * root * root[:, None])
     lengths, axes = np.sqrt(information)[:, None], np.ascontiguousarray(axes.T)
     reach = (_REACH / (len(root) * information)).astype(np.float32)
-    maps = np.zeros((2, len(root), padded(len(root))), np.float32)  # rows of whole vectors
+    maps = np.zeros((2, len(root), padded_length(len(root))), np.float32)  # rows of whole vectors
     maps[:, :, : len(root)] = (axes * root / lengths).T, axes / root * lengths
     return GapStep(mean, maps[0], maps[1], reach)
 

@@ -15,7 +15,7 @@ from mmmf.data import Ratings
 from mmmf.errors import FitError, MMMFWarning
 from mmmf.model.posterior import Posterior
 from mmmf.solvers.checkpoint import Checkpoint
-from mmmf.solvers.features.side_fit import with_described
+from mmmf.solvers.features.side_fit import with_table_ids
 from mmmf.solvers.gibbs import convergence, start
 from mmmf.solvers.gibbs.chain import Chain
 from mmmf.solvers.gibbs.priors import QUESTIONNAIRE, Priors
@@ -68,7 +68,7 @@ def fit(
     checkpoint: Checkpoint | None = None,
 ) -> Posterior:
     """Sample new chains and return their posterior. Warn if they have not settled."""
-    ratings = with_described(ratings, *tables)
+    ratings = with_table_ids(ratings, *tables)
     priors, width = (QUESTIONNAIRE, 0) if plan.by_item else (Priors(), _pattern_width(plan.rank))
     starts = start.fresh(ratings, tables, plan.rank, width, plan.by_item, priors, random, pool)
     chains = list(islice(starts, plan.chains))

@@ -14,7 +14,7 @@ from mmmf.solvers.gibbs.conditionals import (
     draw_latents,
     draw_row,
     likelihood,
-    padded,
+    padded_length,
     relax_latents,
 )
 from mmmf.solvers.gibbs.gather import gather
@@ -27,7 +27,7 @@ def load_others(
     others: np.ndarray, vectors: np.ndarray, noise: np.ndarray, scratch: RowBuffers
 ) -> int:
     """Put the other side of a row's ratings in `scratch`, and return their padded number."""
-    length = padded(len(others))
+    length = padded_length(len(others))
     for i in range(len(others)):
         other = np.uint32(others[i])
         scratch.others[i], scratch.weights[i] = other, np.float32(1) / noise[other]

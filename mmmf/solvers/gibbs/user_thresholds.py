@@ -73,11 +73,11 @@ def from_histograms(
     """
     users = np.arange(len(by_user), dtype=np.int32).repeat(by_user.counts)
     counts = histograms(users, by_user.codes, (len(by_user), len(shares)))
-    gaps, offsets = matching(smoothed(counts, BORROWED * shares), centres_of(shares))
+    gaps, offsets = gaps_for_shares(smoothed(counts, BORROWED * shares), centres_of(shares))
     return np.log(widening * gaps), widening * offsets
 
 
-def matching(shares: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def gaps_for_shares(shares: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the gaps and the offset that reproduce each row of the levels' `shares`."""
     from scipy.special import ndtri
 

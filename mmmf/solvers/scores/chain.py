@@ -17,7 +17,13 @@ from mmmf.compute.simd import LANES, Vector, exp, full, load, log, store, total,
 from mmmf.compute.threads import Pool
 from mmmf.data.shares import histograms
 from mmmf.solvers.gibbs.blocks import map_blocks
-from mmmf.solvers.gibbs.conditionals import RowBuffers, draw_latents, likelihood, padded, relaxed
+from mmmf.solvers.gibbs.conditionals import (
+    RowBuffers,
+    draw_latents,
+    likelihood,
+    padded_length,
+    relaxed,
+)
 from mmmf.solvers.gibbs.log_gaps import GapBlock, LogGaps, move, propose
 from mmmf.solvers.gibbs.priors import Gamma, Priors
 from mmmf.solvers.gibbs.user_thresholds import BORROWED
@@ -204,7 +210,7 @@ def _draw_raters(
     qualities: np.ndarray,
     shared: float,
     coupling: np.ndarray,
-    own_edges: np.ndarray,
+    rater_edges: np.ndarray,
     sums: np.ndarray,
     scratch: RowBuffers,
 ) -> None:
@@ -218,7 +224,11 @@ def _draw_raters(
         first, stop = raters.starts[row], raters.starts[row + 1]
         items, codes = raters.others[first:stop], raters.codes[first:stop]
         habits = raters.habits[first:]
-        own, length, lapse = traits.log_gaps[row], padded(len(items)), raters.lapses[row]
+        rater_traits, length, lapse = (
+            traits.log_gaps[row],
+            padded_length(len(items)),
+            raters.lapses[row],
+        )
         for i in range(len(items)):
             scratch.scores[i], scratch.weights[i] = qualities[np.uint32(items[i])], 1
         for i in range(len(items), length):
@@ -229,11 +239,11 @@ def _draw_raters(
         propose(traits, row, int(len(items) * (1 - LAPSE_RATES[lapse])))
         gain = current = proposed = 0.0
         for which in range(2):
-            set_edges(edges, traits.gaps[which, STRETCHES:], own_edges)
-            leniency = np.float32(own[LENIENCY] + which * traits.steps[1, LENIENCY])
+            set_edges(edges, traits.gaps[which, STRETCHES:], rater_edges)
+            leniency = np.float32(rater_traits[LENIENCY] + which * traits.steps[1, LENIENCY])
             for i, code in enumerate(codes):
-                scratch.bounds[which, 0, i] = own_edges[code] - leniency
-                scratch.bounds[which, 1, i] = own_edges[code + np.uint32(1)] - leniency
+                scratch.bounds[which, 0, i] = rater_edges[code] - leniency
+                scratch.bounds[which, 1, i] = rater_edges[code + np.uint32(1)] - leniency
             current = proposed
             proposed = likelihood(which, shared / traits.gaps[which, NOISE] ** 2, length, scratch)
             mixed = (
@@ -264,11 +274,11 @@ def _draw_raters(
             count += scratch.weights[i]
             pull += scratch.residuals[i]
         pull *= shared * weight
-        for trait in range(len(own)):
-            pull += np.float32(coupling[trait] * (traits.step.mean[trait] - own[trait]))
+        for trait in range(len(rater_traits)):
+            pull += np.float32(coupling[trait] * (traits.step.mean[trait] - rater_traits[trait]))
         variance = 1 / (coupling[LENIENCY] + shared * weight * count)
         change = np.float32(relaxed(variance * pull, variance, raters.normals[row]))
-        own[LENIENCY] += change
+        rater_traits[LENIENCY] += change
         for i in range(len(items)):
             counted, residual = weight * scratch.weights[i], scratch.residuals[i] - change
             sums[np.uint32(items[i]), 0] += counted

@@ -17,7 +17,7 @@ from mmmf.data.ratings import pair_keys
 from mmmf.data.shares import histograms
 from mmmf.model.normal import FAR
 from mmmf.model.posterior_thresholds import centres_of, summed
-from mmmf.solvers.gibbs.user_thresholds import BORROWED, matching
+from mmmf.solvers.gibbs.user_thresholds import BORROWED, gaps_for_shares
 
 # A scale from 0 to 10 has this many levels. On a longer one, neighbouring levels are pooled.
 _MOST_LEVELS = 11
@@ -121,7 +121,7 @@ def _edges(levels: _Levels) -> tuple[Edges, np.ndarray]:
         ends[below[0]], ends[below[-1] + 1], positions[below] = -FAR, FAR, levels.positions[at]
         if len(at) > 2:
             centres = centres_of(shares)
-            gaps = matching(shares[None], centres)[0]
+            gaps = gaps_for_shares(shares[None], centres)[0]
             weights[:, below[1:]] = summed(gaps * owns[:, at[1:-1]], centres)
     stretched = np.zeros(weights.shape[::-1])
     stretched[np.arange(len(kinds)) + kinds] = owns.T
@@ -141,8 +141,8 @@ def _habits(
 
     kinds, bands = table.kinds, np.full(len(table.kinds), -1)
     for kind in range(kinds[-1] + 1):
-        own = kinds == kind
-        bands[own] = bands.max() + 1 + _pooled(table.quantiles[own], _MOST_LEVELS)
+        is_of_kind = kinds == kind
+        bands[is_of_kind] = bands.max() + 1 + _pooled(table.quantiles[is_of_kind], _MOST_LEVELS)
     shares = np.bincount(bands, table.shares)
     by_band = histograms(raters, bands[levels], (raters[-1] + 1, len(shares)))
     by_kind = histograms(raters, kinds[levels], (raters[-1] + 1, kinds[-1] + 1))

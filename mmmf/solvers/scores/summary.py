@@ -80,8 +80,8 @@ def figures(
         np.exp(traits[:, STRETCHES:]),
         votes * (1 - lapses),
     )
-    own_edges = np.empty_like(panel.edges.ends)
-    _expect(*raters, panel.edges, qualities, panel.item_kinds, own_edges, room, scores, moments)
+    rater_edges = np.empty_like(panel.edges.ends)
+    _expect(*raters, panel.edges, qualities, panel.item_kinds, rater_edges, room, scores, moments)
 
     mean, square = moments + lapses * (habitual - moments)
     error = np.sqrt(abs(habitual[1] - habitual[0] ** 2) / counts)
@@ -99,7 +99,7 @@ def _expect(
     edges: Edges,
     qualities: np.ndarray,
     item_kinds: np.ndarray,
-    own_edges: np.ndarray,
+    rater_edges: np.ndarray,
     room: np.ndarray,
     scores: np.ndarray,
     moments: np.ndarray,
@@ -123,18 +123,18 @@ def _expect(
 
     zero = full(load(grid, 0, LANES), 0)
     for rater in range(len(votes)):
-        set_edges(edges, stretches[rater], own_edges)
+        set_edges(edges, stretches[rater], rater_edges)
         sharp, vote = np.float32(sharpness[rater]), np.float32(votes[rater])
         mean = square = zero
         for at in range(0, _GRID, LANES):
             latents, reached = load(grid, at, LANES) + np.float32(leniencies[rater]), zero + 1
-            for edge in range(len(own_edges) - 1):
+            for edge in range(len(rater_edges) - 1):
                 kind, position = edges.kinds[edge], edges.positions[edge]
                 if edges.ends[edge] > 0:
                     reached = zero + 1
                     continue
                 is_top = edges.ends[edge + 1] > 0
-                passed = zero if is_top else cdf((latents - own_edges[edge + 1]) * sharp, zero)
+                passed = zero if is_top else cdf((latents - rater_edges[edge + 1]) * sharp, zero)
                 part, reached = (reached - passed) * position, passed
                 store(curves, (kind, at), load(curves, (kind, at), LANES) + vote * part)
                 part *= load(shares, (kind, at), LANES)

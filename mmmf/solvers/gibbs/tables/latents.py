@@ -10,7 +10,7 @@ import numpy as np
 from mmmf.compute.kernels import formula, kernel
 from mmmf.compute.simd import LANES, full, load, maximum, minimum, sqrt, store, where
 from mmmf.model.normal import FAR, interval, truncated
-from mmmf.solvers.gibbs.conditionals import RowBuffers, opposite, padded
+from mmmf.solvers.gibbs.conditionals import RowBuffers, opposite, padded_length
 from mmmf.solvers.gibbs.item_thresholds import ItemGapBlock, draw_gaps
 from mmmf.solvers.gibbs.tables.answering import Answering
 from mmmf.solvers.gibbs.tables.clusters import ClusterBlock
@@ -192,7 +192,7 @@ def draw_columns(
     `rows` is strata × latents × variables: the latents' rows of each stratum's precision matrix.
     `starts` says where each stratum's people start.
     """
-    count, length = starts[-1], padded(starts[-1])
+    count, length = starts[-1], padded_length(starts[-1])
     for latent, codes in enumerate(people.codes):
         values = people.variables[len(people.variables) - len(people.codes) + latent]
         _condition(latent, rows, starts, people, scratch)
