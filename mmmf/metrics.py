@@ -25,6 +25,7 @@ def mean(sample: np.ndarray) -> float:
 
 
 def mean_absolute_error(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """Return the mean of |truth − predicted|."""
     return mean(np.abs(truth - predicted))
 
 
@@ -34,6 +35,7 @@ def zero_one_error(truth: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def root_mean_squared_error(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """Return the square root of the mean of (truth − predicted)²."""
     return math.sqrt(mean(np.square(truth - predicted)))
 
 
@@ -102,6 +104,7 @@ def sign_test(errors: np.ndarray, other_errors: np.ndarray) -> tuple[int, int, f
 
 
 def _discounts(places: np.ndarray) -> np.ndarray:
+    """Return DCG's weight for each place in a list, counted from 0."""
     return 1 / np.log2(places + 2)
 
 

@@ -102,7 +102,7 @@ class Sharded:
         return self._apart([self.cluster.share(drawn[a:b] - firsts[at], at) for at, (a, b) in runs])
 
     def hold_out(self, share: float, seed: int) -> tuple["Sharded", Ratings]:
-        """Return the shards to tune on, with tempered weights, and the held-out ratings."""
+        """Return the shards to tune on, with capped weights, and the held-out ratings."""
 
         def thinned(side: list[Future], by_user: bool) -> list[Future]:
             arguments = by_user, share, seed

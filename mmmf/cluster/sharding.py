@@ -19,7 +19,7 @@ from mmmf.data import Ids, Scale
 from mmmf.data.cells import counted, listed
 from mmmf.errors import InputError, MMMFWarning
 from mmmf.io import data_files, infer_scale
-from mmmf.io.guesses import Guess, disclosing
+from mmmf.io.guesses import Guess, reporting_guesses
 from mmmf.io.keywords import Options
 from mmmf.model.fitted import Model
 from mmmf.places import Address
@@ -129,7 +129,7 @@ def _scale_of(counts: Counts, options: Options, model: Model | None) -> tuple[Sc
         raise InputError(f"The files differ: {ways}. `time_format=` spells out one form for all.")
     values = counts.values.index
     guesses: list[Guess] = []
-    with disclosing("the ratings", guesses):
+    with reporting_guesses("the ratings", guesses):
         scale, codes = infer_scale(
             values,
             counts.values.to_numpy(),

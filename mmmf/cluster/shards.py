@@ -11,10 +11,10 @@ from pandas.util import hash_array
 
 from mmmf.compute.kernels import kernel
 from mmmf.data.coding import BLOCK, recode
-from mmmf.data.csr import CSR, grouping, spanned
+from mmmf.data.csr import CSR, expand_ranges, grouping
 from mmmf.data.ratings import joined_columns, pair_keys
 from mmmf.data.shares import histograms
-from mmmf.data.weights import tempered
+from mmmf.data.weights import capped_weights
 from mmmf.io import latest
 from mmmf.solvers.cg.hold_out import is_held_out
 from mmmf.solvers.cg.passes import weight_sums
@@ -164,17 +164,17 @@ def is_dated(shard: Shard) -> bool:
 def of_users(shard: Shard, users: np.ndarray) -> Triples:
     """Return the ratings of these users, who must all be in the shard."""
     starts, stops = shard.starts[users - shard.first], shard.starts[users - shard.first + 1]
-    return entries_at(shard, spanned(starts, stops)[1])
+    return entries_at(shard, expand_ranges(starts, stops)[1])
 
 
 def held_out(shard: Shard, share: float, seed: int) -> Triples:
-    """Return the ratings of a user shard that the tuning holds out, with `tempered` weights."""
+    """Return the ratings of a user shard that the tuning holds out, with capped weights."""
     positions = np.flatnonzero(is_held_out(*shard.entries[:2], share, seed))
     return entries_at(_tempered(shard), positions)
 
 
 def for_tuning(shard: Shard, by_user: bool, share: float, seed: int) -> Shard:
-    """Return a shard of either side without its held-out ratings, and with `tempered` weights.
+    """Return a shard of either side without its held-out ratings, and with capped weights.
 
     Its needs and routes stay as they are, so a few rows may travel for nothing.
     """
@@ -187,7 +187,7 @@ def for_tuning(shard: Shard, by_user: bool, share: float, seed: int) -> Shard:
 
 
 def _tempered(shard: Shard) -> Shard:
-    return shard if shard.weights is None else shard._replace(weights=tempered(shard.weights))
+    return shard if shard.weights is None else shard._replace(weights=capped_weights(shard.weights))
 
 
 def entries_at(shard: Shard, positions: np.ndarray) -> Triples:

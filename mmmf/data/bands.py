@@ -9,7 +9,9 @@ import pandas as pd
 from mmmf.data.scale import Scale
 
 MOST_BANDS = 20
-_FIRST = 1001  # no question has this level, so none shares a response style with a quantity
+# Bands are numbered from here, far above any question's levels, so that a quantity is never taken
+# to share a scale or a response style with a question.
+_FIRST = 1001
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Bands:
 
     @property
     def scale(self) -> Scale:
+        """The scale that has one level for each band."""
         return Scale(_FIRST + np.arange(len(self.ends)))
 
     @property
@@ -47,6 +50,9 @@ class Bands:
         return _FIRST + self.limits.searchsorted(values)
 
     def pick(self, bands: np.ndarray, shares: np.ndarray | float = 0.5) -> np.ndarray:
-        """Return the position in `donors` of the value that lies `shares` through each band."""
+        """Return the position in `donors` of one observed value from each of these bands.
+
+        `shares` says how far through its band each value lies: 0.5 picks the band's median.
+        """
         sizes = np.diff(self.ends, prepend=0)[bands]
         return self.totals.searchsorted(self.ends[bands] - (1 - shares) * sizes, side="right")

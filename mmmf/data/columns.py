@@ -1,4 +1,4 @@
-"""The columns of a table at their full resolution, which is what imputation works from."""
+"""The columns of a table with every distinct value kept, as imputation needs them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ MOST_COLUMNS = 1500
 
 
 def is_table(n_people: int, n_columns: int, n_answers: int) -> bool:
-    """Return whether answers are dense enough, in few enough columns, to hold every cell."""
+    """Return whether the answers are dense enough to be stored as a full people × columns array."""
     return n_columns <= MOST_COLUMNS and n_people * n_columns <= 16 * n_answers
 
 
@@ -21,8 +21,8 @@ class Column:
     """Each person's answer to one column, as a position among the values that the column takes."""
 
     name: str
-    kind: Literal["ordered", "nominal", "groups"]  # relations may differ between groups
-    values: np.ndarray  # in rising order; for names, just their positions
+    kind: Literal["ordered", "nominal", "groups"]  # "groups" is a column of `by=`
+    values: np.ndarray  # in rising order; for a nominal column, 0, 1, 2...
     codes: np.ndarray  # a position in `values`, BLANK or MISSING
 
     @cached_property

@@ -85,7 +85,7 @@ class Sparsity:
 
         Row -1, an unknown user or item, has no entries.
         """
-        owners, positions = spanned(self.starts[np.maximum(rows, 0)], self.starts[rows + 1])
+        owners, positions = expand_ranges(self.starts[np.maximum(rows, 0)], self.starts[rows + 1])
         return owners, self.others[positions]
 
     def repeats(self, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
@@ -142,7 +142,7 @@ class Transposed(Sparsity):
     places: np.ndarray
 
 
-def spanned(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def expand_ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Expand ranges into their positions. Return each position's range, and the positions."""
     counts = stops - starts
     owners = np.arange(len(counts)).repeat(counts)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mmmf.data.csr import spanned
+from mmmf.data.csr import expand_ranges
 from mmmf.data.pairs import Cells
 
 
@@ -18,7 +18,10 @@ class Events(Cells):
 
     @classmethod
     def latest(cls, *parts: Cells) -> Self:
-        """Join the parts. A repeated pair keeps its latest time, and the place of its last row."""
+        """Merge several sets of pairs into one set of events, sorted by user.
+
+        A repeated pair is kept once, with its latest time, at the place of its last occurrence.
+        """
         nowhere = np.zeros(0, np.int32)
         rows = np.concatenate([nowhere, *(part.rows for part in parts)], dtype=np.int32)
         columns = np.concatenate([nowhere, *(part.columns for part in parts)], dtype=np.int32)
@@ -33,15 +36,16 @@ class Events(Cells):
         return cls(rows[kept[order]], columns[kept[order]], None if times is None else times[order])
 
     def of_rows(self, rows: np.ndarray) -> Self:
-        """Return these users' events, in a time that does not grow with the others'."""
+        """Return the events of the users at these positions, found by binary search."""
         starts, stops = np.searchsorted(self.rows, np.array([rows, rows + 1], np.int32))
-        return self.take(spanned(starts, stops)[1])
+        return self.take(expand_ranges(starts, stops)[1])
 
 
 def among(cells: Cells, others: Cells) -> np.ndarray:
-    """Return whether each pair is also in `others`. One with an unknown user or item never is."""
+    """Return whether each pair of `cells` is in `others`. A pair with an unknown id never is."""
     return np.isin(_keys(cells), _keys(others)) & cells.known
 
 
 def _keys(cells: Cells) -> np.ndarray:
+    """Return one int64 for each pair, so that pairs can be sorted and compared."""
     return (cells.rows.astype(np.int64) << 32) + cells.columns

@@ -56,6 +56,7 @@ class Ids:
         return np.append(found, -1).astype(np.int32)[which]
 
     def take(self, positions: Any) -> "Ids":
+        """Return the ids at these positions or under this mask."""
         return Ids(self.index[positions])
 
     def extend(self, other: "Ids") -> "Ids":
@@ -77,10 +78,11 @@ class Ids:
 
     @cached_property
     def _spellings(self) -> pd.Index:
+        """Each id as the text by which ids are compared. See `spelling`."""
         return pd.Index([spelling(one) for one in self.index], dtype=object)
 
     @cached_property
-    def _few(self) -> dict[str, int]:
+    def _position_of_spelling(self) -> dict[str, int]:
         """A dict of positions by spelling. For a handful of ids, it is cheaper than an Index."""
         return {spelling(one): position for position, one in enumerate(self.index)}
 
@@ -92,7 +94,11 @@ class Ids:
             text = spelling(one)
             if self._are_integers:
                 return self.index.get_loc(int(text)) if _WHOLE.fullmatch(text) else -1
-            return self._few[text] if len(self) <= _FEW else self._spellings.get_loc(text)
+            return (
+                self._position_of_spelling[text]
+                if len(self) <= _FEW
+                else self._spellings.get_loc(text)
+            )
         except (KeyError, OverflowError):
             return -1
 
@@ -126,7 +132,7 @@ def tidy(cells: pd.Index, is_text: bool) -> tuple[Ids, np.ndarray]:
 
 
 def spelling(one: Any) -> str:
-    """Return the text by which ids of different types are compared."""
+    """Return an id as canonical text, so that 7, "7" and 7.0 compare equal."""
     if isinstance(one, np.datetime64 | np.timedelta64):
         one = pd.Timestamp(one) if isinstance(one, np.datetime64) else pd.Timedelta(one)
     text = _text_of(one) if isinstance(one, bytes) else str(one)

@@ -102,5 +102,6 @@ def _locate(ids: Ids, asked: np.ndarray) -> np.ndarray:
 
 @kernel
 def _look_up(table: np.ndarray, asked: np.ndarray, positions: np.ndarray) -> None:
+    """Set `positions[i]` to `table[asked[i]]`, or to -1 if that index is out of range."""
     for i, one in enumerate(asked):
         positions[i] = table[one] if 0 <= one < len(table) else -1

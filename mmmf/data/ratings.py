@@ -17,7 +17,7 @@ from mmmf.errors import InputError
 
 
 class Column(NamedTuple):
-    """The type of an array with a value for each rating, and the value where a table lacks it."""
+    """The dtype of a per-rating array, and the value that fills in for a table that lacks it."""
 
     dtype: type
     default: float | None = None
@@ -220,7 +220,7 @@ def map_columns(ratings: Ratings, function: Callable[[np.ndarray], np.ndarray]) 
 
 
 def joined_columns(tables: Sequence[Sequence[Any]]) -> list[Any]:
-    """Concatenate tables that are each as `arrays_of` gives them.
+    """Concatenate several tables of ratings, each given as the list that `arrays_of` returns.
 
     Where only some of the tables have a column, the others get that column's default.
     """
@@ -241,7 +241,11 @@ def sorted_by_user(ratings: Ratings) -> Ratings:
 
 
 def draw(total: int, test_size: float, random_state: Any) -> np.ndarray:
-    """Return the positions of a random test part of `total` ratings."""
+    """Return the positions of a random test set among `total` ratings.
+
+    `test_size` is a share between 0 and 1, or a count. Raise InputError if it leaves either part
+    empty.
+    """
     is_count = isinstance(test_size, Integral) or (test_size > 1 and test_size % 1 == 0)
     count = int(test_size) if is_count else 0
     if 0 < test_size < 1:

@@ -86,6 +86,7 @@ class Scale:
 
     @property
     def in_words(self) -> bool:
+        """Whether the levels are words, and not numbers."""
         return self.labels.dtype.kind in "UO"
 
     @property
@@ -95,6 +96,7 @@ class Scale:
 
     @property
     def names(self) -> list[str]:
+        """Each level as text, lowest first."""
         return [str(label) if self.in_words else f"{label:.15g}" for label in self.labels]
 
     @property
@@ -108,7 +110,7 @@ class Scale:
         return (self,)
 
     def kinds_of(self, items: Ids) -> np.ndarray:
-        """Return each item's position in `scales`, with one more element for an unseen item."""
+        """Return which of `scales` each item is on. An extra last element is for an unseen item."""
         return np.zeros(len(items) + 1, np.int32)
 
     @cached_property
@@ -213,7 +215,10 @@ def _steps(low: float, high: float, step: float) -> np.ndarray:
 
 
 def high_code(scale: Scale, high: Any = None) -> int:
-    """Return the code of the lowest high level: `high`, or the first in the scale's top quarter."""
+    """Return the code of the lowest level that counts as a high rating.
+
+    That level is `high`, or by default the first level in the top quarter of the scale.
+    """
     if high is None:
         return math.ceil(0.75 * (len(scale) - 1))
     code = int(scale.locate(pd.Index([high], dtype=object))[0])

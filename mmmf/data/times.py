@@ -7,10 +7,10 @@ _YEAR = 365 * 86400.0
 
 
 def latest_time(times: np.ndarray) -> float:
-    """Return the time of the last rating, leaving aside strays. It is NaN if none has a time.
+    """Return the time of the last rating, ignoring mistyped dates, or NaN if none has a time.
 
-    A stray is among the last hundredth of the ratings, and follows all the others by more than a
-    year and by more than the time that they span, as a date in 2099 does.
+    A date counts as mistyped if it is among the last hundredth of the ratings, and follows all the
+    others by more than a year and by more than the time that they span, as a date in 2099 does.
     """
     sample = times[:: 1 + len(times) // _SAMPLE]
     sample = np.sort(sample[np.isfinite(sample)])

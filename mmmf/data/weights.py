@@ -12,7 +12,7 @@ def usual_weight(weights: np.ndarray | None) -> float | None:
     return None if weights is None or (weights == 1).all() else _quantile(weights, 0.5)
 
 
-def tempered(weights: np.ndarray) -> np.ndarray:
+def capped_weights(weights: np.ndarray) -> np.ndarray:
     """Cap the weights at ten times their 99th percentile.
 
     A fit's objective takes the weights as they are. Whatever is estimated once for the whole model,
@@ -22,4 +22,5 @@ def tempered(weights: np.ndarray) -> np.ndarray:
 
 
 def _quantile(weights: np.ndarray, share: float) -> float:
+    """Return a quantile of the weights, estimated from an evenly spaced sample of them."""
     return float(np.quantile(weights[:: 1 + len(weights) // _SAMPLE], share, method="lower"))

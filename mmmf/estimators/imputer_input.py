@@ -12,7 +12,7 @@ from mmmf.data.columns import Column
 from mmmf.errors import warn_about
 from mmmf.io import Wide
 from mmmf.io.formats import open_sheet
-from mmmf.io.guesses import disclosing
+from mmmf.io.guesses import reporting_guesses
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.covariates import Covariate
 from mmmf.io.infer.item_scales import read_answers
@@ -67,7 +67,7 @@ def learn_questionnaire(
     """Sort the frame's columns as `mmmf fill` does, and keep what is needed to read more rows."""
     options = Options(**keywords, whole=True)
     sheet = open_sheet(frame.reset_index(drop=True), options)
-    with disclosing(sheet.source, sheet.guesses):
+    with reporting_guesses(sheet.source, sheet.guesses):
         questions, covariates, _ = sort_columns(sheet, options)
         questions += [covariate.as_question() for covariate in covariates if covariate.is_ordered]
         questions.sort(key=lambda question: question.column)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 from mmmf.data import Scale
 from mmmf.data.scale import MAX_LEVELS
 from mmmf.errors import InputError
-from mmmf.io.keywords import rising
+from mmmf.io.keywords import require_rising
 
 _MOST_FOUND_LEVELS = 101
 
@@ -28,7 +28,7 @@ def find_classes(y: np.ndarray, levels: Any, dtype: Any, needs_order: bool) -> n
     if levels is None and getattr(dtype, "ordered", False):
         levels = dtype.categories
     if levels is not None:
-        classes = Scale.of(rising(levels) if needs_order else levels).labels
+        classes = Scale.of(require_rising(levels) if needs_order else levels).labels
     else:
         found = np.unique(pd.Series(y).infer_objects() if y.dtype == object else y)
         classes = found[np.unique(_rounded(found), return_index=True)[1]]

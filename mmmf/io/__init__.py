@@ -1,7 +1,7 @@
 """Reading tables of ratings, and writing results.
 
-A source becomes a `Sheet` of raw cells (formats/). infer/ says which column is which and
-what their scale is. reading.py joins the steps.
+A source becomes a `Sheet` of raw cells (formats/). infer/ decides which column is which and
+what the ratings' scale is. reading.py joins the steps.
 """
 
 from mmmf.io.features import read_features

@@ -55,7 +55,10 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 @contextmanager
 def rehearsal(path: str | os.PathLike[str], copies: float) -> Iterator[Path]:
-    """Yield a temporary path, then delete it. Raise OSError if `copies` of it will not fit."""
+    """Yield a temporary path for a trial write of `path`, and delete the file afterwards.
+
+    Raise OSError if the disk has no room for `copies` times the size of the trial file.
+    """
     target = writable(path)
     with _failing_by_name(path), _unwinding_on_signals(), _draft_of(target) as draft:
         yield draft

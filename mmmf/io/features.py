@@ -99,7 +99,11 @@ def _columns(sheet: Sheet, key: int | None, keep_text: bool) -> pd.DataFrame:
 
 
 def _id_column(sheet: Sheet, role: str | None, by_name: bool = False) -> int | None:
-    """Return the position of the column of ids, or None if the sheet has none."""
+    """Return the position of the column of ids, or None if the sheet has none.
+
+    `role` is "user", "item" or None for either. With `by_name`, only a column that is named like an
+    id will do.
+    """
     roles = [role] if role else ["user", "item"]
     fits = [max(names.fit(name, one) for one in roles) for name in sheet.names]
     if max(fits) >= names.NOUN:

@@ -11,7 +11,11 @@ from mmmf.errors import InputError, MMMFWarning
 
 @dataclass(frozen=True)
 class Guess:
-    """One decision of the reader. `mmmf info` lists them all, and a weak one also warns."""
+    """One decision that the reader made without being told, with its evidence.
+
+    `mmmf info` lists every guess. A weak guess, or *doubt*, may well be wrong, so it is also a
+    warning.
+    """
 
     what: str  # "line 1 is a header"
     evidence: str  # follows "since": "it has words over columns of numbers"
@@ -25,7 +29,7 @@ class Guess:
 
 
 @contextmanager
-def disclosing(source: str, guesses: list[Guess]) -> Iterator[None]:
+def reporting_guesses(source: str, guesses: list[Guess]) -> Iterator[None]:
     """After a block that reads a table, warn of its weak guesses.
 
     If the block raises InputError, add the guesses to that message instead: they may be the cause.

@@ -38,7 +38,7 @@ class Options:
 
     @property
     def named(self) -> dict[str, Any]:
-        """The columns that were given a role."""
+        """The columns that the options name, by role: {"user": "id", "rating": 3}."""
         roles = ("user", "item", "rating", "time", "weight")
         given = {role: getattr(self, role) for role in roles}
         if not isinstance(self.weight, str | Integral):  # the weights themselves
@@ -71,10 +71,13 @@ class Options:
         return [*as_list(self.missing), *as_list(self.impute)]
 
     def _scale_of(self, levels: Any) -> Scale:
-        return Scale.of(levels if self.whole else rising(levels))  # filling needs no best end
+        """Return a declared scale. Levels from high to low are allowed only for filling a table."""
+        return Scale.of(
+            levels if self.whole else require_rising(levels)
+        )  # filling needs no best end
 
 
-def rising(levels: Any, subject: str = "`levels=` runs") -> Any:
+def require_rising(levels: Any, subject: str = "`levels=` runs") -> Any:
     """Return the levels. Raise InputError if they are numbers listed from high to low."""
     values = [] if isinstance(levels, Scale) else [number(level) for level in as_list(levels)]
     if len(values) > 2 and all(higher > lower for higher, lower in pairwise(values)):

@@ -13,8 +13,8 @@ from mmmf.data.ratings import Ratings
 from mmmf.errors import InputError
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
-from mmmf.io.guesses import disclosing
-from mmmf.io.infer.doubts import about_columns
+from mmmf.io.guesses import reporting_guesses
+from mmmf.io.infer.doubts import guess_columns
 from mmmf.io.infer.interpretation import Interpretation
 from mmmf.io.infer.layout import long_columns
 from mmmf.io.infer.long import read_ids
@@ -50,11 +50,11 @@ def open_pairs(source: Any, **keywords: Any) -> tuple[Pairs, Interpretation]:
     """Read the pairs in a table, and return them with an account of how it was read."""
     options = replace(Options(**keywords), rating=None, weight=None)
     sheet = open_sheet(source, options)
-    with disclosing(sheet.source, sheet.guesses):
+    with reporting_guesses(sheet.source, sheet.guesses):
         roles = long_columns(sheet, options, needed=("user", "item"))
         roles.pop("rating", None)
         if sheet.is_text and len(sheet):
-            sheet.guesses += about_columns(sheet, options, roles)
+            sheet.guesses += guess_columns(sheet, options, roles)
         users, items, present = read_id_pairs(sheet, roles)
         times = None
         if "time" in roles:

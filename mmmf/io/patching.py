@@ -13,7 +13,7 @@ from mmmf.io.formats.sheet import Sheet
 
 @dataclass(frozen=True)
 class Patch:
-    """A column that is ready to be filled many times. Filling only picks cells by position."""
+    """One column with gaps, prepared so that it can be filled many times at little cost."""
 
     answers: pd.Series  # the cells that may be put in
     cells: pd.Series  # the column as its file stores it
@@ -62,7 +62,10 @@ class Patch:
 
 
 def in_type(answers: list, staying: list, dtype: Any) -> pd.Series:
-    """Return the answers in the column's dtype if that holds them. `staying` are its cells."""
+    """Return the answers as a Series of `dtype` if that holds them exactly, or else as they are.
+
+    `staying` are the cells of the column that are not gaps.
+    """
     if staying and all(isinstance(cell, bool) or cell is None for cell in staying):
         answers = [bool(answer) if answer in (0, 1) else answer for answer in answers]
     cells, wanted = pd.Series(answers, dtype=object), numbers(pd.Index(answers))
@@ -85,6 +88,7 @@ def _joined(first: pd.Series, second: pd.Series) -> pd.Series:
 
 
 def _numeral(answer: Any, decimal_mark: str) -> str:
+    """Return a number as a text file would have it: `4`, `3.5` or `3,5`."""
     return repr(float(answer)).removesuffix(".0").replace(".", decimal_mark)
 
 

@@ -15,7 +15,7 @@ from mmmf.data.scale import Scale
 from mmmf.errors import InputError
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
-from mmmf.io.guesses import Guess, disclosing
+from mmmf.io.guesses import Guess, reporting_guesses
 from mmmf.io.infer import names
 from mmmf.io.infer.layout import long_columns, named_columns
 from mmmf.io.infer.long import latest, read_ids
@@ -55,6 +55,7 @@ class _Match(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of rows whose item the model knows."""
         return int(np.count_nonzero(self.positions >= 0))
 
 
@@ -77,7 +78,7 @@ def read_person(
     if not len(sheet):
         raise InputError(f"There are no ratings in {sheet.source}: it has no rows of data.")
     catalogue = None if titles is None else Catalogue(read_titles(titles), items)
-    with disclosing(sheet.source, sheet.guesses):
+    with reporting_guesses(sheet.source, sheet.guesses):
         return _read(sheet, options, items, scale, catalogue)
 
 
@@ -95,7 +96,7 @@ def read_persons_events(
     options = replace(Options(**keywords), rating=None, weight=None)
     sheet = open_sheet(source, options)
     catalogue = None if titles is None else Catalogue(read_titles(titles), items)
-    with disclosing(sheet.source, sheet.guesses):
+    with reporting_guesses(sheet.source, sheet.guesses):
         match = _best_match(sheet, options, items, catalogue)
         is_pairs = (
             not sheet.has_header and len(sheet.names) > 1 and not look_like_times(sheet.sample(1))
@@ -148,9 +149,10 @@ def _read(
 
 
 def _as_given(source: Mapping, items: Ids, scale: Scale) -> Person | None:
-    """Return the person if every item is known and every rating is a level, or else None.
+    """Return a mapping from item to rating as a `Person`, or None if it needs inference.
 
-    This skips all inference, which makes it fast enough for a service's requests.
+    It needs none if every item is known and every rating is a level. This path is fast enough for a
+    service's requests.
     """
     levels = {label: code for code, label in enumerate(scale.labels.tolist())}
     columns = items.locate(list(source))

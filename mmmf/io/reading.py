@@ -16,10 +16,10 @@ from mmmf.data.ratings import Ratings
 from mmmf.errors import InputError, MMMFWarning, NoRowsError
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
-from mmmf.io.guesses import disclosing
+from mmmf.io.guesses import reporting_guesses
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.day_order import ORDERS
-from mmmf.io.infer.doubts import about_columns, about_layout, about_ratings, refuse_one_person
+from mmmf.io.infer.doubts import doubt_ratings, guess_columns, guess_layout, refuse_one_person
 from mmmf.io.infer.interpretation import Interpretation
 from mmmf.io.infer.kinds import Kind
 from mmmf.io.infer.layout import is_wide, long_columns
@@ -136,7 +136,7 @@ def read(source: Any, **keywords: Any) -> Reading:
     """Read ratings as `read_ratings` does, and return them with an account of the reading."""
     options = Options(**keywords)
     if isinstance(source, Ratings):
-        ratings = _as_asked(source, options)
+        ratings = _with_options(source, options)
         return Reading(ratings, Interpretation("ratings", "long", {}, _contents(ratings), [], []))
 
     reading = _read_sheet(open_sheet(source, options), options)
@@ -146,7 +146,11 @@ def read(source: Any, **keywords: Any) -> Reading:
 
 
 def describe(source: Any, **keywords: Any) -> Reading:
-    """Read a table as ratings or, if it has other kinds of column too, as `fill` reads it."""
+    """Read a table in order to describe it, as `mmmf info` does.
+
+    A table that cannot be read as ratings, since it has other kinds of column too, is read as
+    `fill` reads it, with a warning.
+    """
     options = Options(**keywords)
     sheet = open_sheet(source, options)
     notes, guesses = list(sheet.notes), list(sheet.guesses)
@@ -165,13 +169,13 @@ def describe(source: Any, **keywords: Any) -> Reading:
 
 def _read_sheet(sheet: Sheet, options: Options) -> Reading:
     """Decide whether the sheet is long or wide, and read its ratings accordingly."""
-    with disclosing(sheet.source, sheet.guesses):
+    with reporting_guesses(sheet.source, sheet.guesses):
         if not len(sheet):
             raise NoRowsError(f"There are no ratings in {sheet.source}: it has no rows of data.")
         refuse_one_person(sheet, options)
         kinds: list[tuple[Answers, Kind]] = []
         has_many_columns = is_wide(sheet, options)
-        sheet.guesses += about_layout(sheet, options, has_many_columns)
+        sheet.guesses += guess_layout(sheet, options, has_many_columns)
         if has_many_columns:
             ratings, wide, columns, kinds = read_wide(sheet, options)
         elif options.background:
@@ -182,11 +186,11 @@ def _read_sheet(sheet: Sheet, options: Options) -> Reading:
             )
         else:
             roles = long_columns(sheet, options)
-            sheet.guesses += about_columns(sheet, options, roles)
+            sheet.guesses += guess_columns(sheet, options, roles)
             ratings, wide, columns = read_long(sheet, roles, options), None, sheet.named(roles)
-            sheet.guesses += about_ratings(sheet, options, roles, ratings)
+            sheet.guesses += doubt_ratings(sheet, options, roles, ratings)
         if not (wide and options.whole and wide.covariates):
-            _refuse_none(ratings, sheet.source)
+            _require_ratings(ratings, sheet.source)
     layout = "wide" if wide else "long"
     interpretation = Interpretation.of(sheet, layout, columns, _contents(ratings))
     return Reading(ratings, interpretation, wide, kinds)
@@ -218,9 +222,9 @@ def as_ratings(X: Any, y: Any = None, levels: Any = None, sample_weight: Any = N
     }
     sheet = Sheet(source=X_AND_Y, names=list(columns), columns=list(columns.values()))
     roles = {role: column for column, role in enumerate(columns)}
-    with disclosing(sheet.source, sheet.guesses):
+    with reporting_guesses(sheet.source, sheet.guesses):
         ratings = read_long(sheet, roles, Options(levels=levels, weight=sample_weight))
-        _refuse_none(ratings, sheet.source)
+        _require_ratings(ratings, sheet.source)
     return ratings
 
 
@@ -234,14 +238,14 @@ def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
     """
     options = Options(**keywords)
     sheet = open_sheet(source, options)
-    with disclosing(sheet.source, sheet.guesses):
+    with reporting_guesses(sheet.source, sheet.guesses):
         if len(sheet) and is_wide(sheet, options):
             raise InputError(
                 f"{sheet.source} does not seem to have a row per rating, which a cluster needs. If"
                 " it has, name its columns with `user=`, `item=` and `rating=`."
             )
         roles = long_columns(sheet, options)
-        sheet.guesses += about_columns(sheet, options, roles) if len(sheet) else []
+        sheet.guesses += guess_columns(sheet, options, roles) if len(sheet) else []
         weights = read_weights(sheet, options)
         which, values = distinct_ratings(sheet, roles["rating"], options, weights)
         users, items, present = read_id_pairs(sheet, roles)
@@ -261,7 +265,7 @@ def read_columns(source: Any, **keywords: Any) -> pd.DataFrame:
     return frame
 
 
-def _as_asked(ratings: Ratings, options: Options) -> Ratings:
+def _with_options(ratings: Ratings, options: Options) -> Ratings:
     """Apply the options for weights, scale and missing values to ratings already read."""
     if options.weight is not None:
         sheet = Sheet(source="the ratings", names=["rating"], columns=[pd.Series(ratings.codes)])
@@ -271,7 +275,7 @@ def _as_asked(ratings: Ratings, options: Options) -> Ratings:
         ratings = replace(ratings, weights=weights)
         if not weights.all():
             ratings = ratings.take(weights > 0).compact()
-            _refuse_none(ratings, sheet.source)
+            _require_ratings(ratings, sheet.source)
     if options.item_scales or options.non_answers or options.bins is not None:
         column = pd.Series(pd.Categorical.from_codes(ratings.codes, ratings.scale.labels))
         sheet = Sheet(source="the ratings", names=["rating"], columns=[column])
@@ -284,7 +288,8 @@ def _as_asked(ratings: Ratings, options: Options) -> Ratings:
     return ratings.on_scale(options.scale) if options.scale else ratings
 
 
-def _refuse_none(ratings: Ratings, source: str) -> None:
+def _require_ratings(ratings: Ratings, source: str) -> None:
+    """Raise NoRowsError if there are no ratings."""
     if not len(ratings):
         raise NoRowsError(
             f"There are no ratings in {source}: all are blank, missing or of weight 0."
@@ -292,6 +297,7 @@ def _refuse_none(ratings: Ratings, source: str) -> None:
 
 
 def _contents(ratings: Ratings) -> str:
+    """Return a one-line description of the ratings: their counts and their scale."""
     if not len(ratings.items):  # a whole table of quantities and names
         return counted(len(ratings.users), "user")
     return (

@@ -42,6 +42,7 @@ def read_titles(source: Any, encoding: str | None = None) -> pd.Series:
 
 
 def with_year(title: str, year: float) -> str:
+    """Append the year to a title, as in `Heat (1995)`, unless it is unknown or already there."""
     return title if np.isnan(year) or f"({year:.0f})" in title else f"{title} ({year:.0f})"
 
 
@@ -74,6 +75,7 @@ class Catalogue:
 
 
 def _split_year(title: str) -> tuple[str, int | None]:
+    """Split `Heat (1995)` into the title and the year, which is None if there is none."""
     found = _YEAR.search(title)
     return (title[: found.start()], int(found[1])) if found else (title, None)
 

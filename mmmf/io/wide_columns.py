@@ -10,18 +10,19 @@ from mmmf.data.columns import BLANK, MISSING, Column
 from mmmf.data.scale import Scale
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.covariates import Covariate
-from mmmf.io.infer.kinds import names_recur
+from mmmf.io.infer.kinds import values_recur
 from mmmf.io.infer.questions import columns_matching
 
-# A nominal column's names, each as `Covariate.values` has it, with its commonest spelling.
+# A nominal column's categories: each as `Covariate.values` has it, and its commonest spelling.
 Names = dict[str, Any]
 _FEW_NAMES = 20
 
 
 def ordered_column(answers: Answers, scale: Scale, cells: np.ndarray, whole: Scale) -> Column:
-    """Return an item's column. `cells` has each row's code on the `whole` table's scale.
+    """Return a question as a `Column`. `cells` has each row's code on the `whole` table's scale.
 
-    A quantity's values are its bands' donors, and a value that is new counts as the nearest.
+    A quantity keeps the distinct values that were observed when its bands were cut. Any other value
+    counts as the nearest of those.
     """
     if answers.bands:
         values = numbers(answers.bands.donors)
@@ -34,13 +35,15 @@ def ordered_column(answers: Answers, scale: Scale, cells: np.ndarray, whole: Sca
 
 
 def names_of(covariate: Covariate) -> Names:
-    """Return the names with which a nominal column can be filled: none, if it is free text."""
+    """Return the categories with which a nominal column can be filled: none, if it is free text."""
     answers = covariate.answers
     declared = [
         *columns_matching(answers.sheet, answers.options.nominal),
         *columns_matching(answers.sheet, answers.options.by),
     ]
-    if not (answers.column in declared or len(answers.cells) <= _FEW_NAMES or names_recur(answers)):
+    if not (
+        answers.column in declared or len(answers.cells) <= _FEW_NAMES or values_recur(answers)
+    ):
         return {}
     _, firsts, counts = np.unique(answers.which, return_index=True, return_counts=True)
     firsts = firsts[np.argsort(counts, kind="stable")]
@@ -62,6 +65,7 @@ def nominal_column(covariate: Covariate, names: Names) -> Column:
 
 
 def _column(answers: Answers, kind: Any, values: np.ndarray, codes: np.ndarray) -> Column:
+    """Return a `Column` whose codes are stored in the smallest integer type that holds them."""
     return Column(
         str(answers.name), kind, values, codes.astype(np.min_scalar_type(-len(values) - 2))
     )

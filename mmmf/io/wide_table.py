@@ -94,7 +94,7 @@ class Wide:
 
     @cached_property
     def names(self) -> dict[int, Names]:
-        """The names in each nominal column that can be filled, by its position in the sheet."""
+        """The categories of each fillable nominal column, by its position in the sheet."""
         if self.learned_names is not None:
             return self.learned_names
         found = {
@@ -104,7 +104,7 @@ class Wide:
 
     @cached_property
     def columns(self) -> list[Column]:
-        """The items and then the nominal columns, at full resolution, without the empty rows."""
+        """The questions and then the nominal columns as `Column`s, without the empty rows."""
         items = zip(self.questions, self.scales, self.cells, strict=True)
         ordered = (ordered_column(*item, self.scale) for item in items)
         nominal = (nominal_column(each, self.names[each.answers.column]) for each in self._nominal)
@@ -114,6 +114,7 @@ class Wide:
 
     @property
     def _nominal(self) -> list[Covariate]:
+        """The nominal covariates that can be filled."""
         return [each for each in self.covariates if each.answers.column in self.names]
 
     @cached_property
@@ -156,6 +157,7 @@ class Wide:
         )
 
     def _holes_of(self, answers: Answers) -> np.ndarray:
+        """Return a mask of the rows in which this column has a gap to fill."""
         return (np.append(answers.absences, BLANK)[answers.which] == BLANK) & (self.row_users >= 0)
 
     def filled(
@@ -189,7 +191,9 @@ class Wide:
         """Return the table with answers in the holes of the `columns` at these positions."""
         patches, fillable = patches or self._patches, self._fillable
         changed = {
-            fillable[at].column: self._whole[at] if at in self._whole else patches[at].put(answers)
+            fillable[at].column: self._complete_columns[at]
+            if at in self._complete_columns
+            else patches[at].put(answers)
             for at, answers in places.items()
         }
         every = range(len(self.sheet.names))
@@ -198,12 +202,13 @@ class Wide:
         )
 
     @cached_property
-    def _whole(self) -> dict[int, pd.Series]:
+    def _complete_columns(self) -> dict[int, pd.Series]:
         """The `columns` that have no holes, and so are the same in every filled table."""
         return {at: each.put(0) for at, each in enumerate(self._patches) if not each.holes.any()}
 
     @property
     def _fillable(self) -> list[Answers]:
+        """The columns whose gaps can be filled, in the order of `columns`."""
         return [*self.questions, *(each.answers for each in self._nominal)]
 
     def filled_with_means(self, means: np.ndarray, names: Sequence[np.ndarray] = ()) -> Any:
@@ -241,6 +246,7 @@ class Wide:
             yield numbered(table, number)
 
     def _emptied(self, table: pd.DataFrame, mark: str | None) -> pd.DataFrame:
+        """Return a copy of a filled table with its original gaps blank again, or set to `mark`."""
         table = table.copy()
         for answers, patch in zip(self._fillable, self._patches, strict=True):
             position = answers.column - len(self.sheet.names)
@@ -253,6 +259,7 @@ class Wide:
 
     @cached_property
     def _patches(self) -> list[Patch]:
+        """A `Patch` for each of `columns`, which puts that column's values in its gaps."""
         ordered = [
             self._patch(
                 column, holes, (column.bands.donors if column.bands else scale.labels).tolist()
@@ -265,11 +272,13 @@ class Wide:
         ]
 
     def _patch(self, given: Answers, holes: np.ndarray, answers: list) -> Patch:
+        """Return a `Patch` that can put any of `answers` in the `holes` of one column."""
         mark = self._decimal_mark if self.sheet.is_text else "."
         return Patch.of(self.sheet, given.column, given.which, holes, answers, mark)
 
     @cached_property
     def _decimal_mark(self) -> str:
+        """The decimal mark that the table's numbers are written with: a point or a comma."""
         cells = (str(cell) for question in self.questions for cell in question.cells[:200])
         return "," if any("," in cell and is_number(cell) for cell in cells) else "."
 

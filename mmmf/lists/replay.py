@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmmf.data.csr import spanned
+from mmmf.data.csr import expand_ranges
 from mmmf.lists.history import Interactions
 from mmmf.lists.popularity import Popularity, person_weights, popularities
 
@@ -111,14 +111,14 @@ def _ask(
     stops: np.ndarray,
 ) -> tuple[Interactions, Interactions]:
     """Return a sample of histories, from a start to a split, and the likes from there to a stop."""
-    owners, positions = spanned(splits, stops)
+    owners, positions = expand_ranges(splits, stops)
     chosen = np.unique(owners[entries.take(positions).is_liked])
     chosen = chosen[np.argsort(scrambled(users[chosen], (stops - starts)[chosen]))][:_QUESTIONS]
     lengths = (splits - starts)[chosen]
     chosen = chosen[lengths.cumsum() - lengths < _ENTRIES]
 
     def between(lows: np.ndarray, highs: np.ndarray) -> Interactions:
-        owners, positions = spanned(lows[chosen], highs[chosen])
+        owners, positions = expand_ranges(lows[chosen], highs[chosen])
         return entries.take(positions)._replace(n_users=len(chosen), rows=owners.astype(np.int32))
 
     answers = between(splits, stops)

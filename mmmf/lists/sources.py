@@ -7,7 +7,7 @@ import numpy as np
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
-from mmmf.data.csr import spanned
+from mmmf.data.csr import expand_ranges
 from mmmf.data.events import Events, among
 from mmmf.data.pairs import Cells
 from mmmf.lists.history import Interactions, is_pick, likings_of
@@ -93,7 +93,9 @@ def entries_of(rows: np.ndarray, ratings: Ratings, events: Events | None) -> Int
     """Return these users' ratings, and their events of other items. A user at row −1 has none."""
 
     def theirs(table: Ratings | Events) -> tuple[Cells, np.ndarray]:
-        owners, found = spanned(*table.rows.searchsorted(np.array([rows, rows + 1], np.int32)))
+        owners, found = expand_ranges(
+            *table.rows.searchsorted(np.array([rows, rows + 1], np.int32))
+        )
         times = np.full(len(found), np.nan) if table.times is None else table.times[found]
         return Cells(owners.astype(np.int32), table.columns[found], times), found
 

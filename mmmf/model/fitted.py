@@ -14,7 +14,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from mmmf.data import Ids, Ratings, Scale
-from mmmf.data.csr import CSR, group, spanned
+from mmmf.data.csr import CSR, expand_ranges, group
 from mmmf.data.events import Events
 from mmmf.data.pairs import Cells
 from mmmf.data.ratings import COLUMNS, arrays_of, sorted_by_user
@@ -267,7 +267,7 @@ class Model(ABC):
         """Return these users' training ratings, in time that does not grow with the others'."""
         ratings = self.training("This")
         starts, stops = np.searchsorted(ratings.rows, np.array([rows, rows + 1], np.int32))
-        return ratings.take(spanned(starts, stops)[1])
+        return ratings.take(expand_ranges(starts, stops)[1])
 
     def events_of(self, rows: np.ndarray) -> Events:
         """Return these users' events, if any, in time that does not grow with the others'."""

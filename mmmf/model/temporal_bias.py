@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ratings
-from mmmf.data.csr import spanned
+from mmmf.data.csr import expand_ranges
 from mmmf.model.arrays import require_array
 from mmmf.model.axes import Axes
 
@@ -51,7 +51,7 @@ class TemporalBias:
 
     def pruned(self, ratings: Ratings | None) -> Self:
         """Drop the times that lie in no user's span, and any at which `ratings` have no rating."""
-        rows, kept = spanned(*self.spans.T)
+        rows, kept = expand_ranges(*self.spans.T)
         if ratings is not None and ratings.times is not None:
             knots = pd.MultiIndex.from_arrays([rows, self.times[kept]])
             rated = knots.isin(pd.MultiIndex.from_arrays([ratings.rows, ratings.times]))

@@ -21,7 +21,7 @@ _LEAPS = np.array(
 
 
 class Clock(NamedTuple):
-    """What the numbers of a display format count."""
+    """How a display format turns numbers into times: its epoch, and the length of one unit."""
 
     epoch: np.datetime64 | None  # None for a duration
     tick: int  # in microseconds; 0 for weeks and longer periods, whose lengths vary
@@ -46,7 +46,7 @@ _CLOCKS = {
 
 
 def clock_of(display_format: str | None) -> Clock | None:
-    """Return what a display format's numbers count, or None if they are plain numbers."""
+    """Return the clock of a date or duration format, or None for a format of plain numbers."""
     return next(
         (c for form, c in _CLOCKS.items() if re.fullmatch(form, display_format or "")), None
     )
@@ -74,7 +74,10 @@ def decoded(column: pd.Series, variable: Variable) -> pd.Series:
 
 
 def encoded(times: np.ndarray, display_format: str) -> np.ndarray:
-    """Return dates or durations as the numbers of a display format that counts even ticks."""
+    """Return dates or durations as the numbers that SPSS or Stata stores for a display format.
+
+    The format must count units of a fixed length, such as seconds or days, and not months.
+    """
     clock = clock_of(display_format)
     assert clock and clock.tick
     spans = times if clock.epoch is None else times.astype("M8[us]") - clock.epoch

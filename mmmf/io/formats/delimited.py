@@ -101,6 +101,7 @@ def read(file: File, options: Options) -> Sheet:
 
 
 def _lines(data: bytes) -> io.TextIOWrapper:
+    """Return UTF-8 bytes as an iterator over lines of text, with their line endings unchanged."""
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
@@ -192,7 +193,7 @@ def _find_table(rows: list[Record]) -> tuple[int, int]:
 
 
 def _unused_names(rows: list[list[str]]) -> tuple[int, int] | None:
-    """Return the usual width of a row and that of the header, if the header is the longer.
+    """If the header is longer than most rows, return the rows' width and the header's, or None.
 
     Mechanical Turk, for one, heads columns that are for the reader to fill in.
     """

@@ -32,7 +32,7 @@ MAX_CELLS = 200_000_000  # in a format that leaves out its blank cells
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 # A name such as _day=1 is a partition, as it is to Spark.
-_LITTER = re.compile(
+_NON_DATA = re.compile(
     r"\..*|_[^=]*|~\$.*|desktop\.ini|(eh)?thumbs\.db|icon\r|.*(\.lnk|:zone\.identifier)",
     re.IGNORECASE,
 )
@@ -60,11 +60,13 @@ class File:
 
     @cached_property
     def start(self) -> bytes:
+        """The first 512 bytes, by which the format is recognised."""
         with self.open() as stream:
             return stream.read(512)
 
     @property
     def is_binary(self) -> bool:
+        """Whether the file starts with NUL bytes that are not those of UTF-16 text."""
         return self.start.count(0) > 1 and not self.start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
 
     def utf8(self, encoding: str | None) -> tuple[bytes, list[Guess]]:
@@ -126,9 +128,9 @@ def _windows_guess(data: bytes) -> Guess:
     )
 
 
-def is_litter(path: PurePath) -> bool:
+def is_non_data(path: PurePath) -> bool:
     """Return whether a file is not data: a marker, a README or a desktop's hidden file."""
-    return path.stem.upper() in ("README", "LICENSE") or any(map(_LITTER.fullmatch, path.parts))
+    return path.stem.upper() in ("README", "LICENSE") or any(map(_NON_DATA.fullmatch, path.parts))
 
 
 def open_file(source: Any) -> File:
@@ -218,6 +220,10 @@ def check_unpacked(name: str, unpacked: int, packed: int) -> None:
 
 
 def _unpack(name: str, stream: IO[bytes], packed: IO[bytes]) -> bytes:
+    """Read a decompressing `stream` to its end. Raise InputError if it expands too far.
+
+    `packed` is the compressed file under it, whose position gives the ratio so far.
+    """
     unpacked, start = io.BytesIO(), packed.tell()
     while piece := stream.read(1 << 24):
         check_unpacked(name, unpacked.tell() + len(piece), packed.tell() - start)
@@ -234,7 +240,7 @@ def _from_zip(file: File, archive: zipfile.ZipFile, packed: IO[bytes]) -> File:
         check_unpacked(file.name, *sizes)
         return file
     paths = [PurePath(member.filename) for member in members if not member.is_dir()]
-    paths = [path for path in paths if not is_litter(path)] or paths
+    paths = [path for path in paths if not is_non_data(path)] or paths
     chosen = paths if len(paths) == 1 else [path for path in paths if path.stem == "ratings"]
     if len(chosen) != 1:
         held = listed(paths) or "nothing"

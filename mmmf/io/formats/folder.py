@@ -15,7 +15,7 @@ from mmmf.data.cells import counted, listed
 from mmmf.errors import InputError
 from mmmf.io.formats.codebook import Codebook
 from mmmf.io.formats.dates import clock_of
-from mmmf.io.formats.files import is_litter
+from mmmf.io.formats.files import is_non_data
 from mmmf.io.formats.parquet import indexed_alike
 from mmmf.io.formats.sheet import MAX_ROWS, Sheet
 from mmmf.places import Address, locate
@@ -58,6 +58,7 @@ class _Stack(Sheet):
         return self._joined(column, "stored" if self.codebook.program else "as_written")
 
     def _joined(self, column: int, form: str) -> pd.Series:
+        """Concatenate a column over the files. `form` names the `Sheet` method that reads it."""
         name = self.names[column]
         if name in self.constants[0] or not any(s.codebook.program for s in self.sheets):
             return self.whole(column)
@@ -87,13 +88,14 @@ def _data_files(folder: Path | Address) -> dict[PurePath, Path | Address]:
     folder = folder if isinstance(folder, Address) else folder.expanduser()
     sizes = _sizes(folder)
     _refuse_versioned(folder, sizes)
-    names = sorted(name for name, size in sizes.items() if size and not is_litter(name))
+    names = sorted(name for name, size in sizes.items() if size and not is_non_data(name))
     if not names:
         raise InputError(f"The folder {folder} holds no files to read.")
     return {name: folder.joinpath(name.as_posix()) for name in names}
 
 
 def _sizes(folder: Path | Address) -> dict[PurePath, int]:
+    """Return the size in bytes of every file under a folder, by its relative path."""
     if isinstance(folder, Address):
         return {PurePosixPath(name): size for name, size in folder.sizes().items()}
     files = filter(Path.is_file, folder.rglob("*"))
@@ -182,4 +184,5 @@ def _partition(path: PurePath, sheet: Sheet) -> dict[str, str]:
 
 
 def _constant(value: str, length: int) -> pd.Series:
+    """Return a categorical column that repeats one value."""
     return pd.Series(pd.Categorical.from_codes(np.zeros(length, np.int8), [value]))

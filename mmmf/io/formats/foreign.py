@@ -1,4 +1,4 @@
-"""Formats that mmmf does not read, refused by name and with the way to convert them."""
+"""Formats that mmmf does not read. The error names the format and says how to convert it."""
 
 import re
 
@@ -7,6 +7,7 @@ from mmmf.io.formats.files import File
 
 
 def _in_python(call: str) -> str:
+    """Return the advice to load a file in Python with the function `call`."""
     return f"Load it with {call}, and pass that to mmmf or save it as CSV or Parquet."
 
 

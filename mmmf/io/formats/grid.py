@@ -15,7 +15,8 @@ from mmmf.io.keywords import Options
 
 Row = list[str]
 _SAMPLE = 60
-_NO_PART = ("Response", "Open-Ended Response")  # SurveyMonkey's, under a question that has none
+# What SurveyMonkey writes in its second header row under a question that has no parts.
+_NO_PART = ("Response", "Open-Ended Response")
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,9 @@ def from_grid(
     start = top + has_header
     subheadings = _count_subheadings(rows[top], rows[start:]) if has_header else 0
     header = list(raw[top] if has_header else map(str, range(1, len(columns) + 1)))
-    if has_header and start < len(rows) and _names_parts(rows[top], *rows[start:]):
+    if has_header and start < len(rows) and _is_row_of_parts(rows[top], *rows[start:]):
         header, subheadings = _with_parts(rows[top], rows[start]), 1
-    if has_header and _is_stacked(rows):
+    if has_header and _has_pivot_header(rows):
         header[0], subheadings = rows[start][0], 1
     for row in range(start, start + subheadings):
         what, cells = f"{row_name(row)} is part of the header", list(filter(None, rows[row]))
@@ -101,28 +102,30 @@ def _find_top(rows: list[Row], options: Options) -> tuple[int, _Verdict]:
     )
     if options.header is False:
         return first, _Verdict(False, "")
-    if _is_stacked(rows):
+    if _has_pivot_header(rows):
         return 1, _Verdict(True, "pandas heads a pivot table like that")
     # Two cells over a pivot table are more often its title than questions.
     is_title = sizes[fullest - 1] < 3 and not _names_ids(rows[fullest - 1][0])
-    if fullest > first and not is_title and _names_parts(*rows[fullest - 1 :]):
+    if fullest > first and not is_title and _is_row_of_parts(*rows[fullest - 1 :]):
         return fullest - 1, _Verdict(True, "the row under it names the parts of its questions")
     given = {word(name) for name in options.named.values() if not is_number(name)}
     for top, row in enumerate(rows[: fullest + 2]):
         is_known = names.count_roles(row) >= 2 or (given and given <= set(map(word, row)))
         # Under the fullest row may come the header, or else data or a row of subheadings.
-        is_under = top > fullest and (any(map(is_number, row)) or _echoes(rows[fullest], row))
+        is_under = top > fullest and (
+            any(map(is_number, row)) or _repeats_header(rows[fullest], row)
+        )
         if is_known and not is_under:
             return top, _Verdict(True, "it has familiar names")
     for top in (fullest, first):
-        if (verdict := _judge(rows[top], rows[top + 1 :], options)).is_header:
+        if (verdict := _judge_header(rows[top], rows[top + 1 :], options)).is_header:
             return top, verdict
     if options.header:
         return (first if 2 * sizes[first] > max(sizes) else fullest), _Verdict(True, "")
     return first, verdict
 
 
-def _judge(row: Row, body: list[Row], options: Options) -> _Verdict:
+def _judge_header(row: Row, body: list[Row], options: Options) -> _Verdict:
     """Judge whether a row without familiar names is a header, by the rows below it."""
     columns = [[cells[c] for cells in body if not is_blank(cells[c])] for c in range(len(row))]
     used = [(cell, below) for cell, below in zip(row, columns, strict=True) if cell or below]
@@ -137,7 +140,7 @@ def _judge(row: Row, body: list[Row], options: Options) -> _Verdict:
         return alike if corner in ids else _Verdict(True, "its first cell names a column of ids")
     labels = [cell for cell, _ in used[1:]]
     if is_number(corner) or any(map(is_number, labels)):
-        return _judge_numbers(used) or alike
+        return _judge_numeric_header(used) or alike
     if any(not is_blank(cell) and _are_numbers(below) for cell, below in used):
         return _Verdict(True, "it has words over columns of numbers")
     is_plain = all(not is_blank(cell) for cell in labels) and len(used) > 2
@@ -147,8 +150,11 @@ def _judge(row: Row, body: list[Row], options: Options) -> _Verdict:
     return alike
 
 
-def _judge_numbers(used: list[tuple[str, Row]]) -> _Verdict | None:
-    """Judge whether a row of numbers labels a pivot table's items. Return None if unclear."""
+def _judge_numeric_header(used: list[tuple[str, Row]]) -> _Verdict | None:
+    """Judge whether a row of numbers is a pivot table's header. Return None if it is unclear.
+
+    `used` has, for each column that is not empty, the row's cell and the cells below it.
+    """
     corner, ids = used[0]
     items = used if is_number(corner) else used[1:]
     labels = [cell for cell, _ in items]
@@ -183,7 +189,7 @@ def _judge_numbers(used: list[tuple[str, Row]]) -> _Verdict | None:
     return None
 
 
-def _is_stacked(rows: list[Row]) -> bool:
+def _has_pivot_header(rows: list[Row]) -> bool:
     """Return whether the table starts with the three header rows of a pandas pivot.
 
     They look like `,rating,rating`, then `item,tea,jam`, then `user,,`.
@@ -199,7 +205,7 @@ def _count_subheadings(header: Row, body: list[Row]) -> int:
     """Count the extra header rows, such as question texts, that survey tools add."""
     count = 0
     for depth, row in enumerate(body[:2], 1):
-        if any(map(is_number, row)) and not _echoes(header, row):
+        if any(map(is_number, row)) and not _repeats_header(header, row):
             break
         below = zip(*body[2:], strict=True)
         over_numbers = sum(
@@ -207,13 +213,16 @@ def _count_subheadings(header: Row, body: list[Row]) -> int:
             for cell, column in zip(row, below, strict=False)
         )
         is_tagged = any(cell.startswith('{"ImportId"') for cell in row)
-        if is_tagged or _echoes(header, row) or over_numbers >= 3:
+        if is_tagged or _repeats_header(header, row) or over_numbers >= 3:
             count = depth
     return count
 
 
-def _names_parts(header: Row, row: Row, *body: Row) -> bool:
-    """Return whether `row` names the parts of questions that span columns (SurveyMonkey)."""
+def _is_row_of_parts(header: Row, row: Row, *body: Row) -> bool:
+    """Return whether `row` is a second header row, which names the parts of each question.
+
+    SurveyMonkey writes a question once, over several columns, and its parts under it.
+    """
     recurs = [any(cell == below[c] for below in body) for c, cell in enumerate(row)]
     if any(c in _NO_PART and not again for c, again in zip(row, recurs, strict=True)):
         return sum(map(bool, header)) > 1 and not is_number(header[0])
@@ -237,19 +246,22 @@ def _with_parts(header: Row, parts: Row) -> Row:
     ]
 
 
-def _echoes(header: Row, row: Row) -> bool:
+def _repeats_header(header: Row, row: Row) -> bool:
     """Whether `row` repeats two of the header's names: `Start Date` under `StartDate`."""
     same = [a for a, b in zip(header, row, strict=True) if a and names.plain(a) == names.plain(b)]
     return sum(not is_number(name) and bool(names.plain(name)) for name in same) >= 2
 
 
 def _value(cell: str) -> float | str:
+    """Return a cell as a number if it is one, so that `4` and `4.0` compare equal."""
     return number(cell) if is_number(cell) else cell
 
 
 def _names_ids(cell: str) -> bool:
+    """Return whether a cell is a usual name for a column of ids, ratings or times."""
     return bool(names.count_roles([cell])) or names.is_id(cell)
 
 
 def _are_numbers(cells: list[str]) -> bool:
+    """Return whether more than half of the cells are numbers."""
     return sum(map(is_number, cells)) > len(cells) / 2

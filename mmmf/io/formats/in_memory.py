@@ -86,6 +86,7 @@ def _from_binary(column: pa.Array | pa.ChunkedArray) -> pd.Series:
 
 
 def _from_rows(rows: list) -> Sheet:
+    """Return a list of rows as a `Sheet`. Plain tuples are taken as (user, item, rating, time)."""
     frame = pd.DataFrame(rows)
     if rows and type(rows[0]) is tuple and frame.shape[1] in (3, 4):
         frame.columns = ["user", "item", "rating", "time"][: frame.shape[1]]

@@ -21,6 +21,8 @@ _UNNAMED_INDEX = "__index_level_0__"
 
 @dataclass(kw_only=True)
 class _Parquet(Sheet):
+    """A Parquet file, of which `columns` holds only the first rows. `parts` reads the rest."""
+
     file: File
     length: int
     # pandas range indexes, stored only as metadata
@@ -65,6 +67,7 @@ class _Parquet(Sheet):
 
 @contextmanager
 def _opened(file: File) -> Iterator[Any]:
+    """Yield a reader of the Parquet file, and turn its errors into InputError."""
     from pyarrow.parquet import ParquetFile
 
     with failing_as(f"Cannot read {file.name} as Parquet"), file.open() as stream:

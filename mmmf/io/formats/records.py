@@ -1,4 +1,4 @@
-"""JSON and MatrixMarket."""
+"""Read JSON, JSON Lines and MatrixMarket files."""
 
 import io
 import json
@@ -15,7 +15,7 @@ from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer.names import count_roles
 from mmmf.io.keywords import Options
 
-_VALUE = re.compile(r"[^ \t\r\n,]")  # where the next one starts
+_VALUE = re.compile(r"[^ \t\r\n,]")  # the first character of the next JSON value
 
 
 def read_json(file: File, options: Options) -> Sheet:
@@ -84,7 +84,10 @@ def _rows_in(value: Any) -> list | None:
 
 
 def _nested_rows(value: dict) -> list | None:
-    """Return the rows of an object of objects, each a row or the ratings of one user or item."""
+    """Return the rows of a JSON object whose values are all objects, or None for any other.
+
+    Each inner object is either one row, or all the ratings of one user or item.
+    """
     if not value or not all(isinstance(inner, dict) for inner in value.values()):
         return None
     first = next(iter(value.values()))

@@ -19,6 +19,7 @@ MAX_COLUMNS = 100_000
 
 
 def check_width(source: str, width: int) -> None:
+    """Raise InputError if a table has more than `MAX_COLUMNS` columns."""
     if width > MAX_COLUMNS:
         raise InputError(
             f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Write it with a row"
@@ -48,10 +49,10 @@ class Sheet:
     columns: Sequence[pd.Series]  # whole, or only the first rows where `parts` is overridden
     has_header: bool = True
     is_text: bool = False  # the format has no type for ids, so `7` is read as a number
-    has_semicolons: bool = False  # as CSV has where the comma is the decimal mark
+    has_semicolons: bool = False  # the separator, where the decimal mark is a comma
     is_numbered: bool = False  # a frame or an array whose index is 0, 1, 2...
     row_name: Callable[[int], str] = lambda row: f"row {row}"
-    notes: list[str] = field(default_factory=list)  # what the reader should know was done
+    notes: list[str] = field(default_factory=list)  # what was skipped or assumed
     guesses: list[Guess] = field(default_factory=list)
     top: list[list] | None = None  # a file's titles and header as written, to be given back
     subheadings: list[list] = field(default_factory=list)  # more header rows, under the names
@@ -70,6 +71,7 @@ class Sheet:
         yield self.columns[column]
 
     def whole(self, column: int) -> pd.Series:
+        """Return all the rows of one column."""
         parts = list(self.parts(column))
         return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
@@ -96,7 +98,7 @@ class Sheet:
         return self.columns[column].iloc[:200].tolist()
 
     def named(self, roles: dict[str, int]) -> dict[str, Any]:
-        """Return the name of each role's column."""
+        """Given each role's column by position, return each role's column by name."""
         return {role: str(self.names[column]) for role, column in roles.items()}
 
     def where(self, row: int, column: int | None = None) -> str:
@@ -105,7 +107,7 @@ class Sheet:
         return place if column is None else f"{place}, column {quote(self.names[column])}"
 
     def distinct(self, column: int) -> tuple[np.ndarray, pd.Index]:
-        """Return each row's position among a column's distinct values (-1 for null), and those."""
+        """Return a code for each row of a column (-1 for null), and its distinct values."""
         parts = self.parts(column)
         first, known = dictionary_encode(next(parts), self.is_text)
         if len(first) == len(self):

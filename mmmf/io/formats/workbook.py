@@ -37,6 +37,8 @@ class Formatted:
 
 @dataclass(kw_only=True)
 class _Workbook(Sheet):
+    """One worksheet. Its cells' display formats are read only if it is to be written back."""
+
     file: File
     last_row: int
 
@@ -131,6 +133,7 @@ def _calculate(file: File, title: str, rows: list[list]) -> None:
 
 
 def _may_be_formula(cell: Any) -> bool:
+    """Return whether a cell is text that starts with "=", or an array formula."""
     return cell.startswith("=") if isinstance(cell, str) else hasattr(cell, "ref")  # over a range
 
 

@@ -65,7 +65,7 @@ class Answers:
         is_by_name = any(declared is on for name, on in options.item_scales.items() if name != "*")
         levels = ordered_categories(sheet, column, options) if declared is None else None
         if levels is not None and len(levels):
-            declared = Scale.of(_trimmed(dict(zip(levels, levels, strict=True))) or levels)
+            declared = Scale.of(_answer_levels(dict(zip(levels, levels, strict=True))) or levels)
         narrow = which.astype(np.min_scalar_type(-len(cells) - 1))
         absent = absences(cells, declared, options.missing, options.impute)
         if is_by_name and declared and not declared.in_words:  # 9 may be a code only elsewhere
@@ -101,24 +101,24 @@ class Answers:
 
     @property
     def codes_within(self) -> np.ndarray:
-        """The numbers that count as no answer, although there are answers on both sides of them."""
+        """The codes for no answer that lie between the column's least and greatest answers."""
         codes, given = numbers(self.cells[self.absences != 0]), self.scored[0]
         return codes[(given.min(initial=np.inf) < codes) & (codes < given.max(initial=-np.inf))]
 
     @cached_property
     def words(self) -> dict[str, str]:
-        """The answers that have no score, each with its first spelling."""
+        """The answers that are neither numbers nor levels, as {`word(cell)`: spelling}."""
         cells = self.cells[np.isnan(self.scores) & (self.absences == 0)].tolist()
         return {word(cell): str(cell).strip() for cell in reversed(cells)}
 
     @cached_property
     def scale(self) -> Scale | None:
-        """The scale that the column has by itself: a declared one, or no and yes. Else None."""
+        """The column's declared scale, or No and Yes if those are its words, or else None."""
         return self.declared or no_and_yes(self.words)
 
     @property
     def is_nominal(self) -> bool:
-        """Whether the codebook says that three or more labels have no order.
+        """Whether an SPSS file marks the column as nominal, and it has three or more labels.
 
         SPSS calls every labelled variable nominal, until someone says which are ordinal.
         """
@@ -140,7 +140,10 @@ class Answers:
         return f"{text} ({quote(label)})" if label else text
 
     def in_bands(self, bands: Bands | None = None) -> Self:
-        """Return a quantity as answers on a scale of bands, chosen here unless they are given."""
+        """Return a continuous column as a question, with each value replaced by its band.
+
+        Unless `bands` are given, they are cut from the column's values.
+        """
         self.require_numbers()
         values, given = numbers(self.cells), self.absences == 0
         bands = bands or Bands.of(self.cells[given], values[given], self.counts[given])
@@ -168,9 +171,9 @@ class Answers:
         candidates = {
             code: labels[code]
             for code in variable.levels
-            if word(labels[code]) not in named and not _is_named(code, self.options)
+            if word(labels[code]) not in named and not _is_listed_non_answer(code, self.options)
         }
-        levels, absent, undeclared = _trimmed(candidates), self.absences.copy(), []
+        levels, absent, undeclared = _answer_levels(candidates), self.absences.copy(), []
         for position, code in enumerate(self.cells.tolist()):
             label = word(labels.get(code, ""))
             is_undeclared = code in candidates and code not in levels and not self.declared
@@ -194,13 +197,13 @@ class Answers:
         return replace(self, absences=absent, declared=scale)
 
 
-def _is_named(code: object, options: Options) -> bool:
+def _is_listed_non_answer(code: object, options: Options) -> bool:
     """Return whether `missing=` or `impute=` lists this code."""
     return bool(absences(pd.Index([code]), None, options.non_answers)[0] == MISSING)
 
 
-def _trimmed(labels: dict) -> list:
-    """Return the levels, without those at either end labelled like `Refused` or `Not asked`."""
+def _answer_levels(labels: dict) -> list:
+    """Return the codes of `labels`, less any at the ends labelled like "Refused"."""
     texts = map(word, labels.values())
     answers = np.flatnonzero([not (_NOT_ASKED.search(t) or _NOT_ANSWERED.search(t)) for t in texts])
     return list(labels)[answers[0] : answers[-1] + 1] if len(answers) else []

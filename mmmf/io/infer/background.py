@@ -25,7 +25,10 @@ _ORDER_THEM = 'If the words have an order, declare it as in `levels={"NAME": "Ba
 
 
 def sharing_words(columns: list[Answers]) -> set[int]:
-    """Return the columns that share words with another: questions whose order is undeclared."""
+    """Return the positions of the text columns that have a word in common with another column.
+
+    Such columns are probably questions on a scale of words whose order was not declared.
+    """
     worded = [
         answers
         for answers in columns
@@ -36,10 +39,12 @@ def sharing_words(columns: list[Answers]) -> set[int]:
 
 
 def are_dates(answers: Answers) -> bool:
+    """Return whether a column's first cells look like dates."""
     return look_like_times(answers.sheet.sample(answers.column))
 
 
 def note_aside(sheet: Sheet, aside: list) -> None:
+    """Record that the columns named in `aside` are not used, as a note and as a guess."""
     if aside:
         what = f"left aside {counted(len(aside), 'column')}"
         sheet.notes.append(f"{what}: {listed(aside, 5)}")
@@ -49,7 +54,10 @@ def note_aside(sheet: Sheet, aside: list) -> None:
 
 
 def note_background(sheet: Sheet, free: list[Answers], kinds: dict[int, Kind]) -> None:
-    """Note the columns that are filled although they are no questions, and no option names them."""
+    """Note which background columns will be filled too, although no option asked for that.
+
+    `free` are the columns in use that no option names.
+    """
     remarks = [
         f"{what}: {listed(found, 10)}"
         for what, kind in (("off the questions' scales", Kind.QUANTITY), ("nominal", Kind.NOMINAL))
@@ -64,8 +72,11 @@ def note_background(sheet: Sheet, free: list[Answers], kinds: dict[int, Kind]) -
         )
 
 
-def doubt_names(nominal: list[Answers], named: set[int]) -> None:
-    """Warn of columns that were taken for nominal, although they look like questions."""
+def doubt_nominal_columns(nominal: list[Answers], named: set[int]) -> None:
+    """Add a weak guess for the columns that were taken as nominal, but look like questions.
+
+    `named` are the positions of the columns that an option names, which are not doubted.
+    """
     nominal = [answers for answers in nominal if answers.column not in named and answers.words]
     sharing = sharing_words(nominal)
     if doubted := [
@@ -87,7 +98,8 @@ def doubt_names(nominal: list[Answers], named: set[int]) -> None:
 def require_ratings(sheet: Sheet, questions: list[Answers], named: set, off: set) -> None:
     """Raise InputError if there is only one question, or some columns look like background.
 
-    Those are the columns whose values are far from the others', or that are named like `age`.
+    A column looks like background if its values are far from the others', or it is named like
+    `age`. `named` are the columns that `items=` names, and `off` those off the declared scale.
     """
     if len(questions) < 2:
         raise InputError(
@@ -124,8 +136,11 @@ def require_ratings(sheet: Sheet, questions: list[Answers], named: set, off: set
         )
 
 
-def doubt_odd_ones(questions: list[Answers], scale: Scale) -> None:
-    """Add a weak guess for questions that stand out by their levels or name, as background does."""
+def doubt_unusual_questions(questions: list[Answers], scale: Scale) -> None:
+    """Add a weak guess for columns that were taken as questions, but may be background.
+
+    They are marked nominal, use few of the levels, or are named unlike the rest.
+    """
     if not (scored := [answers for answers in questions if len(answers.scored[0])]):
         return
     sheet, options = questions[0].sheet, questions[0].options

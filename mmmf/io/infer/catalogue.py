@@ -19,7 +19,7 @@ from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.grouping import group_by_scale
 from mmmf.io.infer.item_scales import infer_scales
 from mmmf.io.infer.levels import are_levels
-from mmmf.io.infer.non_answers import account
+from mmmf.io.infer.non_answers import note_non_answers
 from mmmf.io.infer.questions import item_columns
 from mmmf.io.keywords import Options
 
@@ -82,7 +82,7 @@ def read_catalogue(
     if is_ample and np.ptp(group_by_scale(levels, by_level[by_level.any(axis=1)])):
         return None
     scale, (codes,) = infer_scales([ratings], Ids(["rating"]))
-    account(sheet, [ratings])
+    note_non_answers(sheet, [ratings])
     questions = [
         Answers(sheet, column, options, positions, ratings.cells, tallies, ratings.absences, scale)
         for column, positions, tallies in zip(chosen, which, counts, strict=True)

@@ -11,6 +11,8 @@ from mmmf.io.infer.kinds import Kind
 
 
 class Covariate(NamedTuple):
+    """A background column of a wide table, and the kind of values that it holds."""
+
     answers: Answers
     kind: Kind
 

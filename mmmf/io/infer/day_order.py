@@ -20,6 +20,8 @@ _DATE = (  # spaces divide only a date that starts its cell, as in `09 13, 2009`
 
 
 class _Date(NamedTuple):
+    """An example of a date from the column: its row, its text, its two separators and its year."""
+
     row: int
     text: str
     mark: str

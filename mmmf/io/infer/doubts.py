@@ -9,7 +9,7 @@ from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
 from mmmf.io.infer.layout import TRIPLE, wide_advice
-from mmmf.io.infer.order_doubts import false_ends_among
+from mmmf.io.infer.order_doubts import doubt_end_levels
 from mmmf.io.infer.times import look_like_times
 from mmmf.io.keywords import Options
 
@@ -32,7 +32,7 @@ def refuse_one_person(sheet: Sheet, options: Options) -> None:
         )
 
 
-def about_layout(sheet: Sheet, options: Options, is_wide: bool) -> Iterator[Guess]:
+def guess_layout(sheet: Sheet, options: Options, is_wide: bool) -> Iterator[Guess]:
     """Yield the guess that the table is wide or long, unless an option said which."""
     telling = options.items, options.users, options.item, options.rating
     if any(given is not None for given in telling):
@@ -46,17 +46,19 @@ def about_layout(sheet: Sheet, options: Options, is_wide: bool) -> Iterator[Gues
         yield Guess("each row is a rating", evidence, [], wide_advice(sheet, {}))
 
 
-def about_columns(sheet: Sheet, options: Options, roles: dict[str, int]) -> Iterator[Guess]:
+def guess_columns(sheet: Sheet, options: Options, roles: dict[str, int]) -> Iterator[Guess]:
     """Yield a guess, with its evidence, for each column that no option named."""
     guessed = {role: column for role, column in roles.items() if role not in options.named}
-    placed = [role for role in TRIPLE if role in guessed and not _is_named(sheet, roles, role)]
+    placed = [
+        role for role in TRIPLE if role in guessed and not _header_suggests(sheet, roles, role)
+    ]
     if are_both := {"user", "item"} <= set(placed):
-        yield _about_order(sheet, roles)
+        yield _guess_user_item_order(sheet, roles)
     for role, column in guessed.items():
         if are_both and role in ("user", "item"):
             continue
         name, remedy, is_weak = sheet.names[column], f"`{role}=` names another.", False
-        if _is_named(sheet, roles, role):
+        if _header_suggests(sheet, roles, role):
             evidence = "it is named like one"
         else:
             evidence = "it holds dates" if role == "time" else "it is the column that is left"
@@ -70,12 +72,14 @@ def about_columns(sheet: Sheet, options: Options, roles: dict[str, int]) -> Iter
         yield Guess(f"the {role} is column {quote(name)}", evidence, samples, remedy, is_weak)
 
 
-def _is_named(sheet: Sheet, roles: dict[str, int], role: str) -> bool:
+def _header_suggests(sheet: Sheet, roles: dict[str, int], role: str) -> bool:
+    """Return whether the header of the column that has this role suggests the role."""
     name = sheet.names[roles[role]]
     return sheet.has_header and bool(names.fit(name, role) or names.mentions(name, role))
 
 
 def _first_cells(sheet: Sheet, column: int) -> list[str]:
+    """Return a column's first three distinct cells that are not blank, as samples for a message."""
     return list(dict.fromkeys(str(cell) for cell in sheet.sample(column) if not is_blank(cell)))[:3]
 
 
@@ -91,7 +95,7 @@ def _other_times(sheet: Sheet, roles: dict[str, int]) -> list:
     ]
 
 
-def _about_order(sheet: Sheet, roles: dict[str, int]) -> Guess:
+def _guess_user_item_order(sheet: Sheet, roles: dict[str, int]) -> Guess:
     """Return the guess that, of two unnamed columns, the user comes before the item."""
     user, item = (sheet.names[roles[role]] for role in ("user", "item"))
     ids = {role: _first_cells(sheet, roles[role]) for role in ("user", "item")}
@@ -123,19 +127,19 @@ def _about_order(sheet: Sheet, roles: dict[str, int]) -> Guess:
     )
 
 
-def about_ratings(
+def doubt_ratings(
     sheet: Sheet, options: Options, roles: dict[str, int], ratings: Ratings
 ) -> Iterator[Guess]:
-    """Yield the doubts that arise only once the ratings have been read."""
-    yield from _singles(sheet, options, roles, ratings)
+    """Yield the weak guesses that show only once the ratings are read, as that they are counts."""
+    yield from _doubt_unrepeated_ids(sheet, options, roles, ratings)
     if options.levels is None and options.bins is None:
-        yield from false_ends_among(ratings)
+        yield from doubt_end_levels(ratings)
     if options.levels is not None or ratings.scale.is_mixed:
         return
     name = sheet.names[roles["rating"]]
     if options.rating is not None or names.is_quantity(name):
         return
-    if sign := _sign_of_counts(ratings, _is_named(sheet, roles, "rating")):
+    if sign := _sign_of_counts(ratings, _header_suggests(sheet, roles, "rating")):
         evidence = f"it fits {counted(len(ratings.scale), 'level')}, although {sign}"
         samples = _first_cells(sheet, roles["rating"])
         yield Guess(f"column {quote(name)} holds ratings", evidence, samples, _IF_COUNTS, True)
@@ -160,14 +164,16 @@ def _sign_of_counts(ratings: Ratings, is_named: bool) -> str | None:
     return None
 
 
-def _singles(
+def _doubt_unrepeated_ids(
     sheet: Sheet, options: Options, roles: dict[str, int], ratings: Ratings
 ) -> Iterator[Guess]:
     """Yield a weak guess if no user or no item recurs, which suggests a wrong column."""
     is_plain = all(names.fit(sheet.names[roles[role]], role) for role in TRIPLE)
     had_choice = len(sheet.names) > len(roles) or (sheet.has_header and not is_plain)
     # In `Movie,Ann,Bo`, nothing but the order makes Ann the user and Bo the rating.
-    named = [role for role in TRIPLE if role in options.named or _is_named(sheet, roles, role)]
+    named = [
+        role for role in TRIPLE if role in options.named or _header_suggests(sheet, roles, role)
+    ]
     enough = 2 if named == ["item"] else _ENOUGH
     if not had_choice or len(ratings) < enough or {"user", "item"} <= options.named.keys():
         return

@@ -6,11 +6,14 @@ a scale is minus the log of the chance that nobody gives the levels that it lack
 
 import numpy as np
 
-_NEW_SCALE = 1.5  # the surprise that it takes to found one more scale, in a table that has several
-_SECOND_SCALE = 5.0  # and to found the second, on top of the log of the number of columns
-_USUAL = 2.5  # a surprise that says nothing: columns differ in their tails
-_ODD_START = 6.0  # scales start at 0 or 1, or are centred on 0: 2 to 5 is 1 to 5 with a rare 1
-_MANY = 30  # answers, from which two values alone make a question of yes or no
+_NEW_SCALE = 1.5  # the surprise needed for one more scale, in a table that has several
+# The surprise needed for a second scale, beyond the log of the number of columns.
+_SECOND_SCALE = 5.0
+_USUAL = 2.5  # a surprise that is normal, since columns differ in their tails
+# The penalty on a scale that starts oddly. So answers from 2 to 5 are taken as 1 to 5 with a rare
+# 1.
+_ODD_START = 6.0
+_MANY = 30  # with this many answers, a column of two values is a yes-or-no question
 
 
 def group_by_scale(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -51,6 +54,7 @@ def _span(levels: np.ndarray, used: np.ndarray) -> np.ndarray:
 
 
 def _starts_oddly(levels: np.ndarray) -> bool:
+    """Return whether levels neither start at 0 or 1, nor are centred on 0, as real scales are."""
     return len(levels) < 2 or levels[0] not in (0, 1, -levels[-1])
 
 

@@ -21,6 +21,7 @@ class Interpretation:
 
     @classmethod
     def of(cls, sheet: Sheet, layout: str, columns: dict[str, Any], contents: str) -> Self:
+        """Return the interpretation of a sheet, with the notes and guesses recorded on it."""
         return cls(sheet.source, layout, columns, contents, sheet.notes, sheet.guesses)
 
     def summary(self) -> str:
@@ -33,7 +34,10 @@ class Interpretation:
 
 
 def _both_ends(columns: list) -> str:
-    """List the first and last few columns, where any that are not questions tend to be."""
+    """List columns' names for a message. Of more than ten, list the first and last four.
+
+    Columns that were wrongly taken for questions tend to be at the ends.
+    """
     if len(columns) <= 10:
         return listed(columns)
     return f"{listed(columns[:4])} ... {listed(columns[-4:])}"

@@ -23,7 +23,11 @@ _DECLARE = 'Declare the scales of items as in `levels={"Q1*": "1..5"}`.'
 def read_answers(
     questions: list[Answers], items: Ids, may_differ: bool
 ) -> tuple[Scale, np.ndarray]:
-    """Return a wide table's scale, and items × rows of codes on it, or BLANK, or MISSING."""
+    """Return a wide table's scale, and its cells as an items × rows array of codes.
+
+    A code is a position on the scale, BLANK or MISSING. With `may_differ`, the questions may be on
+    different scales.
+    """
     scale, codes = infer_scales(questions, items, may_differ)
     cells = np.empty((len(questions), len(questions[0].sheet)), np.int16)
     for item, question in enumerate(questions):
@@ -59,10 +63,10 @@ def infer_scales(
     else:
         whole = MixedScale.of_items(items, [scales[question.column] for question in questions])
     if whole.is_mixed and any(question.declared is None for question in questions):
-        sheet.guesses.extend(_guesses(questions, scales))
+        sheet.guesses.extend(_guess_scales(questions, scales))
 
     if whole.is_mixed:
-        sheet.guesses.extend(_doubted_codes(questions))
+        sheet.guesses.extend(_doubt_codes_within_scales(questions))
     if short := [
         q.name
         for q in questions
@@ -84,7 +88,7 @@ def _groups(questions: list[Answers], may_differ: bool) -> list[list[Answers]]:
     """Group the questions that share a scale, largest group first."""
     groups: dict[object, list[Answers]] = defaultdict(list)
     scored = [q for q in questions if q.scale is None and len(q.scored[0])]
-    kinds = _kinds(scored) if may_differ and len(scored) > 1 else np.zeros(len(scored), int)
+    kinds = _group_numbers(scored) if may_differ and len(scored) > 1 else np.zeros(len(scored), int)
     kind_of = {question.column: kind for question, kind in zip(scored, kinds, strict=True)}
     for question in questions:
         if question.scale or question.size:
@@ -96,8 +100,11 @@ def _groups(questions: list[Answers], may_differ: bool) -> list[list[Answers]]:
     return found
 
 
-def _kinds(questions: list[Answers]) -> np.ndarray:
-    """Return a scale number for each numeric question. Raise InputError for a continuous one."""
+def _group_numbers(questions: list[Answers]) -> np.ndarray:
+    """Group numeric questions by scale, and return each one's group number.
+
+    Raise InputError if a few of the columns have too many values to be on any scale.
+    """
     fine = [question.name for question in questions if len(question.scored[0]) > MAX_INFERRED]
     if 0 < len(fine) < len(questions) / 2:
         raise InputError(
@@ -119,7 +126,11 @@ def _kinds(questions: list[Answers]) -> np.ndarray:
 
 
 def _check_same_words(questions: list[Answers], are_others: bool) -> None:
-    """Raise InputError, listing each group's words, if one `levels=` cannot cover the table."""
+    """Raise InputError unless these questions in words are the whole table and share one scale.
+
+    `are_others` says that the table has other questions too. The message lists each group's words,
+    so that the user can declare their order.
+    """
     families: list[tuple[list, dict[str, str]]] = []
     for question in questions:
         sharing = (
@@ -142,7 +153,10 @@ def _check_same_words(questions: list[Answers], are_others: bool) -> None:
 
 
 def _on_one_scale(group: list[Answers], is_alone: bool) -> tuple[Scale, list[np.ndarray]]:
-    """Infer one scale for these questions. Return it, and the codes of each one's answers."""
+    """Infer one scale for these questions. Return it, and the codes of each one's answers.
+
+    `is_alone` says that the table has no other scale.
+    """
     sheet, options = group[0].sheet, group[0].options
     given = [np.flatnonzero(question.absences == 0) for question in group]
     starts = np.cumsum([0, *map(len, given)])
@@ -170,7 +184,7 @@ def _on_one_scale(group: list[Answers], is_alone: bool) -> tuple[Scale, list[np.
     return scale, np.split(codes, starts[1:-1])
 
 
-def _guesses(questions: list[Answers], scales: dict[int, Scale]) -> list[Guess]:
+def _guess_scales(questions: list[Answers], scales: dict[int, Scale]) -> list[Guess]:
     """Return a guess for each undeclared scale: a weak one if its last level may be a code."""
     found: dict[Scale, list] = defaultdict(list)
     for question in questions:
@@ -187,7 +201,7 @@ def _guesses(questions: list[Answers], scales: dict[int, Scale]) -> list[Guess]:
     return guesses
 
 
-def _doubted_codes(questions: list[Answers]) -> list[Guess]:
+def _doubt_codes_within_scales(questions: list[Answers]) -> list[Guess]:
     """Return a weak guess if a code for no answer lies within some question's scale.
 
     For example, 9 may be a refusal on a scale of 1 to 5, and an answer on one of 0 to 10.

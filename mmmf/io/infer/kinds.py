@@ -18,6 +18,8 @@ CODE = re.compile(r"-\d+|[789]|77+|88+|9+[5-9]")  # as surveys code a refusal: -
 
 
 class Kind(StrEnum):
+    """What a column of a wide table holds. Each value is the text that `mmmf info` prints."""
+
     ID = "id"
     ORDERED = "ordered"
     NOMINAL = "nominal"
@@ -35,7 +37,7 @@ def kinds_of(columns: list[Answers]) -> list[Kind]:
     is_shared = is_shared and max(map(len, numeric), default=0) <= 3 * ORDINARY
     ranges = Counter((scores.min(), scores.max()) for scores in numeric)
     return [
-        _unless_numbers(answers)
+        _kind_unless_numeric(answers)
         or (Kind.ORDERED if is_shared or _is_scale(answers, ranges) else Kind.QUANTITY)
         for answers in columns
     ]
@@ -62,8 +64,8 @@ def is_id(answers: Answers) -> bool:
     )
 
 
-def names_recur(answers: Answers) -> bool:
-    """Return whether a column's values are categories: most people share theirs with others."""
+def values_recur(answers: Answers) -> bool:
+    """Return whether a column holds categories: most people share their value with others."""
     counts = answers.counts[answers.absences == 0]
     return (
         len(counts) <= min(MAX_NAMES, answers.size / 2) and (counts == 1).sum() <= answers.size / 5
@@ -71,10 +73,11 @@ def names_recur(answers: Answers) -> bool:
 
 
 def _is_named_id(answers: Answers) -> bool:
+    """Return whether a column's name suggests that it holds ids."""
     return names.is_id(answers.name) or names.fit(answers.name, "user") > names.HINT
 
 
-def _unless_numbers(answers: Answers) -> Kind | None:
+def _kind_unless_numeric(answers: Answers) -> Kind | None:
     """Return the column's kind, or None if that depends on how its numbers are spaced."""
     dtype = answers.sheet.columns[answers.column].dtype
     if not answers.size:
@@ -90,17 +93,20 @@ def _unless_numbers(answers: Answers) -> Kind | None:
         return Kind.ASIDE
     if is_worded:
         is_optional = answers.size < len(answers.which) / 3 or names.is_for_remarks(answers.name)
-        return Kind.NOMINAL if names_recur(answers) and not is_optional else Kind.ASIDE
+        return Kind.NOMINAL if values_recur(answers) and not is_optional else Kind.ASIDE
     if is_id(answers):
         return Kind.ID
     if len(answers.scored[0]) > ORDINARY and _is_named_id(answers):  # of schools or households
-        return Kind.NOMINAL if names_recur(answers) else Kind.ID
+        return Kind.NOMINAL if values_recur(answers) else Kind.ID
     is_unordered = isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered
     return Kind.NOMINAL if is_unordered and len(answers.scored[0]) > 2 else None
 
 
 def _is_scale(answers: Answers, ranges: Counter) -> bool:
-    """Return whether numbers are levels. `ranges` counts the columns by their least and most."""
+    """Return whether a numeric column is on a short scale, and is not a quantity such as age.
+
+    `ranges` counts the table's columns by their (least, greatest) value.
+    """
     values, which = np.unique(answers.scored[0], return_inverse=True)
     if len(which) > 3 * min(len(values), ORDINARY):  # `4` and `4.0` are two cells of one value
         return False
@@ -111,7 +117,7 @@ def _is_scale(answers: Answers, ranges: Counter) -> bool:
 
 
 def _has_strays(values: np.ndarray, counts: np.ndarray, ranges: Counter) -> bool:
-    """Return whether the values are a short scale and some codes or typos, which must be refused.
+    """Return whether the values are a short scale plus a few outlying codes or typos.
 
     A count also has a few values far from the rest, but it thins out before them.
     """

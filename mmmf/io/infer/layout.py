@@ -30,7 +30,7 @@ def long_columns(
     """
     found = named_columns(sheet, options, with_user="user" in needed) | (known or {})
     unplaced = [role for role in needed if role not in found]
-    spare = _spare(sheet, found)
+    spare = _unassigned_columns(sheet, found)
     may_be_timed = "time" not in found and 0 < len(unplaced) < len(spare)
     if may_be_timed and look_like_times(sheet.sample(spare[-1])):
         found["time"] = spare.pop()
@@ -42,7 +42,7 @@ def long_columns(
             "user" in unplaced
             and needed == TRIPLE
             and len(spare) > 3
-            and _are_alike(sheet, spare, options)
+            and _could_share_scale(sheet, spare, options)
         ):
             raise InputError(
                 f"{sheet.source} has no column of users, and most of its columns look like answers."
@@ -64,7 +64,7 @@ def long_columns(
 
 
 def wide_advice(sheet: Sheet, roles: dict[str, int]) -> str:
-    """Return advice on how to read as wide a table that was taken for long."""
+    """Return the sentence of a message that says how to have this table read as a wide one."""
     named = {role for role in TRIPLE if role in roles and names.fit(sheet.names[roles[role]], role)}
     if "item" in named and "user" not in named:
         return "If each row is an item and each other column a user, name those with `users=`."
@@ -98,7 +98,9 @@ def is_wide(sheet: Sheet, options: Options) -> bool:
     if len(labelled) == 4 and look_like_times(sheet.sample(labelled[-1])):
         labelled.pop()
     if len(labelled) != 3:
-        return len(rest) > 2 or len(rest) > len(labelled) or _are_alike(sheet, rest, options)
+        return (
+            len(rest) > 2 or len(rest) > len(labelled) or _could_share_scale(sheet, rest, options)
+        )
     return _are_three_wide(sheet, labelled, options, found)
 
 
@@ -116,9 +118,11 @@ def _are_three_wide(
     could_be_ids = not any(word(cell) in ("", "nan", "<na>") for row in rows for cell in row[:2])
     if not sheet.has_header:
         has_nan = not sheet.is_text and any(is_blank(row[2]) for row in rows)
-        return (has_nan or not could_be_ids) and _are_alike(sheet, columns, options)
+        return (has_nan or not could_be_ids) and _could_share_scale(sheet, columns, options)
     if len({word(row[0]) for row in rows}) == len(rows):  # one row for each person
-        return _are_alike(sheet, columns[1:], options) or _are_alike(sheet, columns, options)
+        return _could_share_scale(sheet, columns[1:], options) or _could_share_scale(
+            sheet, columns, options
+        )
     if not could_be_ids:
         return "rating" not in found
     has_gaps = any(is_blank(row[2]) for row in rows)
@@ -129,7 +133,7 @@ def _are_three_wide(
     are_few = all(len({word(row[column]) for row in rows}) <= 12 for column in (0, 1))
     if are_few and len(rows) >= 10 and pairs <= 0.8 * len(rows):
         return True
-    return (has_gaps or pairs < len(rows)) and _are_alike(sheet, columns, options)
+    return (has_gaps or pairs < len(rows)) and _could_share_scale(sheet, columns, options)
 
 
 def named_columns(sheet: Sheet, options: Options, with_user: bool = True) -> dict[str, int]:
@@ -170,7 +174,9 @@ def named_columns(sheet: Sheet, options: Options, with_user: bool = True) -> dic
 def _mentioned_item(sheet: Sheet, found: dict[str, int]) -> dict[str, int]:
     """Return the item's column if users recur and one text column has a name like `Input.clip`."""
     users = sheet.sample(found["user"])
-    columns = [c for c in _spare(sheet, found) if names.mentions(sheet.names[c], "item")]
+    columns = [
+        c for c in _unassigned_columns(sheet, found) if names.mentions(sheet.names[c], "item")
+    ]
     if len(columns) != 1 or not 2 < len(set(map(word, users))) < len(users) / 2:
         return {}
     is_text = not any(is_blank(cell) or is_number(cell) for cell in sheet.sample(columns[0]))
@@ -196,8 +202,8 @@ def find_column(sheet: Sheet, name: Any, option: str) -> int:
     )
 
 
-def _spare(sheet: Sheet, found: dict[str, int]) -> list[int]:
-    """Return the columns that could still take a role."""
+def _unassigned_columns(sheet: Sheet, found: dict[str, int]) -> list[int]:
+    """Return the columns that have no role yet, and are not row labels, background or empty."""
     return [
         column
         for column, name in enumerate(sheet.names)
@@ -214,7 +220,7 @@ def _is_empty(sheet: Sheet, column: int) -> bool:
     return not any(str(cell).strip() for cell in sheet.sample(column))
 
 
-def _are_alike(sheet: Sheet, columns: list[int], options: Options) -> bool:
+def _could_share_scale(sheet: Sheet, columns: list[int], options: Options) -> bool:
     """Whether these columns could all hold answers on one scale."""
     answers = [
         {word(cell) for cell in sheet.sample(column) if not is_blank(cell)}
@@ -231,5 +237,6 @@ def _are_alike(sheet: Sheet, columns: list[int], options: Options) -> bool:
 
 
 def _on_declared_scale(answers: list[set[str]], options: Options) -> bool:
+    """Return whether `levels=` declares a scale that has every one of these answers."""
     cells = pd.Index(list(set.union(*answers)))
     return options.scale is not None and bool((options.scale.locate(cells) >= 0).all())

@@ -12,10 +12,11 @@ from mmmf.data.scale import DECIMALS, MAX_LEVELS, Scale
 from mmmf.errors import InputError, NoRowsError
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
-from mmmf.io.keywords import Options, rising
+from mmmf.io.keywords import Options, require_rising
 
 MAX_INFERRED = 101  # 0 to 100; a finer grid is taken for a continuous score
-ORDINARY = 21  # up to 0 to 10 by halves, a scale is believed although most levels are unused
+# A scale of up to this many levels (0 to 10 by halves) is accepted even if most are unused.
+ORDINARY = 21
 _NO_YES = (["no", "yes"], ["false", "true"], ["n", "y"])
 _MOST_PLACES = 10  # how many of the other bad values an error message lists
 _ORDER_WORDS = (
@@ -42,7 +43,7 @@ def infer_scale(
     declared, the evidence for it is added to `guesses`.
     """
     values, counts = pd.Index(values, tupleize_cols=False), np.asarray(counts)
-    scale = None if levels is None else Scale.of(rising(levels))
+    scale = None if levels is None else Scale.of(require_rising(levels))
     codes = absences(values, scale, missing, impute)
     rated = np.flatnonzero(codes == 0)
     if scale is None and not len(rated):
@@ -51,6 +52,7 @@ def infer_scale(
     scores = numbers(values).round(DECIMALS)
 
     def refusal(culprits: np.ndarray, complaint: str, remedy: str = REMEDY) -> InputError:
+        """Return the error for the values under the mask `culprits`, with where each one occurs."""
         first, *others = np.flatnonzero(culprits)
         text = f"{where(rated[first])}: the rating {quote(values[first])} {complaint}."
         if others and remedy == REMEDY:
@@ -77,12 +79,12 @@ def infer_scale(
             scale = _bins(scores, bins, scale)
             values = pd.Index(_nearest(scores, scale))
         else:
-            scale = _fill_out(scores)
+            scale = _scale_spanning(scores)
         if guesses is not None:
             if levels is None:
-                guesses += _grounds(scale, scores, counts, is_binned=bins is not None)
+                guesses += _guess_scale(scale, scores, counts, is_binned=bins is not None)
             else:
-                guesses += _clipped(scale, scores)
+                guesses += _doubt_clipping(scale, scores)
 
     assert scale is not None
     codes[rated] = positions = scale.locate(values)
@@ -92,7 +94,10 @@ def infer_scale(
 
 
 def absences(values: pd.Index, scale: Scale | None, missing: Any, impute: Any = None) -> np.ndarray:
-    """Return BLANK or MISSING for each value, or 0 if it is a rating. `impute` gives BLANK."""
+    """Return a code for each value: 0 for a rating, BLANK for a gap to fill, or else MISSING.
+
+    Blank cells and the values in `impute` are BLANK. The values in `missing` are MISSING.
+    """
     scores = numbers(values).round(DECIMALS)
     others = np.flatnonzero(np.isnan(scores))
     words = [word(cell) for cell in values[others].tolist()]
@@ -140,7 +145,7 @@ def ordered_categories(sheet: Sheet, column: int, options: Options) -> pd.Index 
                 f" {listed(levels)}. List them from lowest to highest in `levels=`."
             )
     if declared and options.levels is None and not options.whole:
-        rising(declared[fullest], f"The categories of {quote(name)} run")
+        require_rising(declared[fullest], f"The categories of {quote(name)} run")
     return declared.get(fullest)
 
 
@@ -153,7 +158,10 @@ def _spellings(words: pd.Index) -> str:
 
 
 def even_levels(distinct: np.ndarray) -> np.ndarray | None:
-    """Return the coarsest even levels that hold these sorted values, or None if too many."""
+    """Return the coarsest evenly spaced levels that include these sorted values.
+
+    Return None if that takes too many levels to be a scale.
+    """
     if len(distinct) > MAX_INFERRED or abs(distinct).max(initial=0) > 1e9:
         return None
     gaps = np.rint(np.diff(distinct) * 10**DECIMALS).astype(np.int64)
@@ -168,20 +176,20 @@ def even_levels(distinct: np.ndarray) -> np.ndarray | None:
 def are_levels(distinct: np.ndarray, most: int = MAX_INFERRED) -> bool:
     """Return whether these sorted values make a scale, with none far from the rest."""
     levels = even_levels(distinct)
-    return levels is not None and len(levels) <= most and not len(_codes(distinct))
+    return levels is not None and len(levels) <= most and not len(_outlying_codes(distinct))
 
 
-def _strays(scores: np.ndarray, counts: np.ndarray, may_slip: bool) -> np.ndarray:
-    """Return the values that look like codes for no rating or, if `may_slip`, like typos."""
+def _strays(scores: np.ndarray, counts: np.ndarray, find_typos: bool) -> np.ndarray:
+    """Return the values that look like codes for no rating or, with `find_typos`, like typos."""
     distinct, which = np.unique(scores, return_inverse=True)
-    strays = _codes(distinct)
-    if may_slip:
+    strays = _outlying_codes(distinct)
+    if find_typos:
         kept = ~np.isin(distinct, strays)
-        strays = np.union1d(strays, _slips(distinct[kept], np.bincount(which, counts)[kept]))
+        strays = np.union1d(strays, _typos(distinct[kept], np.bincount(which, counts)[kept]))
     return strays
 
 
-def _codes(distinct: np.ndarray) -> np.ndarray:
+def _outlying_codes(distinct: np.ndarray) -> np.ndarray:
     """Return the few values that lie beyond a wide gap, as 99 does beside 1 to 5."""
     if len(distinct) >= 3:
         cut = int(np.argmax(np.diff(distinct))) + 1
@@ -190,11 +198,11 @@ def _codes(distinct: np.ndarray) -> np.ndarray:
         if len(far) <= 3 and len(bulk) > len(far) and gap > 1.5 * np.diff(bulk).max():
             too_far = gap >= np.ptp(bulk) and (len(bulk) >= 4 or even_levels(distinct) is None)
             if too_far or (len(bulk) >= 3 and far[-1] < 0 <= bulk[0] and -far[0] != bulk[-1]):
-                return np.union1d(far, _codes(bulk))
+                return np.union1d(far, _outlying_codes(bulk))
     return distinct[:0]
 
 
-def _slips(distinct: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def _typos(distinct: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Return the rare values without which the rest make a scale: 3.7 or 33 among stars."""
     if not 4 < len(distinct) <= 2 * ORDINARY or even_levels(distinct) is not None:
         return distinct[:0]
@@ -203,9 +211,9 @@ def _slips(distinct: np.ndarray, totals: np.ndarray) -> np.ndarray:
     if common is not None and len(common) <= ORDINARY:
         step = common[1] - common[0]
         levels = np.r_[common[0] - step, common, common[-1] + step].round(DECIMALS)
-        slips = are_rare & ~np.isin(distinct, levels)
-        if totals[slips].sum() <= max(1, totals.sum() / 20):
-            return distinct[slips]
+        are_typos = are_rare & ~np.isin(distinct, levels)
+        if totals[are_typos].sum() <= max(1, totals.sum() / 20):
+            return distinct[are_typos]
     for suspect in np.flatnonzero(are_rare):  # in a tiny table, every value is rare
         rest = even_levels(np.delete(distinct, suspect))
         if rest is not None and len(rest) <= ORDINARY:
@@ -213,7 +221,7 @@ def _slips(distinct: np.ndarray, totals: np.ndarray) -> np.ndarray:
     return distinct[:0]
 
 
-def _fill_out(scores: np.ndarray) -> Scale:
+def _scale_spanning(scores: np.ndarray) -> Scale:
     """Return the scale of these scores, including any level between them that nobody gave."""
     distinct = np.unique(scores)
     grid = even_levels(distinct)
@@ -239,14 +247,18 @@ def _bins(scores: np.ndarray, bins: int, declared: Scale | None) -> Scale:
 
 
 def _nearest(scores: np.ndarray, scale: Scale) -> np.ndarray:
+    """Return the level of the scale that is nearest to each score."""
     levels = scale.values
     return levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, scores, side="right")]
 
 
-def _grounds(
+def _guess_scale(
     scale: Scale, scores: np.ndarray, counts: np.ndarray, is_binned: bool
 ) -> Iterator[Guess]:
-    """Yield the guess of the scale, and a weak guess if 0 is so common that it may be unrated."""
+    """Yield the guess of the scale and, if 0 is the commonest rating, a weak guess about 0.
+
+    A very common 0 often means "not rated".
+    """
     distinct, which = np.unique(scores, return_inverse=True)
     totals = np.bincount(which, counts)
     evidence = "the scores span it" if is_binned else "no coarser even scale holds every rating"
@@ -269,7 +281,7 @@ def _grounds(
         )
 
 
-def _clipped(scale: Scale, scores: np.ndarray) -> Iterator[Guess]:
+def _doubt_clipping(scale: Scale, scores: np.ndarray) -> Iterator[Guess]:
     """Yield a weak guess if `bins=` would move scores from far outside the scale to its ends."""
     if (beyond := far_beyond(scale, scores)).any():
         yield Guess(

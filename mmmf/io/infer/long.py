@@ -78,6 +78,7 @@ def read_long(sheet: Sheet, roles: dict[str, int], options: Options) -> Ratings:
 
 
 def _squeezed(kept: np.ndarray, *arrays: np.ndarray | None) -> list[Any]:
+    """Return each array's elements under the mask `kept`. The arrays are overwritten."""
     return [None if array is None else squeeze(array, kept) for array in arrays]
 
 
@@ -90,12 +91,13 @@ def read_ids(sheet: Sheet, column: int, needed: Any = True) -> tuple[Ids, np.nda
     ids, places = tidy(cells, sheet.is_text)
     positions = recode(positions, places, np.int32)
     if cells.dtype.kind in "OU":
-        _doubt_spellings(sheet, column, cells)
+        _warn_of_damaged_ids(sheet, column, cells)
     _require_ids(sheet, column, positions, needed)
     return ids, positions
 
 
 def _require_ids(sheet: Sheet, column: int, positions: np.ndarray, needed: Any) -> None:
+    """Raise InputError, naming the row, if an id is blank in a row under the mask `needed`."""
     if positions.min(initial=0) < 0:
         lacking = (positions < 0) & needed
         if lacking.any():
@@ -105,8 +107,8 @@ def _require_ids(sheet: Sheet, column: int, positions: np.ndarray, needed: Any) 
             )
 
 
-def _doubt_spellings(sheet: Sheet, column: int, cells: pd.Index) -> None:
-    """Warn of ids that a spreadsheet has merged, or that an input method has split."""
+def _warn_of_damaged_ids(sheet: Sheet, column: int, cells: pd.Index) -> None:
+    """Warn of ids that a spreadsheet has rounded, or that differ only in full-width characters."""
     text, remarks = "\n".join(map(str, cells.to_numpy())), []
     if sheet.is_text and (rounded := _ROUNDED.search(text)):
         remarks.append(
@@ -145,6 +147,7 @@ def repeated(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> n
 
 
 def _keys_of_repeats(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Return the key (see `pair_keys`) of each rating that repeats an earlier pair."""
     if len(rows) > _MOST_SORTED:
         starts, grouped = grouping(rows, shape[0])
         return pair_keys(*Sparsity(starts, grouped(columns)).repeats(shape[1]), shape)
@@ -191,5 +194,6 @@ def warn_of_repeats(sheet: Sheet, kept: np.ndarray, timed: bool) -> None:
 
 
 def note_skipped(sheet: Sheet, what: str, count: int | np.integer) -> None:
+    """Record on the sheet that `count` rows of this kind were skipped, if there were any."""
     if count:
         sheet.notes.append(f"skipped {counted(count, what)}")

@@ -75,7 +75,7 @@ def plain(name: Any) -> str:
 
 
 def fit(name: Any, role: str) -> int:
-    """Return how surely a column of this name has this role."""
+    """Return how well a column's name fits a role such as "user", from NO_FIT up to KEY."""
     words = words_of(name)
     found = _SPELLINGS[role].get("".join(words), NO_FIT)
     if role == "time" and found < KEY and not _OTHER_DATES.isdisjoint(words):
@@ -130,6 +130,7 @@ def is_row_label(name: Any) -> bool:
 
 
 def is_id(name: Any) -> bool:
+    """Return whether a column is named like an identifier: `case_id`, `Email` or `Nr`."""
     return words_of(name)[-1:] == ("id",) or plain(name) in _IDS
 
 
@@ -139,22 +140,22 @@ def is_catalogue_id(name: Any) -> bool:
 
 
 def is_description(name: Any) -> bool:
-    """Whether the column describes a person, an item or a sitting, and so is no rating or id."""
+    """Return whether a column is named like background, such as `age`, `genre` or `wave`."""
     return plain(name) in _DESCRIPTIONS.split()
 
 
 def is_quantity(name: Any) -> bool:
-    """Whether the column counts or measures something, and so holds no opinion."""
+    """Return whether a column is named like a count or an amount, such as `plays` or `price`."""
     return bool(set(words_of(name)) & set(_QUANTITIES.split()))
 
 
 def is_question(name: Any) -> bool:
-    """Whether the column names a questionnaire's questions, as in a table that was melted."""
+    """Return whether a long table's item column is named `question` or `variable`."""
     return bool({"question", "variable"} & set(words_of(name)))
 
 
 def is_written_in(name: Any) -> bool:
-    """Whether the column is one that people write in, such as `Any comments?`."""
+    """Return whether any word of a column's name suggests free text, as in `Any comments?`."""
     return bool(set(words_of(name)) & set(_WRITTEN.split()))
 
 

@@ -18,8 +18,11 @@ _BLANK = "blank"
 _MOST_SHOWN = 12
 
 
-def account(sheet: Sheet, columns: list[Answers]) -> None:
-    """Note how many cells of each spelling count as no answer: 64 `N/A`, 20 blank."""
+def note_non_answers(sheet: Sheet, columns: list[Answers]) -> None:
+    """Note on the sheet how many cells hold no answer, by spelling: 64 `N/A`, 20 blank.
+
+    If a spelling was taken for a gap although no option lists it, that is recorded as a guess.
+    """
     if not columns:
         return
     options = columns[0].options
@@ -38,7 +41,7 @@ def account(sheet: Sheet, columns: list[Answers]) -> None:
     found[BLANK][_BLANK] -= _count_empty_rows(columns) * len(columns)
     for code, what in (BLANK, "gaps"), (MISSING, "no answer, and not to be filled"):
         if counts := +found[code]:
-            sheet.notes.append(f"{what}: {tallied(counts)}")
+            sheet.notes.append(f"{what}: {format_counts(counts)}")
     if guessed:
         # One spelling is a program's way to write a gap. A second may well mean something else.
         is_alone = len(guessed) + (found[BLANK][_BLANK] > 0) == 1
@@ -47,7 +50,7 @@ def account(sheet: Sheet, columns: list[Answers]) -> None:
         commonest = guessed.most_common(1)[0][0]
         sheet.guesses.append(
             Guess(
-                f"cells like these are gaps to fill: {tallied(quoted)}",
+                f"cells like these are gaps to fill: {format_counts(quoted)}",
                 "programs write a gap that way",
                 [],
                 f'If they mean that a question did not apply, `missing="{commonest}"` leaves them'
@@ -58,8 +61,8 @@ def account(sheet: Sheet, columns: list[Answers]) -> None:
         )
 
 
-def tallied(counts: Counter) -> str:
-    """Return counts as `64 'N/A', 20 blank`, the largest first."""
+def format_counts(counts: Counter) -> str:
+    """Format counts of spellings for a message, the largest first: `64 'N/A', 20 blank`."""
     parts = [
         f"{count:,} {'coded ' * text.lstrip('-')[:1].isdigit()}{text}"
         for text, count in counts.most_common(_MOST_SHOWN)
@@ -69,7 +72,7 @@ def tallied(counts: Counter) -> str:
 
 
 def _count_empty_rows(columns: list[Answers]) -> int:
-    """Return how many of a text file's rows have nothing in any column. They are no people."""
+    """Return how many rows of a text file are blank in every column, and so are not people."""
     sheet = columns[0].sheet
     rows = np.arange(len(sheet) if sheet.is_text else 0)
     for answers in columns:
@@ -103,7 +106,7 @@ def doubt_codes(quantities: list[Answers]) -> Iterator[Guess]:
             )
 
 
-def never_together(columns: list[Answers]) -> Iterator[Guess]:
+def doubt_disjoint_questions(columns: list[Answers]) -> Iterator[Guess]:
     """Yield a guess that names the pairs of questions that nobody answered both of."""
     columns = [answers for answers in columns if answers.size]
     if not 1 < len(columns) <= order.MAX_COLUMNS or len(columns[0].which) < order.FEWEST:

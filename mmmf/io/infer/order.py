@@ -4,7 +4,7 @@ People at each level of a question should rise or fall on the questions that go 
 a "don't know" coded 5, at a 0 for "skipped" or in a party coded 1 to 3 do not, in any language.
 
 The tests, `false_ends` and `unordered`, take a table of people × columns of numbers, with NaN in
-its gaps. `some_rows` chooses the people.
+its gaps. `sample_rows` chooses the people.
 """
 
 from collections import defaultdict
@@ -20,13 +20,16 @@ _SURE = 4.0  # standard errors
 
 
 class FalseEnd(NamedTuple):
-    """A lowest or highest value whose people are not at that end of the other questions."""
+    """A column's lowest or highest value that behaves like a code for no answer.
+
+    The people who gave it are not at that end of the related questions.
+    """
 
     value: float
     columns: list[int]
 
 
-def some_rows(n_rows: int, n_columns: int) -> np.ndarray:
+def sample_rows(n_rows: int, n_columns: int) -> np.ndarray:
     """Return the rows to test, shuffled. More would only find departures too small to matter."""
     size = min(n_rows, 4000, 400_000 // n_columns)
     return np.random.default_rng(0).choice(n_rows, size, replace=False)
@@ -46,7 +49,7 @@ def false_ends(table: np.ndarray, tested: list[int]) -> Iterator[FalseEnd]:
             sharing[-1, levels[0]].append(column)
             sharing[1, levels[-1]].append(column)
     whole = _standardised(table)
-    others = _others(table)
+    others = _comparison_columns(table)
     for (side, value), columns in sharing.items():
         answers = table[:, columns]
         rest = np.where(answers == value, np.nan, side * answers)
@@ -67,7 +70,11 @@ def false_ends(table: np.ndarray, tested: list[int]) -> Iterator[FalseEnd]:
 
 
 def _falls_back(predicted: np.ndarray, ends: np.ndarray, beside: np.ndarray) -> bool:
-    """Return whether the people at an end are surely nearer the middle than those beside it."""
+    """Return whether an end level's people are less extreme than those at the level beside it.
+
+    `predicted` is each answer as the other questions predict it. `ends` and `beside` mark the cells
+    at the two levels. The difference must be statistically significant.
+    """
     if min(ends.sum(), beside.sum()) < 5:
         return False
     end, neighbour = predicted[ends].mean(), predicted[beside].mean()
@@ -87,7 +94,7 @@ def _falls_back(predicted: np.ndarray, ends: np.ndarray, beside: np.ndarray) -> 
 
 def unordered(table: np.ndarray, tested: list[int]) -> list[int]:
     """Return the `tested` columns whose values predict the other columns, but in no order."""
-    others = _others(table)
+    others = _comparison_columns(table)
     compared, found = np.nan_to_num(_standardised(table[:, others])), []
     for column in tested:
         rows = np.flatnonzero(np.isfinite(table[:, column]))
@@ -119,7 +126,7 @@ def _is_unordered(levels: np.ndarray, others: np.ndarray) -> bool:
     means = np.bincount(levels, scores) / counts
     noise = max(((scores - means[levels]) ** 2).sum() / max(len(levels) - len(counts), 1), 1e-9)
     between = counts @ (means - scores.mean()) ** 2
-    misfit = min(counts @ (side * means - _rising(side * means, counts)) ** 2 for side in (-1, 1))
+    misfit = min(counts @ (side * means - _isotonic(side * means, counts)) ** 2 for side in (-1, 1))
     # An age may rise and then fall with the rest, but smoothly: a school's number does not.
     jumps = np.diff(means) ** 2 / (1 / counts[:-1] + 1 / counts[1:])
     chance = noise * (np.sqrt(len(counts) - 1) + _SURE) ** 2
@@ -136,7 +143,7 @@ def _direction(levels: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.linalg.svd(spread, full_matrices=False)[2][0]
 
 
-def _rising(means: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _isotonic(means: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Return the weighted isotonic regression of the means. SciPy's is too slow to import."""
     totals, sizes = (np.append(0, each.cumsum()) for each in (means * counts, counts))
     with np.errstate(invalid="ignore"):
@@ -146,13 +153,18 @@ def _rising(means: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _predicted(others: np.ndarray, scores: np.ndarray, may_use: np.ndarray) -> np.ndarray:
-    """Predict each column of `scores` from each person's `others`, and standardise the result."""
+    """Predict each column of `scores` from the columns of `others`, and standardise the result.
+
+    `may_use[i, j]` says whether column i of `others` may help to predict column j.
+    """
     known = np.nan_to_num(others)
     weights = known.T @ np.nan_to_num(scores) * may_use
-    own_part = np.nan_to_num(scores) * (known**2 @ may_use)  # or unrelated questions would agree
+    self_influence = np.nan_to_num(scores) * (
+        known**2 @ may_use
+    )  # or unrelated questions would agree
     answered = np.isfinite(others) @ abs(weights)
     with np.errstate(invalid="ignore", divide="ignore"):
-        predicted = (known @ weights - own_part) / answered
+        predicted = (known @ weights - self_influence) / answered
         counted = np.isfinite(predicted) & np.isfinite(scores)
         centred = predicted - np.where(counted, predicted, 0).sum(axis=0) / counted.sum(axis=0)
         return centred / np.sqrt(np.where(counted, centred**2, 0).sum(axis=0) / counted.sum(axis=0))
@@ -176,6 +188,6 @@ def _levels(values: np.ndarray) -> np.ndarray:
     return np.unique(given) if len(given) >= FEWEST else given[:0]
 
 
-def _others(table: np.ndarray) -> np.ndarray:
+def _comparison_columns(table: np.ndarray) -> np.ndarray:
     """Return up to `_MAX_OTHERS` evenly spaced columns to compare the tested ones with."""
     return np.unique(np.linspace(0, table.shape[1] - 1, _MAX_OTHERS).round().astype(int))

@@ -9,16 +9,20 @@ from mmmf.data.ratings import Ratings
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import order
 from mmmf.io.infer.answers import Answers
-from mmmf.io.infer.kinds import Kind, names_recur
+from mmmf.io.infer.kinds import Kind, values_recur
 from mmmf.io.infer.levels import are_levels
 
 
 def unordered_columns(columns: list[Answers], kinds: dict[int, Kind], told: set[int]) -> list[int]:
-    """Return the columns whose numbers have no order, and record guesses for false ends."""
+    """Return the positions of the numeric columns that the data show to be nominal codes.
+
+    Weak guesses are recorded for those, and for end levels that behave like codes for no answer.
+    The columns in `told` have a declared scale, and are not tested.
+    """
     if not 1 < len(columns) <= order.MAX_COLUMNS:
         return []
     sheet, options = columns[0].sheet, columns[0].options
-    rows = order.some_rows(len(sheet), len(columns))
+    rows = order.sample_rows(len(sheet), len(columns))
     table = np.array(
         [np.append(answers.scores, np.nan)[answers.which[rows]] for answers in columns]
     ).T
@@ -34,7 +38,7 @@ def unordered_columns(columns: list[Answers], kinds: dict[int, Kind], told: set[
     }
     free, scales = ([n for n in some if n not in strayed] for some in (free, scales))
     are_codes = [
-        not (a.scored[0] % 1).any() and not a.is_categorical and names_recur(a) for a in columns
+        not (a.scored[0] % 1).any() and not a.is_categorical and values_recur(a) for a in columns
     ]
     nominal = set(order.unordered(table, [n for n in free if are_codes[n]]))
     # Without one of its ends, a column of three names would always seem to be in order.
@@ -46,7 +50,7 @@ def unordered_columns(columns: list[Answers], kinds: dict[int, Kind], told: set[
             cell = answers.cells[np.argmax(answers.scores == value)]
             code = cell if answers.scale and answers.scale.in_words else f"{value:g}"
             sheet.guesses.append(
-                _about_false_end(answers.spelled(cell), code, [columns[n].name for n in sharing])
+                _doubt_end_level(answers.spelled(cell), code, [columns[n].name for n in sharing])
             )
     if doubted := [columns[n] for n in sorted(nominal)]:
         name, (least, most) = doubted[0].name, np.sort(doubted[0].scored[0])[[0, -1]]
@@ -65,8 +69,11 @@ def unordered_columns(columns: list[Answers], kinds: dict[int, Kind], told: set[
     return [answers.column for answers in doubted]
 
 
-def false_ends_among(ratings: Ratings) -> Iterator[Guess]:
-    """Yield a guess for each false end in a long table, if most of its cells are rated."""
+def doubt_end_levels(ratings: Ratings) -> Iterator[Guess]:
+    """Yield a weak guess for each end level that behaves like a code for no answer.
+
+    This is for a long table, and only for one in which most users rated most items.
+    """
     n_users, n_items = ratings.shape
     if (
         not 1 < n_items <= order.MAX_COLUMNS
@@ -74,17 +81,17 @@ def false_ends_among(ratings: Ratings) -> Iterator[Guess]:
         or ratings.scale.in_words
     ):
         return
-    rows = order.some_rows(n_users, n_items)
+    rows = order.sample_rows(n_users, n_items)
     places = np.full(n_users, -1, np.int32)
     places[rows] = np.arange(len(rows))
     sample = ratings.take(places[ratings.rows] >= 0)
     table = np.full((len(rows), n_items), np.nan)
     table[places[sample.rows], sample.columns] = sample.values
     for value, sharing in order.false_ends(table, list(range(n_items))):
-        yield _about_false_end(f"{value:g}", f"{value:g}", list(ratings.items.index[sharing]))
+        yield _doubt_end_level(f"{value:g}", f"{value:g}", list(ratings.items.index[sharing]))
 
 
-def _about_false_end(value: str, code: object, names: list) -> Guess:
+def _doubt_end_level(value: str, code: object, names: list) -> Guess:
     """Return the weak guess that `value` is a level. The advice spells it as `code`."""
     option = f"={code}" if np.isfinite(number(code)) else f'="{code}"'
     return Guess(

@@ -64,7 +64,7 @@ def _check_same_scale(
     is_off = is_rating & (scale.locate(values) < 0)
     if options.bins is not None:
         is_off &= far_beyond(scale, scores)
-    usual = _usual(given, sheet)
+    usual = _likely_scale(given, sheet)
     remedy = (
         f'If they are on another scale, give it as in `levels="{usual}"`, to map it by position.'
     )
@@ -75,7 +75,7 @@ def _check_same_scale(
         elif (scores == 0).any():
             remedy += " If 0 means unrated, pass `missing=0`."
         elif (Scale.of(usual).locate(values[is_rating]) < 0).any():
-            remedy = _rounding(scale, given)
+            remedy = _rounding_advice(scale, given)
         raise InputError(
             f"{sheet.where(int(np.argmax(which == first)))}: the rating {quote(values[first])} is"
             f" not on the scale {scale}, which is the model's. {remedy}"
@@ -91,7 +91,7 @@ def _check_same_scale(
         sheet.guesses.append(Guess(what, evidence, samples, remedy, is_weak=True))
 
 
-def _rounding(scale: Scale, scores: np.ndarray) -> str:
+def _rounding_advice(scale: Scale, scores: np.ndarray) -> str:
     """Return the advice for scores that lie between the levels, or on no scale that sites use."""
     low, high = scale.values[[0, -1]]
     if not low <= scores.min() <= scores.max() <= high:
@@ -104,10 +104,11 @@ def _rounding(scale: Scale, scores: np.ndarray) -> str:
 
 
 def _is_imdb(sheet: Sheet) -> bool:
+    """Return whether the table has the columns of a person's export from IMDb."""
     return {"const", "yourrating"} <= set(map(names.plain, sheet.names))
 
 
-def _usual(scores: np.ndarray, sheet: Sheet) -> str:
+def _likely_scale(scores: np.ndarray, sheet: Sheet) -> str:
     """Return the shortest of the sites' usual scales that holds these scores, ignoring 0."""
     if _is_imdb(sheet):
         return "1..10"

@@ -49,8 +49,8 @@ def user_column(sheet: Sheet, options: Options) -> int | None:
     return 0 if is_first else None
 
 
-def doubt_user(sheet: Sheet, options: Options, user: int | None) -> None:
-    """Record the guess of the users' column, which is weak if the rows may be items."""
+def guess_user_column(sheet: Sheet, options: Options, user: int | None) -> None:
+    """Record the guess that column `user` holds the users. It is weak if the rows may be items."""
     if user is None or options.user is not None:
         return
     name, samples = sheet.names[user], sheet.sample(user)[:3]

@@ -17,7 +17,7 @@ from mmmf.io.guesses import Guess
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.item_scales import infer_scales
 from mmmf.io.infer.levels import MISSING, absences, infer_scale, ordered_categories
-from mmmf.io.infer.non_answers import tallied
+from mmmf.io.infer.non_answers import format_counts
 from mmmf.io.infer.questions import declared_scales
 from mmmf.io.infer.weights import check_weights
 from mmmf.io.keywords import Options
@@ -73,7 +73,7 @@ def read_codes(
     are_absent = absences(values, scale, options.missing, options.impute) != 0
     if spelled := [n for n in np.flatnonzero(are_absent) if word(values[n])]:
         counts = Counter({quote(values[n]): int(np.count_nonzero(which == n)) for n in spelled})
-        sheet.notes.append(f"no rating: {tallied(counts)}")
+        sheet.notes.append(f"no rating: {format_counts(counts)}")
     if levels is None and not scale.is_mixed:
         sheet.guesses += _files_that_disagree(sheet, scale, codes)
     if weights is not None:

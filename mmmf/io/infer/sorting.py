@@ -18,7 +18,7 @@ from mmmf.io.infer import names
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.background import (
     are_dates,
-    doubt_names,
+    doubt_nominal_columns,
     note_aside,
     note_background,
     require_ratings,
@@ -27,7 +27,7 @@ from mmmf.io.infer.background import (
 from mmmf.io.infer.covariates import Covariate
 from mmmf.io.infer.kinds import MAX_NAMES, Kind, has_numbers, kinds_of
 from mmmf.io.infer.levels import are_levels
-from mmmf.io.infer.non_answers import account, doubt_codes, never_together
+from mmmf.io.infer.non_answers import doubt_codes, doubt_disjoint_questions, note_non_answers
 from mmmf.io.infer.order_doubts import unordered_columns
 from mmmf.io.infer.questions import (
     columns_matching,
@@ -44,12 +44,14 @@ Kinds = list[tuple[Answers, Kind]]
 
 
 class Columns(NamedTuple):
+    """A wide table's columns, sorted into questions and covariates."""
+
     questions: list[Answers]
     covariates: list[Covariate]
     kinds: Kinds  # every column that was looked at, in the table's order
 
 
-class _Told(NamedTuple):
+class _NamedColumns(NamedTuple):
     """The positions of the columns that the options name."""
 
     items: set[int]  # by `items`, or by a scale of their own
@@ -72,31 +74,36 @@ class _Told(NamedTuple):
         items = {*columns_matching(sheet, options.items, "items"), *scaled}
         return cls(items - background, background, nominal, scales)
 
-    def names(self, column: int) -> bool:
+    def includes(self, column: int) -> bool:
+        """Return whether an option names this column, as an item or as background."""
         return column in self.items or column in self.background
 
 
 def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int] = ()) -> Columns:
-    """Sort the columns that the options name or, without `items`, all that are not `taken`."""
-    told = _Told.of(sheet, options)
-    chosen = sorted({*item_columns(sheet, options, taken), *told.background.difference(taken)})
-    found, off = _read(sheet, options, chosen, told)
+    """Sort a wide table's columns into questions and covariates, and record the guesses made.
+
+    The columns in `taken`, such as the users' ids, are skipped. If `items=` is given, only the
+    columns that the options name are looked at.
+    """
+    named = _NamedColumns.of(sheet, options)
+    chosen = sorted({*item_columns(sheet, options, taken), *named.background.difference(taken)})
+    found, off = _read(sheet, options, chosen, named)
     kinds = {
-        answers.column: _as_told(answers, kind, told)
+        answers.column: _kind_given_options(answers, kind, named)
         for answers, kind in zip(found, kinds_of(found), strict=True)
     }
     numeric = [answers for answers in found if kinds[answers.column] in _NUMERIC]
-    unordered = unordered_columns(numeric, kinds, told.scales.keys() - off)
+    unordered = unordered_columns(numeric, kinds, named.scales.keys() - off)
     kinds |= dict.fromkeys(unordered, Kind.NOMINAL)
 
-    free = [answers for answers in found if not told.names(answers.column)]
+    free = [answers for answers in found if not named.includes(answers.column)]
     if is_whole := options.whole and options.bins is None:
         used = {c for c in chosen if kinds[c] not in (Kind.ID, Kind.ASIDE)}
-        asked = {c for c in chosen if kinds[c] is Kind.ORDERED} - told.background - off
+        asked = {c for c in chosen if kinds[c] is Kind.ORDERED} - named.background - off
         if set(kinds.values()).isdisjoint(_NUMERIC):
             asked |= _in_words(free)
     else:
-        used, asked = told.background, told.items | _ratings_among(free, kinds, off)
+        used, asked = named.background, named.items | _ratings_among(free, kinds, off)
     questions = [answers for answers in found if answers.column in asked]
     others = [answers for answers in found if answers.column not in asked]
     covariates = [Covariate(a, kinds[a.column]) for a in others if a.column in used and a.size]
@@ -114,30 +121,34 @@ def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int] = ()) -> C
                 ' words, list them from lowest to highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
             )
         note_background(sheet, [answers for answers in free if answers.column in used], kinds)
-        doubt_names(
-            [answers for answers, kind in covariates if kind is Kind.NOMINAL], told.background
+        doubt_nominal_columns(
+            [answers for answers, kind in covariates if kind is Kind.NOMINAL], named.background
         )
     elif options.items is None:
-        require_ratings(sheet, questions, told.items, off)
+        require_ratings(sheet, questions, named.items, off)
     kept = sorted(
         [*questions, *(answers for answers, _ in covariates)], key=lambda answers: answers.column
     )
-    account(sheet, kept)
+    note_non_answers(sheet, kept)
     sheet.guesses += doubt_codes([answers for answers, kind in covariates if kind is Kind.QUANTITY])
-    sheet.guesses += never_together(kept)
+    sheet.guesses += doubt_disjoint_questions(kept)
     return Columns(questions, covariates, [(answers, kinds[answers.column]) for answers in found])
 
 
 def _read(
-    sheet: Sheet, options: Options, columns: list[int], told: _Told
+    sheet: Sheet, options: Options, columns: list[int], named: _NamedColumns
 ) -> tuple[list[Answers], set[int]]:
-    """Read the columns. Also return those that are off the scale declared for the table."""
-    found = [Answers.of(sheet, column, options, told.scales.get(column)) for column in columns]
-    on_trial = [answers for answers in found if answers.size and answers.column in told.scales]
+    """Read these columns, and find those whose answers are mostly off the declared scale.
+
+    Return the columns, and the positions of those that are off. Each of those is read without a
+    scale.
+    """
+    found = [Answers.of(sheet, column, options, named.scales.get(column)) for column in columns]
+    on_trial = [answers for answers in found if answers.size and answers.column in named.scales]
     off = {
         answers.column
         for answers in on_trial
-        if not told.names(answers.column) and _is_off(answers)
+        if not named.includes(answers.column) and _is_off_scale(answers)
     }
     if len(off) == len(on_trial):  # then the scale is wrong, and its first bad cell is reported
         return found, set()
@@ -146,7 +157,7 @@ def _read(
     ], off
 
 
-def _is_off(answers: Answers) -> bool:
+def _is_off_scale(answers: Answers) -> bool:
     """Return whether most answers are not on the scale that was declared for the table."""
     if not (answers.size and answers.declared) or (
         answers.options.bins is not None and not answers.words
@@ -158,21 +169,22 @@ def _is_off(answers: Answers) -> bool:
     )
 
 
-def _as_told(answers: Answers, kind: Kind, told: _Told) -> Kind:
+def _kind_given_options(answers: Answers, kind: Kind, named: _NamedColumns) -> Kind:
     """Return a column's kind, given the one that its cells suggest and what the options say."""
-    if answers.column in told.nominal:
+    if answers.column in named.nominal:
         return _as_nominal(answers)
-    if answers.size and answers.declared and answers.column in told.scales:
+    if answers.size and answers.declared and answers.column in named.scales:
         return Kind.ORDERED
-    if answers.column in told.background and kind in (Kind.ASIDE, Kind.ID):
+    if answers.column in named.background and kind in (Kind.ASIDE, Kind.ID):
         return Kind.NOMINAL if kind is Kind.ASIDE or names.is_id(answers.name) else Kind.QUANTITY
-    if answers.column not in told.items or answers.is_nominal:
+    if answers.column not in named.items or answers.is_nominal:
         return kind
     is_fine = kind in (Kind.QUANTITY, Kind.ID) and not are_levels(np.unique(answers.scored[0]))
     return Kind.QUANTITY if is_fine else Kind.ORDERED  # a slider that is named is a question
 
 
 def _as_nominal(answers: Answers) -> Kind:
+    """Return `Kind.NOMINAL`. Raise InputError if the column has too many values to be nominal."""
     if (count := np.count_nonzero(answers.absences == 0)) > MAX_NAMES:
         raise InputError(
             f"{answers.sheet.source}: column {quote(answers.name)} has {count:,} different values,"
@@ -206,7 +218,10 @@ def _ratings_among(free: list[Answers], kinds: dict[int, Kind], off: set[int]) -
 
 
 def _in_words(columns: list[Answers]) -> set[int]:
-    """Return the questions in words, if some share theirs. Their order must then be declared."""
+    """Return the positions of the columns that seem to be questions answered in words.
+
+    There are none unless some columns share words. The user must then declare the words' order.
+    """
     if not (sharing := sharing_words(columns)):
         return sharing
     few = (

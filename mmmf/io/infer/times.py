@@ -83,12 +83,17 @@ class _TimeReader:
             return self._from_numbers(values), part.notna().to_numpy()
         which, cells = dictionary_encode(part, is_text=False)
         texts = _texts(cells)
-        seconds = self._parse(texts) if self.time_format is None else _as(texts, self.time_format)
+        seconds = (
+            self._parse(texts)
+            if self.time_format is None
+            else _parse_with_format(texts, self.time_format)
+        )
         is_given = np.isfinite(seconds)
         is_given[~is_given] = [not is_blank(cell) for cell in cells[~is_given]]
         return np.append(seconds, np.nan)[which], np.append(is_given, False)[which]
 
     def guesses(self) -> Iterator[Guess]:
+        """Yield the guesses made so far: the order of day and month, and the numbers' units."""
         if self.order:
             yield self.order
         if self.units:
@@ -98,9 +103,10 @@ class _TimeReader:
             yield Guess(what, "they are of that size", [*self.units.values()], remedy, is_mixed)
 
     def _from_numbers(self, values: np.ndarray) -> np.ndarray:
+        """Return numeric times as seconds since 1970, and record the unit inferred."""
         known = values[:: len(values) // 1000 + 1]
         known = known[np.isfinite(known)]
-        unit, seconds = _by_size(values.astype(np.float64, copy=False), known)
+        unit, seconds = _infer_unit(values.astype(np.float64, copy=False), known)
         if len(known):
             self.units.setdefault(unit, f"{known[0]:.19g}")
         return seconds
@@ -121,6 +127,7 @@ class _TimeReader:
 
     @cached_property
     def _is_day_first(self) -> bool:
+        """Whether the column's dates have the day before the month."""
         self.order = day_order(self.sheet, self.column)
         return self.order is not None and self.order.what == DAY_FIRST
 
@@ -130,6 +137,7 @@ def _texts(cells: pd.Index) -> pd.Index:
 
 
 def _plain_numbers(part: pd.Series) -> np.ndarray | None:
+    """Return a column as numbers if it is numeric or all integers as text, or else None."""
     if part.dtype.kind in "iuf":
         return numbers(pd.Index(part))
     try:
@@ -140,7 +148,7 @@ def _plain_numbers(part: pd.Series) -> np.ndarray | None:
         return None
 
 
-def _by_size(values: np.ndarray, sample: np.ndarray) -> tuple[str, np.ndarray]:
+def _infer_unit(values: np.ndarray, sample: np.ndarray) -> tuple[str, np.ndarray]:
     """Infer the numbers' unit from their size. Return its name, and the times in seconds."""
     typical = np.median(sample) if len(sample) else 0
     if len(sample) and _DAYS[0] < sample.min() and sample.max() < _DAYS[1]:
@@ -154,7 +162,7 @@ def _by_size(values: np.ndarray, sample: np.ndarray) -> tuple[str, np.ndarray]:
     return f"{('', 'milli', 'micro', 'nano')[power]}seconds since 1970", values / 1000**power
 
 
-def _as(texts: pd.Index, time_format: str) -> np.ndarray:
+def _parse_with_format(texts: pd.Index, time_format: str) -> np.ndarray:
     """Parse dates in a given format, with or without a time of day after them."""
     seconds, date = _to_seconds(texts, time_format), re.split(" %[HI]", time_format)[0]
     for clock in _CLOCKS if "%H" not in date else ():
@@ -164,6 +172,7 @@ def _as(texts: pd.Index, time_format: str) -> np.ndarray:
 
 
 def _to_seconds(cells: pd.Index, form: str | None, day_first: bool = False) -> np.ndarray:
+    """Parse cells with `pandas.to_datetime`, and return seconds since 1970, or NaN on failure."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas remarks on every form that it has to guess
         try:

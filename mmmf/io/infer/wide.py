@@ -13,7 +13,7 @@ from mmmf.data.ratings import Ratings
 from mmmf.data.scale import Scale
 from mmmf.errors import InputError
 from mmmf.io.formats.sheet import Sheet, check_width
-from mmmf.io.infer.background import doubt_odd_ones
+from mmmf.io.infer.background import doubt_unusual_questions
 from mmmf.io.infer.catalogue import read_catalogue
 from mmmf.io.infer.covariates import Covariate
 from mmmf.io.infer.item_scales import read_answers
@@ -22,7 +22,7 @@ from mmmf.io.infer.levels import BLANK
 from mmmf.io.infer.long import note_skipped, read_ids, warn_of_repeats
 from mmmf.io.infer.questions import (
     columns_matching,
-    doubt_user,
+    guess_user_column,
     item_ids,
     user_column,
 )
@@ -40,7 +40,7 @@ class RowNumbers(Ids):
 
 
 def read_wide(sheet: Sheet, options: Options) -> tuple[Ratings, Wide, dict[str, Any], Kinds]:
-    """Return the ratings, their table, the names of the columns taken, and each column's kind."""
+    """Read a wide table. Return its ratings, the table, its columns' roles and their kinds."""
     check_width(sheet.source, len(sheet.names))
     wide, taken, kinds = (_read_by_user if options.users is None else _read_by_item)(sheet, options)
     note_skipped(sheet, "empty row", np.count_nonzero(wide.row_users < 0))
@@ -88,9 +88,9 @@ def _read_by_user(
         if questions:  # a whole table may hold only quantities and names
             scale, cells = read_answers(questions, items, may_differ=not is_turned)
         if not is_turned:
-            doubt_odd_ones(questions, scale)
+            doubt_unusual_questions(questions, scale)
     if not is_turned:
-        doubt_user(sheet, options, user)
+        guess_user_column(sheet, options, user)
     users, row_users = _users(sheet, user, [question.column for question in questions], cells)
     if options.whole:  # in the rows' order, so that the ids have no say in the draws
         order = pd.unique(row_users[row_users >= 0])

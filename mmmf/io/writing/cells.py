@@ -28,6 +28,7 @@ _SPELLED_BY_ARROW = (
 
 
 def codebook_of(frame: pd.DataFrame) -> Codebook:
+    """Return the codebook that came with a frame from its file, or an empty one."""
     return frame.attrs.get("codebook", Codebook())
 
 
@@ -79,6 +80,7 @@ def _has_one_type(column: pd.Series) -> bool:
 
 
 def without_dictionary(array: pa.Array) -> pa.Array:
+    """Return a dictionary-encoded Arrow array decoded, and any other as it is."""
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
 

@@ -15,10 +15,14 @@ from mmmf.io.writing.cells import as_arrow, as_text, plain, top_rows
 
 
 def lines(frames: Iterator[pd.DataFrame], separator: str, guard: bool) -> Iterator[str]:
-    """Yield the table's text, many lines at a time."""
+    """Yield the table as delimited text, many lines at a time.
+
+    With `guard`, a cell that a spreadsheet would run as a formula gets an apostrophe before it.
+    """
     guarded = 0
 
     def as_cells(column: pd.Series) -> pa.Array:
+        """Return a column as the text of its cells, guarded and quoted where necessary."""
         nonlocal guarded
         array = as_arrow(column)
         text = as_text(array).fill_null("")

@@ -30,6 +30,7 @@ Columns = dict[str, pd.Series]
 
 
 def check_shape(rows: int, columns: int) -> None:
+    """Raise InputError if a table has too many cells to be written as SPSS or Stata."""
     check_cells("The table", rows, columns)
 
 
@@ -96,6 +97,7 @@ def _is_text(column: pd.Series, variable: Variable) -> bool:
 
 
 def _floats(column: pd.Series) -> np.ndarray:
+    """Return a column as float64, with NaN for any cell that is not a number."""
     return pd.to_numeric(column, "coerce").to_numpy(np.float64, na_value=np.nan)
 
 

@@ -20,6 +20,7 @@ from mmmf.io.writing.cells import (
 
 
 def write(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    """Write the frames as one Parquet file, in the types of the first frame that has rows."""
     from pyarrow.parquet import ParquetWriter
 
     tables = map(_as_table, map(plain, frames))
@@ -63,6 +64,7 @@ def _typed(column: pd.Series, is_whole: bool) -> pa.Array:
 
 
 def _has_other_types(column: pd.Series) -> bool:
+    """Return whether a column of objects holds anything besides text."""
     return column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "empty")
 
 

@@ -18,7 +18,7 @@ from mmmf.io.writing.cells import as_arrow, as_text, is_text, plain_column, with
 
 LONG = 2**31 - 28  # Stata's integers and labelled values are smaller than this
 _LARGEST = 8.9e307  # Stata takes any larger number for a missing value
-# Text that a number gives back, so neither 007 nor an id too long for a float.
+# Text that survives conversion to a number and back: not 007, nor an id too long for a float.
 _NUMERAL = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?"
 _TEXTS = ("string", "categorical", "empty", "unknown-array")  # to pandas' `infer_dtype`
 _RESERVED = {
@@ -107,7 +107,10 @@ def is_integers(numbers: np.ndarray) -> bool:
 def _as_numbers(
     array: pa.Array, program: Program
 ) -> tuple[np.ndarray, str | None, str | None] | None:
-    """Return the numbers that hold these cells, their display format and any warning; or None."""
+    """Return the cells as the numbers that `program` stores, their display format and any warning.
+
+    Return None if numbers cannot hold the cells exactly.
+    """
     kind, is_stata = array.type, program == "Stata"
     with suppress(pa.ArrowInvalid):  # each cast refuses to round
         if pa.types.is_date(kind):

@@ -27,6 +27,7 @@ _RETURNS = "Columns with carriage returns, which become line feeds in a workbook
 
 
 def check_shape(rows: int, columns: int) -> None:
+    """Raise InputError if a table has more rows or columns than a worksheet holds."""
     if rows + 1 > _MOST_ROWS or columns > _MOST_COLUMNS:
         raise InputError(
             f"A workbook holds at most {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns:"
@@ -103,6 +104,7 @@ class _Cells:
         return self._text(value if isinstance(value, str) else spelled(value), column)
 
     def _number(self, value: float | Decimal) -> Any:
+        """Return a number for openpyxl, in a form that keeps all its digits."""
         if float(f"{value:.16g}") == float(value):
             return float(value)
         cell = self.new(self.sheet, repr(float(value)))  # openpyxl would write only 16 digits
@@ -127,7 +129,10 @@ class _Cells:
 
 
 def _is_exact(value: Any) -> bool:
-    """Return whether a workbook holds this number or time: 15 digits, 1900 on, milliseconds."""
+    """Return whether a workbook can hold this number or time exactly.
+
+    It holds 15 digits, dates from 1900 on, and times to the millisecond with no time zone.
+    """
     if isinstance(value, float):
         return math.isfinite(value)
     if isinstance(value, int):

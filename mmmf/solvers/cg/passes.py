@@ -14,7 +14,7 @@ from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.coding import BLOCK, tally
 from mmmf.data.csr import CSR, Incidence, group
 from mmmf.data.ratings import pair_keys
-from mmmf.data.weights import tempered
+from mmmf.data.weights import capped_weights
 from mmmf.losses import Loss
 from mmmf.solvers.cg.batches import Batch, CSRArrays
 from mmmf.solvers.cg.hold_out import is_held_out
@@ -51,14 +51,14 @@ class Passes(Protocol):
 
     @property
     def weight_sums(self) -> np.ndarray:
-        """For each level, the sum of its ratings' `tempered` weights, and that of their squares."""
+        """For each level, the sum of its ratings' capped weights, and that of their squares."""
 
     def rows(self, by_user: bool) -> Incidence: ...
 
     def hold_out(self, share: float, seed: int) -> tuple["Passes", Ratings]:
         """Return passes over all but a random `share` of the ratings, and that share.
 
-        The held-out ratings are in order of pair. Both parts have `tempered` weights.
+        The held-out ratings are in order of pair. Both parts have capped weights.
         """
 
     def power_step(self, targets: np.ndarray, half: Half) -> None:
@@ -91,7 +91,7 @@ class LocalPasses:
         return self._grouped[by_user]
 
     def hold_out(self, share: float, seed: int) -> tuple["LocalPasses", Ratings]:
-        weights = None if self.ratings.weights is None else tempered(self.ratings.weights)
+        weights = None if self.ratings.weights is None else capped_weights(self.ratings.weights)
         ratings = replace(self.ratings, times=None, weights=weights)
         positions = np.flatnonzero(is_held_out(ratings.rows, ratings.columns, share, seed))
         held_out = ratings.take(positions)
@@ -135,10 +135,10 @@ def _without(ratings: Ratings, positions: np.ndarray) -> Ratings:
 
 
 def weight_sums(codes: np.ndarray, weights: np.ndarray | None, n_levels: int) -> np.ndarray:
-    """Return the sum of each level's tempered weights, and the sum of their squares: 2 × K."""
+    """Return the sum of each level's capped weights, and the sum of their squares: 2 × K."""
     if weights is None:
         return np.tile(tally(codes, n_levels).astype(float), (2, 1))
-    sums, weights = np.zeros((2, n_levels)), tempered(weights)
+    sums, weights = np.zeros((2, n_levels)), capped_weights(weights)
     for start in range(0, len(codes), BLOCK):
         levels, block = codes[start : start + BLOCK], weights[start : start + BLOCK].astype(float)
         sums += [np.bincount(levels, each, n_levels) for each in (block, block * block)]

@@ -11,7 +11,7 @@ import numpy as np
 from mmmf.data import Ratings
 from mmmf.data.pairs import Cells
 from mmmf.data.times import latest_time
-from mmmf.data.weights import tempered
+from mmmf.data.weights import capped_weights
 from mmmf.model.corrections import Drift, Tilt, return_features
 from mmmf.model.fitted import Model
 from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
@@ -46,7 +46,7 @@ def fit_drift(model: Model) -> Drift | None:
     moments = np.searchsorted(history, times[sampled]) / len(history)
     weights = 0.5 ** ((1 - moments) / _HALF_LIFE)
     if sample.weights is not None:
-        weights *= (given := tempered(sample.weights)) / given.mean()
+        weights *= (given := capped_weights(sample.weights)) / given.mean()
 
     def newcomers(
         everyone: np.ndarray, in_sample: np.ndarray, size: int, since: float

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmmf.data import Ratings
 from mmmf.data.pairs import Cells
-from mmmf.data.weights import tempered
+from mmmf.data.weights import capped_weights
 from mmmf.model.corrections import Selection, popularity_of
 from mmmf.model.fitted import Model
 from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
@@ -19,7 +19,7 @@ def fit_selection(model: Model, sample: Ratings, item_counts: np.ndarray) -> Sel
     cells, popularity = Cells.of(sample, model), popularity_of(item_counts)
     counts = np.eye(len(model.scale))[sample.codes]
     if sample.weights is not None:
-        counts *= (given := tempered(sample.weights))[:, None] / given.mean()
+        counts *= (given := capped_weights(sample.weights))[:, None] / given.mean()
     chances, features = cells.map(model.probabilities, 1), popularity[cells.columns, None]
     tilt = fit_tilt(chances, counts, features, positions_of(model.scale))
     return Selection(tilt, popularity)

@@ -106,7 +106,7 @@ def test_a_panel_that_rates_good_and_poor_things_has_one_scale():
 def test_the_nearest_rising_means_are_scipys():
     means, counts = RNG.normal(size=12), RNG.integers(1, 9, 12)
     expected = isotonic_regression(means, weights=counts).x
-    np.testing.assert_allclose(order._rising(means, counts), expected)
+    np.testing.assert_allclose(order._isotonic(means, counts), expected)
 
 
 def test_a_table_of_names_alone_is_refused():
