@@ -21,7 +21,7 @@ SWEEPS = 6
 
 @dataclass(frozen=True)
 class Frequencies:
-    """A baseline that predicts from how often each level was given, with a model's methods."""
+    """A baseline that predicts from how often each level was given, overall or to the item."""
 
     shares: np.ndarray  # a row for each item, and a last one for new items, at position -1
 
@@ -39,18 +39,20 @@ class Frequencies:
         return cls(smoothed(np.pad(counts, [(0, 1), (0, 0)]), prior))
 
     def probabilities(self, cells: Cells) -> np.ndarray:
+        """Return each level's probability for each pair: its item's shares of the levels."""
         return self.shares[cells.columns]
 
     def levels(self, cells: Cells) -> np.ndarray:
+        """Return the code of the median level for each pair."""
         return quantile(self.shares[cells.columns], 0.5)
 
 
 @dataclass(frozen=True)
 class Biases:
-    """rating = mean + user's bias + item's bias + logistic noise, rounded to the nearest level."""
+    """The baseline rating = mean + user's bias + item's bias + logistic noise, rounded."""
 
     mean: float
-    users: np.ndarray  # the last of each is 0, for one that is new
+    users: np.ndarray  # each user's bias, then 0 for a new user; `items` likewise
     items: np.ndarray
     noise: float  # the logistic's scale
     midpoints: np.ndarray  # between neighbouring levels
@@ -80,8 +82,9 @@ class Biases:
 
     @classmethod
     def fit_recent(cls, train: Ratings) -> Self:
-        """Fit with older ratings counting less, at the half-life that best predicts
-        the last 10%.
+        """Fit the biases with older ratings counting less.
+
+        The half-life is the one of `HALF_LIVES` that best predicts the last tenth of the ratings.
         """
         age = ages(train)
         past, latest = train.take(age > 0.1), train.take(age <= 0.1)
@@ -99,18 +102,24 @@ class Biases:
         return faded(train, age, min(HALF_LIVES, key=error) if past and latest else math.inf)
 
     def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return mean + user's bias + item's bias for each pair, in the ratings' units."""
         return self.mean + self.users[rows] + self.items[columns]
 
     def probabilities(self, cells: Cells) -> np.ndarray:
-        gaps = (self.midpoints - self.scores(cells.rows, cells.columns)[:, None]) / self.noise
-        return np.diff((1 + np.tanh(gaps / 2)) / 2, prepend=0, append=1)
+        """Return each level's probability for each pair, pairs × K."""
+        distances = (self.midpoints - self.scores(cells.rows, cells.columns)[:, None]) / self.noise
+        return np.diff((1 + np.tanh(distances / 2)) / 2, prepend=0, append=1)
 
     def levels(self, cells: Cells) -> np.ndarray:
+        """Return the code of the level nearest to each pair's score."""
         return np.searchsorted(self.midpoints, self.scores(cells.rows, cells.columns))
 
 
 def ages(ratings: Ratings) -> np.ndarray:
-    """Return, for each rating, the share of all ratings that came later. Undated are oldest."""
+    """Return each rating's age, as the share of all the ratings that came after it.
+
+    Ratings with no time count as the oldest.
+    """
     assert ratings.times is not None
     times = np.nan_to_num(ratings.times, nan=-np.inf)
     _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)

@@ -1,4 +1,4 @@
-"""The fitted models that an evaluation can score: mmmf's, and anyone else's."""
+"""Adapters that let an evaluation fit and query any model, mmmf's or another library's, alike."""
 
 import inspect
 from collections.abc import Mapping
@@ -43,15 +43,20 @@ class Ours:
     def fit(
         cls, estimator: Any, train: Ratings, newcomers: Ratings | None, options: dict[str, Any]
     ) -> Self:
-        """Fit a copy to `train`, and fold in the `newcomers`."""
+        """Fit a copy of the estimator to `train`, and fold in any `newcomers`."""
         fitted = type(estimator)(**deepcopy(estimator.get_params())).fit(train, **options)
         return cls(fitted.fold_in(newcomers) if newcomers else fitted)
 
     def predictions(self, test: Ratings) -> Predictions | None:
+        """Return the model's levels and probabilities for the test pairs."""
         return Predictions.of(model_of(self.estimator), Cells.of(test, self), self.n_jobs)
 
     def recommendations(self, users: pd.Index, high: Any, later: bool) -> pd.DataFrame | None:
-        """Return each user's list: in the default order if the test is `later`, else by picks."""
+        """Return these users' top ten as a table of users and items.
+
+        If the test is `later` than training, the lists are in the model's default order, which may
+        use times. Otherwise they are `by="picks"`, which does not.
+        """
         by = None if later else "picks"
         return pd.concat(
             self.estimator._recommendations(users, n=TOP, by=by, high=high, warn=False)
@@ -88,14 +93,18 @@ class Theirs:
         return cls(fitted, known, options.get("events"))
 
     def predictions(self, test: Ratings) -> Predictions | None:
+        """Return the model's predictions for the test pairs, or None if it has no `predict`.
+
+        A prediction between two levels counts as the nearer one, except in the RMSE.
+        """
         if not hasattr(self.estimator, "predict"):
             return None
         columns = ["user", "item"] if _takes_y(self.estimator) else ["user", "item", "time"]
         pairs = test.to_frame().filter(columns)
         kinds = self.scale.kinds_of(test.items)[test.columns]
         expected = self._as_numbers(np.ravel(self.estimator.predict(pairs)), kinds)
-        gaps = np.abs(self.scale.values_by_kind[kinds] - expected[:, None])
-        nearest = np.where(self.scale.places[kinds] < 0, np.inf, gaps).argmin(axis=1)
+        distances = np.abs(self.scale.values_by_kind[kinds] - expected[:, None])
+        nearest = np.where(self.scale.places[kinds] < 0, np.inf, distances).argmin(axis=1)
         return Predictions(nearest, self._chances(pairs), expected)
 
     def recommendations(self, users: pd.Index, high: Any, later: bool) -> pd.DataFrame | None:
@@ -154,7 +163,7 @@ Contender = Ours | Theirs
 
 
 def kind_of(estimator: Any) -> type[Contender]:
-    """Return `Ours` or `Theirs` for this estimator. Raise InputError if it cannot be scored."""
+    """Return the adapter class for this estimator. Raise InputError if it cannot be scored."""
     if isinstance(estimator, Factorization):
         return Ours
     if isinstance(estimator, type):
@@ -169,7 +178,7 @@ def kind_of(estimator: Any) -> type[Contender]:
 
 
 def levels_of(estimator: Any) -> Scale | None:
-    """Return the scale that the estimator declares. Another library's `levels` is not one."""
+    """Return the `levels` parameter of an mmmf estimator, or None for any other model."""
     return estimator.levels if kind_of(estimator) is Ours else None
 
 
@@ -182,5 +191,6 @@ def _takes_y(estimator: Any) -> bool:
 
 
 def _is_one_list_each(lists: Any, n_users: int) -> bool:
+    """Return whether `lists` is a list or an array that has one list for each user."""
     is_list = pd.api.types.is_list_like
     return isinstance(lists, list | np.ndarray) and len(lists) == n_users and is_list(lists[0])

@@ -20,7 +20,10 @@ MOST_USERS = 500  # in a window that helps to choose among those
 
 
 def as_lists(table: pd.DataFrame, users: pd.Index, items: Ids) -> np.ndarray:
-    """Return the lists in a table of users and items, where each user's best item comes first."""
+    """Convert a table of (user, item) rows, best first, into a users × TOP matrix of columns.
+
+    A list that is too short, or an item that `items` lacks, leaves -1.
+    """
     owners = Ids(users).locate(table["user"].to_numpy())
     places = pd.Series(owners).groupby(owners).cumcount().to_numpy()
     lists, kept = np.full((len(users), TOP), -1), (owners >= 0) & (places < TOP)
@@ -94,13 +97,16 @@ def recent_likes(train: Ratings, high: int, horizon: int) -> np.ndarray:
             weights = np.exp2((now - age[new]) / half_life)
             counts += np.bincount(train.columns[new], weights, len(counts))
         if window := train.take(liked & (now - width <= age) & (age < now)):
-            gains += _gains(train.take(age >= now), window, likes)
+            gains += _total_ndcgs(train.take(age >= now), window, likes)
         before = now
     return likes[gains.argmax()]
 
 
-def _gains(past: Ratings, liked: Ratings, candidates: np.ndarray) -> list[float]:
-    """Return the total NDCG, on `liked`, of the lists that each row of `candidates` gives."""
+def _total_ndcgs(past: Ratings, liked: Ratings, candidates: np.ndarray) -> list[float]:
+    """Return, for each row of item scores in `candidates`, the total NDCG of its lists.
+
+    The lists leave out what each user rated in `past`, and are scored against `liked`.
+    """
     rows = np.unique(liked.rows)
     rows = rows[:: math.ceil(len(rows) / MOST_USERS)]
     liked = liked.take(np.isin(liked.rows, rows))

@@ -78,8 +78,8 @@ class Evaluation:
     n_train: int | None  # for that fit; None if the model does not carry its ratings
     fit_seconds: float | None  # for one fit; None if the model came fitted
     _rows: pd.DataFrame  # one for each test rating: see `scoring.score`
-    _users: pd.Index  # the ids that the rows' `user` counts
-    _items: pd.Index  # and their `item`
+    _users: pd.Index  # the ids of the positions in the column `user` of `_rows`
+    _items: pd.Index  # the ids of the positions in the column `item`
     _scale: Scale  # the model's
     _catalogue: pd.Index  # the items that the model knows
     _listed: pd.DataFrame | None = None  # the `group` and `item` of each entry in the lists
@@ -231,13 +231,14 @@ class Evaluation:
         return table.rename(lambda name: LABELS[name].format(high=self._high_name))
 
     def _notes(self, whose: str) -> list[str]:
+        """Return the warnings for the reader. `whose` names the model in them: "the model's"."""
         is_ours = isinstance(self.model, Factorization)
         is_corrected = is_ours and self.split and model_of(self.model).selection is not None
         cautions = {wording.FLATTERED: self._is_flattered, wording.CORRECTED: is_corrected}
         return wording.defeats(self._contests, whose) + [s for s in cautions if cautions[s]]
 
     def _subsets_table(self) -> pd.DataFrame:
-        """Return a row for each proper subset, with its figures and its best baseline's."""
+        """Return a table of each subset's measures, beside those of its best baseline."""
         rows: dict[str, dict[str, Any]] = {}
         for group, subset in self.subsets.items():
             if subset.n_test < self.n_test:
@@ -250,7 +251,7 @@ class Evaluation:
 
     @cached_property
     def _contests(self) -> dict[str, wording.Contest]:
-        """The comparison with the best baseline, on each of MAE and NDCG@10 that both have."""
+        """The model against its best baseline, on MAE and on NDCG@10 where both have them."""
         contests = {}
         for name in wording.CONTESTED:
             rivals = {key: one for key, one in self.baselines.items() if one._has(name)}
@@ -270,6 +271,7 @@ class Evaluation:
         return self.split in RANDOM_SPLITS and is_dated(times)
 
     def _has(self, measure: str) -> bool:
+        """Return whether this measure could be computed, and so is not NaN."""
         return not math.isnan(getattr(self, measure))
 
     def _where(self, mask: np.ndarray) -> "Evaluation":
@@ -278,14 +280,17 @@ class Evaluation:
         return replace(self, _rows=self._rows[mask], baselines=baselines)
 
     def _measures(self, names: Iterable[str]) -> dict[str, Any]:
+        """Return these measures by name, with None in place of NaN."""
         values = {name: getattr(self, name) for name in names}
         return {name: None if math.isnan(value) else value for name, value in values.items()}
 
     def _with_baselines(self, names: Iterable[str]) -> dict[str, Any]:
+        """Return these measures by name, with the baselines' measures under "baselines"."""
         baselines = {name: other._measures(names) for name, other in self.baselines.items()}
         return {**self._measures(names), "baselines": baselines}
 
     def _columns(self, *names: str) -> list[np.ndarray]:
+        """Return these columns of the table of test ratings, as arrays."""
         return [self._rows[name].to_numpy() for name in names]
 
     def _losses(self, name: str) -> np.ndarray:
@@ -294,17 +299,21 @@ class Evaluation:
 
     @property
     def _predictors(self) -> dict[str, "Evaluation"]:
+        """The evaluations of the model and of each baseline, by name."""
         return {"model": self, **self.baselines}
 
     @property
     def _high_name(self) -> str:
+        """The lowest level that counts as liking an item, as text."""
         return f"{self.high:g}" if isinstance(self.high, float) else str(self.high)
 
     @property
     def _errors(self) -> np.ndarray:
+        """The absolute error of the predicted level, for each test rating."""
         return np.abs(np.subtract(*self._columns("truth", "level")))
 
     @property
     def _list_ndcgs(self) -> np.ndarray:
+        """The NDCG@10 of each list whose user rated some test item high."""
         groups, relevant, places = self._columns("group", "is_high", "place")
         return metrics.list_ndcgs(groups[relevant], places[relevant], TOP)

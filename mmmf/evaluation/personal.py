@@ -1,4 +1,4 @@
-"""Personal lists that a model has to beat: what a team could write in an afternoon.
+"""Personalised baselines for lists: EASE, and item neighbours in time.
 
 Both baselines learn a table of items × items, and score an item by summing the rows of the user's
 own items. They share no code with the model's lists, so that they are an independent check.
@@ -61,7 +61,7 @@ def ease(history: History, n_items: int) -> np.ndarray:
 
 
 class Method(NamedTuple):
-    """A personal baseline."""
+    """A personalised baseline: how it learns its items × items table, and how that is used."""
 
     learn: Callable[[History, int], Any]
     n_candidates: int  # Lists draw on this many items from the top of the chart.

@@ -169,7 +169,11 @@ def _mean_covariance(variances: Any, terms: pd.Index) -> np.ndarray:
 
 
 def _checked(estimates: Any, variances: Any, df: Any) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
-    """Return the estimates and variances by table, and whether each table gave one number."""
+    """Check the arguments of `pool`, and raise InputError if they cannot be pooled.
+
+    Return the estimates and their variances, each with a row for each imputed table, and whether
+    every table gave a single number.
+    """
     table, is_one = _by_table(estimates, "estimates")
     spreads, _ = _by_table(variances, "variances")
     if set(spreads.columns) == set(table.columns):
@@ -205,4 +209,5 @@ def _by_table(results: Any, name: str) -> tuple[pd.DataFrame, bool]:
 
 
 def _diagonal(covariances: Any) -> pd.Series:
+    """Return the variances in a covariance matrix, labelled as its columns are."""
     return pd.Series(np.diag(covariances), getattr(covariances, "columns", None))

@@ -211,6 +211,7 @@ def _given_test(train: Ratings, test: Ratings) -> Fold:
 
 
 def _warn_of_shared_pairs(test: Ratings, seen: Ratings, name: str) -> None:
+    """Warn if any test pair is also in `seen`, which the message calls `name`."""
     if shared := among(Cells.of(test, seen), Cells(seen.rows, seen.columns)).sum():
         warnings.warn(
             f"{shared:,} of the {len(test):,} test pairs are also in the {name}, so the errors will"

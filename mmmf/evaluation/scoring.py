@@ -144,7 +144,10 @@ def combine(first: Evaluation, second: Evaluation) -> Evaluation:
 
 
 def _facts(model: Contender, test: Ratings, cells: Cells, cut: int | None) -> pd.DataFrame:
-    """Return the columns of an evaluation's rows that do not depend on the predictor."""
+    """Return a row for each test rating, with the columns that are the same for all predictors.
+
+    `score` lists the columns. `cut` is the code of the lowest level that counts as high.
+    """
     facts = {
         "user": test.rows,
         "item": test.columns,

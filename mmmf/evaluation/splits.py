@@ -24,18 +24,20 @@ RANDOM_SPLITS = "holdout", "kfold", "weak", "strong"
 
 
 class Fold(NamedTuple):
+    """One division of the ratings into a training part and a test part."""
+
     train: Ratings
     test: Ratings
     newcomers: Ratings | None = None  # users to fold in after the fit, with the items fixed
 
 
 def holdout(ratings: Ratings, seed: Any, test_size: float = 0.1) -> Iterator[Fold]:
-    """Test on a random share of the ratings."""
+    """Yield one fold, which tests on a random share of the ratings."""
     yield Fold(*ratings.split(test_size, seed))
 
 
 def kfold(ratings: Ratings, seed: Any, folds: int = FOLDS) -> Iterator[Fold]:
-    """Test on each rating once, with a model of the other folds."""
+    """Yield `folds` folds at random, so that each rating is tested in exactly one."""
     if not 2 <= folds <= len(ratings):
         raise InputError(f"`folds=` must be from 2 to the number of ratings, {len(ratings):,}.")
     homes = np.random.default_rng(seed).permutation(len(ratings)) % folds
@@ -44,7 +46,10 @@ def kfold(ratings: Ratings, seed: Any, folds: int = FOLDS) -> Iterator[Fold]:
 
 
 def time(ratings: Ratings, seed: Any, test_size: float = 0.1, at: Any = None) -> Iterator[Fold]:
-    """Test on the latest ratings. Those of one moment stay together, and undated ones train."""
+    """Yield one fold, which tests on the latest share of the ratings, or on those from `at` on.
+
+    Ratings with the same time stay together, and those with no time are for training.
+    """
     times = _times(ratings, test_size)
     if at is not None:
         latest = times >= _moment(at, times)
@@ -57,7 +62,10 @@ def time(ratings: Ratings, seed: Any, test_size: float = 0.1, at: Any = None) ->
 def replay(
     ratings: Ratings, seed: Any, test_size: float = 0.2, at: Any = None, windows: int = WINDOWS
 ) -> Iterator[Fold]:
-    """Test on the latest ratings in windows of equal count, each after a fit to all before it."""
+    """Yield a fold for each of `windows` equal windows of the latest ratings, in order of time.
+
+    Each fold trains on all the ratings before its window.
+    """
     times = _times(ratings, test_size)
     latest = _latest(times, test_size, at)
     if not isinstance(windows, Integral) or not 1 <= windows <= len(latest):
@@ -80,7 +88,7 @@ def replay(
 
 
 def live(ratings: Ratings, seed: Any, test_size: float = 0.2, at: Any = None) -> Iterator[Fold]:
-    """Test on what each user rates next, just after their latest ratings have been folded in.
+    """Yield one fold, which tests what users rate next after their newest ratings are folded in.
 
     Of a user's n later ratings of known items, the first min(n // 2, 5) are folded in and the next
     ten are the test. Ratings of one moment are shuffled, since a file often has them by item.
@@ -97,13 +105,20 @@ def live(ratings: Ratings, seed: Any, test_size: float = 0.2, at: Any = None) ->
 
 
 def weak(ratings: Ratings, seed: Any) -> Iterator[Fold]:
-    """Train on 83% of the users, and test on one more rating from each of them."""
+    """Yield the fold for weak generalization: test on one held-out rating of each training user.
+
+    The training users are a random 83% of all users, as in the published protocol.
+    """
     early, hidden = _all_but_one(ratings, seed)
     yield Fold(ratings.take(early & ~hidden), ratings.take(early & hidden))
 
 
 def strong(ratings: Ratings, seed: Any) -> Iterator[Fold]:
-    """Train as `weak` does, fold in the other users, and test on one more rating from each."""
+    """Yield the fold for strong generalization: test on users who were not in the fit.
+
+    Training is as for `weak`. The other users are folded in with all but one of their ratings, and
+    tested on that one.
+    """
     early, hidden = _all_but_one(ratings, seed)
     newcomers = ratings.take(~early & ~hidden).compact()
     yield Fold(ratings.take(early & ~hidden), ratings.take(~early & hidden), newcomers)
@@ -130,13 +145,14 @@ def divide(ratings: Ratings, name: str, seed: Any, **settings: Any) -> Iterator[
 
 
 def is_later(test: Ratings, train: Ratings | None) -> bool:
-    """Whether the test is about the future: most of it is no older than any training rating."""
+    """Return whether most test ratings are at least as late as the last training rating."""
     if train is None or train.times is None or test.times is None or not is_dated(train.times):
         return False
     return bool(np.mean(test.times >= latest_time(train.times)) > 0.5)
 
 
 def date_of(seconds: float) -> str:
+    """Format a time for a message: as a date, or as a plain number if it is too small for one."""
     if abs(seconds) < SMALLEST_DATE:
         return f"{seconds:g}"
     return f"{pd.Timestamp(seconds, unit='s'):%Y-%m-%d}"
@@ -182,7 +198,11 @@ def _moment(at: Any, times: np.ndarray) -> float:
 
 
 def _all_but_one(ratings: Ratings, seed: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return masks of the training users' ratings, and of one rating per user with several."""
+    """Choose the training users and the held-out ratings for the weak and strong splits.
+
+    Return two masks over the ratings: those by a training user, and one held-out rating for each
+    user who has several.
+    """
     rng = np.random.default_rng(seed)
     counts = np.bincount(ratings.rows)
     users = rng.permutation(np.flatnonzero(counts))

@@ -28,7 +28,10 @@ class Contest(NamedTuple):
 
 
 def defeats(contests: Mapping[str, Contest], whose: str) -> list[str]:
-    """Return a sentence for each measure on which a baseline beat the model."""
+    """Return a sentence for each measure on which a baseline beat the model.
+
+    `whose` names the model in those sentences, as in "the model's".
+    """
     return [
         f'A baseline wins on {CONTESTED[name]}: "{match.baseline}" scores {match.theirs:.4f},'
         f" against {whose} {match.ours:.4f}{'' if match.clear else ', a gap that could be chance'}."

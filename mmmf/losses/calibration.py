@@ -27,10 +27,11 @@ def fit_sharpness(
 
 
 def walk_downhill(cost: Callable[[int], float], steps: range, negligible: float = 0.0) -> float:
-    """Return where `cost` is least, by walking up from 0 while it falls, or else down.
+    """Return the point, among the integers `steps` or between them, where `cost` is least.
 
-    The walk stays within `steps`, and a step up that gains under a `negligible` share of the cost
-    is its last. The answer is the vertex of a parabola through the best step and its neighbours.
+    The search goes up from 0 while the cost falls, or else down. It stops after a step up that
+    gains under a `negligible` share of the cost. The answer is the vertex of a parabola through the
+    best step and its neighbours.
     """
     costs, best = {0: cost(0)}, 0
     for direction in 1, -1:

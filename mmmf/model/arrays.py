@@ -9,7 +9,10 @@ def require_array(
     dtype: type = np.float32,
     below: int | None = None,
 ) -> None:
-    """Raise ValueError unless the shape and type are these and, for indices, 0 ≤ all < `below`."""
+    """Raise ValueError unless `array` has this shape and dtype.
+
+    If `below` is given, the array holds indices, and each must be from 0 to `below` - 1.
+    """
     if not isinstance(array, np.ndarray) or array.shape != shape or array.dtype != dtype:
         raise ValueError(f"an array is not {np.dtype(dtype)} of shape {shape}")
     if below is not None and array.size and not 0 <= array.min() <= array.max() < below:

@@ -34,7 +34,7 @@ class Axes:
 
 
 class Where(dict[str, str]):
-    """What a nested record's axes are in its parent's terms, as in `Where(rows="users")`."""
+    """Maps a nested record's axis names to its parent's, as in `Where(rows="users")`."""
 
 
 def check_shapes(record: Any, sizes: dict[str, int]) -> None:
@@ -99,7 +99,7 @@ def overlaid(record: Record, other: Record, **positions: np.ndarray) -> Record:
 
 
 def _parts(record: Any) -> Iterator[tuple[str, Any, Axes | Where]]:
-    """Yield the name, value and declaration of each array and of each record that has any."""
+    """Yield (field name, value, declaration) for each array and nested record of a record."""
     declarations = _declarations(record.__class__)
     for field in fields(record):
         value, declared = getattr(record, field.name), declarations.get(field.name)
@@ -111,6 +111,7 @@ def _parts(record: Any) -> Iterator[tuple[str, Any, Axes | Where]]:
 
 @cache
 def _declarations(cls: Any) -> dict[str, Axes | Where]:
+    """Return the `Axes` or `Where` with which each field of a dataclass is annotated."""
     hints = get_type_hints(cls, include_extras=True) if is_dataclass(cls) else {}
     return {
         name: hint.__metadata__[0] for name, hint in hints.items() if hasattr(hint, "__metadata__")
@@ -125,12 +126,16 @@ def _parse(dimension: str) -> tuple[str, int]:
 
 
 def _renamed(positions: dict[str, np.ndarray], where: Where) -> dict[str, np.ndarray]:
+    """Add to `positions`, keyed by a parent's axis names, the names of a nested record's axes."""
     return positions | {
         inner: positions[name] for inner, name in where.items() if name in positions
     }
 
 
 def _changed(record: Any, changes: dict[str, Any]) -> Any:
-    """Return the record itself if no field changes, so that it keeps what it has cached."""
+    """Return the record with these fields replaced.
+
+    If no field changes, return the record itself, so that it keeps what it has cached.
+    """
     changes = {name: value for name, value in changes.items() if value is not getattr(record, name)}
     return replace(record, **changes) if changes else record

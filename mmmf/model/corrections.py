@@ -15,13 +15,18 @@ from mmmf.model.axes import Axes, Where
 
 @dataclass(frozen=True, eq=False)
 class Tilt:
-    """Multiplies level k's chance by exp(levels[k] + positions[k] × features · slopes)."""
+    """An exponential tilt, which shifts the probabilities of the levels up or down the scale.
+
+    Level k's probability is multiplied by exp(levels[k] + positions[k] × features · slopes), and
+    each row is then normalised.
+    """
 
     positions: Annotated[np.ndarray, Axes("levels", np.float64)]  # standardised values
     levels: Annotated[np.ndarray, Axes("levels", np.float64)]
     slopes: Annotated[np.ndarray, Axes("features", np.float64)]
 
     def __call__(self, chances: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Return the tilted probabilities, pairs × K, given a row of features for each pair."""
         exponents = self.levels + np.outer(features @ self.slopes, self.positions)
         tilted = chances * np.exp(exponents)
         return tilted / tilted.sum(axis=1, keepdims=True)
@@ -46,7 +51,10 @@ class Drift:
         return times is not None and bool((times > self.end).any())
 
     def correct(self, chances: np.ndarray, counts: np.ndarray, cells: Cells) -> None:
-        """Tilt the chances in place. `counts` is how many ratings each pair's user has."""
+        """Tilt, in place, the probabilities of the pairs that are later than the training ratings.
+
+        `counts` is how many training ratings each pair's user has.
+        """
         assert cells.times is not None
         columns = cells.columns
         later, expected = cells.times > self.end, chances @ self.new_user.positions
@@ -71,14 +79,14 @@ def return_features(counts: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """How the ratings of items that people are asked about differ from those that they choose."""
+    """The correction from ratings that people chose to give to ratings asked for at random."""
 
     tilt: Annotated[Tilt, Where(features="1")]
     # The tilt's feature: the more an item is chosen, the less its ratings are biased.
     popularity: Annotated[np.ndarray, Axes("items+1")]
 
     def correct(self, chances: np.ndarray, columns: np.ndarray) -> None:
-        """Tilt the chances in place."""
+        """Tilt the pairs' probabilities in place, each according to its item's popularity."""
         chances[:] = self.tilt(chances, self.popularity[columns, None])
 
 

@@ -23,7 +23,10 @@ FoldIn = Callable[[Model, Ratings], Model]
 def effects(
     model: Model, row: int, column: int, n: int, fold_in: FoldIn
 ) -> tuple[Ratings, np.ndarray]:
-    """Return the user's `n` most influential ratings, and what each adds to the prediction."""
+    """Return the `n` ratings of user `row` that most affect their expected rating of `column`.
+
+    Also return each one's effect: the expected rating with it, minus that without it.
+    """
     model.training("explain")
     model.require_weights("explain")
     user_ratings = model.ratings_of(np.array([row]))

@@ -1,6 +1,6 @@
-"""What every fitted model holds, and the little that each kind has to supply.
+"""`Model`: the fields and methods that every fitted model has, and those left to its subclass.
 
-A model speaks in positions: a row is a position in `users`, a column one in `items`, a code one in
+A model works on positions: a row is a position in `users`, a column one in `items`, a code one in
 the scale, and -1 stands for a user or item that the model has not seen. So an array over users
 or items has one more row, the last, for an unseen one. Models are immutable, so one can be shared
 between threads and between estimators.
@@ -41,10 +41,14 @@ class Factors:
 
 
 class Recommender:
-    """What `mmmf.lists` learns in order to rank items. A model only carries it."""
+    """The base class of what `mmmf.lists` learns in order to rank items. A model stores it."""
 
     def scrubbed(self, item_stays: np.ndarray, have_people_left: bool) -> Self:
-        """Remove the traces of forgotten items and people that lie outside their own rows."""
+        """Return a copy from which any remaining trace of forgotten users and items is removed.
+
+        Their own rows are gone already. `item_stays` is a mask over the earlier items, and
+        `have_people_left` says whether any user was forgotten.
+        """
         return self
 
 
@@ -108,7 +112,7 @@ class Model(ABC):
         return replace(grown, users=users, items=items, ratings=ratings)
 
     def with_users(self, other: Self) -> Self:
-        """Add the users of `other`, with their parameters: new ones last, known ones in place.
+        """Return the model with the users of `other`: new ones appended, known ones overwritten.
 
         The ratings and the side tables are left for `folded.join` to merge.
         """
@@ -132,7 +136,7 @@ class Model(ABC):
         return chances
 
     def alters_likelihood(self, times: np.ndarray | None) -> bool:
-        """Tell whether `probabilities` differ from `likelihood` for pairs at these times."""
+        """Return whether `probabilities` applies any correction to pairs at these times."""
         is_later = self.drift is not None and self.drift.covers(times)
         return is_later or self.selection is not None or self.scale.is_mixed
 
@@ -199,6 +203,7 @@ class Model(ABC):
             raise ValueError("a weight is not a positive number")
 
     def _check_events(self, events: Events) -> None:
+        """Raise ValueError unless the events are of known ids, and sorted by user."""
         require_array(events.rows, (len(events),), np.int32, below=len(self.users))
         require_array(events.columns, (len(events),), np.int32, below=len(self.items))
         if events.times is not None:
@@ -209,6 +214,7 @@ class Model(ABC):
             raise ValueError("a time is infinite")
 
     def _check_sides(self, rank: int) -> None:
+        """Raise ValueError unless both sides' features fit this rank and the model's ids."""
         if rank < 1:
             raise ValueError("there are no factors")
         for side, others in zip(self.sides, (self.items, self.users), strict=True):
@@ -227,9 +233,11 @@ class Model(ABC):
             raise ValueError("a rating is not on its item's scale")
 
     def training(self, purpose: str) -> Ratings:
-        """Return the training ratings in order of user, or refuse in the name of `purpose`.
+        """Return the training ratings sorted by user. Raise InputError if the model lacks them.
 
-        A model file keeps them in this order, so whatever is learned from them later is the same
+        `purpose` starts that error's message, as in "A report needs the training ratings".
+
+        A model file keeps this order, so whatever is learned from them later is the same
         for a model and for its saved copy.
         """
         if self.ratings is None:
@@ -240,7 +248,10 @@ class Model(ABC):
         return self._sorted_ratings
 
     def require_weights(self, purpose: str) -> None:
-        """Refuse if the ratings had weights, and were given back to the model without them."""
+        """Raise InputError if the model was fitted with weights, but its ratings now have none.
+
+        That happens if the ratings were supplied again on loading. `purpose` starts the message.
+        """
         ratings = self.ratings
         if self.usual_weight is not None and ratings is not None and ratings.weights is None:
             raise InputError(
@@ -255,7 +266,7 @@ class Model(ABC):
         return np.nan if times is None else latest_time(times)
 
     def with_ratings(self, ratings: Ratings) -> Self:
-        """Return the model as fitted on `ratings`, without what was learned from earlier ones."""
+        """Return the model with these training ratings, and without its now stale recommender."""
         return replace(self, ratings=ratings, left_out=None, recommender=None)
 
     def without_ratings(self, counts: np.ndarray | None = None) -> Self:
@@ -264,13 +275,13 @@ class Model(ABC):
         return replace(self, ratings=None, events=self.events and Events.latest(), left_out=counts)
 
     def ratings_of(self, rows: np.ndarray) -> Ratings:
-        """Return these users' training ratings, in time that does not grow with the others'."""
+        """Return the training ratings of the users at `rows`, found by binary search."""
         ratings = self.training("This")
         starts, stops = np.searchsorted(ratings.rows, np.array([rows, rows + 1], np.int32))
         return ratings.take(expand_ranges(starts, stops)[1])
 
     def events_of(self, rows: np.ndarray) -> Events:
-        """Return these users' events, if any, in time that does not grow with the others'."""
+        """Return any events of the users at `rows`, found by binary search."""
         return self.events.of_rows(rows) if self.events else Events.latest()
 
     @cached_property
@@ -288,6 +299,7 @@ class Model(ABC):
 
     @cached_property
     def _counts_by_row(self) -> np.ndarray:
+        """Each user's number of training ratings, and then 0 for an unseen user."""
         return np.append(self.user_counts, 0)
 
     @cached_property
@@ -298,7 +310,7 @@ class Model(ABC):
 
 
 def quantile(probabilities: np.ndarray, share: float | np.ndarray) -> np.ndarray:
-    """Return the code of the lowest level at which the cumulative chance reaches `share`."""
+    """Return, for each row of probabilities, the code of the level at the quantile `share`."""
     codes = np.zeros(len(probabilities), np.uint8)
     below = np.zeros(len(probabilities), probabilities.dtype)
     for level in probabilities.T[:-1]:

@@ -1,4 +1,4 @@
-"""What folding in needs of a model: its items, its users' earlier ratings, and a way to join it."""
+"""Prepare new users' ratings for folding in, and merge the folded-in users into a model."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What a model keeps of the wide frame that it was fitted to, so that `fill` comes in its shape."""
+"""The row labels, columns and dtypes of the wide frame that a model was fitted to, for `fill`."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -28,11 +28,13 @@ class FrameAxes:
 
     @classmethod
     def of(cls, wide: "Wide") -> Self:
+        """Return the axes of a wide table as it was read."""
         dtypes = (wide.sheet.columns[question.column].dtype for question in wide.questions)
         users = wide.users.take(pd.unique(wide.row_users[wide.row_users >= 0]))
-        return cls(users, wide.items, tuple(map(_name, dtypes, wide.scales)))
+        return cls(users, wide.items, tuple(map(_dtype_name, dtypes, wide.scales)))
 
     def without(self, users: np.ndarray, items: np.ndarray) -> Self:
+        """Return the axes without the users and the items that have these ids."""
         rows, columns = (
             np.setdiff1d(np.arange(len(labels)), labels.locate(ids))
             for labels, ids in ((self.users, users), (self.items, items))
@@ -41,7 +43,8 @@ class FrameAxes:
         return type(self)(self.users.take(rows), self.items.take(columns), dtypes)
 
 
-def _name(dtype: Any, scale: Scale) -> str:
+def _dtype_name(dtype: Any, scale: Scale) -> str:
+    """Return the name under which a column's dtype is stored, or "" to use that of its levels."""
     if isinstance(dtype, pd.CategoricalDtype):
         return ORDERED if dtype.ordered else "category"
     return str(dtype) if dtype.kind in "biuf" or scale.in_words else ""

@@ -62,9 +62,10 @@ def cdf(x: Vector, boost: Vector) -> Vector:
 
 @formula
 def interval(low: Vector, high: Vector) -> tuple[Vector, Vector, Vector]:
-    """Return (below, mass, boost) for an interval, mirrored if its middle is above 0.
+    """Return (below, mass, boost) for the interval from `low` to `high` of a standard normal.
 
-    `below` is the chance of falling short of it and `mass` of falling in it, both times e^boost.
+    `below` is the probability under the interval and `mass` that within it, both times e^boost so
+    that they do not underflow. An interval whose middle is above 0 is first mirrored.
     """
     low, high = minimum(low, -high), minimum(high, -low)
     nearest = minimum(high, 0)
@@ -106,6 +107,7 @@ def standard_normals(random: np.random.Generator, shape: tuple[int, ...]) -> np.
 
 @kernel
 def _to_normal(numbers: np.ndarray) -> None:
+    """Replace uniform numbers by standard normal ones. The last `LANES` numbers are padding."""
     for i in range(0, len(numbers) - LANES, LANES):
         uniform = load(numbers, i, LANES)
         store(numbers, i, inverse_cdf(uniform + _HALF_STEP, full(uniform, 0)))

@@ -20,7 +20,7 @@ from mmmf.model.side_features import SideFeatures
 
 @dataclass(frozen=True)
 class Regularization:
-    """The weights of the objective's terms, apart from the loss."""
+    """The weights of the regularization terms in the objective."""
 
     factors: float  # λ
     count_power: float  # a row's λ is scaled by (its count / the mean count) to this power
@@ -60,7 +60,7 @@ class PriorMean:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """The calibration that turns a loss's scores and cuts into sound probabilities."""
+    """The calibration that turns a loss's scores and cuts into probabilities of the levels."""
 
     sharpness: float = 1.0
     # Each level's chance whatever the score. Tied thresholds would otherwise rule a level out.
@@ -106,6 +106,7 @@ class PointModel(Model):
 
     @property
     def shared_cuts(self) -> np.ndarray:
+        """The cuts that each user's are drawn toward, and that an unseen user gets."""
         return self.cuts[-1]
 
     @property
@@ -120,6 +121,7 @@ class PointModel(Model):
         )
 
     def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return u·v plus both offsets for each (row, column) pair."""
         users, items = (
             (self.user_factors, self.user_offsets),
             (self.item_factors, self.item_offsets),

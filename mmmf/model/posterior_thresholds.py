@@ -18,25 +18,35 @@ from mmmf.model.normal import FAR
 
 
 def centres_of(shares: np.ndarray) -> np.ndarray:
-    """Centre thresholds on their mean weighted by use, so that rare levels move on their own."""
+    """Return the share of each gap between thresholds that lies below 0, from the levels' shares.
+
+    This centres the thresholds on their mean weighted by use, so that the threshold of a rare level
+    can move without moving the others.
+    """
     use = shares[..., :-1] + shares[..., 1:]
     return 1 - use.cumsum(axis=-1)[..., :-1] / use.sum(axis=-1, keepdims=True)
 
 
 def summed(gaps: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Return the thresholds that have these gaps between them, along the last axis."""
+    """Return the thresholds that have these gaps between them, along the last axis.
+
+    `centres` is the share of each gap that lies below 0.
+    """
     lowest = -(gaps * centres).sum(axis=-1, keepdims=True)
     return np.concatenate([lowest, gaps], axis=-1).cumsum(axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
 class Thresholds(ABC):
+    """The thresholds of a Bayesian model, with the normal prior on each user's log gaps."""
+
     values: np.ndarray
     gap_mean: Annotated[np.ndarray, Axes("gaps", np.float64)]
     gap_covariance: Annotated[np.ndarray, Axes("gaps gaps", np.float64)]
 
     @property
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the covariance of a user's log gaps."""
         return self.gap_mean, self.gap_covariance
 
     @property
@@ -67,10 +77,12 @@ class UserThresholds(Thresholds):
 
     @property
     def usage(self) -> np.ndarray:
+        """The share of the ratings at each inner level, which is the level that a gap spans."""
         return self.shares[1:-1]
 
     @property
     def centres(self) -> np.ndarray:
+        """The share of each gap that lies below 0."""
         return centres_of(self.shares)
 
     @property
@@ -108,6 +120,7 @@ class ItemThresholds(Thresholds):
 
     @cached_property
     def edges(self) -> np.ndarray:
+        """The levels' bounds as weights on a user's stretches. See `edges_of`."""
         return edges_of(self)
 
     @property

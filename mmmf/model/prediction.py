@@ -12,13 +12,16 @@ PairFunction = Callable[[Cells], np.ndarray]
 
 
 def level_rule(model: Model, rule: str) -> PairFunction:
-    """Return the function that predicts by a rule. It gives codes, or numbers for the mean."""
+    """Return the function that predicts `Cells` by the rule "median", "mode" or "mean".
+
+    For the mean it returns numbers, and otherwise codes of levels.
+    """
     if rule == "median":
         return model.levels
     if rule == "mode":
         return lambda cells: model.probabilities(cells).argmax(axis=1).astype(np.uint8)
     if rule != "mean":
-        raise InputError(f"The rule is 'median', 'mode' or 'mean', not {rule!r}.")
+        raise InputError(f"`rule=` must be 'median', 'mode' or 'mean', not {rule!r}.")
     if model.scale.in_words:
         raise InputError(
             'Levels that are words have no mean: use `rule="median"` or `rule="mode"`.'

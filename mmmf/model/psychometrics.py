@@ -1,4 +1,4 @@
-"""What a model with item thresholds has learned, as the tables that analysts of surveys know.
+"""The loadings, thresholds and response styles that a questionnaire's model has learned.
 
 Each question's latent is standardised over the people, to a mean of 0 and a variance of 1.
 """
@@ -17,13 +17,15 @@ _VARIMAX_STEPS = 100
 
 
 class _Latents(NamedTuple):
+    """Each question's latent response over the people: its mean, its spread and its loadings."""
+
     means: np.ndarray
     deviations: np.ndarray
     loadings: np.ndarray  # standardised, on uncorrelated factors of variance 1
 
 
 def loadings(model: Posterior) -> pd.DataFrame:
-    """Each question's correlation with each leading factor, after a varimax rotation."""
+    """Return each question's correlation with each leading factor, after a varimax rotation."""
     axes, lengths, _ = np.linalg.svd(factor_loadings(model), full_matrices=False)
     kept = max(1, int(np.count_nonzero(lengths**2 >= _LEAST_VARIANCE)))
     rotated = _varimax(axes[:, :kept] * lengths[:kept])
@@ -33,7 +35,10 @@ def loadings(model: Posterior) -> pd.DataFrame:
 
 
 def question_thresholds(model: Posterior) -> pd.DataFrame:
-    """Where a typical person passes from each question's kth level to the next, in column k."""
+    """Return each question's thresholds for a typical person, in standard deviations.
+
+    Column k is where the question's kth level gives way to the next.
+    """
     thresholds, latents = _item_thresholds(model), _latents(model)
     gaps = thresholds.gaps * np.exp(thresholds.gap_mean)[thresholds.styles]
     values = summed(gaps, thresholds.centres)[:-1] - latents.means[:, None]
@@ -44,7 +49,7 @@ def question_thresholds(model: Posterior) -> pd.DataFrame:
 
 
 def response_styles(model: Posterior) -> pd.DataFrame:
-    """How each person uses scales. On all three measures a typical person has 0.
+    """Return three measures of how each person uses scales. A typical person has 0 on each.
 
     acquiescence: what they add to every answer, in standard deviations of a typical question.
     extremity: the log of how much narrower their inner levels are, which leaves more to the ends.
@@ -69,6 +74,7 @@ def factor_loadings(model: Posterior) -> np.ndarray:
 
 
 def _latents(model: Posterior) -> _Latents:
+    """Return the mean, standard deviation and loadings of each question's latent response."""
     user, item = model.user, model.item
     people, questions = user.means[:-1].astype(float), item.means[:-1].astype(float)
     covariance = np.cov(people.T, ddof=0) + np.diag(user.variances[:-1].mean(axis=0) + 1e-12)
@@ -82,7 +88,7 @@ def _latents(model: Posterior) -> _Latents:
 
 
 def _varimax(loadings: np.ndarray) -> np.ndarray:
-    """Turn the factors so that the variance of each one's squared loadings is greatest."""
+    """Return the loadings rotated to maximise the variance of each factor's squared loadings."""
     rotated = loadings
     for _ in range(_VARIMAX_STEPS):
         slope = rotated**3 - rotated * np.square(rotated).mean(axis=0)
@@ -97,4 +103,5 @@ def _item_thresholds(model: Posterior) -> ItemThresholds:
 
 
 def _by_question(model: Posterior, values: np.ndarray, columns: list) -> pd.DataFrame:
+    """Return `values` as a frame with a row for each question."""
     return pd.DataFrame(values, model.items.index.rename("question"), columns, float, copy=True)

@@ -1,4 +1,4 @@
-"""What is known of the users, or of the items, apart from the levels that they gave or got.
+"""The features of the users, or of the items, that are known apart from the ratings' levels.
 
 Each has a row of features, on which its prior mean is regressed:
 
@@ -34,7 +34,8 @@ class SideFeatures:
     guess: np.ndarray
     doubt: np.ndarray  # of that prediction, for each feature
     encoding: TableEncoding | None = None  # what made `table`; version 1 did not keep it
-    # For a row with features alone: from the constant and those to its factors, then its offset.
+    # For an id that has features but no ratings: the coefficients from the constant and the table's
+    # features to its factors and its offset.
     cold_start: np.ndarray | None = None
 
     @property
@@ -60,9 +61,11 @@ class SideFeatures:
         return np.hstack([from_table, observed])
 
     def unrated(self, ids: Ids, n_rows: int, weights: np.ndarray) -> np.ndarray:
-        """Predict the factors and, last, the offset of `n_rows` unrated rows, `ids` first.
+        """Predict the parameters of users (or items) that have no ratings, from their features.
 
-        `weights` are the prior mean's. They serve those whom the table does not describe.
+        The result has `n_rows` rows: one for each of `ids`, and then any for unseen ids. Its
+        columns are the factors and then the offset. `weights` are the prior mean's coefficients,
+        which are used unless the id is in the side table and there is a `cold_start` regression.
         """
         design = self.design(ids, Sparsity(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32)))
         means = design @ weights
@@ -73,7 +76,7 @@ class SideFeatures:
         return means
 
     def of(self, ids: Ids) -> Self:
-        """Keep the side table's rows for just these ids, without visiting the other rows."""
+        """Return a copy whose side table has only the rows of these ids, found by look-up."""
         if not len(self.described):
             return self
         found = self.described.locate(ids.index)
@@ -89,7 +92,10 @@ class SideFeatures:
         return replace(self, described=described, table=overlay(self.table, other.table, positions))
 
     def take(self, ids: Ids, others: np.ndarray) -> Self:
-        """Keep the features of just the ids `ids`, and these positions of the other side."""
+        """Return a copy for a smaller model, with only these `ids` and the other side's `others`.
+
+        `others` are positions on the other side, which select the rows of the projection.
+        """
         kept = ids.locate(self.described.index) >= 0
         return replace(
             self,

@@ -20,5 +20,6 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
 
 
 def starts_as_model(file: IO[bytes]) -> bool:
+    """Return whether an open file starts as a zip archive whose first member is `model.json`."""
     start = file.read(_NAME_OFFSET + len(HEADER))
     return start.startswith(b"PK") and start[_NAME_OFFSET:] == HEADER.encode()

@@ -46,6 +46,7 @@ class NumberEncoding:
         return np.column_stack([np.where(blank, 0, ranks), blank, bands & ~blank[:, None]])
 
     def check(self) -> None:
+        """Raise ValueError unless the arrays, as read from a file, fit together."""
         require_array(self.knots, (max(len(self.ranks), 1),), np.float64)
         require_array(self.ranks, self.knots.shape, np.float64)
         require_array(self.edges, (len(self.edges),), np.float64)
@@ -141,6 +142,7 @@ class TableEncoding:
             )
 
     def check(self, n_features: int) -> None:
+        """Raise ValueError unless the encoding, as read from a file, gives `n_features` features."""
         for column in self.columns:
             column.check()
             if not column.names:
@@ -166,12 +168,16 @@ def as_numbers(cells: pd.Series) -> pd.Series:
 
 
 def _seconds(dates: pd.Series) -> pd.Series:
+    """Return dates as seconds since 1970, or NaN where they cannot be read."""
     moments = pd.to_datetime(dates, errors="coerce", format="ISO8601", utc=True)
     return (moments - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()
 
 
 def as_members(cells: pd.Series) -> pd.Series:
-    """List the categories in each cell, by the cell's position. A cell is a list, or `a|b`."""
+    """Return a Series with an entry for each category in each cell, indexed by the cell's row.
+
+    A cell may hold several categories, as a list or as `a|b`.
+    """
     members = cells.astype(object).reset_index(drop=True).explode().dropna().map(spelling)
     members = members.astype(object).str.replace(_LIST, _with_bars, regex=True)
     members = members.str.split("|").explode().str.strip()

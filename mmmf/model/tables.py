@@ -15,6 +15,7 @@ from mmmf.model.similarity import most_similar
 
 
 def check_interval(interval: float) -> None:
+    """Raise InputError unless `interval` is a probability strictly between 0 and 1."""
     if not (isinstance(interval, Real) and 0 < interval < 1):
         raise InputError(f"`interval=` must be between 0 and 1, not {interval}. For 80%, pass 0.8.")
 
@@ -55,6 +56,7 @@ def similarity_table(role: str, ids: Ids, factors: np.ndarray, one: Any, n: int)
 
 
 def indexed(role: str, ids: Ids, array: np.ndarray, columns: Any = None) -> pd.DataFrame:
+    """Return a copy of the array as a frame indexed by id. `role` is the name of the index."""
     return pd.DataFrame(array, ids.index.rename(role), columns, copy=True)
 
 

@@ -56,6 +56,7 @@ def read_archive(file: IO[bytes]) -> tuple[dict[str, Any], Arrays]:
 
 
 def _bytes_of(file: IO[bytes], size: int) -> np.ndarray:
+    """Return a file's bytes as an array: mapped into memory if it is large, or else read."""
     # Windows could not save over a file that is mapped.
     if size >= _SMALLEST_MAPPED and os.name == "posix" and not isinstance(file, BytesIO):
         with suppress(OSError):  # some file systems cannot map files
@@ -67,6 +68,10 @@ def _bytes_of(file: IO[bytes], size: int) -> np.ndarray:
 
 
 def _array(archive: zipfile.ZipFile, name: str, contents: np.ndarray) -> np.ndarray:
+    """Return the .npy member `name` as a view into `contents`, the bytes of the whole archive.
+
+    Raise ValueError if it fails its checksum, or is not a plain array of the size that it claims.
+    """
     info = archive.getinfo(name)
     with archive.open(name) as member:
         np.lib.format.read_magic(member)

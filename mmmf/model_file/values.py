@@ -1,4 +1,4 @@
-"""Values as JSON, with their arrays set aside. Nothing but the types named here can come back.
+"""Convert values to and from JSON, with their arrays kept apart. Only listed types are decoded.
 
 Null, truth values, numbers, text and lists stand for themselves. Anything else is an object with
 one key, which names its type.
@@ -100,7 +100,10 @@ def decode(node: Any, arrays: Arrays) -> Any:
 
 
 def _build(record: Record, values: dict[str, Any]) -> Any:
-    """Make a record from its decoded keys, refusing unknown keys and wrong or infinite values."""
+    """Make a record's dataclass from its decoded values, which are keyed as in the file.
+
+    Raise ValueError for an unknown key, a value of the wrong type or a number that is not finite.
+    """
     if values.get("ratings") is not None:
         shared = values["users"], values["items"], values["scale"]
         values["ratings"] = Ratings(*shared, **values["ratings"])
@@ -116,6 +119,7 @@ def _build(record: Record, values: dict[str, Any]) -> Any:
 
 
 def _is_a(value: Any, kind: Any) -> bool:
+    """Return whether a value has the annotated type `kind`, which may be a union or a container."""
     if isinstance(kind, UnionType):
         return any(_is_a(value, each) for each in get_args(kind))
     if container := get_origin(kind):
@@ -124,6 +128,7 @@ def _is_a(value: Any, kind: Any) -> bool:
 
 
 def _is_finite(value: Any) -> bool:
+    """Return False if the value is a float or a float array with an infinity or a NaN."""
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         return bool(np.isfinite([value.min(initial=0), value.max(initial=0)]).all())
     return not isinstance(value, float) or bool(np.isfinite(value))

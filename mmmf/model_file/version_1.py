@@ -1,4 +1,4 @@
-"""Version 1 of the model file, rewritten as version 2. This knows JSON and arrays, and no class."""
+"""Upgrade a model file from version 1 to version 2. This works on its JSON and arrays alone."""
 
 from typing import Any
 
@@ -65,9 +65,11 @@ def _renamed(node: Any) -> Any:
 
 
 def _body(node: dict[str, Any]) -> Any:
+    """Return the contents of a JSON node of the form {tag: contents}."""
     [body] = node.values()
     return body
 
 
 def _append(arrays: Arrays, node: dict[str, str], row: np.ndarray) -> None:
+    """Append a row to the array that the JSON node {"array": name} refers to."""
     arrays[node["array"]] = np.concatenate([arrays[node["array"]], row[None]])

@@ -45,7 +45,10 @@ def lists(evaluation: Evaluation) -> Figure:
 
 def coverage(evaluation: Evaluation) -> Figure:
     """Plot how many different items are in the lists of the model and of each baseline."""
-    plotted, total = _having(evaluation, "coverage_at_10", LIST_NAMES), len(evaluation._catalogue)
+    plotted, total = (
+        _predictors_with(evaluation, "coverage_at_10", LIST_NAMES),
+        len(evaluation._catalogue),
+    )
     label = f"Share of the {total:,} items that are in any list"
     figure, axes = new_plot(label, height=0.85 + 0.45 * len(plotted))
     shares = [one.coverage_at_10 for one in plotted.values()]
@@ -57,7 +60,9 @@ def coverage(evaluation: Evaluation) -> Figure:
     return figure
 
 
-def _having(evaluation: Evaluation, measure: str, names: dict[str, str]) -> dict[str, Evaluation]:
+def _predictors_with(
+    evaluation: Evaluation, measure: str, names: dict[str, str]
+) -> dict[str, Evaluation]:
     """Return the model and the baselines that have this measure, under the report's names."""
     every = evaluation._predictors
     return {names[key]: every[key] for key in names if key in every and every[key]._has(measure)}
@@ -66,7 +71,7 @@ def _having(evaluation: Evaluation, measure: str, names: dict[str, str]) -> dict
 def _bars(evaluation: Evaluation, measure: str, advice: str) -> Figure:
     """Plot one measure for the model and the baselines, as bars with 95% intervals."""
     label, names = AXES[measure]
-    plotted = _having(evaluation, measure, names)
+    plotted = _predictors_with(evaluation, measure, names)
     figure, axes = new_plot(f"{label} ({advice})", height=0.85 + 0.45 * len(plotted))
     spreads = np.nan_to_num(
         [metrics.standard_error(one._losses(measure)) for one in plotted.values()]
@@ -94,7 +99,7 @@ def over_time(evaluation: Evaluation, measure: str) -> Figure:
     times = evaluation._rows.groupby("fold")["time"].median()
     if times.abs().min() >= SMALLEST_DATE:
         times = pd.to_datetime(times, unit="s")
-    for name, colour in _rivals(evaluation, measure):
+    for name, colour in _compared_lines(evaluation, measure):
         values = [getattr(window._predictors[name], measure) for window in windows]
         axes.plot(times, values, "o-", color=colour, markersize=4, label=names[name])
     if times.dtype.kind == "M":
@@ -109,7 +114,7 @@ def errors_by_item(evaluation: Evaluation, names: dict[str, str] = NAMES) -> Fig
     items = evaluation._rows["item"]
     plotted = np.sort(items.value_counts().index[:MOST_QUESTIONS])
     figure, axes = new_plot(AXES["mae"][0], height=1.2 + 0.19 * len(plotted))
-    for name, colour in _rivals(evaluation, "mae"):
+    for name, colour in _compared_lines(evaluation, "mae"):
         error = pd.Series(evaluation._predictors[name]._errors).groupby(items.to_numpy()).mean()
         axes.plot(error[plotted], range(len(plotted)), "o", color=colour, label=names[name])
     axes.set_yticks(range(len(plotted)), map(as_label, evaluation._items[plotted]), fontsize=9)
@@ -119,7 +124,7 @@ def errors_by_item(evaluation: Evaluation, names: dict[str, str] = NAMES) -> Fig
     return figure
 
 
-def _rivals(evaluation: Evaluation, measure: str) -> list[tuple[str, str]]:
+def _compared_lines(evaluation: Evaluation, measure: str) -> list[tuple[str, str]]:
     """Return the names and colours of the best baseline and the model, in drawing order."""
     return [(evaluation._contests[measure].baseline, BASELINE), ("model", MODEL)]
 
@@ -175,7 +180,7 @@ def errors_by_activity(evaluation: Evaluation) -> Figure:
     groups = np.searchsorted(enough[:-1], groups)
     spans = pd.Series(counts).groupby(groups).agg(["min", "max"]).to_numpy()
     labels = [f"{low:,}" if low == high else f"{low:,}–{high:,}" for low, high in spans]
-    for name, colour in _rivals(evaluation, "mae"):
+    for name, colour in _compared_lines(evaluation, "mae"):
         error = pd.Series(evaluation._predictors[name]._errors).groupby(groups)
         spread = STANDARD_ERRORS * error.sem().fillna(0)
         axes.errorbar(labels, error.mean(), spread, fmt="o-", color=colour, label=NAMES[name])

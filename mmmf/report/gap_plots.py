@@ -25,7 +25,7 @@ from mmmf.report.style import (
 from mmmf.solvers.gibbs.convergence import FEWEST_EFFECTIVE, WORST_R_HAT, unsettled
 
 MOST_LOSSES = 30
-_STRIPES = 600  # across the plot of gaps: each is one person, or the mean of several
+_STRIPES = 600  # columns in the plot of gaps: each is one person, or the mean of several
 _MOST_NAMES, _BINS = 8, 12
 
 

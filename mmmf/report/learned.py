@@ -1,4 +1,4 @@
-"""Plots of what a model learned from, and what it learned."""
+"""Plots of the training ratings and of the fitted model."""
 
 from collections.abc import Sequence
 

@@ -53,13 +53,13 @@ def figures(evaluation: Evaluation, *, titles: Any = None) -> dict[str, Figure]:
     >>> result = mmmf.cross_evaluate(mmmf.MMMF(), mmmf.datasets.sample())
     >>> mmmf.report.figures(result)["confusion"].savefig("confusion.png")
     """
-    plots = _of_ratings(evaluation, titles)
+    plots = _rating_plots(evaluation, titles)
     if questionnaire.is_questionnaire(_model(evaluation)):
         plots |= questionnaire.plots(evaluation, questionnaire.missing_data(evaluation))
     return plots
 
 
-def _of_ratings(evaluation: Evaluation, titles: Any) -> dict[str, Figure]:
+def _rating_plots(evaluation: Evaluation, titles: Any) -> dict[str, Figure]:
     """Return the plots of the ordinary report, which is about predicting ratings."""
     model = _model(evaluation)
     model.training("A report")
@@ -121,7 +121,7 @@ def save(
     if is_about_gaps and (data := questionnaire.missing_data(evaluation)):
         heading = "The gaps in a questionnaire" if heading == _HEADING else heading
         return save_questionnaire(evaluation, data, path, heading)
-    plots = _of_ratings(evaluation, titles)
+    plots = _rating_plots(evaluation, titles)
     found = None if is_by_item else scores.of_evaluation(evaluation, given)
     _write(
         "page.html",
@@ -186,6 +186,7 @@ def _write(
 
 
 def _model(evaluation: Evaluation) -> Model:
+    """Return an evaluation's fitted model. Raise InputError if it is not one of mmmf's."""
     if not isinstance(evaluation.model, Factorization):
         raise InputError(
             "A report shows what MMMF or BayesianMMMF learned, so it cannot describe"

@@ -34,6 +34,7 @@ _NAMES = accuracy.NAMES | {
 
 
 def is_questionnaire(model: Any) -> bool:
+    """Return whether this is a Bayesian model in which each question has its own thresholds."""
     return isinstance(model, Posterior) and model.by_item
 
 
@@ -53,7 +54,7 @@ def plots(evaluation: Evaluation, data: MissingData | None) -> dict[str, Figure]
         answers = {question.column.name: question.answers for question in data.questions}
         levels = [answers.get(name) or [] for name in names]
     found = {
-        "errors_by_item": accuracy.errors_by_item(_on_scales(evaluation, data), _NAMES),
+        "errors_by_item": accuracy.errors_by_item(_without_quantities(evaluation, data), _NAMES),
         "loadings": _loadings(psychometrics.loadings(model)[:MOST_QUESTIONS], names),
         "item_thresholds": _thresholds(psychometrics.question_thresholds(model), names, levels),
         "styles": _styles(psychometrics.response_styles(model)),
@@ -67,8 +68,8 @@ def plots(evaluation: Evaluation, data: MissingData | None) -> dict[str, Figure]
     return found
 
 
-def _on_scales(evaluation: Evaluation, data: MissingData | None) -> Evaluation:
-    """Return the test without its quantities, whose errors count bands and not their own units."""
+def _without_quantities(evaluation: Evaluation, data: MissingData | None) -> Evaluation:
+    """Return the evaluation without its continuous columns, whose errors are counted in bands."""
     quantities = [q.column.name for q in data.questions if not q.answers] if data else []
     is_kept = ~evaluation._items.astype(str).isin(quantities)[evaluation._rows["item"]]
     return evaluation._where(is_kept) if is_kept.any() else evaluation
@@ -76,7 +77,7 @@ def _on_scales(evaluation: Evaluation, data: MissingData | None) -> Evaluation:
 
 def facts(evaluation: Evaluation, data: MissingData, warned: Sequence[str]) -> dict[str, Any]:
     """Return the values for the page's template. `warned` are the reader's warnings."""
-    evaluation = _on_scales(evaluation, data)
+    evaluation = _without_quantities(evaluation, data)
     table, gaps, on_errors = data.table, data.codes == BLANK, evaluation._contests["mae"]
     worst = next(data.losses.itertuples(), None)
     return {

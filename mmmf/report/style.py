@@ -18,6 +18,7 @@ MOST_QUESTIONS = 120  # in one plot
 
 
 def new_plot(x_label: str, y_label: str = "", height: float = 3.4) -> tuple[Figure, Axes]:
+    """Return a new figure and its one pair of axes, in the report's style."""
     figure = Figure(figsize=(7.2, height), layout="constrained")
     axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
@@ -64,6 +65,7 @@ def by_question(names: list[str], widths: list[float], margin: float = 0.8) -> t
 
 
 def bare(axes: Axes) -> None:
+    """Remove all of a plot's frame but its bottom line."""
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set_color(BASELINE)
     axes.tick_params(left=False, color=BASELINE)
