@@ -20,9 +20,8 @@ docs: .venv/installed-dev
 	$(BIN)/mkdocs build
 
 benchmarks: .venv/installed-dev
-	for name in accuracy race defaults speed start reading serving replay later surveys bayesian bayesian_accuracy cluster scale; do \
-		$(BIN)/python -m benchmarks.$$name || exit; \
-	done
+	$(BIN)/python -m benchmarks.install_peers
+	$(BIN)/python -m benchmarks
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,18 +1,12 @@
-"""How lists behave on real data: `python -m benchmarks.behaviour [PART ...]`.
+"""How lists behave on real data, when people love, hate or try to game them."""
 
-stars     how many of a visitor's ten are of a kind, after loving or hating five films of it
-attacks   what thirty one-star ratings, and one imported history, do to the others' lists
-reasons   how often `because` is given, and how often the score falls without that item
-"""
-
-import argparse
-import warnings
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 import mmmf
+from benchmarks import harness
 from benchmarks.harness import data_folder, print_table
 from mmmf.metrics import list_ndcgs
 
@@ -34,27 +28,33 @@ def films(name):
 
 @cache
 def fitted(name):
-    return mmmf.MMMF().fit(films(name)[0])
+    return harness.estimator(mmmf.MMMF).fit(films(name)[0])
 
 
-def stars(name):
-    """Ten visitors for each genre, each with five of the genre's 30 most rated films."""
-    (ratings, genres), random, rows = films(name), np.random.default_rng(0), []
+def stars(data="ml-100k"):
+    """How many of a visitor's ten are of a genre, after loving or hating five films of it.
+
+    Each genre has ten visitors, each with five of its 30 most rated films.
+    """
+    (ratings, genres), random, rows = films(data), np.random.default_rng(0), []
     chart = ratings["item"].value_counts().index
     for genre, is_of_it in genres.items():
         fives = [random.choice(chart[is_of_it[chart]][:30], 5, replace=False) for _ in range(10)]
         visitors = pd.DataFrame({"user": -1 - np.arange(10).repeat(5), "item": np.ravel(fives)})
         lists = [
-            fitted(name).fold_in(visitors.assign(rating=given)).recommend(range(-10, 0))["item"]
+            fitted(data).fold_in(visitors.assign(rating=given)).recommend(range(-10, 0))["item"]
             for given in (5, 1)
         ]
         rows.append([genre, *(f"{10 * is_of_it[items].mean():.1f}" for items in lists)])
-    print_table([f"{name}: of the kind, in ten", "Loved", "Hated"], rows)
+    print_table([f"{data}: of the kind, in ten", "Loved", "Hated"], rows)
 
 
-def attacks(name):
-    """Each user's latest fifth is hidden, so that everyone's list is judged."""
-    ratings, random = films(name)[0], np.random.default_rng(0)
+def attacks(data="ml-100k"):
+    """What thirty one-star ratings, and one imported history, do to the others' lists.
+
+    Each user's latest fifth is hidden, so that everyone's list is judged.
+    """
+    ratings, random = films(data)[0], np.random.default_rng(0)
     is_late = ratings.groupby("user")["time"].rank(method="first", pct=True) > 0.8
     past, liked = ratings[~is_late], ratings[is_late].query("rating >= 4")
     counts, users = past["item"].value_counts(), past["user"].unique()
@@ -63,7 +63,11 @@ def attacks(name):
     def figures(users_added, items, given):
         added = pd.DataFrame({"user": users_added, "item": items, "rating": given})
         added["time"] = past["time"].max() + pd.to_timedelta(np.arange(len(added)), "s")
-        lists = mmmf.MMMF().fit(pd.concat([past, added]) if len(added) else past).recommend(users)
+        lists = (
+            harness.estimator(mmmf.MMMF)
+            .fit(pd.concat([past, added]) if len(added) else past)
+            .recommend(users)
+        )
         places = liked.merge(lists, "left", ["user", "item"])["rank"].fillna(11).to_numpy(int) - 1
         ndcg = list_ndcgs(pd.factorize(liked["user"])[0], places, 10).mean()
         return f"{ndcg:.4f}", f"{(lists['item'] == obscure).sum() / len(users):.1%}"
@@ -74,12 +78,15 @@ def attacks(name):
         ["30 people give an obscure film 1 star", *figures(-1 - np.arange(30), obscure, 1)],
         ["One person imports 1,000 ratings", *figures(-1, imported, random.integers(3, 6, 1000))],
     ]
-    print_table([f"{name}: added at the end", "The others' NDCG@10", "Lists with that film"], rows)
+    print_table([f"{data}: added at the end", "The others' NDCG@10", "Lists with that film"], rows)
 
 
-def reasons(name):
-    """Two hundred users come back as visitors with their latest ten ratings, and then with nine."""
-    ratings, model = films(name)[0], fitted(name)
+def reasons(data="ml-100k"):
+    """How often `because` is given, and how often the score falls without that item.
+
+    Two hundred users come back as visitors with their latest ten ratings, and then with nine.
+    """
+    ratings, model = films(data)[0], fitted(data)
     own = ratings[ratings["user"].isin(ratings["user"].unique()[:200])].groupby("user").tail(10)
     own = own.assign(user=-own["user"])[["user", "item", "rating"]]
     best = model.fold_in(own).recommend(own["user"].unique(), n=1).dropna()
@@ -91,18 +98,10 @@ def reasons(name):
         ["Visitors' first items that score less without it", f"{(ratios < 1).mean():.0%}"],
         ["The median fall", f"{1 - ratios.median():.0%}"],
     ]
-    print_table([name, ""], rows)
+    print_table([data, ""], rows)
 
 
-def main():
-    parts = {part.__name__: part for part in (stars, attacks, reasons)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", default=list(parts))
-    warnings.simplefilter("ignore", mmmf.MMMFWarning)
-    for part in parser.parse_args().parts:
-        for name in "ml-100k", "ml-latest-small":
-            parts[part](name)
-
+PARTS = stars, attacks, reasons
 
 if __name__ == "__main__":
-    main()
+    harness.main(PARTS)

@@ -1,15 +1,8 @@
-"""The cluster, as processes on loopback: `python -m benchmarks.cluster [--ratings N] [PART ...]`.
-
-sweep    a sweep on two one-thread workers against two threads in one process, and its bytes
-memory   a worker's memory for ratings, with four workers against two
-link     a sweep with delay and a bandwidth cap on each worker, against what its bytes predict
-spark    the time to Spark ALS's best MAE, on ml-1m and on generated ratings (needs Java)
-search   the search behind Spark's settings, which takes half an hour and runs only if named
+"""The cluster, as worker processes on loopback, with `--ratings` generated ratings.
 
 Bytes are counted on the loopback interface, so nothing else should be using it.
 """
 
-import argparse
 import time
 from contextlib import contextmanager
 from functools import cache
@@ -23,9 +16,12 @@ import psutil
 from distributed import Client, LocalCluster, wait
 
 import mmmf
+from benchmarks import harness
 from benchmarks.harness import (
     THREADS,
     as_arrays,
+    estimator,
+    generate,
     median_seconds,
     print_table,
     rounded_mae,
@@ -35,11 +31,11 @@ from benchmarks.harness import (
 from mmmf.cluster.sharding import shard_frame
 from mmmf.cluster.workers import Cluster, local_cluster
 from mmmf.data.cells import counted
-from mmmf.synthetic import generate
 from tests.slow_link import HOST, workers_behind_links
 
 RANK = 32
-FILES = 16
+RATINGS = 20_000_000
+FILES = harness.size(16, 2)
 SWEEPS = 12
 LINKS = (0, np.inf), (0, 100), (0, 30), (25, np.inf), (25, 100)  # ms each way, and Mbit/s
 SPARK_REGULARIZATIONS = 0.03, 0.045, 0.06, 0.09, 0.13
@@ -54,13 +50,27 @@ SPARK_ON_ML_1M, SPARK_ON_GENERATED = (0.045, False, 20), (0.045, True, 5)
 def generated(n_ratings):
     """Training and test parts, with as many ratings a user and an item as MovieLens 20M has."""
     total = n_ratings + n_ratings // 20
-    return generate(n_ratings // 145, n_ratings // 740, total).split(total - n_ratings)
+    ratings = generate(n_ratings // 145, n_ratings // 740, total)
+    return ratings.split(len(ratings) * (total - n_ratings) // total)
+
+
+def in_threads(n_workers):
+    """Return workers inside this process, which start at once."""
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        processes=False,
+        host=HOST,
+        protocol="tcp://",
+        dashboard_address=f"{HOST}:0",
+    )
 
 
 @contextmanager
 def on_cluster(train, n_workers=THREADS):
     """A client of one-thread workers, and the ratings as a frame of Parquet files."""
-    with TemporaryDirectory() as folder, local_cluster(n_workers) as processes:
+    start = harness.size(local_cluster, in_threads)
+    with TemporaryDirectory() as folder, start(n_workers) as processes:
         frame = train.to_frame()
         for number, rows in enumerate(np.array_split(np.arange(len(frame)), FILES)):
             frame.iloc[rows].to_parquet(Path(folder, f"{number:02}.parquet"), index=False)
@@ -69,8 +79,9 @@ def on_cluster(train, n_workers=THREADS):
             yield client, dd.read_parquet(folder)
 
 
-def sweep(n_ratings):
-    train, rows = generated(n_ratings)[0], []
+def sweep(ratings=RATINGS):
+    """A sweep on one-thread workers against two threads in one process, and its bytes."""
+    train, rows = generated(ratings)[0], []
 
     def measure(ratings):
         """The median seconds and loopback bytes of a sweep."""
@@ -81,12 +92,12 @@ def sweep(n_ratings):
             loopback = interfaces.get("lo") or interfaces["lo0"]
             marks.append((time.perf_counter(), loopback.bytes_sent))
 
-        model = mmmf.MMMF(RANK, regularization=15, max_iter=SWEEPS, tol=0, n_jobs=THREADS)
+        model = estimator(mmmf.MMMF, RANK, regularization=15, max_iter=SWEEPS, tol=0)
         model.fit(ratings, callback=mark)
         return np.median(np.diff(marks, axis=0), axis=0)
 
     here = measure(train)[0]
-    for n_workers in THREADS, 2 * THREADS:
+    for n_workers in harness.few([THREADS, 2 * THREADS]):
         with on_cluster(train, n_workers) as (_, frame):
             seconds, sent = measure(frame)
         times = f"{here:.2f}", f"{seconds:.2f}", f"{seconds / here:.2f}"
@@ -95,19 +106,21 @@ def sweep(n_ratings):
     print_table(["Workers", f"{THREADS} threads, s", "Cluster, s", "Ratio", "MB a sweep"], rows)
 
 
-def memory(n_ratings):
+def memory(ratings=RATINGS):
+    """A worker's memory for ratings, with four workers against two."""
+
     def resident():
         return psutil.Process().memory_info().rss
 
-    train, found = generated(n_ratings)[0], []
+    train, found = generated(ratings)[0], []
     for n_workers in 2, 4:
         with on_cluster(train, n_workers) as (client, frame):
             cluster = Cluster(client)
             wait(shard_frame(cluster, frame.sample(frac=0.001)).item_shards)  # loads code
             idle = client.run(resident)
-            ratings = shard_frame(cluster, frame)
-            wait(ratings.item_shards)
-            time.sleep(3)  # for the workers to drop what the shuffle left
+            shards = shard_frame(cluster, frame)
+            wait(shards.item_shards)
+            time.sleep(harness.size(3, 0))  # for the workers to drop what the shuffle left
             held = client.run(lambda dask_worker: dask_worker.state.nbytes)
             grown = [now - idle[worker] for worker, now in client.run(resident).items()]
             found.append((max(held.values()), max(grown)))
@@ -119,18 +132,21 @@ def memory(n_ratings):
     print_table(["The fullest worker", "2 workers", "4 workers", "Ratio"], rows)
 
 
-def link(n_ratings):
-    """The estimate adds the time that the busiest worker's bytes need to an unhindered sweep."""
-    frame, rows = generate(50_000, 10_000, min(n_ratings, 1_000_000)).to_frame(), []
-    times = []
+def link(ratings=RATINGS):
+    """A sweep with delay and a bandwidth cap on each worker, against what its bytes predict.
+
+    The estimate adds the time that the busiest worker's bytes need to an unhindered sweep.
+    """
+    frame, rows = generate(50_000, 10_000, min(ratings, 1_000_000)).to_frame(), []
+    times, n_workers = [], harness.size(THREADS, 1)
     with (
         LocalCluster(n_workers=0, host=HOST, dashboard_address=f"{HOST}:0") as cluster,
-        workers_behind_links(cluster.scheduler_address, THREADS) as links,
+        workers_behind_links(cluster.scheduler_address, n_workers) as links,
         Client(cluster) as client,
     ):
-        client.wait_for_workers(THREADS)
-        ratings = shard_frame(Cluster(client), dd.from_pandas(frame, npartitions=FILES))
-        for delay, megabits in LINKS:
+        client.wait_for_workers(n_workers)
+        shards = shard_frame(Cluster(client), dd.from_pandas(frame, npartitions=FILES))
+        for delay, megabits in harness.few(LINKS):
             for one in links:
                 one.delay, one.rate = delay / 1000, megabits * 1e6 / 8
             marks = []
@@ -138,7 +154,9 @@ def link(n_ratings):
             def mark(step, marks=marks):
                 marks.append((time.perf_counter(), *(one.carried["out"] for one in links)))
 
-            mmmf.MMMF(RANK, regularization=15, max_iter=8, tol=0).fit(ratings, callback=mark)
+            estimator(mmmf.MMMF, RANK, regularization=15, max_iter=8, tol=0).fit(
+                shards, callback=mark
+            )
             seconds, *sent = np.median(np.diff(marks, axis=0), axis=0)
             times.append(seconds)
             estimate = times[0] + max(sent) / links[0].rate
@@ -150,6 +168,8 @@ def link(n_ratings):
 def run_spark(train, test, settings):
     """The seconds and the MAE of each (regularization, whether centred, iterations)."""
     answer = run_peer("spark", **as_arrays(train, test), rank=RANK, settings=settings, runs=1)
+    if not answer:
+        return np.full((2, len(settings)), np.nan)
     return answer["seconds"], np.array([rounded_mae(p, test) for p in answer["predictions"]])
 
 
@@ -160,6 +180,8 @@ def spark_at_its_best(train, test, for_tuning):
     """
     grid = list(product((False, True), SPARK_REGULARIZATIONS))
     errors = run_spark(*for_tuning, [(weight, centred, 10) for centred, weight in grid])[1]
+    if np.isnan(errors).all():
+        return None
     best = np.take(SPARK_REGULARIZATIONS, errors.reshape(2, -1).argmin(axis=1)).tolist()
     settings = [(best[centred], centred, n) for centred in (0, 1) for n in SPARK_ITERATIONS]
     seconds, errors = run_spark(train, test, settings)
@@ -171,12 +193,13 @@ def spark_at_its_best(train, test, for_tuning):
     return settings[quickest]
 
 
-def search(n_ratings):
+def search(ratings=RATINGS):
+    """The search behind Spark's settings. It takes half an hour, and runs only if named."""
     movielens = split("ml-1m")
     print("ml-1m:", spark_at_its_best(*movielens, movielens))
     # Spark scales λ by each row's count, and the counts are the same at every size.
-    smaller = generated(min(n_ratings, 1_000_000))
-    print("Generated:", spark_at_its_best(*generated(n_ratings), smaller))
+    smaller = generated(min(ratings, 1_000_000))
+    print("Generated:", spark_at_its_best(*generated(ratings), smaller))
 
 
 def against_spark(name, train, test, setting):
@@ -193,27 +216,26 @@ def against_spark(name, train, test, setting):
 
     with on_cluster(train) as (client, frame):
         wait(frame := client.persist(frame))
-        add("mmmf, defaults", default := mmmf.MMMF(RANK), frame)
-        model = mmmf.MMMF(RANK, regularization=default.regularization_)
+        add("mmmf, defaults", default := estimator(mmmf.MMMF, RANK), frame)
+        model = estimator(mmmf.MMMF, RANK, regularization=default.regularization_)
         model.fit(frame, validation=test, callback=lambda s: s["validation_mae"] <= goal)
         sweeps = len(model.history_)
         add(f"mmmf, that λ, {counted(sweeps, 'sweep')}", model.set_params(max_iter=sweeps), frame)
     return rows
 
 
-def spark(n_ratings):
-    rows = against_spark("ml-1m", *split("ml-1m"), SPARK_ON_ML_1M)
-    rows += against_spark(f"{n_ratings:,} generated", *generated(n_ratings), SPARK_ON_GENERATED)
+def spark(ratings=RATINGS):
+    """The time to Spark ALS's best MAE, on ml-1m and on generated ratings."""
+    cases = [
+        ("ml-1m", *split("ml-1m"), SPARK_ON_ML_1M),
+        (f"{ratings:,} generated", *generated(ratings), SPARK_ON_GENERATED),
+    ]
+    rows = [row for case in harness.few(cases) for row in against_spark(*case)]
     print_table(["Data", "System", "MAE", "Seconds", "Times faster"], rows)
 
 
+PARTS = sweep, memory, link, spark
+ON_REQUEST = [search]
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweep, memory, link, spark, search)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--ratings", type=int, default=20_000_000, metavar="N")
-    arguments = parser.parse_args()
-    for name in arguments.parts or list(parts)[:-1]:
-        parts[name](arguments.ratings)
+    harness.main(PARTS, ON_REQUEST)

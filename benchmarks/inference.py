@@ -3,15 +3,10 @@
 The tables are read from MMMF_DATA/populations. A sample is drawn with replacement, and loses 30% of
 some columns: at random in even samples, and in odd ones with log-odds that follow a driver. The
 bias is the pooled estimate less that sample's own without gaps, in pooled standard errors.
-mice needs Rscript on the PATH: micromamba install -c conda-forge r-mice
 """
 
-import argparse
-import os
 import time
-import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +16,9 @@ from scipy.special import expit
 
 import mmmf
 from benchmarks import harness
-from benchmarks.surveys import DRAWS, mice
+from benchmarks.surveys import DRAWS, has_mice, mice
 
 SHARE_REMOVED = 0.3
-METHODS = "mmmf", "short", "default", "cart"
 # "short" is mmmf with this many sweeps of the factor model, which only centres the draws' prior.
 SHORT = 24
 
@@ -133,13 +127,15 @@ STUDIES = {
 
 
 def population(name):
-    return pd.read_csv(Path(os.environ["MMMF_DATA"], "populations", f"{name}.csv"))
+    return pd.read_csv(harness.data_folder("populations") / f"{name}.csv")
 
 
 def sample(people, study, number):
     """A sample without gaps, and the same with them."""
     random = np.random.default_rng([number, study.size])
-    whole = people.iloc[random.integers(len(people), size=study.size)].reset_index(drop=True)
+    whole = people.iloc[
+        random.integers(len(people), size=harness.size(study.size, 200))
+    ].reset_index(drop=True)
     driver = study.driver(whole).to_numpy(float)
     odds = (driver - driver.mean()) / driver.std() * (number % 2)
     chances = expit(odds + brentq(lambda c: expit(odds + c).mean() - SHARE_REMOVED, -9, 9))
@@ -152,12 +148,14 @@ def sample(people, study, number):
 def impute(method, table, study, number):
     """The imputed tables, and the seconds of processor time that they took."""
     if method in ("default", "cart"):
-        (tables,), seconds = mice([table], method, study.nominal)
+        tables, seconds = mice(table, method, study.nominal)
         return [each[table.columns].reset_index(drop=True) for each in tables], seconds
     start, nominal = time.process_time(), list(study.nominal) or None
-    imputer = mmmf.OrdinalImputer(nominal=nominal, by=study.by, n_jobs=1, random_state=number)
-    imputer.set_params(max_iter=SHORT if method == "short" else None).fit(table)
-    return imputer.set_params(max_iter=None).sample(table, DRAWS), time.process_time() - start
+    options = {"nominal": nominal, "by": study.by, "n_jobs": 1, "random_state": number}
+    imputer = harness.estimator(mmmf.OrdinalImputer, **options)
+    sweeps = imputer.max_iter
+    imputer.set_params(max_iter=SHORT if method == "short" else sweeps).fit(table)
+    return imputer.set_params(max_iter=sweeps).sample(table, DRAWS), time.process_time() - start
 
 
 def scored(tables, whole, truth, study):
@@ -199,22 +197,33 @@ def summary(found):
     )
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES))
-    parser.add_argument(
-        "--methods", nargs="+", choices=METHODS, default=["mmmf", "default", "cart"]
-    )
-    parser.add_argument("--samples", type=int, default=100, help="for mmmf")
-    parser.add_argument("--mice-samples", type=int, default=10)
-    parser.add_argument("--cache", type=Path, default=Path("build/inference"), help="to resume")
-    options, lines = parser.parse_args(), []
-    warnings.filterwarnings("ignore", category=mmmf.MMMFWarning)
-    for name in options.only:
-        for method in options.methods:
-            count = options.samples if method in ("mmmf", "short") else options.mice_samples
-            found = pd.concat(results(name, method, count, options.cache))
+def bias(
+    data=tuple(STUDIES),
+    methods=("mmmf", "default", "cart"),
+    samples=100,
+    mice_samples=10,
+    cache=harness.BUILD / "inference",
+):
+    """Each estimand's bias and coverage. The methods are mmmf, short, and mice's default and cart.
+
+    A run resumes from `--cache`, so empty that folder after changing the imputer.
+    """
+    counts = {method: samples for method in methods if method in ("mmmf", "short")}
+    if len(counts) < len(methods) and has_mice():
+        counts |= {method: mice_samples for method in methods if method not in counts}
+    lines = []
+    for name in data:
+        for method, count in counts.items():
+            if harness.TOY and method not in ("mmmf", "short") and name != data[0]:
+                continue  # R is slow to start
+            found = pd.concat(results(name, method, harness.size(count, 1), cache))
             by_estimand = found.groupby("estimand", sort=False)
             lines += [(name, estimand, method, *summary(own)) for estimand, own in by_estimand]
     header = ["Samples", "Bias", "Coverage", "Without gaps", "Seconds"]
     harness.print_table(["Population", "Estimand", "Method", *header], lines)
+
+
+PARTS = [bias]
+
+if __name__ == "__main__":
+    harness.main(PARTS)

@@ -1,16 +1,7 @@
-"""Later ratings, unchosen items and new items. Name some parts, or none for all.
+"""Later ratings, items that nobody chose, and new items."""
 
-latest    the latest tenth of each dated set, beside a bias model and LightGBM
-sittings  random splits with and without timestamps, and what those cost the Bayesian fit
-unchosen  yahoo-r3's songs that people were asked about at random
-new       films that have features and no ratings
-"""
-
-import os
-import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -27,14 +18,8 @@ DATED = {
 }
 
 
-def folder(name):
-    """What MovieLens does not cover must be fetched from its publisher into MMMF_DATA/NAME."""
-    is_fetched = name.startswith("ml-")
-    return mmmf.datasets.folder(name) if is_fetched else Path(os.environ["MMMF_DATA"], name)
-
-
 def read(name, file=None):
-    return mmmf.read_ratings(folder(name) / (file or DATED[name]))
+    return mmmf.read_ratings(harness.data_folder(name) / (file or DATED[name]))
 
 
 def errors(model, test):
@@ -43,40 +28,40 @@ def errors(model, test):
     return f"{-model.score(test):.3f}", f"{squares.mean():.3f}"
 
 
-def latest():
+def latest(data=tuple(DATED)):
+    """The latest tenth of each dated set, beside a bias model and LightGBM."""
     rows = []
-    for name in DATED:
+    for name in harness.few(data):
         ratings = read(name)
         train, test = next(divide(ratings, "time", 0))[:2]
         for estimator in ESTIMATORS:
-            model = estimator().fit(train)
+            model = harness.estimator(estimator).fit(train)
             for pairs, asked in ("with times", test), ("without", replace(test, times=None)):
                 result = mmmf.evaluate(model, asked)
                 new = result.subsets["new users"].mean_error
                 rows.append((name, estimator.__name__, pairs, f"{result.mae:.3f}", f"{new:+.2f}"))
         biases = mmmf.evaluate(model, test).baselines["user and item biases"]
         arrays = harness.as_arrays(train, test) | {"times": train.times, "test_times": test.times}
-        boosted = harness.run_peer("lightgbm", **arrays)["predictions"]
-        best = min(harness.rounded_mae(each, test) for each in boosted)
-        rows += [
-            (name, "biases", "", f"{biases.mae:.3f}", ""),
-            (name, "LightGBM", "", f"{best:.3f}", ""),
-        ]
+        rows.append((name, "biases", "", f"{biases.mae:.3f}", ""))
+        if boosted := harness.run_peer("lightgbm", **arrays):
+            best = min(harness.rounded_mae(each, test) for each in boosted["predictions"])
+            rows.append((name, "LightGBM", "", f"{best:.3f}", ""))
     harness.print_table(["Data", "Model", "Pairs", "MAE", "New users' mean error"], rows)
 
 
 def sittings():
+    """Random splits with and without timestamps, and what timestamps cost the Bayesian fit."""
     rows = []
     splits = {
         "ml-100k": harness.split("ml-100k"),
         "ml-latest-small": read("ml-latest-small").split(0.2),
     }
-    mmmf.BayesianMMMF(max_iter=32).fit(splits["ml-100k"][0])  # loads the kernels
+    harness.estimator(mmmf.BayesianMMMF, max_iter=32).fit(splits["ml-100k"][0])  # loads the kernels
     for name, (train, test) in splits.items():
         timeless, seconds, models = replace(test, times=None), [], []
         for ratings in replace(train, times=None), train:
             start = time.perf_counter()
-            models.append(mmmf.BayesianMMMF().fit(ratings))
+            models.append(harness.estimator(mmmf.BayesianMMMF).fit(ratings))
             seconds.append(time.perf_counter() - start)
         cost = f"{seconds[1] / seconds[0]:.2f}"
         rows += [
@@ -88,18 +73,24 @@ def sittings():
 
 
 def unchosen():
+    """yahoo-r3's songs that people were asked about at random."""
     train, sample, test = (read("yahoo-r3", f"{f}.tsv") for f in ("train", "random-sample", "test"))
     # Ratings held out from the training ones were chosen too, so they show no bias to correct.
     rest, held_out = train.split(0.1)
+    small = harness.size(100, 20)
     cases = {
         "none": (train, None, test),
-        "100": (train, sample.split(100)[1], test),
+        f"{small}": (train, sample.split(small)[1], test),
         f"{len(sample):,}": (train, sample, test),
-        "no bias: none": (rest, None, held_out.split(100)[0]),
-        "no bias: 100": (rest, *held_out.split(100)[::-1]),
+        "no bias: none": (rest, None, held_out.split(small)[0]),
+        f"no bias: {small}": (rest, *held_out.split(small)[::-1]),
     }
     rows = [
-        (estimator.__name__, name, *errors(estimator().fit(ratings, random_sample=given), asked))
+        (
+            estimator.__name__,
+            name,
+            *errors(harness.estimator(estimator).fit(ratings, random_sample=given), asked),
+        )
         for estimator in ESTIMATORS
         for name, (ratings, given, asked) in cases.items()
     ]
@@ -107,8 +98,10 @@ def unchosen():
 
 
 def new():
+    """Films that have features and no ratings."""
     ratings = replace(read("ml-latest-small"), times=None)
-    films = read_features(folder("ml-latest-small") / "movies.csv")
+    films = read_features(harness.data_folder("ml-latest-small") / "movies.csv")
+    films = harness.size(films, films[films.index.isin(ratings.items.index)])
     is_new = np.random.default_rng(0).random(len(ratings.items)) < 0.1
     train, test = (ratings.take(is_new[ratings.columns] == side) for side in (False, True))
     arrives = films.index.isin(ratings.items.index[is_new])
@@ -122,9 +115,11 @@ def new():
     tables = {"genres and year": films, "an embedding": films[[]].assign(vector=list(vectors))}
     rows = []
     for estimator in ESTIMATORS:
-        rows.append((estimator.__name__, "none", *errors(estimator().fit(train), test)))
+        rows.append(
+            (estimator.__name__, "none", *errors(harness.estimator(estimator).fit(train), test))
+        )
         for name, table in tables.items():
-            model = estimator().fit(train, item_features=table[~arrives])
+            model = harness.estimator(estimator).fit(train, item_features=table[~arrives])
             rows.append(
                 (
                     estimator.__name__,
@@ -135,7 +130,7 @@ def new():
     harness.print_table(["Model", "Features", "MAE", "MSE"], rows)
 
 
+PARTS = latest, sittings, unchosen, new
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (latest, sittings, unchosen, new)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    harness.main(PARTS)

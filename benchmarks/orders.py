@@ -1,21 +1,20 @@
 """How often the reader doubts a true order, and how often it finds a planted code.
 
-    MMMF_DATA=folder python -m benchmarks.orders
-
-The tables are the questionnaires and panels in that folder, and the most rated films of ml-100k.
+The tables are the questionnaires and panels under MMMF_DATA, and the most rated films of ml-100k.
 """
 
 import os
-import warnings
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import harness
 from mmmf.io import read
 
-SAMPLES, SIZES, SHARE = 10, (100, 300, 1000), 0.05
+SAMPLES, SIZES, SHARE = harness.size(10, 1), (100, 300, 1000), 0.05
 NOMINAL = ["vote", "schoolNR"]  # these have no order, so a doubt about them is no false alarm
 BATTERIES = {"bfi": r"^[ACENO]\d", "gss": "^nat", "personality": "^q_", "sf36": "^B9"}
 
@@ -38,10 +37,10 @@ def doubts(table: pd.DataFrame) -> list[str]:
     return [str(g) for g in guesses if " is a level of " in g.what or "no order" in g.what]
 
 
-def main() -> None:
-    warnings.simplefilter("ignore")
+def alarms():
+    """The doubts about each table, about samples of it, and about samples with a planted code."""
     rng, rows = np.random.default_rng(0), []
-    for name, table in tables(Path(os.environ["MMMF_DATA"])):
+    for name, table in islice(tables(Path(os.environ["MMMF_DATA"])), harness.size(None, 3)):
         row: dict = {"table": name, "whole": len(doubts(table))}
         for size in (size for size in SIZES if size < len(table)):
             samples = [table.sample(size, random_state=seed) for seed in range(SAMPLES)]
@@ -59,5 +58,7 @@ def main() -> None:
     print(pd.DataFrame(rows).set_index("table").astype("Int64").to_string())
 
 
+PARTS = [alarms]
+
 if __name__ == "__main__":
-    main()
+    harness.main(PARTS)

@@ -1,9 +1,4 @@
-"""MAE against fitting time, on ml-1m and on a sparse set, beside peers. Draws the plot too.
-
-`python -m benchmarks.race [PEER ...]` races only the peers named, which must include LIBMF.
-"""
-
-import sys
+"""MAE against fitting time, on ml-1m and on a sparse set, beside peers."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -17,7 +12,7 @@ from mmmf.solvers.cg.factorize import describe
 from mmmf.solvers.cg.fit_state import Fit
 from mmmf.solvers.cg.passes import LocalPasses
 
-RUNS = 5
+RUNS = harness.size(5, 1)
 # For each peer: the epochs to try, and the number that its listed settings run.
 PEERS = {
     "LIBMF": ([4, 6, 8, 9, 10, 12, 20, 40], 10),
@@ -32,7 +27,7 @@ SOLVERS = {"alternating": [1, 2, 3, 4, 6, 12], "joint": [2, 4, 6, 8, 10, 12, 15,
 
 def our_points(solver, regularization, train, test):
     points = []
-    for iterations in SOLVERS[solver]:
+    for iterations in harness.few(SOLVERS[solver]):
         options = {"regularization": regularization, "n_jobs": harness.THREADS}
         model = mmmf.MMMF(solver=solver, max_iter=iterations, **options)
         seconds = harness.median_seconds(lambda model=model: model.fit(train), RUNS)
@@ -46,13 +41,14 @@ def in_turns(peer_names, regularization, train, test):
     for name in peer_names:
         for solver, rounds in ours.items():
             rounds.append(our_points(solver, regularization, train, test))
-        peers[name] = peer_curve(name, train, test)
-    default = mmmf.MMMF(n_jobs=harness.THREADS)
+        if curve := peer_curve(name, train, test):
+            peers[name] = curve
+    default = harness.estimator(mmmf.MMMF)
     seconds = harness.median_seconds(lambda: default.fit(train), 9)
     return (
         {"mmmf, default settings": {0: (seconds, -default.score(test))}}
         | {
-            f"mmmf, {solver}": dict(zip(SOLVERS[solver], np.median(rounds, axis=0), strict=True))
+            f"mmmf, {solver}": dict(zip(SOLVERS[solver], np.median(rounds, axis=0), strict=False))
             for solver, rounds in ours.items()
         }
         | peers
@@ -62,13 +58,19 @@ def in_turns(peer_names, regularization, train, test):
 def peer_curve(name, train, test):
     epochs = PEERS[name][0]
     run = harness.run_peer(name.lower(), **harness.as_arrays(train, test), epochs=epochs, runs=RUNS)
+    if not run:
+        return {}
     errors = [harness.rounded_mae(predictions, test) for predictions in run["predictions"]]
     return dict(zip(epochs, zip(run["seconds"], errors, strict=True), strict=True))
 
 
 def first_to(mae, curve, at_most=np.inf):
-    """The first point that reaches `mae`. A peer is credited with it by its listed epochs."""
-    return next((*point, n) for n, point in curve.items() if point[1] <= mae or n >= at_most)
+    """Return the seconds, MAE and passes of the first point that reaches `mae`, or else NaN.
+
+    A peer is credited with reaching it by its listed epochs.
+    """
+    reached = ((*point, n) for n, point in curve.items() if point[1] <= mae or n >= at_most)
+    return next(reached, (np.nan, np.nan, None))
 
 
 def gradient_seconds(train):
@@ -101,18 +103,21 @@ def plot(dense, sparse):
         axes.grid(alpha=0.3)
     panels[0].set_ylabel("Test MAE, in stars: lower is better")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
-    figure.savefig(harness.HERE.parent / "docs" / "images" / "race.png", dpi=100)
+    figure.savefig(harness.IMAGES / "race.png", dpi=100)
 
 
-def main():
-    peers, (train, test) = sys.argv[1:] or list(PEERS), harness.split("ml-1m")
+def race(peers=tuple(PEERS)):
+    """Draw docs/images/race.png, and print the times to a good MAE on ml-1m."""
+    train, test = harness.split("ml-1m")
     curves = in_turns(peers, REGULARIZATIONS["ml-1m"], train, test)
     sparse = in_turns(peers, REGULARIZATIONS[SPARSE], *harness.sparse_split(SPARSE))
     gradient = gradient_seconds(train)
     plot(curves, sparse)
 
     ours = first_to(0.625, curves["mmmf, alternating"])
-    rows = {"mmmf": ours} | {n: first_to(0.625, curves[n], PEERS[n][1]) for n in peers}
+    rows = {"mmmf": ours} | {
+        n: first_to(0.625, curves[n], PEERS[n][1]) for n in peers if n in curves
+    }
     harness.print_table(
         ["To MAE .625", "Passes", "MAE", "Seconds", "Times mmmf's"],
         [
@@ -120,7 +125,8 @@ def main():
             for name, (s, mae, n) in rows.items()
         ],
     )
-    epoch = (curves["LIBMF"][40][0] - curves["LIBMF"][10][0]) / 30
+    libmf = {epochs: seconds for epochs, (seconds, _) in curves.get("LIBMF", {}).items()}
+    epoch = (libmf[40] - libmf[10]) / 30 if libmf else np.nan
     alternating, together = (first_to(0.610, curves[f"mmmf, {solver}"])[0] for solver in SOLVERS)
     frame = train.to_frame()
     model = mmmf.MMMF(
@@ -128,11 +134,18 @@ def main():
     )
     from_frame = harness.median_seconds(lambda: model.fit(frame))
     harness.print_ratios(
-        ("To MAE .625 from a DataFrame of raw ids", "LIBMF", from_frame, rows["LIBMF"][0]),
+        (
+            "To MAE .625 from a DataFrame of raw ids",
+            "LIBMF",
+            from_frame,
+            rows["LIBMF"][0] if libmf else np.nan,
+        ),
         ("Joint CG: objective and gradient", "a LIBMF epoch", gradient, epoch),
         ("To MAE .610: joint CG", "alternating", together, alternating),
     )
 
 
+PARTS = [race]
+
 if __name__ == "__main__":
-    main()
+    harness.main(PARTS)

@@ -1,4 +1,4 @@
-"""How fast ratings are read, and in how much memory: `python -m benchmarks.reading [ROWS]`.
+"""How fast ratings are read, and in how much memory.
 
 The peer is pyarrow's CSV reader followed by dictionary encoding of the two id columns. It checks
 nothing, while mmmf also finds the scale and any repeated pairs. Rows are shuffled, since sorted
@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.csv
 
-from benchmarks.harness import print_table
+from benchmarks import harness
+from benchmarks.harness import few, generate, print_table
 from mmmf.io import read_ratings, write_table
-from mmmf.synthetic import generate
 
 # In a new process, the growth of resident memory from after the imports to its peak (Linux).
 PEAK = """
@@ -35,7 +35,7 @@ print((kilobytes("VmHWM") - before) * 1024 / len(ratings))
 
 def table(n_ratings):
     ratings = generate(n_ratings // 100, 10_000, n_ratings)
-    return ratings.take(np.random.default_rng(0).permutation(n_ratings)).to_frame()
+    return ratings.take(np.random.default_rng(0).permutation(len(ratings))).to_frame()
 
 
 def with_pyarrow(path):
@@ -61,9 +61,10 @@ def peak(path, tiny):
     return f"{float(subprocess.check_output(command)):.0f}"
 
 
-def main(n_ratings=10_000_000):
-    plain = table(n_ratings)
-    dated = plain.assign(timestamp=np.random.default_rng(0).integers(1e9, 1.7e9, n_ratings))
+def files(ratings=10_000_000):
+    """The time and peak memory to read each kind of file."""
+    plain = table(ratings)
+    dated = plain.assign(timestamp=np.random.default_rng(0).integers(1e9, 1.7e9, len(plain)))
     worded = plain.assign(user="u" + plain.user.astype(str), item="i" + plain.item.astype(str))
     cases = [
         ("CSV, integer ids", plain, ".csv"),
@@ -74,7 +75,7 @@ def main(n_ratings=10_000_000):
     ]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for name, frame, suffix in cases:
+        for name, frame, suffix in few(cases):
             path, tiny = Path(folder, "ratings" + suffix), Path(folder, "tiny" + suffix)
             write_table(frame, path)
             write_table(frame[:2000], tiny)
@@ -85,13 +86,11 @@ def main(n_ratings=10_000_000):
                 times = [f"{medians(path, read_ratings)[0]:.2f}", "", ""]
             rows.append([name, *times, peak(path, tiny)])
     print_table(
-        [f"{n_ratings:,} ratings", "mmmf, s", "pyarrow, s", "Ratio", "Peak bytes a rating"], rows
+        [f"{len(plain):,} ratings", "mmmf, s", "pyarrow, s", "Ratio", "Peak bytes a rating"], rows
     )
-    shuffled = table(1_000_000)
-    for order, frame in ("shuffled", shuffled), ("sorted", shuffled.sort_values(["user", "item"])):
-        (seconds,) = medians(frame.reset_index(drop=True), read_ratings)
-        print(f"A frame of 1,000,000 ratings with integer ids, {order}: {seconds * 1000:.0f} ms.")
 
+
+PARTS = [files]
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    harness.main(PARTS)

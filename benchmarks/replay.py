@@ -1,16 +1,5 @@
-"""Lists beside their baselines: `python -m benchmarks.replay [PART ...] [--data NAME ...]`.
+"""Lists beside their baselines. Every fit has default settings."""
 
-live      just after each user's latest ratings
-sasrec    the same test of RecTools' SASRec, whose lists are kept in build/ for the next run
-windows   the last fifth replayed in 5 windows, with a fit before each
-replay    the same in 20 windows, on three sets of films
-events    anime-watches, in which a fifth of the rows are watches without a rating
-novelty   the live test at each `novelty`, drawn in docs/images/novelty.png
-
-Every fit has default settings. What MovieLens does not cover must be under MMMF_DATA.
-"""
-
-import argparse
 import hashlib
 import time
 from functools import cache
@@ -19,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 import mmmf
-from benchmarks.harness import HERE, data_folder, print_table, run_peer
+from benchmarks import harness
+from benchmarks.harness import HERE, THREADS, data_folder, few, print_table, run_peer
 from mmmf import metrics
 from mmmf.evaluation.lists import TOP, as_lists, baseline_lists, places_in
 from mmmf.evaluation.splits import divide
@@ -32,8 +22,8 @@ FILES = {
     "movietweetings-100k": "ratings.dat",
     "ml-latest-small": "ratings.csv",
 }
-SHOPS = ["amazon-toys", "x-wines", "ml-100k"]
-FILMS = ["movietweetings-100k", "ml-100k", "ml-latest-small"]
+SHOPS = "amazon-toys", "x-wines", "ml-100k"
+FILMS = "movietweetings-100k", "ml-100k", "ml-latest-small"
 SASREC_SECONDS = {"amazon-toys": 200}  # of one processor; the smaller catalogues get 90
 NOVELTIES = 0, 0.1, 0.25, 0.5, 0.75, 1
 
@@ -43,6 +33,10 @@ def read(name, shuffled=True):
     """Shuffling keeps the file's order of one day's ratings from telling what comes next."""
     ratings = mmmf.read_ratings(data_folder(name) / FILES[name])
     return ratings.take(np.random.default_rng(0).permutation(len(ratings))) if shuffled else ratings
+
+
+def model_of(bayes, threads):
+    return harness.estimator(mmmf.BayesianMMMF if bayes else mmmf.MMMF, n_jobs=threads)
 
 
 def high(name):
@@ -62,7 +56,7 @@ def lists_for(model, liked, **options):
 
 def beside_baselines(title, estimator, names, shuffled=True, **split):
     columns = {}
-    for name in names:
+    for name in few(names):
         result = mmmf.cross_evaluate(estimator, read(name, shuffled), high=high(name), **split)
         columns[name] = {
             key: f"{one.ndcg_at_10:.4f}; {one.coverage_at_10:.1%}"
@@ -75,16 +69,28 @@ def beside_baselines(title, estimator, names, shuffled=True, **split):
     print_table([f"{title}: NDCG@10; coverage", *table], table.itertuples())
 
 
-def live(estimator, names):
-    beside_baselines("Live", estimator, names or SHOPS, split="live")
+def live(data=SHOPS, bayes=False, threads=THREADS):
+    """Lists just after each user's latest ratings."""
+    beside_baselines("Live", model_of(bayes, threads), data, split="live")
 
 
-def windows(estimator, names):
-    beside_baselines("5 windows", estimator, names or SHOPS, split="replay", windows=5)
+def windows(data=SHOPS, bayes=False, threads=THREADS):
+    """The last fifth replayed in 5 windows, with a fit before each."""
+    beside_baselines(
+        "5 windows", model_of(bayes, threads), data, split="replay", windows=harness.size(5, 2)
+    )
 
 
-def replay(estimator, names):
-    beside_baselines("20 windows", estimator, names or FILMS, shuffled=False, split="replay")
+def replay(data=FILMS, bayes=False, threads=THREADS):
+    """The last fifth replayed in 20 windows, on three sets of films."""
+    beside_baselines(
+        "20 windows",
+        model_of(bayes, threads),
+        data,
+        shuffled=False,
+        split="replay",
+        windows=harness.size(20, 2),
+    )
 
 
 @cache
@@ -102,43 +108,44 @@ def sasrec_lists(fold, liked, seconds):
     digest = hashlib.sha256((HERE / "peers" / "run_rectools.py").read_bytes())
     for value in given.values():
         digest.update(np.asarray(value).tobytes())
-    kept = HERE.parent / "build" / f"sasrec-{digest.hexdigest()[:12]}.npz"
+    kept = harness.BUILD / f"sasrec-{digest.hexdigest()[:12]}.npz"
     if not kept.exists():
+        if not (peer := run_peer("rectools", **given)):
+            return peer
         kept.parent.mkdir(exist_ok=True)
-        np.savez(kept, **run_peer("rectools", **given))
+        np.savez(kept, **peer)
     return np.load(kept)
 
 
-def sasrec(estimator, names):
-    rows = []
-    for name in names or SHOPS:
+def sasrec(data=SHOPS, bayes=False, threads=THREADS):
+    """The live test of RecTools' SASRec, whose lists are kept in build/ for the next run."""
+    estimator, rows = model_of(bayes, threads), []
+    for name in few(data):
         fold, liked = live_test(name)
-        peer = sasrec_lists(fold, liked, SASREC_SECONDS.get(name, 90))
-        users = liked.users.index[np.unique(liked.rows)]
-        table = {"user": liked.users.index[peer["users"]], "item": liked.items.index[peer["items"]]}
-        lists = as_lists(pd.DataFrame(table), users, liked.items)
         for _ in range(2):  # the first time loads the kernels
             start = time.process_time()
             estimator.fit(fold.train).recommend(fold.train.users.index[fold.train.rows[0]])
             seconds = time.process_time() - start
         ours = ndcgs(lists_for(estimator.fold_in(fold.newcomers), liked), liked)
-        theirs = ndcgs(lists, liked)
+        rows.append([name, f"{ours.mean():.4f}; {seconds:.1f}"])
+        if not (peer := sasrec_lists(fold, liked, harness.size(SASREC_SECONDS.get(name, 90), 1))):
+            continue
+        users = liked.users.index[np.unique(liked.rows)]
+        table = {"user": liked.users.index[peer["users"]], "item": liked.items.index[peer["items"]]}
+        theirs = ndcgs(as_lists(pd.DataFrame(table), users, liked.items), liked)
         doubt = metrics.STANDARD_ERRORS * metrics.standard_error(ours - theirs)
-        rows.append(
-            [
-                name,
-                f"{ours.mean():.4f}; {seconds:.1f}",
-                f"{theirs.mean():.4f}; {peer['seconds']:.0f}",
-                f"{ours.mean() - theirs.mean():+.4f} ± {doubt:.4f}",
-                f"{peer['epochs']}; {peer['length']}",
-                f"{len(set(peer['items'])) / len(fold.train.compact().items):.1%}",
-            ]
-        )
+        rows[-1] += [
+            f"{theirs.mean():.4f}; {peer['seconds']:.0f}",
+            f"{ours.mean() - theirs.mean():+.4f} ± {doubt:.4f}",
+            f"{peer['epochs']}; {peer['length']}",
+            f"{len(set(peer['items'])) / len(fold.train.compact().items):.1%}",
+        ]
     header = ["Live: NDCG@10; processor seconds", "mmmf", "SASRec", "Lead, 95%"]
     print_table([*header, "Its epochs; history", "Its coverage"], rows)
 
 
-def events(estimator, names):
+def events(bayes=False, threads=THREADS):
+    """anime-watches, in which a fifth of the rows are watches without a rating."""
     table = pd.read_csv(data_folder("anime-watches") / "events.csv")
     is_test = np.random.default_rng(0).random(len(table)) < 0.2
     rated = table["rating"].notna()
@@ -150,10 +157,7 @@ def events(estimator, names):
     share_rated = rated[~is_test].groupby(train.rows).mean().reindex(users).to_numpy()
 
     ratings, watches = table[~is_test & rated], table[~is_test & ~rated]
-    alone, both = (
-        type(estimator)(**estimator.get_params()).fit(ratings, events=each)
-        for each in (None, watches)
-    )
+    alone, both = (model_of(bayes, threads).fit(ratings, events=each) for each in (None, watches))
     simple = baseline_lists(train, np.ones(len(train), bool), users, 7, None)
     lists = {
         "mmmf, with `events=`": lists_for(both, liked),
@@ -171,12 +175,13 @@ def events(estimator, names):
     print_table(["MAE on the ratings alone", "With `events=`"], [maes])
 
 
-def novelty(estimator, names):
+def novelty(data=SHOPS, bayes=False, threads=THREADS):
+    """The live test at each `novelty`, drawn in docs/images/novelty.png."""
     figure, axes = new_plot("Share of the items that are in any list", "NDCG@10, of the default's")
     rows = []
-    for name, colour in zip(names or SHOPS, (MODEL, ACCENT, INK), strict=False):
+    for name, colour in zip(few(data), (MODEL, ACCENT, INK), strict=False):
         fold, liked = live_test(name)
-        model = estimator.fit(fold.train).fold_in(fold.newcomers)
+        model = model_of(bayes, threads).fit(fold.train).fold_in(fold.newcomers)
         each = [lists_for(model, liked, novelty=value) for value in NOVELTIES]
         quality = np.array([ndcgs(lists, liked).mean() for lists in each])
         breadth = [len(set(lists[lists >= 0])) / len(model.item_offsets_) for lists in each]
@@ -189,21 +194,11 @@ def novelty(estimator, names):
         axis.set_major_formatter("{x:.0%}")
     axes.set(xlim=(0, 1.03), ylim=(0, 1.1))
     axes.legend(frameon=False, loc="lower right", title="Dots show the novelty")
-    figure.savefig(HERE.parent / "docs" / "images" / "novelty.png", dpi=110)
+    figure.savefig(harness.IMAGES / "novelty.png", dpi=110)
     print_table(["Live: NDCG@10; coverage", *NOVELTIES], rows)
 
 
-PARTS = {part.__name__: part for part in (live, sasrec, windows, replay, events, novelty)}
+PARTS = live, sasrec, windows, replay, events, novelty
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS))
-    parser.add_argument("--data", nargs="+", choices=FILES, help="in place of each part's own")
-    parser.add_argument("--bayes", action="store_true", help="measure BayesianMMMF instead of MMMF")
-    parser.add_argument("--threads", type=int, default=2)
-    options = parser.parse_args()
-    for part in options.parts:
-        kind = mmmf.BayesianMMMF if options.bayes else mmmf.MMMF
-        PARTS[part](kind(n_jobs=options.threads), options.data)
+    harness.main(PARTS)

@@ -1,7 +1,4 @@
-"""The figures of docs/scores.md: python -m benchmarks.scores [accuracy careless coverage speed]"""
-
-import sys
-import warnings
+"""`item_scores` on panels of raters: its accuracy, robustness, intervals and time."""
 
 import numpy as np
 import pandas as pd
@@ -23,7 +20,7 @@ SIMULATIONS = {
 
 
 def panel(name):
-    frame = pd.read_csv(harness.data_folder("panels") / name / "ratings.csv")
+    frame = pd.read_csv(harness.data_folder(f"panels/{name}") / "ratings.csv")
     return frame.rename(columns={"rater": "user"})[["user", "item", "rating"]]
 
 
@@ -35,12 +32,13 @@ def thinned(frame, kept, seed):
 
 
 def tests():
-    gold = pd.read_csv(harness.data_folder("panels") / "web-relevance" / "gold.csv", index_col=0)
-    return {
+    gold = pd.read_csv(harness.data_folder("panels/web-relevance") / "gold.csv", index_col=0)
+    cases = {
+        "sureal-nflx": [thinned(panel("sureal-nflx"), 4, seed) for seed in harness.few(range(5))],
         "web-relevance": [(panel("web-relevance"), gold["gold"])],
         "vcc2018": [thinned(panel("vcc2018"), 2, 0)],
-        "sureal-nflx": [thinned(panel("sureal-nflx"), 4, seed) for seed in range(5)],
     }
+    return dict(harness.few(cases.items()))
 
 
 def correlation(frame, truth):
@@ -53,10 +51,11 @@ def accuracy():
     for name, cases in tests().items():
         whole = pd.concat([frame for frame, _ in cases], keys=range(len(cases)))
         arrays = {"rows": whole["user"], "columns": whole["item"], "values": whole["rating"]}
-        theirs = harness.run_peer("panels", panels=whole.index.codes[0], **arrays)["scores"]
+        theirs = harness.run_peer("panels", panels=whole.index.codes[0], **arrays)
         found = []
-        for (frame, truth), peers in zip(cases, theirs, strict=True):
+        for number, (frame, truth) in enumerate(cases):
             means = frame.groupby("item")["rating"].mean()
+            peers = theirs["scores"][number] if theirs else [np.nan] * len(PEERS)
             others = [means, *(pd.Series(scores, means.index) for scores in peers)]
             others = [scores.corr(truth, "spearman") for scores in others]
             found.append([*others, correlation(frame, truth)])
@@ -68,10 +67,10 @@ def accuracy():
 def careless():
     """Add 5 raters to sureal-nflx's 26: to the test with 4 ratings an item, and to the whole."""
     whole, rows = panel("sureal-nflx"), []
-    for is_thinned in True, False:
+    for is_thinned in harness.few([True, False]):
         for kind in "at random", "one level":
             found = []
-            for seed in range(10):
+            for seed in harness.few(range(10)):
                 random, items = np.random.default_rng(seed), whole["item"].unique()
                 frame, truth = thinned(whole, 4, seed)
                 if not is_thinned:
@@ -106,9 +105,11 @@ def simulated(seed, n_items, n_raters, each, n_levels, noise):
 def coverage():
     """How often the 90% intervals hold the truth."""
     rows = []
-    for name, (runs, *design) in SIMULATIONS.items():
+    for name, (runs, *design) in harness.few(SIMULATIONS.items()):
         held = []
-        for ratings, expected in (simulated(1000 + seed, *design) for seed in range(runs)):
+        for ratings, expected in (
+            simulated(1000 + seed, *design) for seed in harness.few(range(runs))
+        ):
             found = Scores.of(ratings)
             items, users = found.items.sort_values("item"), found.users
             truth = expected[:, users["user"]].mean(axis=1)
@@ -126,15 +127,15 @@ def speed():
     """The time of the scores beside that of the default Bayesian fit."""
     tables = {name: cases[0][0] for name, cases in tests().items()}
     tables["ml-1m"], rows = harness.data_folder("ml-1m") / "ratings.dat", []
-    for name, table in tables.items():
+    for name, table in harness.few(tables.items()):
         ratings = mmmf.read_ratings(table)
-        works = mmmf.item_scores, lambda ratings: mmmf.BayesianMMMF().fit(ratings)
+        works = mmmf.item_scores, harness.estimator(mmmf.BayesianMMMF).fit
         seconds = [harness.median_seconds(lambda w=w, r=ratings: w(r), 1) for w in works]
         rows.append([f"Scores of {name}", "The Bayesian fit", *seconds])
     harness.print_ratios(*rows)
 
 
+PARTS = accuracy, careless, coverage, speed
+
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", mmmf.MMMFWarning)
-    for part in sys.argv[1:] or ["accuracy", "careless", "coverage", "speed"]:
-        globals()[part]()
+    harness.main(PARTS)

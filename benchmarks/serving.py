@@ -1,21 +1,7 @@
-"""A fitted model at work: `python -m benchmarks.serving [--bayes] [PART ...]`.
+"""A fitted model at work. With `--bayes` it is a BayesianMMMF, and otherwise an MMMF."""
 
-lists    NDCG@10 and the time for everyone's top 10, beside `implicit` ALS of the same width
-large    the times to learn the lists, to make everyone's and to rerank, with 100,000 items
-latency  one request at a time with 100,000 items, on one thread, beside `implicit`
-vectors  how much of the exact top 10 is among 200 items that FAISS retrieves
-unrated  lists of items that have features and no ratings, beside a profile of genres
-new      folding in a tenth of ml-1m's users, against having them in the fit
-update   adding 1% of ml-1m, against a full refit
-explain  how often the shortlist holds the ratings that matter most
-memory   the top 10 for 135,000 users by 5,000 items
-"""
-
-import argparse
 import copy
 import time
-import tracemalloc
-import warnings
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -26,7 +12,17 @@ import numpy as np
 import pandas as pd
 
 import mmmf
-from benchmarks.harness import THREADS, data_folder, median_seconds, print_table, run_peer, split
+from benchmarks import harness
+from benchmarks.harness import (
+    THREADS,
+    data_folder,
+    few,
+    generate,
+    median_seconds,
+    print_table,
+    run_peer,
+    split,
+)
 from mmmf.data import Ids
 from mmmf.data.pairs import Cells
 from mmmf.data.scale import high_code
@@ -34,7 +30,6 @@ from mmmf.evaluation.lists import places_in
 from mmmf.io import read_features
 from mmmf.lists.lister import Lister
 from mmmf.metrics import list_ndcgs
-from mmmf.synthetic import generate
 
 LIST_DATA = ["ml-1m", "ml-latest-small", "ml-100k", "filmtrust", "movietweetings-100k"]
 DESCRIBED = {
@@ -44,10 +39,14 @@ DESCRIBED = {
 }
 
 
+def unfitted(bayes, **settings):
+    return harness.estimator(mmmf.BayesianMMMF if bayes else mmmf.MMMF, **settings)
+
+
 @cache
-def fitted(make, name="ml-1m"):
+def fitted(bayes, name="ml-1m"):
     train, test = split(name)
-    return make().fit(train), train, test
+    return unfitted(bayes).fit(train), train, test
 
 
 def ndcg(lists, model, test):
@@ -64,10 +63,11 @@ def most_liked(train, liked):
     return np.array([chart[~np.isin(chart, train.columns[own])][:10] for own in rated.values()])
 
 
-def lists(make):
+def lists(bayes=False):
+    """NDCG@10 and the time for everyone's top 10, beside `implicit` ALS of the same width."""
     rows = []
-    for name in LIST_DATA:
-        model, train, test = fitted(make, name)
+    for name in few(LIST_DATA):
+        model, train, test = fitted(bayes, name)
         liked = train.codes >= high_code(train.scale)
         peer = run_peer("implicit", rows=train.rows, columns=train.columns, liked=liked, runs=5)
         ours = [
@@ -75,7 +75,8 @@ def lists(make):
             for by in ("picks", "rating")
         ]
         quality = [
-            ndcg(each, model, test) for each in (*ours, peer["lists"], most_liked(train, liked))
+            ndcg(each, model, test) if np.ndim(each) else "nan"
+            for each in (*ours, peer["lists"], most_liked(train, liked))
         ]
         seconds = median_seconds(model.recommend)
         rows.append([name, *quality, f"{seconds:.3f} s", f"{peer['seconds'] / seconds:.1f}×"])
@@ -84,19 +85,20 @@ def lists(make):
 
 
 @cache
-def catalogue(make):
+def catalogue(bayes):
     """A dated model of 20,000 users and 103,000 items, as a server loads it; the peer's inputs."""
     ratings = generate(20_000, 105_000, 2_000_000).compact()
     ratings = replace(ratings, times=1.6e9 + 3e7 * np.random.default_rng(0).random(len(ratings)))
     with TemporaryDirectory() as folder:
-        make(max_iter=20).fit(ratings).save(path := Path(folder, "model"))
+        unfitted(bayes, max_iter=20).fit(ratings).save(path := Path(folder, "model"))
         model = mmmf.load(path)
     liked = ratings.codes >= high_code(ratings.scale)
     return model, {"rows": ratings.rows, "columns": ratings.columns, "liked": liked}
 
 
-def large(make):
-    model, inputs = catalogue(make)
+def large(bayes=False):
+    """The times to learn the lists, to make everyone's and to rerank, with 100,000 items."""
+    model, inputs = catalogue(bayes)
     users, items = model._model.users.index, model._model.items.index
     peer = run_peer("implicit", **inputs, runs=1)
     bare, rows = replace(model._model, recommender=None), []
@@ -112,8 +114,9 @@ def large(make):
     print_table(["Top 10 for all", "Faster than implicit", "Reranking 200 for each"], [row])
 
 
-def latency(make, requests=1000, warming=50):
-    model, inputs = catalogue(make)
+def latency(bayes=False):
+    """One request at a time with 100,000 items, on one thread, beside `implicit`."""
+    (model, inputs), (requests, warming) = catalogue(bayes), harness.size((1000, 50), (5, 1))
     model, random = copy.copy(model).set_params(n_jobs=1), np.random.default_rng(0)
     ids, items = model._model.users.index, model._model.items.index
     users = random.integers(len(ids), size=warming + requests)
@@ -133,18 +136,26 @@ def latency(make, requests=1000, warming=50):
         "A new one, with 50 ratings": (each_timed(welcome, stars), peer["new"]),
     }
     rows = [
-        [what, *(f"{1000 * np.percentile(s[warming:], q):.2f}" for s in both for q in (50, 99))]
+        [
+            what,
+            *(
+                f"{1000 * np.percentile(s[warming:], q):.2f}"
+                for s in both[: 1 + bool(peer)]
+                for q in (50, 99)
+            ),
+        ]
         for what, both in timings.items()
     ]
     print_table(["Top 10, ms", "Median", "99th", "implicit's median", "99th"], rows)
 
 
-def vectors(make):
+def vectors(bayes=False):
+    """How much of the exact top 10 is among 200 items that FAISS retrieves."""
     import faiss
 
     rows = []
-    for name in "ml-1m", "ml-100k":
-        model, train, _ = fitted(make, name)
+    for name in few(["ml-1m", "ml-100k"]):
+        model, train, _ = fitted(bayes, name)
         (users, items), exact = model.vectors(), model.recommend()
         index = faiss.IndexFlatIP(items.shape[1])
         index.add(items.to_numpy())
@@ -162,29 +173,35 @@ def vectors(make):
     print_table(["Share of the exact top 10", "By vectors", "With neighbours"], rows)
 
 
-def unrated(make, repeats=3):
-    """A random fifth of the items lose all their ratings. The figures are the repeats' means."""
+def unrated(bayes=False):
+    """Lists of items that have features and no ratings, beside a profile of genres.
+
+    A random fifth of the items lose all their ratings. The figures are the means of three repeats.
+    """
     rows = []
-    for name, (file, side) in DESCRIBED.items():
+    for name, (file, side) in few(DESCRIBED.items()):
         folder = data_folder(name)
         ratings, table = mmmf.read_ratings(folder / file), read_features(folder / side, "item")
         genres = table.iloc[:, -1]
         genres = table.iloc[:, -19:] if name == "ml-100k" else genres.str.get_dummies("|")
         genres = genres.to_numpy(float)[Ids(table.index).locate(ratings.items.index)]
-        figures = [_unrated(make, ratings, table, genres, seed) for seed in range(repeats)]
+        figures = [_unrated(bayes, ratings, table, genres, seed) for seed in few(range(3))]
         rows.append([name, *(f"{figure:.3f}" for figure in np.mean(figures, axis=0))])
     header = ["NDCG@10 among unrated items", "By next", "By picks", "Genre profile"]
     print_table([*header, "Their share of ordinary lists"], rows)
 
 
-def _unrated(make, ratings, table, genres, seed):
+def _unrated(bayes, ratings, table, genres, seed):
     is_new = np.random.default_rng(seed).random(len(ratings.items)) < 0.2
     new, hidden = ratings.items.index[is_new], is_new[ratings.columns]
     is_high = ratings.codes >= high_code(ratings.scale)
     liked, wanted = ratings.take(is_high & ~hidden), ratings.take(is_high & hidden)
     wanted = wanted.take(np.isin(wanted.rows, liked.rows))
     rows, owners = np.unique(wanted.rows, return_inverse=True)
-    model, users = make().fit(ratings.take(~hidden), item_features=table), ratings.users.index[rows]
+    model, users = (
+        unfitted(bayes).fit(ratings.take(~hidden), item_features=table),
+        ratings.users.index[rows],
+    )
     lists = [
         ratings.items.locate(model.recommend(users, candidates=new, by=by)["item"]).reshape(-1, 10)
         for by in ("next", "picks")
@@ -198,11 +215,12 @@ def _unrated(make, ratings, table, genres, seed):
     return *figures, model.recommend()["item"].isin(new).mean()
 
 
-def new(make):
-    model, train, test = fitted(make)
+def new(bayes=False):
+    """Folding in a tenth of ml-1m's users, against having them in the fit."""
+    model, train, test = fitted(bayes)
     late = np.random.default_rng(0).random(len(train.users)) < 0.1
     theirs = test.take(late[train.users.locate(test.users.index)][test.rows])
-    host = make().fit(train.take(~late[train.rows]))
+    host = unfitted(bayes).fit(train.take(~late[train.rows]))
     folded = host.fold_in(train.take(late[train.rows]))
 
     table = train.take(train.rows == np.argmax(late & (np.bincount(train.rows) >= 50))).to_frame()
@@ -221,13 +239,14 @@ def new(make):
     print_table(["Someone new", ""], rows)
 
 
-def update(make):
-    _, train, test = fitted(make)
+def update(bayes=False):
+    """Adding 1% of ml-1m, against a full refit."""
+    _, train, test = fitted(bayes)
     start = time.perf_counter()
-    refitted = make().fit(train)
+    refitted = unfitted(bayes).fit(train)
     fit_seconds = time.perf_counter() - start
     old, added = train.split(0.01)
-    stale = make().fit(old)
+    stale = unfitted(bayes).fit(old)
     seconds = median_seconds(lambda: copy.copy(stale).update(added), 3)
     updated = copy.copy(stale).update(added)
     rows = [
@@ -238,55 +257,7 @@ def update(make):
     print_table(["Adding 1%", "MAE", "Time"], rows)
 
 
-def explain(make):
-    model, train, test = fitted(make)
-    counts = train.to_frame()["user"].value_counts()
-    pairs = test.to_frame().sample(frac=1, random_state=0)
-    pairs = pairs[pairs["user"].map(counts).between(100, 400)][:30]
-    found = [
-        model.explain(user, item)["item"].isin(model.explain(user, item, 400)["item"][:10]).mean()
-        for user, item in zip(pairs["user"], pairs["item"], strict=True)
-    ]
-    print_table(
-        ["Explain", ""], [["Share of the true ten weightiest found", f"{np.mean(found):.0%}"]]
-    )
-
-
-def memory(make):
-    model = make(max_iter=2).fit(generate(135_000, 5_000, 10_000_000))
-    with TemporaryDirectory() as folder:
-        model.save(path := Path(folder, "model"))
-        size, model = path.stat().st_size, mmmf.load(path).set_params(n_jobs=THREADS)
-    model.recommend(0)
-    tracemalloc.start()
-    table = model.recommend()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    sizes = {
-        "The model": size,
-        "The lists": table.memory_usage().sum(),
-        "Peak while making them, lists included": peak,
-        "A table of all the scores would take": 4 * 135_000 * 5_000,
-    }
-    print_table(["135,000 × 5,000", "MB"], [[what, f"{n / 1e6:,.0f}"] for what, n in sizes.items()])
-
-
-def main():
-    parts = {
-        part.__name__: part
-        for part in (lists, large, latency, vectors, unrated, new, update, explain, memory)
-    }
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("parts", nargs="*", metavar="PART", default=list(parts))
-    parser.add_argument("--bayes", action="store_true", help="measure BayesianMMMF instead of MMMF")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", mmmf.MMMFWarning)
-    make = partial(mmmf.BayesianMMMF if options.bayes else mmmf.MMMF, n_jobs=THREADS)
-    for name in options.parts:
-        parts[name](make)
-
+PARTS = lists, large, latency, vectors, unrated, new, update
 
 if __name__ == "__main__":
-    main()
+    harness.main(PARTS)

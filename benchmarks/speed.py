@@ -1,82 +1,53 @@
-"""What levels, tuning, threads, long rows and prediction cost."""
-
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+"""What levels and threads do to a sweep of `MMMF`, and how fast it predicts."""
 
 import numpy as np
-import pandas as pd
 
 import mmmf
 from benchmarks import harness
-from mmmf.synthetic import generate
-
-
-def sweep_alone(_):
-    return harness.sweep_seconds(ml_1m(), threads=1, sweeps=15)
-
-
-@cache
-def ml_1m():
-    return harness.split("ml-1m")[0]
+from mmmf.compute.threads import Pool
 
 
 def sweeps():
-    """Seconds a sweep in five settings. They take turns, since the machine's speed drifts."""
-    five, ten = (generate(6000, 4000, 10**6, levels) for levels in (5, 10))
-    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
+    """A sweep in four settings. They take turns, since the machine's speed drifts."""
+    ml_1m = harness.split("ml-1m")[0]
+    five, ten = (harness.generate(6000, 4000, 10**6, levels) for levels in (5, 10))
+    jobs = [
+        ("ml-1m", ml_1m, 1),
+        ("ml-1m", ml_1m, 2),
+        ("A million, by 6,000 users", five, 2),
+        ("The same on 10 levels, not 5", ten, 2),
+    ]
+    rounds = [
+        [harness.sweep_seconds(ratings, n, sweeps=15) for _, ratings, n in jobs]
+        for _ in harness.few(range(7))
+    ]
+    medians = zip(jobs, np.median(rounds, axis=0), strict=True)
+    rows = [(name, n, f"{1000 * seconds:.0f}") for (name, _, n), seconds in medians]
+    harness.print_table(["Ratings", "Threads", "A sweep, ms"], rows)
 
-        def one_round():
-            jobs = (five, 2), (ten, 2), (ml_1m(), 1), (ml_1m(), 2)
-            here = [harness.sweep_seconds(*job, sweeps=15) for job in jobs]
-            return *here, 1 / sum(1 / each for each in processes.map(sweep_alone, range(2)))
 
-        return np.median([one_round() for _ in range(8)][1:], axis=0)
+def threads():
+    """How a sweep over 10M generated ratings speeds up with threads, up to the number of cores."""
+    ratings, cores = harness.generate(70_000, 10_000, 10**7), Pool().threads
+    seconds = {2**k: harness.sweep_seconds(ratings, 2**k, 9) for k in range(cores.bit_length())}
+    rows = [(n, f"{each:.3f}", f"{seconds[1] / each:.1f}") for n, each in seconds.items()]
+    harness.print_table(["Threads", "Seconds a sweep", "Speed-up"], rows)
 
 
-def prediction_seconds(model, train, test):
-    rng = np.random.default_rng(0)
-    rows, columns = (rng.integers(n, size=10**7, dtype=np.int32) for n in train.shape)
+def prediction():
+    """Predicting 10M pairs of ml-1m's users and items, beside cmfrec."""
+    (train, test), random = harness.split("ml-1m"), np.random.default_rng(0)
+    model = harness.estimator(mmmf.MMMF, regularization=harness.REGULARIZATION).fit(train)
+    n_pairs = harness.size(10**7, 1000)
+    rows, columns = (random.integers(n, size=n_pairs, dtype=np.int32) for n in train.shape)
     pairs = np.c_[train.users.index[rows], train.items.index[columns]]
     given = harness.as_arrays(train, test) | {"test_rows": rows, "test_columns": columns}
-    peer = harness.run_peer("cmfrec", **given, runs=5)["seconds"]
-    return harness.median_seconds(lambda: model.predict(pairs)), float(peer)
+    theirs = float(harness.run_peer("cmfrec", **given, runs=5)["seconds"])
+    ours = harness.median_seconds(lambda: model.predict(pairs))
+    harness.print_ratios((f"Predicting {n_pairs:,} pairs", "cmfrec", ours, theirs))
 
 
-def one_item_seconds():
-    """A sweep when a million users have each rated only the same item."""
-    ordinary, users = generate(6000, 4000, 10**6), np.arange(10**6)
-    frame = pd.DataFrame({"user": users, "item": 0, "rating": ordinary.codes + 1})
-    return harness.sweep_seconds(mmmf.read_ratings(frame)), harness.sweep_seconds(ordinary)
-
-
-def long_row_seconds():
-    """A sweep when a million users have each rated two items, and one item is the same for all."""
-    random, users = np.random.default_rng(0), np.arange(10**6).repeat(2)
-    items = random.integers(2000, size=len(users)) + np.tile([0, 2000], 10**6)
-    frame = pd.DataFrame(
-        {"user": users, "item": items, "rating": random.integers(1, 6, len(users))}
-    )
-    shared = frame.assign(item=np.where(items < 2000, 0, items))
-    return (harness.sweep_seconds(mmmf.read_ratings(each)) for each in (shared, frame))
-
-
-def main():
-    train, test = harness.split("ml-1m")
-    five, ten, one, two, apart = sweeps()
-    auto = mmmf.MMMF(n_jobs=harness.THREADS)
-    fixed = mmmf.MMMF(regularization=auto.fit(train).regularization_, n_jobs=harness.THREADS)
-    fits = [harness.median_seconds(lambda model=model: model.fit(train)) for model in (auto, fixed)]
-    harness.print_ratios(
-        ("A sweep with 10 levels", "5", ten, five),
-        ("`auto`", "a fixed fit to convergence", *fits),
-        ("A sweep on one thread", "two", one, two),
-        ("A sweep on one thread", "two independent processes", one, apart),
-        ("A million users of one item", "a million ordinary ratings", *one_item_seconds()),
-        ("A million users who share an item", "as many who do not", *long_row_seconds()),
-        ("Predicting 10M pairs", "cmfrec", *prediction_seconds(fixed, train, test)),
-    )
-
+PARTS = sweeps, threads, prediction
 
 if __name__ == "__main__":
-    main()
+    harness.main(PARTS)

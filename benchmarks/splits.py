@@ -2,11 +2,8 @@
 
 Of n ratings, the test rows are `default_rng(0).permutation(n)[:n // d]`. For ml-1m, d is 10 and the
 rows are sorted by user, then item. Elsewhere d is 5 and the rows are in the file's order. A folder
-under MMMF_DATA that has train.tsv and test.tsv already is used as it is.
+that has train.tsv and test.tsv already is used as it is, and ml-100k has its official split u1.
 """
-
-import os
-from pathlib import Path
 
 import numpy as np
 
@@ -20,9 +17,10 @@ OTHERS = {
 }
 
 
-def prepared(name):
-    given = Path(os.environ.get("MMMF_DATA", "data"), name)
-    made = Path(__file__).parent.parent / "build" / "splits" / name
+def prepared(name, given, made):
+    """Return the training and test files, from the folder `given` or else written to `made`."""
+    if name == "ml-100k":
+        return [given / "u1.base", given / "u1.test"]
     folder = given if (given / "test.tsv").exists() else made
     files = [folder / "train.tsv", folder / "test.tsv"]
     if not files[1].exists():

@@ -9,10 +9,12 @@ import time
 from pathlib import Path
 
 import mmmf
-from benchmarks.harness import HERE, print_table, run_command, split
-from mmmf.synthetic import generate
+from benchmarks import harness
+from benchmarks.harness import SAMPLE, estimator, few, generate, print_table, run_command, split
 
-ROUNDS = 9
+ROUNDS = harness.size(9, 1)
+FOLDER = harness.BUILD / "start"
+KINDS = mmmf.MMMF, mmmf.BayesianMMMF
 SERVER = """
 import sys, mmmf
 def taken():
@@ -35,23 +37,31 @@ def importing():
     return time.perf_counter() - start
 
 
-def commands(folder):
-    """Each command is timed in turn with the imports, and the median of their ratios counts."""
-    train, test = split("ml-1m")
-    test.to_frame()[["user", "item"]].head(1000).to_csv(pairs := folder / "pairs.csv", index=False)
-    work = {"`evaluate` on the sample": ["evaluate", HERE.parent / "data" / "sample.csv"]}
-    for estimator in mmmf.MMMF(), mmmf.BayesianMMMF(max_iter=32):
-        name = type(estimator).__name__
-        estimator.fit(train).save(model := folder / name)
-        work[f"`predict`, `{name}`"] = ["predict", model, pairs]
-        work[f"`recommend --for`, `{name}`"] = ["recommend", model, "--for", 1]
+def small_model(kind):
+    """Fit ml-1m, and return the path of the model."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    estimator(kind, max_iter=32).fit(split("ml-1m")[0]).save(path := FOLDER / kind.__name__)
+    return path
+
+
+def commands():
+    """The time of each command, and the median of its ratios to importing NumPy and pandas."""
+    compileall.compile_dir(Path(mmmf.__file__).parent, quiet=1)  # as pip does when it installs
+    pairs, work = FOLDER / "pairs.csv", {}
+    for kind in few(KINDS):
+        model = small_model(kind)
+        work[f"`predict`, `{kind.__name__}`"] = ["predict", model, pairs]
+        work[f"`recommend --for`, `{kind.__name__}`"] = ["recommend", model, "--for", 1]
+    work["`evaluate` on the sample"] = ["evaluate", SAMPLE]
+    split("ml-1m")[1].to_frame()[["user", "item"]].head(1000).to_csv(pairs, index=False)
     rows = []
-    for name, arguments in work.items():
+    for name, arguments in few(work.items()):
         run_command(*arguments)
         runs = [(run_command(*arguments)[0], importing()) for _ in range(ROUNDS)]
         seconds = statistics.median(ours for ours, _ in runs)
         ratio = statistics.median(ours / theirs for ours, theirs in runs)
-        cold, _ = run_command(*arguments, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
+        with tempfile.TemporaryDirectory() as empty:
+            cold, _ = run_command(*arguments, NUMBA_CACHE_DIR=empty)
         rows.append((name, f"{seconds:.2f}", f"{ratio:.1f}", f"{cold:.2f}"))
     print_table(["Command", "Seconds", "Times the imports", "With an empty cache"], rows)
 
@@ -71,20 +81,25 @@ def shared_memory(small, large, n_processes):
     return [sum(map(float, steps[at])) for at in (1, 3)]
 
 
-def memory(folder):
+def memory():
+    """The memory that one server process takes for a large model, and that four take together."""
     rows, ratings = [], generate(300_000, 20_000, 10_000_000)
-    for estimator in mmmf.MMMF(regularization=17, max_iter=1), mmmf.BayesianMMMF(32, max_iter=8):
-        name = type(estimator).__name__
-        estimator.fit(ratings).save(large := folder / "large")
-        (libraries, one), (_, four) = (shared_memory(folder / name, large, n) for n in (1, 4))
-        figures = large.stat().st_size / 1e6, one, four, libraries
-        rows.append((f"`{name}`", *(f"{megabytes:.0f}" for megabytes in figures)))
-    header = ["Model", "File, MB", "In one process", "In four together", "Python and libraries"]
+    models = [
+        estimator(mmmf.MMMF, regularization=harness.REGULARIZATION, max_iter=1),
+        estimator(mmmf.BayesianMMMF, 32, max_iter=8),
+    ]
+    for model in few(models):
+        small = small_model(type(model))
+        with tempfile.TemporaryDirectory() as folder:
+            model.fit(ratings).save(large := Path(folder, "large"))
+            taken = [shared_memory(small, large, n) for n in few([1, 4])]
+            figures = large.stat().st_size / 1e6, taken[0][0], *(mb for _, mb in taken)
+        rows.append((f"`{type(model).__name__}`", *(f"{megabytes:.0f}" for megabytes in figures)))
+    header = ["Model", "File, MB", "Python and libraries", "In one process", "In four together"]
     print_table(header, rows)
 
 
+PARTS = commands, memory
+
 if __name__ == "__main__":
-    compileall.compile_dir(Path(mmmf.__file__).parent, quiet=1)  # as pip does when it installs
-    with tempfile.TemporaryDirectory() as name:
-        commands(Path(name))
-        memory(Path(name))
+    harness.main(PARTS)
