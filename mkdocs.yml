@@ -40,14 +40,13 @@ nav:
   - Guides:
       - using.md
       - recommending.md
-      - later.md
       - side-tables.md
       - production.md
       - cluster.md
       - scores.md
       - regression.md
-  - How it works: [model.md, losses.md, bayesian.md, lists.md, traffic.md]
-  - Measurements: [accuracy.md, performance.md, papers.md]
+  - How it works: [model.md, losses.md, bayesian.md]
+  - Measurements: [accuracy.md, performance.md]
   - Reference:
       - reference.md
       - api.md
