@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +8,7 @@ import typer
 from mmmf.cli.model_options import ModelOptions
 from mmmf.cli.output import Output, note
 from mmmf.cli.predict import Rule
-from mmmf.cli.questionnaire import SPARSE, whole_table
+from mmmf.cli.questionnaire import SPARSE, WholeTable, whole_table
 from mmmf.cli.reading_options import RatingsFile, ReadingOptions
 from mmmf.errors import InputError
 
@@ -69,16 +69,7 @@ def fill(
     A wide table comes back in its own shape and words. A long one comes back as user, item, rating
     and observed, with a row for every user and item.
     """
-    from mmmf.estimators.filling import (
-        check_size,
-        drawn_wide,
-        filled_wide,
-        long_blocks,
-        stacked_long,
-    )
-    from mmmf.estimators.imputing import Imputation, check_table
-    from mmmf.estimators.state import model_of
-    from mmmf.model.prediction import level_rule
+    from mmmf.estimators.filling import check_size
 
     if draws and rule != "median":
         raise InputError("--rule means nothing with --draws, which draws levels at random.")
@@ -93,15 +84,13 @@ def fill(
         each.check(ratings, *modelling.files)
     modelling.check()
 
-    groups = ",".join(by) if by else None
-    _, given, wide, is_survey = whole_table(ratings, reading, modelling, groups, bool(by or shifts))
+    table = whole_table(ratings, reading, modelling, ",".join(by) if by else None, shifts)
+    _, wide, given, modelling, is_survey = table
     if wide is None:
         check_size(*given.shape, draws or 1)
     else:
         wide.warn_of_gaps_left(fills_names=is_survey)
-        if is_survey:
-            modelling, shifts = replace(modelling, thresholds="item"), check_table(wide, shifts)
-        if (draws or is_survey) and not wide.is_turned:
+        if draws and not (is_survey or wide.is_turned):  # so that it knows who answered nothing
             given = replace(given, covariates=wide.features)
     if draws and not (given_bayes or is_survey):
         note("Draws come from the Bayesian model, so this is as with --bayes.")
@@ -111,25 +100,12 @@ def fill(
     if not modelling.random_sample and (share := len(given) / prod(given.shape)) < SPARSE:
         note(_ASSUMPTION.format(share=f"{100 * share:.2g}%"))
     _rehearse(given, wide, outputs, draws if draws and stacked else 0)
-    estimator: Any = modelling.on(given.scale).estimator()
-    estimator.fit(given, **options)
-
-    model, threads = model_of(estimator), estimator.n_jobs
-    rules = estimator._draws(draws) if draws else [level_rule(model, rule)]
-    tables: Iterator
-    if wide is None:
-        tables = (long_blocks(model, levels, threads) for levels in rules)
-        tables = iter([stacked_long(model, tables, _missing_mark(output))]) if stacked else tables
-    elif draws:
-        if is_survey:
-            tables = Imputation(estimator, wide.columns).tables(wide, draws, shifts)
-        else:
-            tables = drawn_wide(wide, model, rules, modelling.seed, threads)
-        tables = iter([wide.stacked(tables, _missing_mark(output))]) if stacked else tables
+    estimator = modelling.on(given.scale).estimator().fit(given, **options)
+    if draws:
+        tables = _drawn(table, estimator, draws, shifts)
+        tables = [_stacked(tables, wide, estimator, output)] if stacked else tables
     else:
-        chances = Imputation(estimator, wide.columns).name_chances(wide) if is_survey else []
-        names = [each.argmax(axis=1) for each in chances]
-        tables = (filled_wide(wide, model, levels, threads, names) for levels in rules)
+        tables = [_predicted(table, estimator, rule)]
     for each, filled in zip(outputs, tables, strict=True):
         each.write(filled)
     if output.path:
@@ -153,11 +129,43 @@ def _shifts(texts: list[str]) -> dict[str, float]:
     return shifts
 
 
-def _missing_mark(output: Output) -> str | None:
-    """Return the mark for a gap: NA in a text file, where R would read a blank as a word."""
+def _predicted(table: WholeTable, estimator: Any, rule: str) -> Any:
+    """Return the table with a best guess in each gap. A long one comes in blocks."""
+    from mmmf.estimators.filling import long_blocks
+    from mmmf.estimators.imputing import Imputation, filled_wide
+    from mmmf.estimators.state import model_of
+    from mmmf.model.prediction import level_rule
+
+    model, wide = model_of(estimator), table.wide
+    if wide is None:
+        return long_blocks(model, level_rule(model, rule), estimator.n_jobs)
+    chances = Imputation(estimator, wide.columns).name_chances(wide) if table.is_survey else []
+    names = [each.argmax(axis=1) for each in chances]
+    return filled_wide(wide, model, level_rule(model, rule), estimator.n_jobs, names)
+
+
+def _drawn(table: WholeTable, estimator: Any, draws: int, shifts: dict[str, float]) -> Iterable:
+    """Return the drawn tables, each of which is made when it is asked for."""
+    from mmmf.estimators.filling import long_blocks
+    from mmmf.estimators.imputing import Imputation, drawn_wide
+    from mmmf.estimators.state import model_of
+
+    model, wide = model_of(estimator), table.wide
+    if wide is None:
+        return (long_blocks(model, levels, estimator.n_jobs) for levels in estimator._draws(draws))
+    if table.is_survey:
+        return Imputation(estimator, wide.columns).tables(wide, draws, shifts)
+    return drawn_wide(wide, estimator, draws)
+
+
+def _stacked(tables: Iterable, wide: "Wide | None", estimator: Any, output: Output) -> Iterable:
+    """Return the blocks of one table that holds the original and then the drawn `tables`."""
+    from mmmf.estimators.filling import stacked_long
+    from mmmf.estimators.state import model_of
     from mmmf.io.writing import holds_types
 
-    return None if holds_types(output.path) else "NA"
+    mark = None if holds_types(output.path) else "NA"  # R would read a blank in text as a word
+    return wide.stacked(tables, mark) if wide else stacked_long(model_of(estimator), tables, mark)
 
 
 def _rehearse(given: "Ratings", wide: "Wide | None", outputs: list[Output], stacked: int) -> None:

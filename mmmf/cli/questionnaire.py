@@ -1,5 +1,6 @@
 """Reading a table whole, and telling whether it is a questionnaire, for `fill` and `report`."""
 
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,11 +19,12 @@ _FOR_RATINGS = {"user_features", "item_features", "random_sample"}
 
 
 class WholeTable(NamedTuple):
-    """A table as it was read, and again with its ordered background columns among the items."""
+    """A table as it was read, and what `fill` fits to it."""
 
     reading: "Reading"
+    wide: "Wide | None"  # with its ordered background columns among the items
     ratings: "Ratings"
-    wide: "Wide | None"
+    modelling: ModelOptions
     is_survey: bool
 
 
@@ -31,16 +33,23 @@ def whole_table(
     reading: ReadingOptions,
     modelling: ModelOptions,
     by: str | None = None,
-    is_asked: bool = False,
+    shifts: dict[str, float] | None = None,
 ) -> WholeTable:
-    """Read every column that can be imputed.
+    """Read every column that can be imputed, and choose the model that suits them.
 
-    If `is_asked`, raise InputError unless the table can be filled as a questionnaire.
+    With `by` or `shifts`, raise InputError unless the table can be filled as a questionnaire.
     """
+    from mmmf.estimators.imputing import check_table
+
     table = reading.table(path, whole=not modelling._not_bayesian(), by=by)
     wide = table.wide and table.wide.with_ordered_covariates()
     given = table.ratings if wide is None or wide is table.wide else wide.ratings()[0]
-    return WholeTable(table, given, wide, _is_survey(wide, given, modelling, is_asked))
+    if not _is_survey(wide, given, modelling, is_asked=bool(by or shifts)):
+        return WholeTable(table, wide, given, modelling, is_survey=False)
+    assert wide is not None
+    check_table(wide, shifts)
+    given = replace(given, covariates=wide.features)
+    return WholeTable(table, wide, given, replace(modelling, thresholds="item"), is_survey=True)
 
 
 def _is_survey(

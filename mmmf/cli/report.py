@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated
@@ -45,7 +44,7 @@ def report(
         modelling.check()
         table = whole_table(ratings, reading, modelling)
         if table.is_survey:
-            _of_questionnaire(table, testing, modelling, reading, output, ratings.name)
+            _of_questionnaire(table, testing, reading, output, ratings.name)
         else:
             result = testing.of_ratings(table.reading.ratings, modelling, reading)
             pages.save(result, output, heading=heading)
@@ -53,22 +52,14 @@ def report(
 
 
 def _of_questionnaire(
-    table: WholeTable,
-    testing: TestingOptions,
-    modelling: ModelOptions,
-    reading: ReadingOptions,
-    output: Path,
-    name: str,
+    table: WholeTable, testing: TestingOptions, reading: ReadingOptions, output: Path, name: str
 ) -> None:
     """Test the model that `fill` would fit to this table, and write the page about its gaps."""
-    from mmmf.estimators.imputing import check_table
     from mmmf.report.missing_data import MissingData
     from mmmf.report.page import save_questionnaire
 
     assert table.wide is not None
-    check_table(table.wide)
-    given = replace(table.ratings, covariates=table.wide.features)
-    result = testing.of_ratings(given, replace(modelling, thresholds="item"), reading)
+    result = testing.of_ratings(table.ratings, table.modelling, reading)
     weak = (guess for guess in table.reading.interpretation.guesses if guess.is_weak)
     warned = [with_flags(f"It was guessed that {guess}") for guess in weak]
     data = MissingData.of_table(result.model, table.wide)

@@ -65,3 +65,12 @@ def unless_empty(
     except NoRowsError as error:
         warnings.warn(f"{error} It changes nothing in the model.", MMMFWarning, stacklevel=3)
         return None
+
+
+def require_something(*sources: Any) -> None:
+    """Refuse a call to `update` or `fold_in` that was given no table at all."""
+    if all(source is None for source in sources):
+        raise InputError(
+            "There is nothing to add: give ratings, `events=`, `user_features=` or"
+            " `item_features=`."
+        )

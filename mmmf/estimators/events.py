@@ -1,4 +1,4 @@
-"""Giving a model its events, and taking single ratings and events out of it.
+"""Giving a model its events.
 
 Events never reach a solver. A user or item that has only events joins the model where an unseen
 one stands, so the predicted ratings stay as they are.
@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from mmmf.data import Ids, Ratings
-from mmmf.data.cells import listed, shown
-from mmmf.data.events import Events, among
+from mmmf.data.cells import listed
+from mmmf.data.events import Events
 from mmmf.data.ids import as_array, tidy
 from mmmf.data.pairs import Cells, Pairs
 from mmmf.errors import InputError, MMMFWarning, warn_about
@@ -121,38 +121,6 @@ def for_folding_events(
             owners = pd.Index(rows[rows >= 0]).get_indexer(earlier.rows)
             parts.insert(0, replace(earlier, rows=np.flatnonzero(rows >= 0)[owners]))
     return users, Events.latest(*parts) if any(parts) else None
-
-
-def without_pairs(model: Model, pairs: Pairs) -> tuple[Model, Ids]:
-    """Return the model without these pairs' ratings and events, and the users who lost a rating.
-
-    Those users' parameters are still as they were.
-    """
-    ratings, events = model.ratings, model.events
-    if ratings is None:
-        raise InputError(
-            "This model does not carry its ratings or events, so no pair can be removed from it."
-            " Remove the pairs from your table, and fit again."
-        )
-    asked = Cells.of_pairs(pairs, model, 1)
-    held = [Cells(ratings.rows, ratings.columns), *filter(None, [events])]
-    is_held = np.any([among(asked, cells) for cells in held], axis=0)
-    strays = zip(pairs.users[~is_held].tolist(), pairs.items[~is_held].tolist(), strict=True)
-    unknown = [f"({shown(user)}, {shown(item)})" for user, item in strays]
-    if (goes := among(held[0], asked)).all():
-        raise InputError("That would leave the model with no ratings.")
-    warn_about(unknown, "Not forgotten, as the model has no rating or event for these pairs")
-    if not is_held.any():
-        return model, Ids([])
-    lost = np.bincount(ratings.rows[goes], minlength=len(model.users))
-    smaller = replace(
-        model,
-        ratings=ratings.take(~goes),
-        events=events and events.take(~among(events, asked)),
-        left_out=None if model.left_out is None else np.maximum(model.left_out - lost, 0),
-        recommender=None,
-    )
-    return smaller, model.users.take(lost > 0)
 
 
 def _extended(ids: Ids, asked: Any) -> tuple[Ids, np.ndarray]:

@@ -14,7 +14,7 @@ from mmmf import model_file, progress
 from mmmf.data import Ratings
 from mmmf.errors import InputError
 from mmmf.estimators import lifecycle
-from mmmf.estimators.checks import unless_empty
+from mmmf.estimators.checks import require_something, unless_empty
 from mmmf.estimators.corrections import read_random_sample
 from mmmf.estimators.distributing import ONE_MACHINE, is_distributed
 from mmmf.estimators.events import given_events
@@ -26,8 +26,9 @@ from mmmf.estimators.inputs import (
 )
 from mmmf.estimators.monitor import Callback, Monitor, Step
 from mmmf.estimators.odd_rows import checked_usual_weight
-from mmmf.estimators.predictor import Predictor
-from mmmf.estimators.side_tables import read_tables, require_something, warn_of_unused
+from mmmf.estimators.predictor import PredictorMixin
+from mmmf.estimators.recommender import RecommenderMixin
+from mmmf.estimators.side_tables import read_tables, warn_of_unused
 from mmmf.estimators.state import State
 from mmmf.io import read_features
 from mmmf.io.person import read_persons_events
@@ -39,7 +40,7 @@ from mmmf.model.forgetting import levels_without, without
 _RUNNING = ("max_iter", "tol", "n_jobs", "random_state", "verbose")
 
 
-class Factorization(Predictor):
+class Factorization(PredictorMixin, RecommenderMixin):
     """Fits, changes and saves a model. A subclass supplies `_fit`, `_update` and `_fold_in`."""
 
     levels: Any

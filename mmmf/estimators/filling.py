@@ -1,6 +1,6 @@
-"""Filling gaps: those of the whole users × items table, or of a wide table as it came."""
+"""Filling every gap of the users × items table, as one wide frame or as blocks of rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from math import prod
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from mmmf.data import Scale
 from mmmf.data.pairs import Cells
 from mmmf.errors import InputError, warn_about
 from mmmf.io.patching import in_type
-from mmmf.io.wide_table import UNANSWERED, Wide, emptied, numbered
+from mmmf.io.wide_table import UNANSWERED, emptied, numbered
 from mmmf.model.fitted import Model
 from mmmf.model.frame_axes import ORDERED, FrameAxes
 from mmmf.model.prediction import PairFunction, labelled
@@ -137,40 +137,3 @@ def stacked_long(
 
 def _lowest(cells: Cells) -> np.ndarray:
     return np.zeros(len(cells), np.uint8)
-
-
-def filled_wide(
-    wide: Wide,
-    model: Model,
-    levels: PairFunction,
-    n_jobs: int | None,
-    names: Sequence[np.ndarray] = (),
-) -> Any:
-    """Return the table with what `levels` says in its holes, and with `names` as in `Wide.filled`.
-
-    A quantity gets its median, wherever in its band that lies.
-    """
-    cells = Cells.of_pairs(wide.blanks, model, n_jobs)
-    predicted = cells.map(levels, n_jobs)
-    if predicted.dtype.kind == "f":
-        return wide.filled_with_means(predicted, names)
-
-    def median_share(some: Cells) -> np.ndarray:
-        chances = model.probabilities(some)
-        at = np.arange(len(some)), model.levels_given(some, chances)
-        return (1 - (chances.cumsum(axis=1)[at] - 0.5) / chances[at]).clip(0, 0.999)
-
-    shares = np.full(len(cells), 0.5)
-    is_banded = np.repeat([bool(own.bands) for own in wide.questions], wide.holes.sum(axis=1))
-    if is_banded.any():
-        shares[is_banded] = cells.take(is_banded).map(median_share, n_jobs)
-    return wide.filled(labelled(model, predicted), shares, names)
-
-
-def drawn_wide(
-    wide: Wide, model: Model, draws: Iterable[PairFunction], seed: int, n_jobs: int | None
-) -> Iterator[Any]:
-    """Yield the table once for each of `draws`. A quantity gets the value of anyone in its band."""
-    cells, random = Cells.of_pairs(wide.blanks, model, n_jobs), np.random.default_rng(seed)
-    for levels in draws:
-        yield wide.filled(labelled(model, cells.map(levels, n_jobs)), random.random(len(cells)))

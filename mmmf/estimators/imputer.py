@@ -14,10 +14,10 @@ from mmmf.data.columns import Column
 from mmmf.data.pairs import Cells
 from mmmf.errors import InputError
 from mmmf.estimators.bayesian import BayesianMMMF
-from mmmf.estimators.checks import check_integer, seed_of
-from mmmf.estimators.filling import check_size, drawn_wide, filled_wide
+from mmmf.estimators.checks import check_integer
+from mmmf.estimators.filling import check_size
 from mmmf.estimators.imputer_input import alike, learn_questionnaire, read_like, with_earlier_people
-from mmmf.estimators.imputing import Imputation, check_table
+from mmmf.estimators.imputing import Imputation, check_table, drawn_wide, filled_wide
 from mmmf.estimators.state import model_of
 from mmmf.io import Wide
 from mmmf.model import psychometrics
@@ -195,10 +195,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         elif delta:
             raise InputError("This imputer was pickled by release 1.1: fit it again for `delta=`.")
         else:
-            estimator, seed = self._knowing(wide), seed_of(self.random_state)
-            tables = drawn_wide(
-                wide, model_of(estimator), estimator._draws(draws), seed, self.n_jobs
-            )
+            tables = drawn_wide(wide, self._knowing(wide), draws)
         if stacked:
             return pd.concat(wide.stacked(tables), ignore_index=True)
         return [table.set_axis(frame.index) for table in tables]

@@ -1,6 +1,7 @@
-"""Imputing a whole table with a fitted model for questionnaires.
+"""Filling the gaps of a wide table as it came, with best guesses or with draws.
 
-`mmmf fill`, `OrdinalImputer` and `BayesianMMMF.fill` all draw their tables here.
+`mmmf fill`, `OrdinalImputer` and `BayesianMMMF.fill` all get their tables here. A questionnaire's
+are drawn by an `Imputation`, and any other table's from the fitted model alone.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,8 +22,9 @@ from mmmf.errors import InputError, warn_about
 from mmmf.estimators.checks import seed_of
 from mmmf.estimators.state import model_of
 from mmmf.io import Wide
+from mmmf.model.fitted import Model
 from mmmf.model.posterior import Posterior
-from mmmf.model.prediction import PairFunction
+from mmmf.model.prediction import PairFunction, labelled
 from mmmf.model.psychometrics import factor_loadings
 
 if TYPE_CHECKING:
@@ -49,15 +51,9 @@ class Imputation:
         ratings = model.training("Drawing tables")
         if model.selection or model.temporal_bias or not is_table(*ratings.shape, len(ratings)):
             return None
-        kinds, codes = model.item_kinds, np.full(ratings.shape[::-1], BLANK, np.int16)
-        places = model.scale.places[kinds[ratings.columns], ratings.codes]
-        codes[ratings.columns, ratings.rows] = places
-        if codes.max(axis=1).min() < 0:  # an item is known only from its side table
+        columns = rating_columns(model, len(model.users))
+        if not all(column.counts.any() for column in columns):  # an item has only features
             return None
-        columns = [
-            Column(str(item), "ordered", model.scale.scales[kind].values, own)
-            for item, kind, own in zip(model.items.index, kinds[:-1], codes, strict=True)
-        ]
         features = (
             np.unique(f, return_inverse=True) for f in model.user.side.stated(model.users).T
         )
@@ -127,11 +123,55 @@ class Imputation:
             )
 
 
-def diagnostics(estimator: Any) -> pd.DataFrame:
-    """Return `Imputation.diagnostics` for a model's own ratings. All are NaN for sparse ones."""
-    if imputation := Imputation.of_ratings(estimator):
-        return imputation.diagnostics()
-    return pd.DataFrame(np.nan, model_of(estimator).items.index, ["r_hat", "ess"])
+def rating_columns(model: Model, n_people: int) -> list[Column]:
+    """Return a column of training ratings for each item. People beyond the model's have gaps."""
+    ratings, kinds = model.training("Drawing tables"), model.item_kinds
+    codes = np.full((len(model.items), n_people), BLANK, np.int16)
+    codes[ratings.columns, ratings.rows] = model.scale.places[kinds[ratings.columns], ratings.codes]
+    return [
+        Column(str(item), "ordered", model.scale.scales[kind].values, answers)
+        for item, kind, answers in zip(model.items.index, kinds[:-1], codes, strict=True)
+    ]
+
+
+def filled_wide(
+    wide: Wide,
+    model: Model,
+    levels: PairFunction,
+    n_jobs: int | None,
+    names: Sequence[np.ndarray] = (),
+) -> Any:
+    """Return the table with what `levels` says in its holes, and with `names` as in `Wide.filled`.
+
+    A quantity gets its median, wherever in its band that lies.
+    """
+    cells = Cells.of_pairs(wide.blanks, model, n_jobs)
+    predicted = cells.map(levels, n_jobs)
+    if predicted.dtype.kind == "f":
+        return wide.filled_with_means(predicted, names)
+
+    def median_share(some: Cells) -> np.ndarray:
+        chances = model.probabilities(some)
+        at = np.arange(len(some)), model.levels_given(some, chances)
+        return (1 - (chances.cumsum(axis=1)[at] - 0.5) / chances[at]).clip(0, 0.999)
+
+    shares = np.full(len(cells), 0.5)
+    is_banded = np.repeat([bool(own.bands) for own in wide.questions], wide.holes.sum(axis=1))
+    if is_banded.any():
+        shares[is_banded] = cells.take(is_banded).map(median_share, n_jobs)
+    return wide.filled(labelled(model, predicted), shares, names)
+
+
+def drawn_wide(wide: Wide, estimator: Any, draws: int) -> Iterator[Any]:
+    """Yield tables drawn from a fitted `BayesianMMMF` alone, without an `Imputation`.
+
+    A quantity gets the value of anyone in its band.
+    """
+    model, n_jobs = model_of(estimator), estimator.n_jobs
+    cells = Cells.of_pairs(wide.blanks, model, n_jobs)
+    random = np.random.default_rng(seed_of(estimator.random_state))
+    for levels in estimator._draws(draws):
+        yield wide.filled(labelled(model, cells.map(levels, n_jobs)), random.random(len(cells)))
 
 
 def check_table(wide: Wide, delta: Any = None) -> dict[str, float]:

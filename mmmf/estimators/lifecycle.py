@@ -10,7 +10,7 @@ from mmmf.data import Ratings
 from mmmf.data.pairs import Pairs
 from mmmf.errors import warn_about
 from mmmf.estimators.corrections import corrected, corrected_like
-from mmmf.estimators.events import events_set_aside, for_folding_events, with_events, without_pairs
+from mmmf.estimators.events import events_set_aside, for_folding_events, with_events
 from mmmf.estimators.inputs import refuse_other_people, with_own_covariates
 from mmmf.estimators.odd_rows import checked_usual_weight, completed, warn_of_stray_times
 from mmmf.estimators.side_tables import described, for_folding
@@ -19,7 +19,7 @@ from mmmf.lists.lister import Lister
 from mmmf.model.arrays import padded
 from mmmf.model.fitted import Model
 from mmmf.model.folded import join, with_earlier_ratings
-from mmmf.model.forgetting import without_stray_times
+from mmmf.model.forgetting import without_pairs, without_stray_times
 
 if TYPE_CHECKING:
     from mmmf.cluster.sharded import Sharded

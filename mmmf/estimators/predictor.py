@@ -1,10 +1,7 @@
-"""The questions that a fitted `MMMF` or `BayesianMMMF` answers. None of them changes the model."""
+"""The methods by which a fitted `MMMF` or `BayesianMMMF` predicts ratings, and explains them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from copy import copy
-from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +9,9 @@ import pandas as pd
 from mmmf.data import Ratings
 from mmmf.data.pairs import Cells
 from mmmf.estimators.checks import check_length, check_weights
-from mmmf.estimators.estimator import Estimator
 from mmmf.estimators.filling import filled_table
-from mmmf.estimators.inputs import (
-    true_values,
-)
-from mmmf.estimators.recommending import neighbours, recommendations, vectors
-from mmmf.estimators.state import State, state_of
+from mmmf.estimators.fitted_estimator import FittedEstimator
+from mmmf.estimators.inputs import true_values
 from mmmf.io import as_ratings, read_pairs
 from mmmf.model import tables
 from mmmf.model.explain import effects
@@ -26,19 +19,12 @@ from mmmf.model.fitted import Model
 from mmmf.model.prediction import labelled, level_rule, mean_absolute_error
 
 
-class Predictor(Estimator, ABC):
-    """An estimator that holds a `State` once it is fitted, and answers from it."""
-
-    n_jobs: int | None
-    verbose: bool
-
-    _state: State | None = None
+class PredictorMixin(FittedEstimator, ABC):
+    """The methods that predict ratings. None of them changes the model."""
 
     @abstractmethod
     def _fold_in(self, model: Any, ratings: Ratings) -> Model:
         """Fit a model of just the users of `ratings`, which shares the items of `model`."""
-
-    # Predicting.
 
     def predict(self, X: Any, *, rule: str = "median") -> np.ndarray:
         """Predict the rating of each pair.
@@ -177,158 +163,6 @@ class Predictor(Estimator, ABC):
         """
         return filled_table(self._model, level_rule(self._model, rule), self.n_jobs)
 
-    def recommend(
-        self,
-        users: Any = None,
-        n: int = 10,
-        *,
-        candidates: Any = None,
-        exclude: Any = None,
-        by: str | None = None,
-        high: Any = None,
-        include_rated: bool = False,
-        novelty: float = 0,
-    ) -> pd.DataFrame:
-        """List the best unrated items for users.
-
-        A user whom the model has not seen gets a newcomer's list.
-
-        Parameters
-        ----------
-        users
-            One user, a list of users or, by default, everyone.
-        n
-            The length of each list.
-        candidates, exclude
-            Choose only among these items; never choose these. Each is a list for everyone, or each
-            user's own: a dict from users to lists, or a table of pairs.
-        by
-            "next" and "picks" score an item by how likely the user is to pick it, now or at any
-            time, times the cube root of the chance of a high rating; "rating" scores it by the
-            expected rating alone. The default is "next" where there are times, and else "picks".
-        high
-            The lowest level that counts as high. By default 4 on a scale of 1 to 5.
-        include_rated
-            Let the user's own rated items be chosen too.
-        novelty
-            From 0 to 1: how far to favour less popular items, at some cost in accuracy.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A row for each listed item: user, item, rank, score, rating (the predicted level),
-            p_high (the chance of a high rating), known (whether the model has seen the user) and
-            because (the user's own liked item that counted most, or blank).
-
-        Examples
-        --------
-        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
-        >>> model.recommend(1, n=3)["rank"].tolist()
-        [1, 2, 3]
-        """
-        filters = {"candidates": candidates, "exclude": exclude, "include_rated": include_rated}
-        parts = list(
-            self._recommendations(users, n=n, by=by, high=high, novelty=novelty, **filters)
-        )
-        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
-
-    def vectors(
-        self, users: Any = None, *, by: str | None = None
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Export users and items as vectors, for a search index.
-
-        A user's largest inner products are candidates for `recommend` with the same `by`.
-
-        Parameters
-        ----------
-        users, by
-            As for `recommend`.
-
-        Returns
-        -------
-        tuple of pandas.DataFrame
-            The users' vectors and all the items', each indexed by id.
-
-        Examples
-        --------
-        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
-        >>> users, items = model.vectors([1])
-        >>> (items @ users.loc[1]).nlargest(50).shape
-        (50,)
-        """
-        return vectors(self._fitted, users, by, self.n_jobs, self.verbose)
-
-    def neighbours(self, *, by: str | None = None) -> pd.DataFrame:
-        """List the items that each item leads to, for finding candidates beside `vectors`.
-
-        Parameters
-        ----------
-        by
-            As for `recommend`.
-
-        Returns
-        -------
-        A table with the columns item, neighbour and weight. An item's strongest come first.
-
-        Examples
-        --------
-        >>> import mmmf
-        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
-        >>> list(model.neighbours())
-        ['item', 'neighbour', 'weight']
-        """
-        return neighbours(self._fitted, by, self.n_jobs, self.verbose)
-
-    # What the model has learned.
-
-    def similar_items(self, item: Any, n: int = 10) -> pd.DataFrame:
-        """List the items that the same people like and dislike as they do one item.
-
-        Parameters
-        ----------
-        item
-            The id of a known item.
-        n
-            The length of the list.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The columns item, rank and similarity, which runs from −1 to 1.
-
-        Examples
-        --------
-        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
-        >>> model.similar_items(1, n=5).shape
-        (5, 3)
-        """
-        model, n = self._fitted.base, check_length(n)
-        return tables.similarity_table("item", model.items, model.factors.item_factors, item, n)
-
-    def similar_users(self, user: Any, n: int = 10) -> pd.DataFrame:
-        """List the users who like and dislike the same items as one user does.
-
-        Parameters
-        ----------
-        user
-            The id of a known user.
-        n
-            The length of the list.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The columns user, rank and similarity, which runs from −1 to 1.
-
-        Examples
-        --------
-        >>> model = mmmf.MMMF().fit(mmmf.datasets.sample())
-        >>> model.similar_users(1, n=5).shape
-        (5, 3)
-        """
-        model, n = self._model, check_length(n)
-        return tables.similarity_table("user", model.users, model.factors.user_factors, user, n)
-
     def explain(self, user: Any, item: Any, n: int = 10) -> pd.DataFrame:
         """List the user's own ratings that move one prediction most.
 
@@ -359,76 +193,6 @@ class Predictor(Estimator, ABC):
         ratings, changes = effects(model, row, column, check_length(n), self._as_fitted()._fold_in)
         return ratings.to_frame()[["item", "rating"]].assign(effect=changes)
 
-    @property
-    def levels_(self) -> np.ndarray:
-        """The levels of the scale, lowest first."""
-        return self._fitted.base.scale.labels.copy()
-
-    @property
-    def classes_(self) -> np.ndarray:
-        """`levels_`, under scikit-learn's name."""
-        return self.levels_
-
-    @property
-    def n_features_in_(self) -> int:
-        """Always 2, a user and an item."""
-        state_of(self)
-        return 2
-
-    @property
-    def history_(self) -> pd.DataFrame:
-        """A row for each iteration of the fit: objective, seconds, and any validation_mae."""
-        return pd.DataFrame(self._fitted.history)
-
-    @property
-    def user_factors_(self) -> pd.DataFrame:
-        """U, indexed by user. A pair's score is u·v plus both offsets."""
-        factors = self._model.factors
-        return self._by_user(factors.user_factors[:, : factors.rank])
-
-    @property
-    def item_factors_(self) -> pd.DataFrame:
-        """V, indexed by item."""
-        factors = self._model.factors
-        return self._by_item(factors.item_factors[:, : factors.rank])
-
-    @property
-    def user_offsets_(self) -> pd.DataFrame:
-        """What each user adds to the score of every item."""
-        return self._by_user(self._model.factors.user_offsets, ["offset"])
-
-    @property
-    def item_offsets_(self) -> pd.DataFrame:
-        """What each item adds to every user's score."""
-        return self._by_item(self._model.factors.item_offsets, ["offset"])
-
-    @property
-    def thresholds_(self) -> pd.DataFrame:
-        """The scores at which each user passes from a level to the next: "1|2", "2|3" and so on."""
-        names = [f"{lower}|{upper}" for lower, upper in pairwise(self._model.scale.names)]
-        return self._by_user(self._model.factors.thresholds, names)
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._state is not None
-
-    @property
-    def _fitted(self) -> State:
-        return state_of(self)
-
-    @property
-    def _model(self) -> Any:
-        """The whole model, with any folded-in users."""
-        return self._fitted.model
-
-    def _as_fitted(self) -> Self:
-        """Return a copy with the fit's parameters, whatever `set_params` has done since."""
-        return copy(self).set_params(**self._fitted.parameters)
-
     def _read(self, X: Any, y: Any = None, sample_weight: Any = None) -> Ratings:
         """Read ratings on the model's own scale."""
         scale = self._fitted.base.scale
@@ -442,14 +206,3 @@ class Predictor(Estimator, ABC):
         pairs = read_pairs(X)
         model = self._fitted.serving(pairs.users)
         return model, Cells.of_pairs(pairs, model, self.n_jobs)
-
-    def _recommendations(self, users: Any, **request: Any) -> Iterator[pd.DataFrame]:
-        """Yield `recommend`'s table in parts, for a caller that writes each and lets it go."""
-        request |= {"n_jobs": self.n_jobs, "verbose": self.verbose}
-        return recommendations(self._fitted, users, **request)
-
-    def _by_user(self, array: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
-        return tables.indexed("user", self._model.users, array, columns)
-
-    def _by_item(self, array: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
-        return tables.indexed("item", self._model.items, array, columns)

@@ -19,15 +19,6 @@ from mmmf.model.side_features import SideFeatures
 _ROLES = "user", "item"
 
 
-def require_something(*sources: Any) -> None:
-    """Refuse a call to `update` or `fold_in` that was given no table at all."""
-    if all(source is None for source in sources):
-        raise InputError(
-            "There is nothing to add: give ratings, `events=`, `user_features=` or"
-            " `item_features=`."
-        )
-
-
 def read_tables(*sources: Any) -> list[pd.DataFrame | None]:
     """Read the users' side table and the items', either of which may be None."""
     given = zip(_ROLES, sources, strict=True)

@@ -1,4 +1,4 @@
-"""Removing users and items from a model, with every row that is theirs."""
+"""Removing users, items or single pairs from a model, with every row that is theirs."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 
 from mmmf.data import Ids
+from mmmf.data.cells import shown
+from mmmf.data.events import among
 from mmmf.data.ids import one_or_many, spelling
+from mmmf.data.pairs import Cells, Pairs
 from mmmf.data.scale import MixedScale
 from mmmf.errors import InputError, warn_about
 from mmmf.model.axes import select
@@ -39,6 +42,37 @@ def without(model: Model, users: Any, items: Any) -> Model:
         return model
     scale = levels_without(model.scale, items, model.items.take(stays[1]))
     return _keeping(replace(model, scale=scale, axes=axes and axes.without(*asked)), *stays)
+
+
+def without_pairs(model: Model, pairs: Pairs) -> tuple[Model, Ids]:
+    """Return the model without these pairs' ratings and events, and the users who lost a rating.
+
+    Those users' parameters are still as they were.
+    """
+    ratings, events = model.ratings, model.events
+    if ratings is None:
+        raise InputError(
+            "This model does not carry its ratings or events, so no pair can be removed from it."
+            " Remove the pairs from your table, and fit again."
+        )
+    asked = Cells.of_pairs(pairs, model, 1)
+    held = [Cells(ratings.rows, ratings.columns), *filter(None, [events])]
+    is_held = np.any([among(asked, cells) for cells in held], axis=0)
+    strays = zip(pairs.users[~is_held].tolist(), pairs.items[~is_held].tolist(), strict=True)
+    unknown = [f"({shown(user)}, {shown(item)})" for user, item in strays]
+    if (goes := among(held[0], asked)).all():
+        raise InputError("That would leave the model with no ratings.")
+    warn_about(unknown, "Not forgotten, as the model has no rating or event for these pairs")
+    if not is_held.any():
+        return model, Ids([])
+    smaller = replace(
+        model,
+        ratings=ratings.take(~goes),
+        events=events and events.take(~among(events, asked)),
+        left_out=_counts_left(model, goes),
+        recommender=None,
+    )
+    return smaller, model.users.take(np.unique(ratings.rows[goes]))
 
 
 def levels_without(levels: Any, items: Any, remaining: Ids | None = None) -> Any:
@@ -77,6 +111,8 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
     rows, columns = np.flatnonzero(user_stays), np.flatnonzero(item_stays)
     users, items = _kept(model.users, rows), _kept(model.items, columns)
     user_side, item_side = model.sides
+    if (ratings := model.ratings) is not None:
+        model = replace(model, left_out=_counts_left(model, ~item_stays[ratings.columns]))
     smaller = replace(select(model, users=rows, items=columns), users=users, items=items)
     smaller = smaller.with_sides(_side(user_side, users, columns), _side(item_side, items, rows))
     new_rows, new_columns = (stays.cumsum(dtype=np.int32) - 1 for stays in (user_stays, item_stays))
@@ -85,12 +121,7 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
         table = table.take(user_stays[table.rows] & item_stays[table.columns])
         return replace(table, rows=new_rows[table.rows], columns=new_columns[table.columns])
 
-    if (ratings := model.ratings) is not None:
-        if smaller.left_out is not None:  # the ratings were left out once, and given back
-            lost = np.bincount(
-                ratings.rows[~item_stays[ratings.columns]], minlength=len(user_stays)
-            )
-            smaller = replace(smaller, left_out=np.maximum(smaller.left_out - lost[rows], 0))
+    if ratings is not None:
         ratings = renumbered(ratings)
         ratings = replace(ratings, users=users, items=items, scale=model.scale, covariates=None)
     events = model.events and renumbered(model.events)
@@ -99,6 +130,17 @@ def _keeping(model: Model, user_stays: np.ndarray, item_stays: np.ndarray) -> Mo
             smaller, recommender=recommender.scrubbed(item_stays, not user_stays.all())
         )
     return without_stray_times(replace(smaller, ratings=ratings, events=events))
+
+
+def _counts_left(model: Model, goes: np.ndarray) -> np.ndarray | None:
+    """Return `model.left_out` less the ratings under the mask `goes`.
+
+    A model has those counts beside its ratings if the ratings were left out once, and given back.
+    """
+    if model.left_out is None or model.ratings is None:
+        return None
+    lost = np.bincount(model.ratings.rows[goes], minlength=len(model.users))
+    return np.maximum(model.left_out - lost, 0)
 
 
 def without_stray_times(model: Model) -> Model:
@@ -146,12 +188,12 @@ def _numbers(column: NumberEncoding, features: np.ndarray, stays: np.ndarray) ->
     ranks, has_number = features[:, 0] / 12**0.5 + 0.5, features[:, 1] < 0.5
     going, staying = np.sort(ranks[has_number & ~stays]), np.sort(ranks[has_number & stays])
 
-    def among(held: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    def holds(held: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         sought = np.interp(numbers, column.knots, column.ranks)
         return np.searchsorted(held, sought - 1e-6) < np.searchsorted(held, sought + 1e-6)
 
     knots_go, edges_go = (
-        among(going, numbers) & ~among(staying, numbers) for numbers in (column.knots, column.edges)
+        holds(going, numbers) & ~holds(staying, numbers) for numbers in (column.knots, column.edges)
     )
     if not (knots_go.any() or edges_go.any()):
         return column

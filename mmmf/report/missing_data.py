@@ -12,7 +12,7 @@ import pandas as pd
 from mmmf.data import Ids
 from mmmf.data.cells import listed
 from mmmf.data.columns import BLANK, MISSING, Column
-from mmmf.estimators.imputing import Imputation
+from mmmf.estimators.imputing import Imputation, rating_columns
 from mmmf.estimators.state import model_of
 from mmmf.evaluation import Evaluation
 from mmmf.evaluation.pooling import pool
@@ -89,18 +89,14 @@ class MissingData:
     def of_evaluation(cls, evaluation: Evaluation) -> Self:
         """Describe an evaluation's answers. One that was hidden for the test is no gap."""
         model, rows = model_of(evaluation.model), evaluation._rows
-        given, kinds = model.training("A report"), model.item_kinds
         people = model.users.extend(Ids(evaluation._users))
-        codes = np.full((len(model.items), len(people)), BLANK, np.int16)
-        codes[given.columns, given.rows] = model.scale.places[kinds[given.columns], given.codes]
         items = model.items.locate(evaluation._items)[rows["item"]]
         users, truth = people.locate(evaluation._users)[rows["user"]], rows["truth"].to_numpy()
         questions = []
-        for item, name in enumerate(model.items.index):
-            scale, tested = model.scale.scales[kinds[item]], items == item
-            codes[item, users[tested]] = abs(scale.values - truth[tested, None]).argmin(axis=1)
-            column = Column(str(name), "ordered", scale.values, codes[item])
-            questions.append(Question(column, list(scale.names)))
+        for item, column in enumerate(rating_columns(model, len(people))):
+            tested = items == item
+            column.codes[users[tested]] = abs(column.values - truth[tested, None]).argmin(axis=1)
+            questions.append(Question(column, model.scale.scales[model.item_kinds[item]].names))
         return cls(evaluation.model, questions, knows_who_was_asked=False)
 
     @cached_property

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import mmmf
-from mmmf.estimators.imputing import diagnostics
+from mmmf.estimators.imputing import Imputation
 from mmmf.model import psychometrics
 
 N_PEOPLE = 900
@@ -100,7 +100,7 @@ def test_saving_forgetting_and_threads_change_no_prediction():
 
 
 def test_diagnostics_are_good_after_a_long_run_and_a_short_one_warns():
-    found = diagnostics(fitted())
+    found = Imputation.of_ratings(fitted()).diagnostics()
     assert found.r_hat.between(0.95, 1.1).all() and (found.ess > 20).all()
     short = copy(fitted()).set_params(max_iter=30)
     with pytest.warns(mmmf.MMMFWarning, match="R-hat is up to .* for '.*max_iter"):
