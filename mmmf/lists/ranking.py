@@ -4,7 +4,7 @@
 
 A user's taste is a weighted sum over the factors of their own items, in which dislikes count
 against. The lift is a weighted sum over those items' rows in a table of neighbours. A user with no
-history gets a popularity of its own. docs/lists.md explains each part.
+history gets a popularity of its own. docs/recommending.md explains each part.
 """
 
 from dataclasses import dataclass, replace
