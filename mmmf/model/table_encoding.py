@@ -142,7 +142,7 @@ class TableEncoding:
             )
 
     def check(self, n_features: int) -> None:
-        """Raise ValueError unless the encoding, as read from a file, gives `n_features` features."""
+        """Raise ValueError unless this encoding from a file gives `n_features` features."""
         for column in self.columns:
             column.check()
             if not column.names:

@@ -50,7 +50,7 @@ class TemporalBias:
         return shifts, variances
 
     def pruned(self, ratings: Ratings | None) -> Self:
-        """Return a copy without the times that no user owns, or at which `ratings` have no rating."""
+        """Return a copy without the times that have no user, or no rating in `ratings`."""
         rows, kept = expand_ranges(*self.spans.T)
         if ratings is not None and ratings.times is not None:
             knots = pd.MultiIndex.from_arrays([rows, self.times[kept]])
