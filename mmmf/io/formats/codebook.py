@@ -39,8 +39,6 @@ class Codebook(dict[str, Variable]):
     epoch: Any = None  # a workbook's day 0
     schema: Any = None  # Parquet's
     unwritten: tuple[str, ...] = ()  # the file's contents that no writer can reproduce
-    # What no writer reproduces either, but is missed only in a file of the same format.
-    trimmings: tuple[str, ...] = ()
 
     def __init__(self, **facts: Any) -> None:
         vars(self).update(facts)

@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmmf.data.cells import listed
 from mmmf.io.formats.codebook import Codebook, Program, Variable
 from mmmf.io.formats.dates import decoded, missing_codes
 from mmmf.io.formats.files import MAX_CELLS, File, check_cells, check_unpacked, failing_as, require
@@ -93,8 +92,6 @@ def parse(
     codebook = Codebook(program=program, title=meta.file_label, notes=tuple(meta.notes))
     codebook.update({name: _variable(meta, name, program) for name in meta.column_names})
     if program == "Stata":
-        if sets := list(meta.value_labels):
-            codebook.trimmings = (f"the names of the sets of value labels ({listed(sets, 3)})",)
         return [_stata_column(cells.pop(name), meta, name) for name in codebook], codebook
     order: Any = "little" if file.start[64] else "big"  # the header holds a 2 or a 3 there
     slot = int.from_bytes(file.start[WEIGHT_FIELD], order)

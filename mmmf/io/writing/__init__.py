@@ -126,8 +126,6 @@ def _announced(frames: Iterable[pd.DataFrame], program: Program | None) -> Itera
 def _left_out(codebook: Codebook, program: Program | None) -> Iterator[str]:
     """Yield a description of each part of the codebook that `program` cannot store."""
     yield from codebook.unwritten
-    if program == codebook.program:
-        yield from codebook.trimmings
     if codebook.weight and program != "SPSS":
         yield f"the setting WEIGHT BY {codebook.weight}"
     if codebook.notes and program != "SPSS":
