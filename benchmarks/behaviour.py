@@ -72,11 +72,12 @@ def attacks(data="ml-100k"):
         ndcg = list_ndcgs(pd.factorize(liked["user"])[0], places, 10).mean()
         return f"{ndcg:.4f}", f"{(lists['item'] == obscure).sum() / len(users):.1%}"
 
-    imported = random.choice(counts.index, 1000, replace=False)
+    imported = random.choice(counts.index, harness.size(1000, 100), replace=False)
+    given = random.integers(3, 6, len(imported))
     rows = [
         ["Nothing", *figures([], [], [])],
         ["30 people give an obscure film 1 star", *figures(-1 - np.arange(30), obscure, 1)],
-        ["One person imports 1,000 ratings", *figures(-1, imported, random.integers(3, 6, 1000))],
+        ["One person imports 1,000 ratings", *figures(-1, imported, given)],
     ]
     print_table([f"{data}: added at the end", "The others' NDCG@10", "Lists with that film"], rows)
 
