@@ -25,18 +25,18 @@ _SLIGHT_GAIN = 3e-5
 _LONGEST_SHIFT = 0.5  # of an unchecked step in the thresholds
 # With fewer ratings, a careful sweep takes a millisecond or two.
 _FEWEST_FOR_QUICK = 1 << 15
-_DEAR = 1 << 17
+_COSTLY_WORK = 1 << 17
 
 
-def is_dear(passes: Passes) -> bool:
+def is_costly(passes: Passes) -> bool:
     """Return whether a sweep over these ratings is costly: more than a few milliseconds."""
-    return passes.level_counts.sum() + ROW_OVERHEAD * sum(passes.ratings.shape) >= _DEAR
+    return passes.level_counts.sum() + ROW_OVERHEAD * sum(passes.ratings.shape) >= _COSTLY_WORK
 
 
 def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
     """Improve `x` in place, a sweep at a time, and yield the objective after each."""
     loss, passes, value = objective.loss, objective.passes, np.inf
-    is_large = passes.level_counts.sum() >= _FEWEST_FOR_QUICK or is_dear(passes)
+    is_large = passes.level_counts.sum() >= _FEWEST_FOR_QUICK or is_costly(passes)
     is_quick = loss.is_smooth and is_large
     quick = _QUICK._replace(sample=_SAMPLE_A_FACTOR * max(x.users.factors.shape[1], 32))
     users, items, _ = objective.halves(x)
@@ -83,6 +83,7 @@ def _respace_cuts(x: Parameters, half: Half, measures: Measures) -> float:
 
 
 def _move_cuts(x: Parameters, half: Half, step: np.ndarray, curvatures: np.ndarray) -> None:
+    """Add `step` to every user's cuts in `x`, and put the cuts back in order."""
     x.cuts[:] += step.astype(np.float32)
     weights = np.tile(curvatures.astype(np.float32), (len(x.cuts), 1))
     put_rows_in_order(x.cuts, weights, half.pull.limits)

@@ -31,7 +31,7 @@ class CSRArrays(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """The rows of a batch, and what has been measured of them. Each array has an axis of lanes."""
+    """The rows of a batch, with their losses' derivatives. Each array has an axis of lanes."""
 
     lanes: np.ndarray  # starts with the lanes whose rows are not finished
     rows: np.ndarray
@@ -45,7 +45,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def zeros(cls, width: int, n_cuts: int, longest_row: int) -> Self:
-        """Return room for any batch of rows that have at most `longest_row` entries."""
+        """Allocate the arrays for any batch whose rows have at most `longest_row` entries."""
         cuts = aligned_zeros((3, n_cuts, LANES))
         indices, numbers = np.zeros((2, LANES), np.uint32), aligned_zeros((2, LANES))
         vectors = aligned_zeros((2, LANES, width))
@@ -66,8 +66,8 @@ def spacing(count: int) -> int:
 
 
 @formula
-def has_own_cuts(half: Half) -> bool:
-    """Return whether each row of this half has cuts of its own to fit."""
+def has_personal_cuts(half: Half) -> bool:
+    """Return whether the rows of this half are users who each have personal cuts to fit."""
     return half.by_user and half.pull.personal
 
 
@@ -93,6 +93,6 @@ def fill(batch: Batch, half: Half, rows: CSRArrays, waiting: np.ndarray) -> int:
                 batch.cuts[cut, lane] = half.cuts[owner, cut]
         if is_long:
             return n
-    for row in waiting[n : n + LANES]:  # the next batch, as far as the usual rank
+    for row in waiting[n : n + LANES]:  # prefetch the next batch's first 32 factors
         prefetch(half.free.factors, row, 32)
     return n

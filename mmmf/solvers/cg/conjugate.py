@@ -16,6 +16,8 @@ _FLAT = 0.5
 
 
 class _Probe(NamedTuple):
+    """A point at which the objective has been evaluated, with its derivatives there."""
+
     point: np.ndarray
     value: float
     curvature: np.ndarray

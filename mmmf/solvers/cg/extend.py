@@ -31,8 +31,8 @@ def fold_in(model: PointModel, ratings: Ratings, personal: bool, pool: Pool) -> 
     items = Embedding(model.item_factors[:-1], model.item_offsets[:-1])
     cuts = np.tile(model.shared_cuts, (len(rows), 1))
     pull = Pull.of(loss, model.shared_cuts, regularization.pull, personal and loss.learns_cuts)
-    some = items.factors[:: 1 + len(model.items) // 64]
-    spread = np.einsum("ij,ij->j", some, some) / len(some)
+    sampled_factors = items.factors[:: 1 + len(model.items) // 64]
+    spread = np.einsum("ij,ij->j", sampled_factors, sampled_factors) / len(sampled_factors)
     improve(loss, Half(users, items, True, cuts, prior, pull, spread), rows, pool, _TO_CONVERGENCE)
     return replace(
         model,

@@ -23,13 +23,14 @@ Monitor = Callable[[int, float, Callable[[], PointModel]], bool]
 Describe = Callable[[Passes], tuple[SideFeatures, SideFeatures]]
 Start = Callable[..., Fit]  # `Fit.start`, or a version that keeps a checkpoint
 
-# The best λ has lain between a third and twice the natural one.
+# The best λ has been between a third and twice that of `natural_regularization`.
 _FIRST_SHARE, _FIRST_SHARE_IF_SPARSE = 0.55, 0.7
 _HELD_OUT_SHARE = 0.15
 _MOST_HELD_OUT = 100_000
 _FEWEST_HELD_OUT = 30
 _MOST_SWEEPS = 200
-# A quick fit that goes on from the search has had a dozen sweeps, and its predictions have settled.
+# A fit by quick sweeps that continues from the search for λ has already had a dozen sweeps, and its
+# predictions have settled, so it stops at a looser tolerance.
 _TOLERANCE, _TOLERANCE_AFTER_SEARCH = 1e-4, 1e-3
 _PATTERN_WIDTH = 64
 
@@ -42,7 +43,7 @@ def describe(
     user_features: pd.DataFrame | None = None,
     item_features: pd.DataFrame | None = None,
 ) -> tuple[SideFeatures, SideFeatures]:
-    """Learn the features of the users and of the items. By default they are just the counts."""
+    """Learn the features of the users and of the items: by default, their numbers of ratings."""
     random, width = np.random.default_rng(seed), _PATTERN_WIDTH if who_rated else 0
     by_user, by_item = passes.rows(by_user=True), passes.rows(by_user=False)
     return (

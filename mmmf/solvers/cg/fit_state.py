@@ -12,7 +12,7 @@ from mmmf.errors import FitError
 from mmmf.losses import Loss
 from mmmf.model.point import Link, PointModel, Regularization, width_of
 from mmmf.model.side_features import SideFeatures
-from mmmf.solvers.cg.alternating import alternate, is_dear
+from mmmf.solvers.cg.alternating import alternate, is_costly
 from mmmf.solvers.cg.initialization import start_cuts, start_from_svd
 from mmmf.solvers.cg.joint import descend
 from mmmf.solvers.cg.objective import Objective
@@ -24,6 +24,8 @@ from mmmf.solvers.cg.regularizer import Regularizer
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of a CG fit, which stay fixed while it runs."""
+
     loss: Loss
     rank: int
     joint: bool
@@ -38,7 +40,7 @@ class Settings:
 
     @property
     def gives_odds(self) -> bool:
-        """Whether the scores and cuts give calibrated probabilities without a floor."""
+        """Whether the scores and cuts give calibrated probabilities without a `Link.floor`."""
         return self.loss.is_likelihood and not (self.plain or self.ranking_weight)
 
     @property
@@ -86,11 +88,12 @@ class Fit:
 
     @property
     def may_stop_early(self) -> bool:
-        """Whether sweeps are costly and of the quick kind, whose first few bring most gain."""
+        """Whether the fit uses costly quick sweeps, the first few of which gain the most."""
         settings = self.settings
-        return not settings.joint and settings.loss.is_smooth and is_dear(self.objective.passes)
+        return not settings.joint and settings.loss.is_smooth and is_costly(self.objective.passes)
 
     def regularize(self, weight: float) -> None:
+        """Set λ, the weight of the penalty on the factors."""
         regularization = replace(self.objective.regularization, factors=float(weight))
         self.objective = replace(self.objective, regularization=regularization)
 
@@ -113,6 +116,7 @@ class Fit:
         return len(values) < max_iter
 
     def _iterations(self) -> Iterator[float]:
+        """Return an iterator that runs the chosen solver and yields each iteration's objective."""
         settings = self.settings
         if not settings.joint:
             return alternate(self.objective, self.x)

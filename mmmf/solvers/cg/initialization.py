@@ -18,8 +18,8 @@ _COUNT_POWER = 0.3
 _POWER_STEPS = 7
 # Between passes, factors are scaled to this share of the targets' variance.
 _START_SIZE = 0.1
-# With fewer ratings than this many for each user plus this many for each item, the passes find
-# mostly noise. So the factors start smaller, and two of them start as a share of the offsets.
+# Ratings are sparse if there are fewer than 15 for each user plus 4 for each item. The passes then
+# find mostly noise, so the factors start smaller, and two of them start as a share of the offsets.
 _SPARSE, _SPARSE_START_SIZE = (15, 4), 0.03
 _OFFSET_SHARE = 0.3
 
@@ -93,7 +93,7 @@ def start_from_svd(objective: Objective, x: Parameters, rank: int, seed: int) ->
 
 
 def _copy_offsets(half: Half, opposite: Half, factor: int) -> None:
-    """Make a weak factor a share of one side's offsets, times a constant on the other side.
+    """Set one factor to a share of the offsets on one side, and to a constant on the other side.
 
     Where offsets vary more than their prior allows, such a factor makes up the difference. From a
     small start it would take a dozen sweeps to grow, and where it is not needed it soon fades.

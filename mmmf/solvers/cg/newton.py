@@ -13,12 +13,12 @@ from mmmf.compute.kernels import formula
 from mmmf.compute.simd import LANES, Vector, full, load, load_like, maximum, store, total
 from mmmf.losses.loss import Limits
 from mmmf.losses.order import put_in_order
-from mmmf.solvers.cg.batches import Batch, CSRArrays, has_own_cuts, span
+from mmmf.solvers.cg.batches import Batch, CSRArrays, has_personal_cuts, span
 from mmmf.solvers.cg.parameters import Effort, Half, Measures
 from mmmf.solvers.cg.row_formulas import scatter
 
 START, STEP, _CURVATURE = range(3)
-# What the steps in the cuts and in the factors tell each other: the rows of `Steps.notes`.
+# The rows of `Steps.notes`, through which the steps in the cuts and in the factors exchange values.
 _RELIEF, _SLACK, _CUT_DECREMENT, _SHIFT, _DISORDER = range(5)
 _ONE = np.float32(1)
 
@@ -37,16 +37,20 @@ class Steps(NamedTuple):
 
     @classmethod
     def zeros(cls, width: int, n_cuts: int) -> Self:
-        """Return room for the steps of any batch."""
+        """Allocate the arrays for the steps of any batch."""
         shapes = (2, LANES, width), (2, LANES), (3, n_cuts, LANES), (5, LANES), (LANES,), (LANES,)
         return cls._make([*map(aligned_zeros, shapes), np.zeros(LANES), np.zeros(LANES, bool)])
 
 
 @formula
 def measure_priors(half: Half, batch: Batch, lanes: np.ndarray, like: Vector) -> None:
-    """Set the batch's costs, gradients and slopes to those of the rows' priors and the pull."""
+    """Write the penalty of each row's prior and pull, and its derivatives, into `batch`.
+
+    The penalty goes into `costs`, its gradient in the factors into `gradients`, and its slope in
+    the offset into `slopes`. `like` gives only the width of the factors.
+    """
     prior, pulled = half.prior, full(load(batch.costs, 0, LANES), 0)
-    for cut in range(len(batch.cuts) if has_own_cuts(half) else 0):
+    for cut in range(len(batch.cuts) if has_personal_cuts(half) else 0):
         away = load(batch.cuts, cut, LANES) - half.pull.shared[cut]
         pulled += half.pull.strength * away * away
     store(batch.costs, 0, 0.5 * pulled)
@@ -65,7 +69,7 @@ def measure_priors(half: Half, batch: Batch, lanes: np.ndarray, like: Vector) ->
 
 @formula
 def _order_lanes(cuts: np.ndarray, lanes: np.ndarray, steps: Steps, limits: Limits) -> None:
-    """Put the cuts (cuts × lanes) in order in those of the `lanes` that need it. Few lanes do."""
+    """Put `cuts` (cuts × lanes) in order, in place, in the few `lanes` that are out of order."""
     last = full(load(steps.notes, _DISORDER, LANES), -limits.bound)
     disorder = full(last, 0)
     for cut in range(limits.ordered):
@@ -79,12 +83,12 @@ def _order_lanes(cuts: np.ndarray, lanes: np.ndarray, steps: Steps, limits: Limi
 
 @formula
 def aim_cuts(half: Half, batch: Batch, lanes: np.ndarray, steps: Steps) -> None:
-    """Find each user's diagonal Newton step that keeps their cuts in order.
+    """Write into `steps.cuts` each user's diagonal Newton step, which keeps their cuts in order.
 
-    Thresholds also follow a shift of all the user's scores. That lowers the slope in such a shift
-    by the relief, and its curvature by the slack.
+    Thresholds also follow a shift of all the user's scores. The amounts by which that lowers the
+    slope (`_RELIEF`) and the curvature (`_SLACK`) in such a shift are written into `steps.notes`.
     """
-    pull, n_cuts = half.pull, len(batch.cuts) if has_own_cuts(half) else 0
+    pull, n_cuts = half.pull, len(batch.cuts) if has_personal_cuts(half) else 0
     for cut in range(n_cuts):
         old = load(batch.cuts, cut, LANES)
         slope = load(batch.cut_sums, (0, cut), LANES) + pull.strength * (old - pull.shared[cut])
@@ -110,9 +114,10 @@ def aim_cuts(half: Half, batch: Batch, lanes: np.ndarray, steps: Steps) -> None:
 
 @formula
 def follow_shifts(half: Half, batch: Batch, steps: Steps) -> None:
-    """Add to the steps in the thresholds their share of the shift in each user's scores."""
+    """Add to each threshold's step in `steps.cuts` its share of the shift in the user's scores."""
     shift = load(steps.notes, _SHIFT, LANES)
-    for cut in range(len(batch.cuts) if has_own_cuts(half) and half.pull.are_thresholds else 0):
+    n_cuts = len(batch.cuts) if has_personal_cuts(half) and half.pull.are_thresholds else 0
+    for cut in range(n_cuts):
         share = load(batch.cut_sums, (1, cut), LANES) / load(steps.cuts, (_CURVATURE, cut), LANES)
         store(steps.cuts, (STEP, cut), load(steps.cuts, (STEP, cut), LANES) + shift * share)
 
@@ -122,7 +127,10 @@ def aim_row(
     half: Half, rows: CSRArrays, batch: Batch, lane: Any, steps: Steps, measures: Measures,
     effort: Effort, like: Vector,
 ) -> None:  # fmt: skip
-    """Find one row's step in its factors and its offset, and decide whether to trust it."""
+    """Write into `steps` one row's Newton step in its factors and offset, found by linear CG.
+
+    The step is marked as trusted if it is small enough to take without checking the loss.
+    """
     row, prior = batch.rows[lane], half.prior
     first, count = span(rows, row)
     others, curvatures = rows.others[first : first + count], batch.curvatures[lane:]
@@ -134,9 +142,10 @@ def aim_row(
 
     stiffness = max(curvature - steps.notes[_SLACK, lane], np.float32(0))
     offset_slope, offset_precision = batch.slopes[lane] - relief, np.float32(prior.offset_precision)
-    give = _ONE / (stiffness + offset_precision) if offset_precision else np.float32(0)
-    left = stiffness * (_ONE - give * stiffness)  # of the curvature, once the offset has followed
-    descent = (relief + give * stiffness * offset_slope) * centre
+    offset_variance = _ONE / (stiffness + offset_precision) if offset_precision else np.float32(0)
+    # The curvature that remains once the offset has followed the factors.
+    curvature_left = stiffness * (_ONE - offset_variance * stiffness)
+    descent = (relief + offset_variance * stiffness * offset_slope) * centre
     descent -= load_like(batch.gradients, lane, like)
 
     precision = prior.precisions[row]
@@ -149,19 +158,19 @@ def aim_row(
         direction = residual * preconditioner + remaining / previous * direction
         image = scatter(half.other.factors, others, curvatures, sample, centre, direction)
         image = curvature * image + precision * direction
-        image += left * total(centre * direction) * centre
+        image += curvature_left * total(centre * direction) * centre
         size = remaining / total(direction * image)
         step += size * direction
         residual -= size * image
         previous = remaining
 
     at_centre = total(centre * step)
-    offset_step = -give * (offset_slope + stiffness * at_centre)
+    offset_step = -offset_variance * (offset_slope + stiffness * at_centre)
     store(steps.factors, (START, lane), load_like(half.free.factors, row, like))
     store(steps.factors, (STEP, lane), step)
     steps.offsets[START, lane], steps.offsets[STEP, lane] = half.free.offsets[row], offset_step
     steps.notes[_SHIFT, lane] = offset_step + at_centre
-    decrement = give * offset_slope * offset_slope + total(descent * step)
+    decrement = offset_variance * offset_slope * offset_slope + total(descent * step)
     steps.decrements[lane] = decrement = steps.notes[_CUT_DECREMENT, lane] + decrement
     if count <= effort.few:  # most of the decrement is then the priors', whose model is exact
         decrement -= precision * total(step * step) + offset_precision * offset_step * offset_step
@@ -171,8 +180,8 @@ def aim_row(
 
 @formula
 def move(half: Half, batch: Batch, lanes: np.ndarray, steps: Steps, like: Vector) -> None:
-    """Move each row from the start of its step by the share in `steps.sizes`."""
-    n_cuts, sizes = len(batch.cuts) if has_own_cuts(half) else 0, load(steps.sizes, 0, LANES)
+    """Write each row's start plus `steps.sizes` times its step into `half` and `batch.cuts`."""
+    n_cuts, sizes = len(batch.cuts) if has_personal_cuts(half) else 0, load(steps.sizes, 0, LANES)
     for cut in range(n_cuts):
         start, step = load(steps.cuts, (START, cut), LANES), load(steps.cuts, (STEP, cut), LANES)
         store(batch.cuts, cut, start + sizes * step)

@@ -20,6 +20,8 @@ from mmmf.solvers.cg.regularizer import Regularizer, prior_from
 
 @dataclass(frozen=True)
 class Objective:
+    """The objective of a fit: its ratings, its loss and its penalties."""
+
     passes: Passes
     loss: Loss
     regularization: Regularization

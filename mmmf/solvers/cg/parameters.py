@@ -18,7 +18,7 @@ class Embedding(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """Each row costs precision/2 · |factors - mean|², and likewise for its offset.
+    """A normal prior: each row costs precision/2 · |factors - mean|², and likewise its offset.
 
     The means are the row's features, in `design`, times the weights.
     """
@@ -52,10 +52,8 @@ class Pull(NamedTuple):
 class Half(NamedTuple):
     """One side's rows as separate convex problems, with the other side held fixed."""
 
-    # the side that is being fitted
     free: Embedding  # the side that is being solved for
-    # the side that is held fixed
-    other: Embedding
+    other: Embedding  # the side that is held fixed
     by_user: bool
     cuts: np.ndarray  # a row for each user, or one row for all
     prior: Prior
@@ -64,7 +62,7 @@ class Half(NamedTuple):
 
 
 class Effort(NamedTuple):
-    """How far `improve` takes each row. While the other side is still moving, little is best."""
+    """How much work `improve` does on each row. Little is best while the other side moves."""
 
     newton_steps: int
     cg_steps: int
@@ -79,7 +77,7 @@ class Effort(NamedTuple):
 
 
 class Measures(NamedTuple):
-    """What a pass finds for each row, summed over its entries."""
+    """Each row's loss and its derivatives, summed over the row's entries by a pass."""
 
     losses: np.ndarray  # float64
     curvatures: np.ndarray  # in the score

@@ -51,7 +51,7 @@ class Passes(Protocol):
 
     @property
     def weight_sums(self) -> np.ndarray:
-        """For each level, the sum of its ratings' capped weights, and that of their squares."""
+        """The sums of each level's capped weights and of their squares: 2 × K."""
 
     def rows(self, by_user: bool) -> Incidence: ...
 
@@ -62,13 +62,13 @@ class Passes(Protocol):
         """
 
     def power_step(self, targets: np.ndarray, half: Half) -> None:
-        """Overwrite `half.own` with a rough fit to a target for each level."""
+        """Overwrite `half.free` with a rough least-squares fit to a target for each level."""
 
     def improve(self, loss: Loss, half: Half, effort: Effort) -> Measures:
-        """Lower the objective by changing `half.own` and the users' cuts in place."""
+        """Lower the objective by changing `half.free` and the users' cuts in place."""
 
     def differentiate(self, loss: Loss, half: Half, gradient: Embedding) -> Measures:
-        """Write into `gradient` the gradient of the loss and the prior in `half.own`."""
+        """Write into `gradient` the gradient of the loss and the prior in `half.free`."""
 
 
 @dataclass(frozen=True)
@@ -167,16 +167,19 @@ def differentiate(loss: Loss, half: Half, rows: CSR, pool: Pool, gradient: Embed
 def _run(
     kernel: Callable[..., None], half: Half, rows: CSR, pool: Pool, rest: Callable[[], tuple]
 ) -> Measures:
-    """Run `kernel` on each block of rows. Each thread has its own buffers and `rest()`."""
+    """Run `kernel` on each block of rows, and return the `Measures` that it fills in.
+
+    Each thread has its own buffers, and calls `rest()` once for the kernel's last arguments.
+    """
     n_cuts, arrays, longest = half.cuts.shape[1], _arrays(rows), rows.counts.max(initial=0)
     measures = Measures.empty(len(rows), n_cuts)
 
-    def new_room() -> tuple:
+    def new_buffers() -> tuple:
         batch = Batch.zeros(len(half.spread), n_cuts, longest)
         return batch, Chunk.zeros(n_cuts), measures, *rest()
 
-    room = defaultdict[int, tuple](new_room)
-    pool.map(lambda block: kernel(half, arrays, block, *room[get_ident()]), rows.blocks_by_length)
+    buffers, blocks = defaultdict[int, tuple](new_buffers), rows.blocks_by_length
+    pool.map(lambda block: kernel(half, arrays, block, *buffers[get_ident()]), blocks)
     return measures
 
 

@@ -27,7 +27,7 @@ class RunRecord:
 
     def start(self, *arguments: Any) -> Fit:
         """Start a fit as `Fit.start` does, but one whose runs are recorded."""
-        fit = _KeptFit.start(*arguments)
+        fit = _RecordedFit.start(*arguments)
         fit.record = self
         return fit
 
@@ -76,7 +76,7 @@ class RunRecord:
             return saved["values"].tolist()
 
 
-class _KeptFit(Fit):
+class _RecordedFit(Fit):
     """A fit whose iterations go through a `RunRecord`."""
 
     record: RunRecord

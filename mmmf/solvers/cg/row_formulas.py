@@ -23,7 +23,7 @@ Slots = tuple[int, int, int]  # of one row in a chunk: the first slot, their spa
 
 
 class Chunk(NamedTuple):
-    """Room for the entries that are being measured."""
+    """Buffers for the entries whose loss is being computed."""
 
     entries: np.ndarray  # (levels, weights, scores, slopes) × slots; an empty slot has weight 0
     cuts: np.ndarray  # cuts × LANES, of the entries whose loss is being worked out
@@ -32,7 +32,7 @@ class Chunk(NamedTuple):
 
     @classmethod
     def zeros(cls, n_cuts: int) -> Self:
-        """Return room for a chunk."""
+        """Allocate the buffers for one chunk."""
         shapes = (4, CHUNK), (n_cuts, LANES), (3, LANES)
         return cls._make([*map(aligned_zeros, shapes), np.zeros(CHUNK, np.uint32)])
 
@@ -53,10 +53,10 @@ def gather(
     offset: float,
     chunk: Chunk,
 ) -> None:
-    """Put the level, weight and score of a row's entries, from `first` on, in `slots`."""
-    lane, apart, n = slots
+    """Write the level, weight and score of a row's entries, from `first` on, into `chunk`."""
+    lane, stride, n = slots
     for k in range(n):
-        entry, slot = np.uint64(first + k), np.uint64(lane + k * apart)
+        entry, slot = np.uint64(first + k), np.uint64(lane + k * stride)
         other = np.uint32(rows.others[entry])
         product = total(row_factors * load_like(half.other.factors, other, row_factors))
         chunk.entries[_SCORES, slot] = product + (half.other.offsets[other] + offset)
@@ -72,9 +72,9 @@ def combine(
 ) -> tuple[Vector, Vector]:  # fmt: skip
     """Return Σ slope · v and Σ curvature · v over the entries in `slots`, whose factors are v."""
     by_slope = by_curvature = full(like, 0)
-    lane, apart, n = slots
+    lane, stride, n = slots
     for k in range(n):
-        v, slot = load_like(factors, np.uint32(others[k]), like), lane + k * apart
+        v, slot = load_like(factors, np.uint32(others[k]), like), lane + k * stride
         by_slope += slopes[np.uint64(slot)] * v
         by_curvature += curvatures[np.uint64(slot)] * v
     return by_slope, by_curvature
@@ -90,12 +90,12 @@ def scatter(
     The sample is given as its first entry and the distance to the next. Each entry is weighted by
     its curvature, and v is the other side's factors for that entry.
     """
-    product, at_centre, apart = full(p, 0), total(centre * p), spacing(len(others))
+    product, at_centre, stride = full(p, 0), total(centre * p), spacing(len(others))
     amounts, mass = np.float32(0), np.float32(1e-30)
     k, skip = sample
     while k < len(others):
         v = load_like(factors, np.uint32(others[np.uint64(k)]), p)
-        curvature = curvatures[np.uint64(k * apart)]
+        curvature = curvatures[np.uint64(k * stride)]
         amount = curvature * (total(v * p) - at_centre)
         product += amount * v
         amounts += amount
@@ -106,7 +106,7 @@ def scatter(
 
 @formula
 def _clear(batch: Batch, chunk: Chunk, is_long: bool) -> None:
-    """Set the sums over entries to zero, and lay out the cuts that all of a row's entries share."""
+    """Zero `batch.cut_sums`, and copy the rows' cuts into `chunk.cuts`."""
     zero = full(load(chunk.sums, 0, LANES), 0)
     for cut in range(len(batch.cuts)):
         store(batch.cut_sums, (0, cut), zero)
@@ -123,7 +123,7 @@ def _total_into_first_lane(sums: np.ndarray) -> None:
 
 @formula
 def _record(batch: Batch, lanes: np.ndarray, chunk: Chunk, measures: Measures) -> None:
-    """Copy the sums in each lane to the `measures` of its row."""
+    """Copy each lane's sums into its row of `measures`, and add its slope to `batch.slopes`."""
     for lane in lanes:
         row = batch.rows[lane]
         measures.losses[row], measures.curvatures[row] = chunk.sums[0, lane], chunk.sums[2, lane]
@@ -135,7 +135,7 @@ def _record(batch: Batch, lanes: np.ndarray, chunk: Chunk, measures: Measures) -
 
 @cache
 def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
-    """Return the formula that measures a batch, for one loss's `terms` and one width of factors."""
+    """Return the formula that computes a batch's losses, for one loss's `terms` and one width."""
 
     @formula
     def fetch(half: Half, others: np.ndarray) -> None:
@@ -151,7 +151,10 @@ def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
         half: Half, rows: CSRArrays, batch: Batch, lanes: np.ndarray, chunk: Chunk,
         measures: Measures,
     ) -> None:  # fmt: skip
-        """Fill in the `measures` of the rows in `lanes`, and add the loss's slopes to the batch."""
+        """Write the rows' losses and curvatures into `measures`, and their slopes into `batch`.
+
+        The slopes are added to those of the priors, which `measure_priors` must have set.
+        """
         ahead = CHUNK if half.other.factors.size > _NEAR else 0
         longest, like = 0, full(load(batch.gradients, 0, width), 0)
         for lane in lanes:
@@ -159,18 +162,19 @@ def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
             fetch(half, rows.others[first : first + (count if count <= SHORT else ahead)])
             longest = max(longest, count)
             store(batch.couplings, lane, like)
-        is_long, apart = longest > SHORT, spacing(longest)
+        is_long, stride = longest > SHORT, spacing(longest)
         _clear(batch, chunk, is_long)
         zero, at_once = full(load(chunk.sums, 0, LANES), 0), CHUNK if is_long else CHUNK // LANES
         loss, values, slopes, curvatures = 0.0, zero, zero, zero
         for done in range(0, longest, at_once):
-            n_slots, kept = min(at_once, longest - done) * apart, batch.curvatures[done * apart :]
+            n_slots = min(at_once, longest - done) * stride
+            kept_curvatures = batch.curvatures[done * stride :]
             for at in range(0, n_slots, LANES):
                 store(chunk.entries, (_WEIGHTS, at), zero)
             for lane in lanes:
                 row = batch.rows[lane]
                 first, count = span(rows, row)
-                slots = lane, apart, min(at_once, count - done)
+                slots = lane, stride, min(at_once, count - done)
                 row_factors, offset = load(half.free.factors, row, width), half.free.offsets[row]
                 gather(half, rows, first + done, slots, row_factors, offset, chunk)
             next_chunk = rows.others[rows.starts[batch.rows[0]] + done + n_slots :][
@@ -186,7 +190,7 @@ def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
                     store(chunk.cuts, cut, take(half.cuts, chunk.others[at:], cut))
                 value, slope, curvature = terms(z, y, weight, chunk.cuts, batch.cut_sums)
                 store(chunk.entries, (_SLOPES, at), weight * slope)
-                store(kept, at, weight * curvature)
+                store(kept_curvatures, at, weight * curvature)
                 values += weight * value
                 slopes += weight * slope
                 curvatures += weight * curvature
@@ -194,10 +198,10 @@ def make_measure(terms: Callable[..., Any], width: int) -> Callable[..., Any]:
                 loss, values = loss + total(values), zero
             for lane in lanes:
                 first, count = span(rows, batch.rows[lane])
-                slots = lane, apart, min(at_once, count - done)
+                slots = lane, stride, min(at_once, count - done)
                 by_slope, by_curvature = combine(
                     half.other.factors, rows.others[first + done :], slots,
-                    chunk.entries[_SLOPES], kept, like,
+                    chunk.entries[_SLOPES], kept_curvatures, like,
                 )  # fmt: skip
                 store(batch.gradients, lane, load(batch.gradients, lane, width) + by_slope)
                 store(batch.couplings, lane, load(batch.couplings, lane, width) + by_curvature)

@@ -19,13 +19,13 @@ from mmmf.solvers.cg.row_formulas import Chunk, make_measure, weight_of
 
 # A step that raises the objective is shortened by this factor, and undone below the shortest size.
 _SHORTEN, _SHORTEST = 0.35, 0.01
-# So is a whole step that gains less than this share of its decrement (Armijo's condition).
+# A full step is also shortened if it gains less than this share of its decrement (Armijo's rule).
 _SUFFICIENT = 0.15
 
 
 @formula
 def _drop_trusted(batch: Batch, lanes: np.ndarray, steps: Steps, measures: Measures) -> int:
-    """Finish the rows whose steps are trusted, with the loss that they expect.
+    """Write each row's expected loss into `measures`, and finish the rows with trusted steps.
 
     The other lanes move to the front of `lanes`, and their number is returned.
     """
@@ -55,7 +55,7 @@ def _shorten_failed(batch: Batch, lanes: np.ndarray, steps: Steps, measures: Mea
 def _drop_converged(
     batch: Batch, lanes: np.ndarray, steps: Steps, measures: Measures, tolerance: float
 ) -> int:
-    """Note each row's objective, and finish the rows where it fell by no more than `tolerance`.
+    """Record each row's objective in `steps.values`, and finish the rows that have converged.
 
     The other lanes move to the front of `lanes`, and their number is returned.
     """
@@ -78,7 +78,10 @@ def make_improve(terms: Callable[..., Any], width: int) -> Callable[..., None]:
         half: Half, rows: CSRArrays, waiting: np.ndarray, batch: Batch, chunk: Chunk,
         measures: Measures, steps: Steps, effort: Effort,
     ) -> None:  # fmt: skip
-        """Take up to `effort.newton_steps` steps in each of the `waiting` rows, in place."""
+        """Take up to `effort.newton_steps` Newton steps in each of the `waiting` rows.
+
+        The rows' new parameters are written into `half`, and their losses into `measures`.
+        """
         like = load(half.spread, 0, width)
         while len(waiting):
             lanes = batch.lanes[: fill(batch, half, rows, waiting)]
@@ -118,7 +121,7 @@ def make_differentiate(terms: Callable[..., Any], width: int) -> Callable[..., N
         half: Half, rows: CSRArrays, waiting: np.ndarray, batch: Batch, chunk: Chunk,
         measures: Measures, gradient: Embedding,
     ) -> None:  # fmt: skip
-        """Write the gradient and the `measures` of each of the `waiting` rows."""
+        """Write each `waiting` row's gradient into `gradient`, and its loss into `measures`."""
         while len(waiting):
             lanes = batch.lanes[: fill(batch, half, rows, waiting)]
             waiting = waiting[len(lanes) :]
@@ -139,7 +142,7 @@ def make_power_step(width: int) -> Callable[..., None]:
     def power_step(
         targets: np.ndarray, half: Half, rows: CSRArrays, block: tuple[int, int]
     ) -> None:
-        """Fit each row by ridge regression on a target for each level.
+        """Write into `half.free` each row's ridge regression on a target for each level.
 
         The other side's factors are taken to be uncorrelated, so there is no system to solve.
         """

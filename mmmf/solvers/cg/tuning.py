@@ -10,10 +10,10 @@ from mmmf.losses.calibration import fit_sharpness, walk_downhill
 from mmmf.model.point import Link, score_pairs
 from mmmf.solvers.cg.fit_state import Fit, Settings
 
-# The path climbs or descends from its start by this ratio, for at most so many steps.
+# The search multiplies or divides λ by this ratio at each step, for at most this many steps.
 _RATIO = 1.3
 _MOST_STEPS = 10
-# It also ends at a step up that lowers the error by less than this share.
+# The search also ends at a step up that lowers the error by less than this share.
 _NEGLIGIBLE = 1e-3
 # The looser tolerance is for many ratings or quick sweeps. Neighbours on the path differ by far
 # more than a loosely converged fit does from an exact one.
@@ -49,8 +49,9 @@ def tune(fit: Fit, held_out: Ratings) -> None:
 
 def _calibrate(settings: Settings, scores: np.ndarray, cuts: np.ndarray, held_out: Ratings) -> Link:
     """Return the link that gives these scores and cuts the least log-loss on `held_out`."""
-    some = slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS)
-    sample, scores, cuts, K = held_out.take(some), scores[some], cuts[some], len(held_out.scale)
+    sampled = slice(None, None, 1 + len(held_out) // _CALIBRATION_RATINGS)
+    sample, scores, cuts = held_out.take(sampled), scores[sampled], cuts[sampled]
+    K = len(held_out.scale)
     sharpness = fit_sharpness(settings.loss, scores, sample.codes, cuts, sample.weights)
     if settings.gives_odds:
         return Link(sharpness)
@@ -60,15 +61,15 @@ def _calibrate(settings: Settings, scores: np.ndarray, cuts: np.ndarray, held_ou
     floor = np.full(K, 0.05 / K)
     weights = 1 if sample.weights is None else sample.weights / sample.weights.mean()
     for _ in range(20):
-        blame = floor[sample.codes] / (floor[sample.codes] + (1 - floor.sum()) * chances)
-        floor = (np.bincount(sample.codes, blame * weights, K) + 1 / K) / (len(sample) + 2)
+        from_floor = floor[sample.codes] / (floor[sample.codes] + (1 - floor.sum()) * chances)
+        floor = (np.bincount(sample.codes, from_floor * weights, K) + 1 / K) / (len(sample) + 2)
     return Link(sharpness, floor.astype(np.float32))
 
 
 def _walk_path(fit: Fit, held_out_error: Callable[[int], float]) -> None:
     """Try larger values of λ while they help; if the first does not, try smaller ones.
 
-    Upward comes first because a warm start sheds factors much faster than it regrows them.
+    Larger values come first because a warm start shrinks factors much faster than it regrows them.
     """
     start = fit.objective.regularization.factors
     lowest, best_point, link = np.inf, fit.x.flat.copy(), fit.link
@@ -88,7 +89,7 @@ def _walk_path(fit: Fit, held_out_error: Callable[[int], float]) -> None:
 
 
 def smoothed_error(chances: np.ndarray, ratings: Ratings) -> float:
-    """Return the MAE of predictions that have these chances of each level.
+    """Return the MAE of predicting the median level, given each level's probability.
 
     The median's jump from one level to the next is softened, which lessens the error's noise.
     """

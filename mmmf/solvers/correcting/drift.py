@@ -16,10 +16,10 @@ from mmmf.model.corrections import Drift, Tilt, return_features
 from mmmf.model.fitted import Model
 from mmmf.solvers.correcting.tilting import fit_tilt, positions_of
 
-# How far ahead the model is assumed to be used, and the past moments from which that is replayed.
+# The model is assumed to be used this far ahead. Its use is replayed from each of these moments.
 _HORIZON = 0.1
 _CUTS = 0.6, 0.7, 0.8, 0.9
-# A rating of this age counts half.
+# A rating of this age has half the weight of the latest one.
 _HALF_LIFE = 1.0
 # More ratings than this add nothing, so larger data is sampled by user.
 _ENOUGH = 100_000

@@ -1,4 +1,4 @@
-"""Correct for users rating what they choose, using ratings of items drawn at random."""
+"""Correct for selection bias, using ratings of items that were drawn at random."""
 
 from dataclasses import replace
 

@@ -18,7 +18,7 @@ from mmmf.model.table_encoding import (
     as_vectors,
 )
 
-# A feature needs this many rated rows for a weight of its own.
+# A feature is kept only if at least this many rated rows have it.
 _FEWEST_ROWS = 3
 # A column keeps at most this many of its commonest categories, or of its principal components.
 _MOST_FEATURES = 64

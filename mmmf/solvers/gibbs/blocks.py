@@ -7,7 +7,7 @@ import numpy as np
 from mmmf.compute.threads import Pool, Result
 from mmmf.data.csr import Sparsity
 
-# On fewer ratings, setting up blocks would cost more than threads gain.
+# With fewer ratings than this, setting up blocks would cost more than threads gain.
 _FEWEST_TO_SHARE = 1 << 16
 
 
@@ -17,7 +17,7 @@ def map_blocks(
     random: np.random.Generator,
     pool: Pool,
 ) -> list[Result]:
-    """Return `draw(start, stop, stream)` for each block, the same with any number of threads."""
+    """Return `draw(start, stop, stream)` for each block. The thread count does not affect it."""
     if len(rated.others) < _FEWEST_TO_SHARE:
         return [draw(0, len(rated), random)]
     jobs = zip(rated.blocks, random.spawn(len(rated.blocks)), strict=True)

@@ -36,7 +36,7 @@ _NO_PROCESSES = np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
 
 @dataclass(eq=False)
 class SideState(Generic[Rated]):
-    """The users' or the items' part of the state."""
+    """The users' or the items' part of a chain's state: their vectors, noise and prior."""
 
     rated: Rated
     side: SideFeatures
@@ -127,7 +127,7 @@ class Chain:
         self.sweeps, self.random = 0, np.random.default_rng(self.seed)
 
     def sweep(self, pool: Pool, slack: float = 0.0) -> float:
-        """Draw everything once, and return the log-loss of the ratings under the state before.
+        """Draw every parameter once, and return the ratings' log-loss before the sweep.
 
         `slack` is added to the rows' prior variance, which keeps a young chain from collapsing.
         """
@@ -136,9 +136,10 @@ class Chain:
         users, items, thresholds, bias = self.users, self.items, self.thresholds, self.temporal_bias
         draw_users, levels = make_draw_users(thresholds.set_bounds), thresholds.levels()
         log_gaps, likelihoods = thresholds.log_gaps, np.empty(len(users.rated))
-        # Stretches move in every other sweep, which saves a fifth of a questionnaire's time.
-        rests = self.sweeps % 2 and isinstance(thresholds, ItemThresholdState)
-        step = None if rests else log_gaps.step()
+        # With item thresholds, users' stretches are drawn only in every other sweep, which saves a
+        # fifth of a questionnaire's time.
+        skips_stretches = self.sweeps % 2 and isinstance(thresholds, ItemThresholdState)
+        step = None if skips_stretches else log_gaps.step()
 
         def run_users(
             rows: slice, block: RowBlock, scratch: RowBuffers, stream: np.random.Generator

@@ -1,8 +1,8 @@
 """The steps that draw one row's part of the state, which the sampler's kernels put together.
 
-The other side's vectors for the row are gathered into `columns`, a coordinate after a coordinate,
+The other side's vectors for the row are gathered into `columns`, one coordinate after another,
 and the row's coordinates are drawn in turn. That costs ratings × rank, where a joint draw would
-cost ratings × rank². A row's ratings are padded to whole vectors with ratings of weight 0.
+cost ratings × rank². A row's ratings are padded to whole SIMD vectors with ratings of weight 0.
 """
 
 from typing import NamedTuple
@@ -41,15 +41,16 @@ class RowBuffers(NamedTuple):
 
     @classmethod
     def of(cls, most_ratings: int, width: int, n_gaps: int) -> "RowBuffers":
+        """Allocate aligned buffers for any row that has at most `most_ratings` ratings."""
         length, both = padded_length(int(most_ratings) + 1), width + n_gaps + 6
-        room = aligned_zeros((both + 15, length))
-        columns = room[: width + 3].ravel(), room[width + 3 : both].ravel()
-        pairs = room[-10:-6].reshape(2, 2, -1), room[-6:].reshape(2, 3, -1)
-        return cls._make([*np.empty((2, length), np.uint32), *columns, *room[both:-10], *pairs])
+        memory = aligned_zeros((both + 15, length))
+        columns = memory[: width + 3].ravel(), memory[width + 3 : both].ravel()
+        pairs = memory[-10:-6].reshape(2, 2, -1), memory[-6:].reshape(2, 3, -1)
+        return cls._make([*np.empty((2, length), np.uint32), *columns, *memory[both:-10], *pairs])
 
 
 class RowBlock(NamedTuple):
-    """Some consecutive rows: their state, their prior, and their random numbers."""
+    """A block of consecutive rows: their state, their prior, and their random numbers."""
 
     starts: np.ndarray
     vectors: np.ndarray  # the factors, then the offset
@@ -77,7 +78,11 @@ def relaxed(step: float, variance: float, normal: float) -> np.float32:
 
 @formula
 def draw_row(block: RowBlock, row: int, length: int, scratch: RowBuffers) -> None:
-    """Draw each coordinate from its normal conditional, then the noise from its inverse gamma."""
+    """Draw each coordinate of a row from its normal conditional, then the row's noise variance.
+
+    The draws are written into `block.vectors` and `block.noise`, the conditional means are added to
+    `block.sums`, and `scratch.residuals` is brought up to date.
+    """
     columns, weights, residuals = scratch.columns, scratch.weights, scratch.residuals
     width = block.vectors.shape[1]
     zero = full(load(weights, 0, LANES), 0)
@@ -87,7 +92,7 @@ def draw_row(block: RowBlock, row: int, length: int, scratch: RowBuffers) -> Non
     for d in range(width):
         curvature = slope = zero
         for i in range(0, length, LANES):
-            # The residuals catch up with the last coordinate's change on the way.
+            # Update the residuals for the previous coordinate's change in the same loop.
             residual = load(residuals, i, LANES) - change * load(columns, changed + i, LANES)
             store(residuals, i, residual)
             column = load(columns, d * length + i, LANES)
@@ -112,7 +117,7 @@ def draw_row(block: RowBlock, row: int, length: int, scratch: RowBuffers) -> Non
 
 @formula
 def add_scores(vector: np.ndarray, length: int, scratch: RowBuffers) -> None:
-    """Add u·v and both offsets to `scores`."""
+    """Add u·v and both offsets to `scratch.scores`, for each rating of the row with `vector`."""
     rank = len(vector) - 1
     for i in range(0, length, LANES):
         score = load(scratch.scores, i, LANES) + vector[rank]
@@ -159,7 +164,7 @@ def _span(low: Vector, high: Vector, unit: Vector) -> tuple[Vector, Vector]:
 
 @formula
 def opposite(old: Vector, side: Vector, parts: tuple, uniform: Vector) -> Vector:
-    """Return the quantile opposite to `old` within its interval or, now and then, a random one.
+    """Return the quantile opposite to `old` within its interval or, sometimes, a random quantile.
 
     `parts` are those that `interval` returns, and `side` is the sum of the interval's bounds.
     """
@@ -170,7 +175,7 @@ def opposite(old: Vector, side: Vector, parts: tuple, uniform: Vector) -> Vector
 
 @formula
 def relax_latents(precision: float, uniforms: np.ndarray, length: int, scratch: RowBuffers) -> None:
-    """Set `scratch.uniforms` so that most latents go from `fractions` to the opposite quantile."""
+    """Write each latent's next quantile, usually the opposite one, into `scratch.uniforms`."""
     bounds, intervals = scratch.bounds, scratch.intervals
     for i in range(0, length, LANES):
         low, high = load(bounds, (0, 0, i), LANES), load(bounds, (0, 1, i), LANES)
@@ -185,7 +190,11 @@ def relax_latents(precision: float, uniforms: np.ndarray, length: int, scratch: 
 def draw_latents(
     which: int, precision: float, uniforms: np.ndarray, length: int, scratch: RowBuffers
 ) -> None:
-    """Draw each latent, and store its residual from the score and its `fractions` position."""
+    """Draw each latent from its truncated normal, under the current (0) or proposed (1) bounds.
+
+    Its distance from the score is written into `scratch.residuals`, and its position within its
+    level into `scratch.fractions`.
+    """
     bounds, intervals = scratch.bounds, scratch.intervals
     for i in range(0, length, LANES):
         low, high = load(bounds, (which, 0, i), LANES), load(bounds, (which, 1, i), LANES)

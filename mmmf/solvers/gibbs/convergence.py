@@ -1,4 +1,4 @@
-"""Whether chains have converged.
+"""Diagnose whether Markov chains have converged.
 
 R-hat and the effective sample size are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner
 (2021): chains are split in halves, and draws are replaced by the normal quantiles of their ranks.
@@ -27,8 +27,8 @@ def settled(scores: np.ndarray) -> bool:
         return False
     centred = scores - scores.mean(axis=1, keepdims=True, dtype=float)
     early, late = np.array_split(centred / (centred.std(axis=1, keepdims=True) + 1e-6), 2)
-    wobble = (early.var(axis=0, ddof=1) + late.var(axis=0, ddof=1)) / 2
-    return bool(np.square(early.mean(axis=0) - late.mean(axis=0)).mean() <= wobble.mean())
+    variances = (early.var(axis=0, ddof=1) + late.var(axis=0, ddof=1)) / 2
+    return bool(np.square(early.mean(axis=0) - late.mean(axis=0)).mean() <= variances.mean())
 
 
 def r_hat_and_ess(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +56,7 @@ def _rank_normalised(chains: np.ndarray) -> np.ndarray:
 
 
 def _variances(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the variance within a chain, and the estimate of the whole variance; or NaN for 0."""
+    """Return the within-chain and the total variance. Both are NaN for a constant quantity."""
     within = chains.var(axis=1, ddof=1).mean(axis=0)
     whole = chains.var(axis=1).mean(axis=0) + chains.mean(axis=1).var(axis=0, ddof=1)
     # Chains that are each stuck, at different values, get a large R-hat and not an infinite one.
@@ -70,7 +70,7 @@ def _r_hat(chains: np.ndarray) -> np.ndarray:
 
 
 def _effective_size(chains: np.ndarray) -> np.ndarray:
-    """Return how many independent draws would tell the mean as well, up to the number of draws."""
+    """Return the effective sample size of each quantity, capped at the number of draws."""
     (within, whole), n = _variances(chains), chains.shape[1]
     power = abs(np.fft.rfft(chains - chains.mean(axis=1, keepdims=True), 2 * n, axis=1)) ** 2
     autocovariances = np.fft.irfft(power.mean(axis=0), axis=0)[:n] / (n - 1)
@@ -84,8 +84,8 @@ def _effective_size(chains: np.ndarray) -> np.ndarray:
 def of_questions(traces: np.ndarray) -> np.ndarray:
     """Return each question's worst R-hat and least effective sample size: questions × 2.
 
-    `traces` is chains × draws × figures × questions. Both are 0 where they cannot be told: a
-    question has no gaps, or its answers are all alike.
+    `traces` is chains × draws × statistics × questions. Both figures are 0 where they are
+    undefined: where a question has no missing answers, or its answers are all alike.
     """
     r_hat, ess = r_hat_and_ess(traces)
     worst = np.column_stack([np.fmax.reduce(r_hat), np.fmin.reduce(ess)])
@@ -93,6 +93,6 @@ def of_questions(traces: np.ndarray) -> np.ndarray:
 
 
 def unsettled(convergence: np.ndarray) -> np.ndarray:
-    """Return, for each row of `of_questions`, whether either figure is past its limit."""
+    """Return whether each question fails to converge, given the result of `of_questions`."""
     r_hat, ess = convergence.T
     return (r_hat > WORST_R_HAT) | ((ess > 0) & (ess < FEWEST_EFFECTIVE))

@@ -140,7 +140,7 @@ def _uniform(item: int, sweep: int) -> np.float32:
 
 @formula
 def _gamma(shape: float, normal: float) -> float:
-    """Wilson and Hilferty's map from a normal to a gamma, close for the shapes of 6 and up here."""
+    """Turn a normal draw into a gamma draw (Wilson and Hilferty). It is close for shapes from 6."""
     return shape * (1 - 1 / (9 * shape) + normal / np.sqrt(9 * shape)) ** 3
 
 
@@ -175,7 +175,10 @@ def _make_sample(set_bounds: Callable[..., None]) -> Callable[..., None]:
         averages: UserAverages,
         scratch: RowBuffers,
     ) -> None:
-        """Run each user's chain. On entry, `block.gammas` holds the users' gamma shapes."""
+        """Run a chain for each user in `block`, and write the posterior averages into `averages`.
+
+        On entry, `block.gammas` holds the shapes of the users' gamma distributions.
+        """
         sweeps = len(normals.noise)
         for row in range(len(block.vectors)):
             first, stop, shape = block.starts[row], block.starts[row + 1], block.gammas[row]

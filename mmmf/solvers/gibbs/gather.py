@@ -38,7 +38,7 @@ def _halves(matrix: np.ndarray, first: int, second: int, column: int) -> Vector:
 
 @formula
 def gather(matrix: np.ndarray, rows: np.ndarray, length: int, columns: np.ndarray) -> None:
-    """columns[d · length + i] = matrix[rows[i], d], for i below `length`, a multiple of 8.
+    """Set columns[d · length + i] = matrix[rows[i], d] for each i < `length`, a multiple of 8.
 
     It copies four columns at a time, so it reads up to three numbers into the next row and writes
     as many spare columns. The matrix has two columns or more, and its last row is never chosen.

@@ -22,14 +22,15 @@ from mmmf.solvers.gibbs.log_gaps import LogGaps
 from mmmf.solvers.gibbs.priors import Priors
 from mmmf.solvers.gibbs.user_thresholds import BORROWED, gaps_for_shares
 
-# A scale has styles of its own if this many items are on it. The other scales share one stretch.
+# A *style* is one of a user's stretch factors. A scale has separate styles if at least this many
+# items are on it, and all the other scales share one style.
 _FEWEST_ITEMS = 4
 # On a longer scale, neighbouring gaps share a style.
 _MOST_STYLES = 9
 
 
 class ItemGapBlock(NamedTuple):
-    """Some consecutive items' gaps, their prior, and their random numbers."""
+    """A block of consecutive items: their threshold gaps, the gaps' prior, and random numbers."""
 
     gaps: np.ndarray
     centres: np.ndarray
@@ -37,7 +38,7 @@ class ItemGapBlock(NamedTuple):
     shapes: np.ndarray  # the prior's, plus the number of ratings in the gap
     rates: np.ndarray  # the prior's
     gammas: np.ndarray  # 0 where the gap is to be reflected
-    # the log Metropolis ratio above which a gap is accepted
+    # The log Metropolis ratio above which a proposed gap is accepted.
     bars: np.ndarray
     normals: np.ndarray  # for the pivots
     pivot_precision: float
@@ -62,7 +63,7 @@ class ItemGapBlock(NamedTuple):
 def set_item_bounds(
     edges: np.ndarray, stretches: np.ndarray, length: int, scratch: RowBuffers
 ) -> None:
-    """Set each rating's bounds under the user's current and proposed stretches."""
+    """Write each rating's bounds into `scratch.bounds`, for the current and proposed stretches."""
     _, n_edges, n_styles = edges.shape
     rows = scratch.residuals.view(np.uint32)  # free until the latents are drawn
     for end in range(2):
@@ -105,7 +106,7 @@ def _propose_gap(
 def draw_gaps(
     block: ItemGapBlock, row: int, precision: float, length: int, scratch: RowBuffers
 ) -> None:
-    """Draw an item's gaps in turn, from its users' stretches in `gap_columns`.
+    """Draw an item's threshold gaps into `block.gaps`, and update `scratch.residuals`.
 
     `fractions` holds each latent's position: m + f for one that is a share f of the way up gap m.
     """
@@ -137,10 +138,10 @@ def draw_gaps(
 def draw_pivot(
     block: ItemGapBlock, vectors: RowBlock, row: int, length: int, scratch: RowBuffers
 ) -> None:
-    """Slide an item's `centres`, and so the point about which users stretch its thresholds.
+    """Draw the point about which users stretch an item's thresholds, by shifting `block.centres`.
 
-    That lowers each latent by a share of its user's span of the thresholds. The offset goes along
-    by the average span, or it would leave little room to move.
+    That lowers each latent by a share of its user's span of the thresholds. The item's offset in
+    `vectors` moves with it by the average span, or else the point could move only a little.
     """
     spans, zero = scratch.scores, full(load(scratch.weights, 0, LANES), 0)
     n_gaps, slid, weights, sums = 0, 0.0, zero, zero

@@ -1,4 +1,4 @@
-"""Each user's log gaps, or log stretches: normal about a learned mean, and drawn by Metropolis."""
+"""Each user's log gaps or log stretches, which have a normal prior and take Metropolis steps."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -29,7 +29,7 @@ _NO_STEP = GapStep(np.empty(0), *(np.empty(n * (0,), np.float32) for n in (2, 2,
 
 
 class GapBlock(NamedTuple):
-    """Some consecutive users' log gaps, their random numbers, and room for one proposal."""
+    """A block of users' log gaps, their random numbers, and buffers for one proposal."""
 
     step: GapStep
     log_gaps: np.ndarray
@@ -42,8 +42,8 @@ class GapBlock(NamedTuple):
     def of(
         cls, step: GapStep, log_gaps: np.ndarray, normals: np.ndarray, bars: np.ndarray
     ) -> "GapBlock":
-        room = np.zeros((2, 2, padded_length(log_gaps.shape[1] + 3)), np.float32)
-        return cls(step, log_gaps, normals, bars, room[0], room[1])
+        buffers = np.zeros((2, 2, padded_length(log_gaps.shape[1] + 3)), np.float32)
+        return cls(step, log_gaps, normals, bars, buffers[0], buffers[1])
 
 
 def gap_step(usage: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> GapStep:
@@ -106,6 +106,7 @@ def inverse_wishart_root(
 
 @formula
 def _multiply(vector: np.ndarray, matrix: np.ndarray, result: np.ndarray) -> None:
+    """Write vector @ matrix into `result`."""
     for at in range(0, matrix.shape[1], LANES):
         product = full(load(result, at, LANES), 0)
         for row in range(len(matrix)):

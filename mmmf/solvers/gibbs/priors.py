@@ -3,7 +3,7 @@
     vector[i, d] ~ N(features[i] · weights[:, d], 1 / (precision[d] · tightness[i]))
     weights[f, d] ~ N(0, 1 / (shrinkage[f] · weight_precision[d]))
 
-The precisions are diagonal at no loss: a change of basis makes both sides' diagonal at once.
+Diagonal precisions lose no generality: one change of basis diagonalises those of both sides.
 """
 
 from typing import NamedTuple
@@ -44,7 +44,8 @@ class Priors(NamedTuple):
     pivot_deviation: float = 0.4  # of the point that stretching leaves fixed, in spans
     temporal_deviation: float = 1.0
     by_count: bool = True  # whether the log of a row's number of ratings is among its features
-    # The more a user rated, the better their pattern describes them: by this power of the count.
+    # A user's prior precision grows as this power of their number of ratings, since the more they
+    # rated, the better their who-rated-what features describe them.
     tightening: float = 0.2
 
     def tightness(self, counts: np.ndarray) -> np.ndarray:
@@ -62,7 +63,7 @@ def priors_for(thresholds: Thresholds) -> Priors:
 
 
 class PriorRegression:
-    """The state of one side's prior."""
+    """The state of one side's prior: a Bayesian regression of its vectors on its features."""
 
     CHANGING = "weights", "precisions", "weight_precisions", "shrinkage"
 
@@ -114,7 +115,7 @@ def _draw_weights(
     penalties: np.ndarray,
     normals: np.ndarray,
 ) -> None:
-    """Draw the regression's weights a feature at a time, overwriting `moments`.
+    """Draw the regression's `weights` in place, a feature at a time, overwriting `moments`.
 
     This mixes well because most features are orthogonal.
     """

@@ -31,7 +31,7 @@ _SWEEPS_TO_A_DRAW = 30
 
 
 class Plan(NamedTuple):
-    """How much to sample."""
+    """The size of a sampling run: the model's rank, and the numbers of sweeps and chains."""
 
     by_item: bool  # whether each item has its own thresholds
     rank: int
@@ -96,7 +96,7 @@ def update(
 
 
 def draws(model: Posterior, random: np.random.Generator, n_jobs: int | None) -> Iterator[Posterior]:
-    """Yield joint draws of all the parameters without end, spaced along one chain."""
+    """Yield an endless series of joint draws of all the parameters, spaced along one chain."""
     ratings = model.training("Drawing tables")
     with Pool(n_jobs) as pool:
         chain = start.resumed(model, ratings, random, pool)
@@ -108,7 +108,7 @@ def draws(model: Posterior, random: np.random.Generator, n_jobs: int | None) -> 
 
 
 class _Run:
-    """Chains that are swept in step, and what is kept of them."""
+    """Chains that are swept in step, and the running summary of their draws."""
 
     CHANGING = "_chains", "_summary", "losses"
 
@@ -177,6 +177,7 @@ def _pattern_width(rank: int) -> int:
 
 
 def _sweep(chain: Chain, pool: Pool, slack: float = 0.0) -> float:
+    """Sweep a chain once and return its log-loss. Raise FitError if its state is not finite."""
     loss = chain.sweep(pool, slack)
     if not np.isfinite(loss + chain.items.vectors.sum()):
         raise FitError(

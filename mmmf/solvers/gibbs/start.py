@@ -1,4 +1,4 @@
-"""Where a chain starts: from the ratings alone, or from a posterior."""
+"""Start a chain, either from the ratings alone or from a fitted posterior."""
 
 from collections.abc import Iterator
 
@@ -51,7 +51,7 @@ def fresh(
     random: np.random.Generator,
     pool: Pool,
 ) -> Iterator[Chain]:
-    """Yield chains from different random starts without end. They share ratings and features."""
+    """Yield an endless series of randomly started chains, which share ratings and features."""
     rated, times = _arrange(ratings)
     streams = random.spawn(2)
 
@@ -63,7 +63,8 @@ def fresh(
     def begin(which: int, side: SideFeatures, features: np.ndarray) -> SideState:
         weights = np.zeros((side.n_features, rank + 1))
         precisions = np.full(rank + 1, 1 / first_variance(rank))
-        # The constant and the table's features start free: one that starts shrunk long stays so.
+        # The weights of the constant and of the table's features start unshrunk, since a weight
+        # that starts shrunk is slow to recover.
         shrinkage = np.where(np.arange(side.n_features) < len(side.guess), 1.0, _SHRINKAGE)
         n_rows = len(rated[which])
         vectors = 0.1 * streams[which].standard_normal((n_rows, rank + 1), np.float32)
@@ -138,6 +139,7 @@ def _side_state(
     shrinkage: np.ndarray,
     priors: Priors,
 ) -> SideState:
+    """Assemble the users' or the items' `SideState` from its starting arrays."""
     noise_prior = (priors.user_noise, priors.item_noise)[which]
     tightness = priors.tightness(rated.counts) if which == _USERS else np.ones_like(noise)
     used = slice(None if priors.by_count else -1)
@@ -155,7 +157,7 @@ def _scattered(
 
 
 def _continued(n_old: int, ids: Ids) -> np.ndarray:
-    """Return each row's position in the old model. New rows get its last row, for the unseen."""
+    """Return each row's position in the old model. A new row maps to the last, unseen, row."""
     return np.minimum(np.arange(len(ids) + 1), n_old)
 
 

@@ -1,7 +1,7 @@
 """Condense the kept sweeps of all the chains into a `Posterior`.
 
 The scores fix the factors only up to a rotation, and the chain drifts through rotations, so a plain
-average would shrink them. Each batch of sweeps is first turned to face the average so far.
+average would shrink them. Each batch of sweeps is first rotated to align with the average so far.
 """
 
 from collections.abc import Sequence
@@ -39,6 +39,7 @@ class _Average:
     def add(
         self, state: SideState, basis: np.ndarray, offsets: np.ndarray | float, batches: int
     ) -> None:
+        """Add a batch of sweeps to the sums, after mapping its vectors to the common `basis`."""
         self.means += state.sums @ (basis / _BATCH)
         deviations = state.vectors @ basis
         deviations -= self.means / batches
@@ -48,6 +49,7 @@ class _Average:
         self.prior_variances += (1 / state.prior.precisions) @ basis**2
 
     def marginals(self, state: SideState, batches: int, sweeps: int) -> Marginals:
+        """Return the averages as `Marginals`. Rows without ratings get the prior's variance."""
         weights, variances = self.weights / batches, self.squares / batches
         precisions = batches / self.prior_variances
         unrated = state.rated.counts == 0
@@ -58,7 +60,7 @@ class _Average:
 
 
 class Summary:
-    """Averages the chains. Call `keep` after each kept sweep, and `posterior` at any time."""
+    """The running average of the chains. Call `keep` after each kept sweep, then `posterior`."""
 
     CHANGING = "_users", "_items", "_thresholds", "sweeps", "_batches", "probe_scores"
 
@@ -68,8 +70,8 @@ class Summary:
         self._thresholds = tuple(np.zeros(part.shape) for part in chains[0].thresholds.state())
         self.sweeps = self._batches = 0
         is_by_item = isinstance(chains[0].thresholds, ItemThresholdState)
-        gaps = _some_gaps(ratings) if is_by_item else None
-        self._probes, self._are_rated = gaps or _some_ratings(chains[0].users.rated), gaps is None
+        gaps = _probe_missing_cells(ratings) if is_by_item else None
+        self._probes, self._are_rated = gaps or _probe_ratings(chains[0].users.rated), gaps is None
         self.probe_scores: list[np.ndarray] = []  # after each batch
 
     def keep(self, pool: Pool) -> None:
@@ -160,16 +162,16 @@ class Summary:
         if len(self.probe_scores) < 2:
             return 1.0
         varied = np.var(self.probe_scores, axis=0, ddof=1)
-        # A level tells about this share of what its latent would.
+        # An observed level carries about this share of the information in its latent.
         information = 0.8 * self._are_rated / (user.noise[rows] * item.noise[columns])
         left_out = varied / np.maximum(1 - varied * information, 0.25)
         return min(1.0, left_out.mean() / score_moments(user, item, rows, columns)[1].mean())
 
 
-def _some_gaps(ratings: Ratings) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return the rows and columns of a sample of a questionnaire's gaps, to use as probes.
+def _probe_missing_cells(ratings: Ratings) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the rows and columns of a sample of a questionnaire's missing cells, as probes.
 
-    Return None where there are next to no gaps, or where the table is little else.
+    Return None if hardly any cells are missing, or if the ratings are too sparse to be a table.
     """
     if not is_table(*ratings.shape, len(ratings)):
         return None
@@ -181,7 +183,7 @@ def _some_gaps(ratings: Ratings) -> tuple[np.ndarray, np.ndarray] | None:
     return np.divmod(gaps[:: 1 + len(gaps) // _PROBES], ratings.shape[1])
 
 
-def _some_ratings(rated: CSR) -> tuple[np.ndarray, np.ndarray]:
+def _probe_ratings(rated: CSR) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows and columns of evenly spaced ratings, to use as probes."""
     entries = np.linspace(0, rated.starts[-1] - 1, _PROBES).astype(int)
     return rated.rows_of(entries), rated.others[entries]

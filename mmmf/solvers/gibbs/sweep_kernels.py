@@ -26,7 +26,7 @@ from mmmf.solvers.gibbs.log_gaps import GapBlock, move, propose
 def load_others(
     others: np.ndarray, vectors: np.ndarray, noise: np.ndarray, scratch: RowBuffers
 ) -> int:
-    """Put the other side of a row's ratings in `scratch`, and return their padded number."""
+    """Copy the other side's vectors and noise for a row into `scratch`. Return the padded count."""
     length = padded_length(len(others))
     for i in range(len(others)):
         other = np.uint32(others[i])
@@ -45,7 +45,7 @@ def load_user(
     item_noise: np.ndarray,
     scratch: RowBuffers,
 ) -> int:
-    """Put one user's levels and items in `scratch`, and return their padded number."""
+    """Copy one user's levels and items into `scratch`, and return the padded number of ratings."""
     for i in range(len(codes)):
         scratch.codes[i] = codes[i]
     return load_others(others, items, item_noise, scratch)
@@ -72,7 +72,11 @@ def make_draw_users(set_bounds: Callable[..., None]) -> Callable[..., None]:
         likelihoods: np.ndarray,
         scratch: RowBuffers,
     ) -> None:
-        """Accept or reject each user's proposed gaps, then draw their latents, vector and noise."""
+        """Accept or reject each user's proposed gaps, then draw their latents, vector and noise.
+
+        The draws are written into `gaps` and `block`, each latent into `residuals` and `positions`,
+        and each user's log-likelihood before the draw into `likelihoods`.
+        """
         for row in range(len(block.vectors)):
             first, stop = block.starts[row], block.starts[row + 1]
             count = stop - first
@@ -133,7 +137,7 @@ def _draw_item(block: RowBlock, row: int, raters: Raters, scratch: RowBuffers) -
 
 @kernel(compact=True)
 def draw_items(block: RowBlock, raters: Raters, scratch: RowBuffers) -> None:
-    """Draw each item's vector and noise."""
+    """Draw each item's vector and noise, and write them into `block`."""
     for row in range(len(block.vectors)):
         _draw_item(block, row, raters, scratch)
 
@@ -147,7 +151,7 @@ def draw_items_and_gaps(
     raters: Raters,
     scratch: RowBuffers,
 ) -> None:
-    """Draw each item's vector and noise, and then its gaps and its pivot."""
+    """Draw each item's vector and noise into `block`, then its gaps and centres into `gaps`."""
     for row in range(len(block.vectors)):
         length = _draw_item(block, row, raters, scratch)
         for i, place in enumerate(raters.places[block.starts[row] : block.starts[row + 1]]):

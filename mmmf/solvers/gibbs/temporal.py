@@ -15,7 +15,7 @@ from mmmf.solvers.gibbs.blocks import map_blocks
 
 
 class TemporalBiasState:
-    """The temporal processes' values at each rating. Each user's must be in order of time."""
+    """The temporal processes' values at each rating. A user's ratings must be in time order."""
 
     CHANGING = "processes", "amplitudes", "_sums", "_kept"
 
@@ -113,7 +113,7 @@ def _draw_process(
     normals: np.ndarray,
     filtered: np.ndarray,
 ) -> tuple[float, float]:
-    """Draw `values`, given targets that are amplitude × value + noise of precision `weights`.
+    """Draw `values` in place, given targets = amplitude × value + noise of precision `weights`.
 
     The `residuals` become those targets. `correlations[i]` ties value i to the one before it, and
     is 0 at a user's first rating. Returns the weighted sums of value² and of value × target.

@@ -22,7 +22,10 @@ BORROWED = 8
 def set_user_bounds(
     centres: np.ndarray, gaps: np.ndarray, length: int, scratch: RowBuffers
 ) -> None:
-    """Set each rating's bounds under the current and proposed `gaps`, overwriting `gaps`."""
+    """Write each rating's bounds into `scratch.bounds`, for the current and proposed `gaps`.
+
+    `gaps` is overwritten with the thresholds that they imply.
+    """
     n_gaps = len(centres)
     for which in range(2):
         edges, edge = gaps[which], np.float32(0)

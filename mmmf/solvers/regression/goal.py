@@ -27,7 +27,7 @@ class Goal:
     name: str
     loss: Loss
     values: np.ndarray  # each of the K levels as a number
-    high: int = 1  # the binary loss tells this level and those above it from the rest
+    high: int = 1  # the binary loss separates this level and those above it from the rest
     ranking_weight: float = 0.0
     ranking_margin: float = 1.0
 

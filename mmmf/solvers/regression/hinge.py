@@ -1,7 +1,7 @@
-"""The hinge, with its kink rounded off.
+"""The hinge loss, with its kink rounded off.
 
-A regression's best weights put many margins exactly on the kink, where a solver that follows
-slopes comes to a stop too early. So it follows ever narrower roundings of the hinge instead.
+A regression's best weights put many margins exactly on the kink, where a gradient method stops too
+early. So the solver minimises ever narrower roundings of the hinge instead.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from mmmf.losses.thresholds import AllThreshold, ImmediateThreshold, constructio
 def _rounded_hinge(width: float) -> Callable[[Vector], Terms]:
     @formula
     def rounded_hinge(m: Vector) -> Terms:
-        """The smooth hinge, shrunk until it bends within width/2 of a margin of 1."""
+        """Return the terms of a smooth hinge that bends only within width/2 of a margin of 1."""
         value, slope, curvature = smooth_hinge(0.5 + (m - 1) / width)
         return width * value, slope, curvature / width
 

@@ -16,11 +16,11 @@ class Layer(NamedTuple):
 
 def activations(layers: list[Layer], X: Features) -> list[Any]:
     """Run the forward pass, and return each layer's input followed by the scores."""
-    found = [X]
+    values = [X]
     for layer in layers:
-        total = found[-1] @ layer.weights + layer.intercepts
-        found.append(total if layer is layers[-1] else np.tanh(total))
-    return found
+        total = values[-1] @ layer.weights + layer.intercepts
+        values.append(total if layer is layers[-1] else np.tanh(total))
+    return values
 
 
 class Network:

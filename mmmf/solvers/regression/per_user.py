@@ -22,7 +22,7 @@ from mmmf.solvers.regression.hinge import approaches
 
 _EFFORT = Effort(newton_steps=200, cg_steps=3, tolerance=1e-4)
 _HINGE_WIDTHS = (0.1,)
-# An intercept should be free. This is just enough to keep it finite for a level never given.
+# Intercepts are meant to be unpenalised. This keeps one finite for a level that was never given.
 _INTERCEPT_PRECISION = 1e-4
 
 

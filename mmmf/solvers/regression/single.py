@@ -32,6 +32,8 @@ class Samples:
 
 @dataclass(frozen=True)
 class RegressionSettings:
+    """The options of one regression's fit."""
+
     regularization: float = 0.0
     hidden_units: int = 0
     max_iter: int = 300

@@ -45,7 +45,7 @@ _JITTER = 0.15
 
 
 class _Raters(NamedTuple):
-    """Some consecutive raters: their ratings, their lapse rates and their random numbers."""
+    """A block of consecutive raters: their ratings, lapse rates and random numbers."""
 
     starts: np.ndarray
     others: np.ndarray
@@ -131,7 +131,7 @@ class PanelChain:
     def _draw_items(
         self, weights: np.ndarray, pulls: np.ndarray, count: int, squares: float
     ) -> None:
-        """Draw the noise that all raters share, the qualities' mean and precision, and them."""
+        """Draw the shared noise precision, the qualities' mean and precision, and the qualities."""
         random, qualities = self.random, self.qualities
         self.precision = NOISE_PRECISION.given(count, np.array([squares]), random)[0]
         deviation = (len(qualities) * self.quality_precision) ** -0.5
@@ -158,7 +158,7 @@ def _first_fit(panel: Panel) -> tuple[np.ndarray, np.ndarray, float]:
 
 @formula
 def set_edges(edges: Edges, stretches: np.ndarray, result: np.ndarray) -> None:
-    """Put the edges of a rater who has these stretches in `result`."""
+    """Write into `result` the edges of a rater who has these stretches."""
     for edge in range(len(result)):
         result[edge] = edges.ends[edge]
     for which in range(len(edges.weights)):
@@ -168,14 +168,14 @@ def set_edges(edges: Edges, stretches: np.ndarray, result: np.ndarray) -> None:
 
 @formula
 def _attentive(which: int, rate: float, i: int, scratch: RowBuffers) -> Vector:
-    """The chance of attending to the item and then giving the rating, once `likelihood` has run."""
+    """Return the probability of not lapsing and giving each rating. Call `likelihood` first."""
     mass = load(scratch.intervals, (which, 1, i), LANES)
     return (np.float32(1) - rate) * mass * exp(-load(scratch.intervals, (which, 2, i), LANES))
 
 
 @formula
 def _mixed(which: int, rate: float, habits: np.ndarray, length: int, scratch: RowBuffers) -> float:
-    """The log-likelihood of a rater's ratings under a lapse rate above 0."""
+    """Return the log-likelihood of a rater's ratings under a lapse rate above 0."""
     result = full(load(habits, 0, LANES), 0)
     for i in range(0, length, LANES):
         chance = _attentive(which, rate, i, scratch) + rate * load(habits, i, LANES)
@@ -192,7 +192,10 @@ def _drop_lapses(
     length: int,
     scratch: RowBuffers,
 ) -> None:
-    """Draw which ratings were lapses, which get no weight. The others keep a uniform number."""
+    """Draw which ratings were lapses, and set their `scratch.weights` to 0.
+
+    Each other rating gets a uniform number in `scratch.uniforms`, from which to draw its latent.
+    """
     for i in range(0, length, LANES):
         attentive = _attentive(which, rate, i, scratch)
         uniform = load(uniforms, i, LANES)
@@ -216,9 +219,12 @@ def _draw_raters(
 ) -> None:
     """Draw each rater's traits, lapse rate, lapses and latents, and then their leniency again.
 
+    The draws are written into `traits.log_gaps` and `raters.lapses`. Each item's row of `sums`
+    gains the weights of its latents and their weighted residuals. The last row gains the number of
+    latents and their weighted squares.
+
     `shared` is the precision of a typical rater's noise, and `coupling` is leniency's row of the
-    traits' precision. Each item's row of `sums` gains the weights of its latents and their weighted
-    residuals. The last row gains the number of latents and their weighted squares.
+    traits' precision matrix.
     """
     for row in range(len(raters.lapses)):
         first, stop = raters.starts[row], raters.starts[row + 1]

@@ -47,7 +47,7 @@ class Panel(NamedTuple):
 
     @classmethod
     def of(cls, ratings: Ratings, is_reversed: np.ndarray) -> "Panel":
-        """Arrange ratings in which every id has some. The order of the rows plays no part."""
+        """Arrange the ratings, whatever their order. Every rater and item must have a rating."""
         ratings = ratings.take(np.argsort(pair_keys(ratings.rows, ratings.columns, ratings.shape)))
         item_kinds = pd.factorize(ratings.scale.kinds_of(ratings.items)[:-1])[0]
         kinds, given = item_kinds[ratings.columns], positions_of(ratings)
@@ -59,7 +59,7 @@ class Panel(NamedTuple):
         return cls(by_rater, item_kinds, *_edges(table), *habits)
 
     def by_rater_sums(self, values: np.ndarray) -> np.ndarray:
-        """Add up a number for each rating, rater by rater."""
+        """Return each rater's sum of `values`, which has an element for each rating."""
         return np.add.reduceat(values, self.by_rater.starts[:-1], dtype=np.float64)
 
 
@@ -98,7 +98,7 @@ def _levels(kinds: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, _Leve
 
 
 def _pooled(quantiles: np.ndarray, most: int) -> np.ndarray:
-    """Number some levels. If there are more than `most`, those of like quantiles share a number."""
+    """Return a band number for each level. Beyond `most` levels, neighbours share a band."""
     if len(quantiles) <= most:
         return np.arange(len(quantiles))
     return np.unique((quantiles * most).astype(int), return_inverse=True)[1]
@@ -110,11 +110,11 @@ def _edges(levels: _Levels) -> tuple[Edges, np.ndarray]:
     is_inner = (np.diff(kinds, prepend=-1) == 0) & (np.diff(kinds, append=-1) == 0)
     stretches = np.full(len(kinds), -1)
     stretches[is_inner] = _pooled(levels.quantiles[is_inner], _MOST_LEVELS - 2)
-    owns = stretches == np.arange(stretches.max() + 1)[:, None]
+    widens = stretches == np.arange(stretches.max() + 1)[:, None]
 
     edge_kinds = np.arange(kinds[-1] + 1).repeat(np.bincount(kinds) + 1)
     ends, positions = np.zeros((2, len(edge_kinds)), np.float32)
-    weights = np.zeros((len(owns), len(edge_kinds)), np.float32)
+    weights = np.zeros((len(widens), len(edge_kinds)), np.float32)
     for kind in range(kinds[-1] + 1):
         at = np.flatnonzero(kinds == kind)
         below, shares = at + kind, levels.shares[at]
@@ -122,9 +122,9 @@ def _edges(levels: _Levels) -> tuple[Edges, np.ndarray]:
         if len(at) > 2:
             centres = centres_of(shares)
             gaps = gaps_for_shares(shares[None], centres)[0]
-            weights[:, below[1:]] = summed(gaps * owns[:, at[1:-1]], centres)
+            weights[:, below[1:]] = summed(gaps * widens[:, at[1:-1]], centres)
     stretched = np.zeros(weights.shape[::-1])
-    stretched[np.arange(len(kinds)) + kinds] = owns.T
+    stretched[np.arange(len(kinds)) + kinds] = widens.T
     return Edges(ends, weights, edge_kinds, positions), stretched
 
 

@@ -22,7 +22,7 @@ _FEWEST_SWEEPS, _MOST_SWEEPS, _WORK = 180, 600, 10_000_000
 
 
 class Draws(NamedTuple):
-    """What is kept of the chain. Scores are positions on the scale, from 0 to 1."""
+    """The chain's draws and posterior means. Scores are positions on the scale, from 0 to 1."""
 
     item_scores: np.ndarray  # draws × items
     rater_scores: np.ndarray  # draws × raters
@@ -64,7 +64,7 @@ def figures(
     panel, traits, qualities = chain.panel, chain.traits.values, chain.qualities
     counts, lapses = panel.by_rater.counts, LAPSE_RATES[chain.lapses]
     deviations = np.exp(traits[:, NOISE]) / np.sqrt(chain.precision)
-    # What a questionnaire's answers should follow is above all the respondent's own level.
+    # In a questionnaire, differences between respondents' leniencies are signal too.
     signal = 1 / chain.quality_precision + is_questionnaire * chain.traits.covariance[0, 0]
     consistency = (1 - lapses) / np.sqrt(1 + deviations**2 / signal)
     middle = np.partition(consistency, len(counts) // 2)[len(counts) // 2]
@@ -73,7 +73,7 @@ def figures(
     votes /= votes.sum()
 
     scores, moments = np.empty_like(qualities), np.empty((2, len(counts)))
-    room = np.zeros((3, panel.edges.kinds[-1] + 1, _GRID), np.float32)
+    buffers = np.zeros((3, panel.edges.kinds[-1] + 1, _GRID), np.float32)
     raters = (
         traits[:, LENIENCY],
         1 / deviations,
@@ -81,7 +81,9 @@ def figures(
         votes * (1 - lapses),
     )
     rater_edges = np.empty_like(panel.edges.ends)
-    _expect(*raters, panel.edges, qualities, panel.item_kinds, rater_edges, room, scores, moments)
+    _expect(
+        *raters, panel.edges, qualities, panel.item_kinds, rater_edges, buffers, scores, moments
+    )
 
     mean, square = moments + lapses * (habitual - moments)
     error = np.sqrt(abs(habitual[1] - habitual[0] ** 2) / counts)
@@ -100,16 +102,17 @@ def _expect(
     qualities: np.ndarray,
     item_kinds: np.ndarray,
     rater_edges: np.ndarray,
-    room: np.ndarray,
+    buffers: np.ndarray,
     scores: np.ndarray,
     moments: np.ndarray,
 ) -> None:
-    """Work out the position that each rater would be expected to give to each item, if attentive.
+    """Write the items' expected positions into `scores`, and the raters' into `moments`.
 
-    Each item's score is the sum over the raters, weighted by their `votes`. Each rater's `moments`
-    are the mean over the items, and the mean square. `sharpness` is 1 / the noise's deviation.
+    Each is built from the position that an attentive rater is expected to give to an item. An
+    item's score is the sum over the raters, weighted by their `votes`. A rater's `moments` are the
+    mean and the mean square over the items. `sharpness` is 1 / the noise's deviation.
     """
-    grid, shares, curves = room[0, 0], room[1], room[2]
+    grid, shares, curves = buffers[0, 0], buffers[1], buffers[2]
     lowest = highest = qualities[0]
     for quality in qualities:
         lowest, highest = min(lowest, quality), max(highest, quality)

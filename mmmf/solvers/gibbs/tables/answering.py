@@ -17,11 +17,11 @@ from mmmf.data.columns import Column
 from mmmf.model.normal import FAR
 
 MOST_GAPS = 10
-_UNSEEN = 0.3  # how many people a level that nobody gave counts for
+_UNSEEN = 0.3  # the pseudo-count of a level that nobody gave
 
 
 class Answering(NamedTuple):
-    """The thresholds of all the latents."""
+    """The thresholds that turn each latent into an answer."""
 
     rivals: np.ndarray  # latents × 2: the range of the latents that belong to the same column
     starts: np.ndarray  # where each latent's part of `places` and `edges` starts
@@ -45,7 +45,7 @@ class _Start(NamedTuple):
 
 
 def normal_scores(column: Column) -> np.ndarray:
-    """Return the normal quantile of each person's rank in an ordered column, or 0 for a gap."""
+    """Return the normal quantile of each person's rank in an ordered column, or 0 if missing."""
     shares = _cumulative_shares(column)
     scores = ndtri((shares[:-1] + shares[1:]) / 2).astype(np.float32)
     return np.where(column.codes < 0, 0, scores[column.codes.clip(0)])
@@ -57,7 +57,7 @@ def is_continuous(column: Column) -> bool:
 
 
 def n_latents(column: Column) -> int:
-    """Return the number of latents of a column: one, or one for each of three or more names."""
+    """Return a column's number of latents: one, unless it is nominal with three or more names."""
     return 1 if column.kind == "ordered" or len(column.values) == 2 else len(column.values)
 
 

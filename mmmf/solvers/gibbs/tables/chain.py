@@ -54,7 +54,7 @@ class TableChain:
         self._sort()
 
     def sweep(self) -> None:
-        """Draw everything once. The people's precisions and memberships move every other time."""
+        """Draw every parameter once. People's precisions and memberships move every other sweep."""
         random, whiteners = self._random, self._regressions.whiteners()
         draw_columns(
             whiteners[..., -len(self._design.owners) :].swapaxes(1, 2) @ whiteners,
@@ -83,7 +83,7 @@ class TableChain:
     def answers(self, delta: Mapping[str, float]) -> dict[Column, np.ndarray]:
         """Return everybody's codes, given or imputed, in each column that has unknown ones.
 
-        `delta` shifts the latents of the named columns' gaps, in their standard deviations.
+        `delta` shifts the latents of missing answers in the named columns, in standard deviations.
         """
         design = self._design
         shifts = np.array([delta.get(column.name, 0) for column in design.owners], np.float32)

@@ -16,7 +16,7 @@ _USUAL_VARIANCE = 0.05  # of an effect, under the prior
 
 
 class ClusterBlock(NamedTuple):
-    """The clusters' effects, their prior, their random numbers, and room for sums."""
+    """The clusters' effects, their prior, their random numbers, and a buffer for sums."""
 
     effects: np.ndarray  # latents × the clusters of all the columns
     starts: np.ndarray  # where each column's clusters start
@@ -26,7 +26,7 @@ class ClusterBlock(NamedTuple):
 
 
 class ClusterEffects:
-    """The state of the effects."""
+    """The sampler's state for the clusters' effects and their covariances."""
 
     def __init__(self, columns: Sequence[Column], n_latents: int) -> None:
         self.starts = np.cumsum([0, *(len(column.values) for column in columns)])
@@ -39,7 +39,7 @@ class ClusterEffects:
         return ClusterBlock(self.effects, self.starts, self._precisions, normals, sums)
 
     def draw_prior(self, random: np.random.Generator) -> None:
-        """Draw the covariances. With more latents the prior counts for more clusters."""
+        """Draw the effects' covariances. The prior is stronger when there are more latents."""
         n_latents = len(self.effects)
         for column, precision in enumerate(self._precisions):
             effects = self.effects[:, self.starts[column] : self.starts[column + 1]].astype(float)

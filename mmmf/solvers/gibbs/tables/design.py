@@ -1,6 +1,6 @@
 """What each column of a table becomes in the sampler: predictors, latents, groups or clusters.
 
-A column without gaps is only conditioned on, so nothing is assumed about its own distribution.
+A complete column is only conditioned on, so nothing is assumed about its distribution.
 """
 
 from collections import Counter
@@ -12,11 +12,11 @@ import numpy as np
 from mmmf.data.columns import BLANK, MISSING, Column
 from mmmf.solvers.gibbs.tables.answering import first_state, is_continuous, n_latents, normal_scores
 
-# A nominal column with more names than this is one of clusters, such as schools.
+# A nominal column with more names than this is treated as a column of clusters, such as schools.
 MOST_NAMES = 12
 # Up to this many main effects, the product of each two is a predictor too.
 _MOST_CROSSED = 8
-_MOST_ROUTES = 20
+_MOST_SKIP_PATTERNS = 20
 
 
 class Design:
@@ -31,8 +31,9 @@ class Design:
         self.groups = [column for column in varied if column.kind == "groups"]
         self.clusters = [c for c in varied if c.kind == "nominal" and len(c.values) > MOST_NAMES]
         others = [column for column in varied if column not in self.groups + self.clusters]
-        complete = [column for column in others if not column.n_unknown] + _routes(others)
-        # Names come last: a name's chances follow other answers more simply than those follow it.
+        complete = [column for column in others if not column.n_unknown] + _skip_indicators(others)
+        # Nominal columns come last, since a name is more simply regressed on other answers than
+        # they are on it.
         self.drawn = sorted(
             (column for column in others if column.n_unknown),
             key=lambda c: (n_latents(c), c.n_unknown),
@@ -60,14 +61,14 @@ class Design:
         self.centre[:, 0] = means - self.centre[:, len(rows) :] @ means
 
 
-def _routes(columns: list[Column]) -> list[Column]:
+def _skip_indicators(columns: list[Column]) -> list[Column]:
     """Return an indicator of who was skipped, for each of the commonest skip patterns."""
     skipped = Counter(
         (column.codes == MISSING).tobytes() for column in columns if MISSING in column.codes
     )
     return [
         Column("", "ordered", np.arange(2.0), np.frombuffer(people, np.int8))
-        for people, _ in skipped.most_common(_MOST_ROUTES)
+        for people, _ in skipped.most_common(_MOST_SKIP_PATTERNS)
     ]
 
 
@@ -110,7 +111,7 @@ def _cluster_means(clusters: Column, row: np.ndarray) -> np.ndarray:
 
 
 def _implied_regressions(loadings: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Regress each of the last `count` variables on those before it, as the factors would have it.
+    """Regress each of the last `count` variables on earlier ones, under the factor model.
 
     Return the weights and the residuals' variances. Each variable has a variance of 1.
     """

@@ -1,4 +1,4 @@
-"""Run chains over a table until they settle, and then draw its gaps."""
+"""Run chains over a table until they converge, and then impute its missing cells."""
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ from mmmf.solvers.gibbs.tables.design import Design
 from mmmf.solvers.gibbs.tables.strata import Strata
 
 _FIRST_SWEEPS, _MOST_SWEEPS = 120, 1000
-_MOST_WORK = 2e11  # multiplications, beyond which the chains do not go on
+_MOST_WORK = 2e11  # the most multiplications for which a burn-in is extended
 _FEWEST_TO_SHARE = 16_000  # cells: on fewer, threads only wait for the interpreter's lock
 _TRACED_EVERY = 2
 _SPACINGS = 5, 25  # the fewest and the most sweeps between a chain's draws
@@ -45,21 +45,20 @@ class Sampler:
         self._columns, self._n_jobs = columns, 1 if is_small else n_jobs
         with Pool(self._n_jobs) as pool:
             design = Design(columns, loadings)
-            strata, self._gaps = Strata(design), _Gaps(columns)
+            strata, self._missing = Strata(design), _MissingCells(columns)
             self._chains = [TableChain(design, strata, stream) for stream in random.spawn(chains)]
             work = (design.n_people + 3 * design.centre.shape[1]) * design.centre.size
             most = sweeps or min(_MOST_SWEEPS, _MOST_WORK / work)
-            found = self._run_in(sweeps or _FIRST_SWEEPS, most, pool)
+            diagnostics = self._burn_in(sweeps or _FIRST_SWEEPS, most, pool)
         self.diagnostics = pd.DataFrame(
-            np.where(found > 0, found, np.nan),
+            np.where(diagnostics > 0, diagnostics, np.nan),
             [column.name for column in columns],
             ["r_hat", "ess"],
         )
-        self._unsettled = self.diagnostics[convergence.unsettled(found)]
-        # The sweeps that the slowest figure takes to forget its past.
-        memory = (
-            chains * self.sweeps * 2 / 3 / found[:, 1].min(where=found[:, 1] > 0, initial=np.inf)
-        )
+        self._unsettled = self.diagnostics[convergence.unsettled(diagnostics)]
+        ess = diagnostics[:, 1]
+        # The autocorrelation time, in sweeps, of the statistic that mixes most slowly.
+        memory = chains * self.sweeps * 2 / 3 / ess.min(where=ess > 0, initial=np.inf)
         self._spacing = int(np.clip(memory / 2, *_SPACINGS))
 
     @property
@@ -80,7 +79,7 @@ class Sampler:
     def draws(
         self, delta: Mapping[str, float], spacing: int | None = None
     ) -> Iterator[list[np.ndarray]]:
-        """Yield, without end, every column's codes with the gaps filled. The chains take turns.
+        """Yield an endless series of imputations, each as a list of codes. The chains take turns.
 
         A column that nobody answered keeps its negative codes.
         """
@@ -102,7 +101,7 @@ class Sampler:
             for column in self._columns
         ]
 
-    def _run_in(self, goal: int, most: float, pool: Pool) -> np.ndarray:
+    def _burn_in(self, goal: int, most: float, pool: Pool) -> np.ndarray:
         """Burn the chains in, and return each column's R-hat and effective sample size.
 
         Both are measured over the last two thirds of the sweeps.
@@ -114,20 +113,20 @@ class Sampler:
             while chain.sweeps < goal:
                 chain.sweep()
                 if chain.sweeps % _TRACED_EVERY == 1:
-                    traces[which].append(self._gaps.statistics(self._completed(chain, {})))
+                    traces[which].append(self._missing.statistics(self._completed(chain, {})))
                 if which == 0:
                     advance()
 
         while True:
             with progress.task("Imputing", total=goal - self.sweeps) as advance:
                 pool.map(partial(run, advance), range(len(self._chains)))
-            found = convergence.of_questions(np.array(traces)[:, len(traces[0]) // 3 :])
-            if goal >= most or not convergence.unsettled(found).any():
-                return found
+            diagnostics = convergence.of_questions(np.array(traces)[:, len(traces[0]) // 3 :])
+            if goal >= most or not convergence.unsettled(diagnostics).any():
+                return diagnostics
             goal += goal // 2
 
 
-class _Gaps:
+class _MissingCells:
     """The cells to fill, and the statistics of their imputations that R-hat is measured on.
 
     The parameters would not serve: a latent's scale drifts with no change to any answer.

@@ -31,15 +31,15 @@ class People(NamedTuple):
 def _combine(
     row: np.ndarray, variables: np.ndarray, start: int, stop: int, sums: np.ndarray
 ) -> None:
-    """Set `sums` to row · variables for these people, reading four variables at a time."""
+    """Set `sums` to row · variables for the people in [start, stop), four variables at a time."""
     for i in range(start, stop, LANES):
         store(sums, i, full(load(sums, i, LANES), 0))
     for k in range(0, len(row) - 3, 4):
         a, b, c, d = row[k], row[k + 1], row[k + 2], row[k + 3]
         for i in range(start, stop, LANES):
-            some = a * load(variables, (k, i), LANES) + b * load(variables, (k + 1, i), LANES)
-            more = c * load(variables, (k + 2, i), LANES) + d * load(variables, (k + 3, i), LANES)
-            store(sums, i, load(sums, i, LANES) + some + more)
+            ab = a * load(variables, (k, i), LANES) + b * load(variables, (k + 1, i), LANES)
+            cd = c * load(variables, (k + 2, i), LANES) + d * load(variables, (k + 3, i), LANES)
+            store(sums, i, load(sums, i, LANES) + ab + cd)
     for k in range(len(row) // 4 * 4, len(row)):
         for i in range(start, stop, LANES):
             store(sums, i, load(sums, i, LANES) + row[k] * load(variables, (k, i), LANES))
@@ -49,7 +49,7 @@ def _combine(
 def _condition(
     latent: int, rows: np.ndarray, starts: np.ndarray, people: People, scratch: RowBuffers
 ) -> None:
-    """Set `scores` and `weights` to the latent's mean and precision, given the other variables."""
+    """Write the latent's conditional mean and precision into `scratch.scores` and `.weights`."""
     variables = people.variables
     itself = len(variables) - len(people.codes) + latent
     for stratum in range(len(rows)):
@@ -65,6 +65,7 @@ def _condition(
 
 @formula
 def _effect(latent: int, person: int, people: People, effects: np.ndarray) -> np.float32:
+    """Return the sum of the effects of a person's clusters on one latent."""
     effect = np.float32(0)
     for column in range(len(people.clusters)):
         effect += effects[latent, people.clusters[column, person]]
@@ -80,7 +81,7 @@ def _bound(
     effects: np.ndarray,
     bounds: np.ndarray,
 ) -> None:
-    """Set the `bounds` between which each person's answer holds the latent."""
+    """Write into `bounds` the interval to which each person's answer confines the latent."""
     first, stop = answering.rivals[latent, 0], answering.rivals[latent, 1]
     codes, edges = people.codes[latent], answering.edges[answering.starts[latent] :]
     latents = people.variables[len(people.variables) - len(people.codes) :]
@@ -88,7 +89,7 @@ def _bound(
         code, low, high = codes[i], np.float32(-FAR), np.float32(FAR)
         if code >= 0 and stop - first == 1:
             low, high = edges[np.uint32(code)], edges[np.uint32(code + 1)]
-        elif code >= 0 and first + code != latent:  # the name that was given has the largest
+        elif code >= 0 and first + code != latent:  # the given name's latent is the largest
             high = latents[first + code, i] + _effect(first + code, i, people, effects)
         elif code >= 0:
             for rival in range(first, stop):
@@ -101,7 +102,10 @@ def _bound(
 def _draw_truncated(
     values: np.ndarray, uniforms: np.ndarray, length: int, scratch: RowBuffers
 ) -> None:
-    """Over-relax the latents in `values`, and set `residuals` to their distances from `scores`."""
+    """Draw the latents in `values` in place, from truncated normals with over-relaxation.
+
+    Their distances from `scratch.scores` are written into `scratch.residuals`.
+    """
     for i in range(0, length, LANES):
         mean, root = load(scratch.scores, i, LANES), sqrt(load(scratch.weights, i, LANES))
         shifted = mean + load(scratch.uniforms, i, LANES)
@@ -132,7 +136,7 @@ def _draw_truncated(
 def _draw_effects(
     latent: int, count: int, people: People, block: ClusterBlock, scratch: RowBuffers
 ) -> None:
-    """Draw each cluster's effect. The latents of given answers stay, so their residuals move."""
+    """Draw each cluster's effect into `block.effects`, and update `scratch.residuals` to match."""
     effects, weights, pulls = block.effects, block.sums[0], block.sums[1]
     for column, clusters in enumerate(people.clusters):
         prior = block.precisions[column, latent]
@@ -164,7 +168,7 @@ def _threshold_at(place: float, gaps: np.ndarray, centres: np.ndarray) -> float:
 def _locate(
     values: np.ndarray, gaps: np.ndarray, centres: np.ndarray, length: int, scratch: RowBuffers
 ) -> None:
-    """Set `fractions` to the latents' places among the gaps."""
+    """Write each latent's place among the threshold gaps into `scratch.fractions`."""
     lowest = np.float32(_threshold_at(0.0, gaps, centres))
     for i in range(0, length, LANES):
         rest = load(values, i, LANES) + load(scratch.uniforms, i, LANES) - lowest
@@ -189,6 +193,7 @@ def draw_columns(
 ) -> None:
     """Draw each latent in turn, and with it its thresholds and its clusters' effects.
 
+    The draws are written into `people.variables`, `gaps`, `answering.edges` and `clusters.effects`.
     `rows` is strata × latents × variables: the latents' rows of each stratum's precision matrix.
     `starts` says where each stratum's people start.
     """
@@ -204,7 +209,7 @@ def draw_columns(
                 scratch.uniforms[i] = _effect(latent, i, people, clusters.effects)
         _draw_truncated(values, uniforms[latent], length, scratch)
 
-        # The latents of gaps play no part in what follows, and stay where they are.
+        # The latents of missing answers play no part in what follows, and stay where they are.
         for i in range(length):
             scratch.weights[i] *= np.float32(codes[i] >= 0)
         for i in range(0, length, LANES):
@@ -232,8 +237,8 @@ def read_answers(
 ) -> None:
     """Write every person's answers into `answers`, at their table `rows`.
 
-    A gap gets the answer that its latents imply. A nominal column's answers are written in the row
-    of its last latent.
+    A missing answer is the one that its latents imply. A nominal column's answers are written in
+    the row of its last latent.
     """
     latents = people.variables[len(people.variables) - len(people.codes) :]
     for latent, codes in enumerate(people.codes):

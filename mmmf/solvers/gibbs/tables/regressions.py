@@ -22,13 +22,13 @@ _TINY = 1e-14  # the prior variance of a weight whose scale is 0
 class Term(NamedTuple):
     """A way in which strata differ, such as by group."""
 
-    levels: np.ndarray  # each stratum's
+    levels: np.ndarray  # each stratum's level of this term
     scales: np.ndarray  # latents × variables: the squared scale of each weight's Cauchy prior
     shapes: np.ndarray  # by latent: of the gamma prior of its factors in the precisions
 
 
 class _Rows(NamedTuple):
-    """The levels of all the terms, one after another."""
+    """The coefficients of all the terms, with a row for each level of each term."""
 
     members: np.ndarray  # rows × strata: whether the stratum has this level
     terms: np.ndarray  # each row's term
@@ -86,7 +86,7 @@ class Regressions:
 def _draw_weights(
     weights: np.ndarray, variances: np.ndarray, normals: np.ndarray, scratch: np.ndarray
 ) -> None:
-    """Draw one row's weights in turn, for each row of `normals`.
+    """Draw `weights` in place, one at a time, with a pass for each row of `normals`.
 
     `scratch` holds the log-likelihood's curvature, then its slope, then the changes so far.
     """
@@ -131,7 +131,10 @@ def _draw_regressions(
     gammas: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    """Draw each row's weights and its factor in the precisions. `slopes` is contrasts · grams."""
+    """Draw each row's weights and its factor in the precisions, and write them into `rows`.
+
+    The strata's `contrasts`, `precisions` and `slopes` (contrasts · grams) are updated to match.
+    """
     n_rows, n_latents, n_variables = rows.weights.shape
     for latent in range(n_latents):
         width, first = n_variables - n_latents + latent, 1

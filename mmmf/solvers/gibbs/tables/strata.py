@@ -1,8 +1,8 @@
 """Divide people into strata that share a regression: one for each group and band.
 
-The user chooses the groups. Bands sort each group's people by how many gaps their other answers
-predict. Gaps that depend on those answers bias an estimate only if the relations change along that
-same direction, so the relations are allowed to change along it (Little and An 2004).
+The user chooses the groups. Bands sort each group's people by how many missing answers their other
+answers predict. Missingness that depends on those answers biases an estimate only if the relations
+change along that same direction, so they are allowed to change along it (Little and An 2004).
 """
 
 from typing import NamedTuple
@@ -19,9 +19,9 @@ _MOST_BANDS = 5
 _PEOPLE_FOR_A_BAND = 15
 # With this many answers for each weight, the prior counts for as much as they do.
 _ANSWERS_FOR_A_WEIGHT = 10
-# Bands are used if the regression of the gaps has an F ratio above this.
+# Bands are used if the regression of the number of missing answers has an F ratio above this.
 _LEAST_F = 3.0
-# A column with no more than this share of gaps helps to predict the gaps of the others.
+# A column with at most this share missing helps to predict the other columns' missing answers.
 _ALMOST_COMPLETE = 0.02
 
 
@@ -65,7 +65,7 @@ class Strata:
         return self._groups(memberships) * self.n_bands + self._bands
 
     def terms(self) -> list[Term]:
-        """Return the terms of the regressions: everybody's, and those by which strata differ."""
+        """Return the regressions' terms: the shared one, and those by which strata differ."""
         strata = np.arange(len(self))
         terms = [self._term(0 * strata, _SHARED)]
         if self.n_groups > 1:
@@ -108,12 +108,12 @@ class Strata:
 
 
 def _sets_bands(column: Column) -> bool:
-    """Return whether a column that has gaps helps to predict the gaps of the others."""
+    """Return whether an incomplete column is complete enough to help define the bands."""
     return column.kind == "ordered" and column.n_unknown <= _ALMOST_COMPLETE * len(column.codes)
 
 
 def _expected_gaps(design: Design, groups: np.ndarray) -> np.ndarray | None:
-    """Return how many gaps each person's other answers predict, or None if they predict little."""
+    """Return each person's predicted number of missing answers, or None if it is unpredictable."""
     known = [column for column in design.drawn if _sets_bands(column)]
     indicators = groups == np.unique(groups)[1:, None]
     rows = np.vstack([design.predictors[: design.n_main], *map(normal_scores, known), indicators])
