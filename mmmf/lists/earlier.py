@@ -1,7 +1,7 @@
-"""The tastes of users who are folded into a ranking that release 1.0 or 1.1 learned.
+"""Compute the tastes of users who are folded into a ranking from release 1.0 or 1.1.
 
-A model from such a file gives its old lists until it is updated, to visitors too. Those releases
-took no notice of how an item was rated.
+A model from such a file gives its old lists, also to folded-in users, until it is updated. Those
+releases ignored how an item was rated.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ _STEPS = 24
 
 
 def earlier_tastes(ranking: Ranking, entries: Interactions) -> np.ndarray:
-    """Return each user's least-squares factors or, by "next", a decayed sum of their items'."""
+    """Return each user's least-squares factors or, for "next", a decayed sum of item factors."""
     starts = entries.starts
     if ranking.half_life_weights is None:
         tastes, picked = np.zeros((entries.n_users, WIDTH), np.float32), entries.columns

@@ -1,4 +1,4 @@
-"""Learn a ranking: its coefficients on a part of the entries, and then all else on the whole."""
+"""Learn a ranking: its coefficients on part of the entries, and the rest on all of them."""
 
 from dataclasses import replace
 from functools import partial
@@ -60,7 +60,7 @@ def fit_ranking(source: Source, n_items: int, is_dated: bool, n_jobs: int | None
 
 
 def _in_order(entries: Interactions, is_dated: bool) -> Interactions:
-    """Sort the entries by time, with those of one time at random and those without one first."""
+    """Sort the entries by time. Ties are shuffled, and an unknown time counts as the earliest."""
     order = np.argsort(scrambled(entries.rows, entries.columns))
     if not is_dated:
         return entries.take(order)._replace(times=np.zeros(len(order)))
@@ -75,12 +75,12 @@ def _replayed(
     """Return the last factors of the replay, and the items' and the entries' coefficients."""
     implicit, examples = None, []
     for past, questions in (dated_stages if is_dated else undated_stages)(entries, picks, n_items):
-        if not (questions := [some for some in questions if some.histories.n_users]):
+        if not (questions := [group for group in questions if group.histories.n_users]):
             continue
         implicit = fit_implicit(past.rows, past.columns, (past.n_users, n_items), pool, implicit)
         is_needed = np.zeros(n_items, bool)
-        for some in questions:
-            is_needed[some.histories.columns] = True
+        for group in questions:
+            is_needed[group.histories.columns] = True
         tables = _tables(past, is_needed, pool)
         make = partial(
             signals.examples_of,
@@ -89,7 +89,7 @@ def _replayed(
             tables=tables,
             all_neighbours=neighbour_fit.joined(tables),
         )
-        examples += [some for some in pool.map(make, questions) if some is not None]
+        examples += [group for group in pool.map(make, questions) if group is not None]
     return implicit, *signals.learn(examples, item_prior(is_dated), pool)
 
 

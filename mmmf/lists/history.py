@@ -17,7 +17,7 @@ _RECENT = 30
 
 
 class Interactions(NamedTuple):
-    """What some users rated or watched. Each user's entries are together, the earliest first."""
+    """The ratings and events of some users, sorted by user and then by time."""
 
     n_users: int
     rows: np.ndarray
@@ -52,7 +52,7 @@ class Interactions(NamedTuple):
         return np.where(self.is_liked, np.float32(1), np.float32(_LUKEWARM))
 
     def ties(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return where each entry's run of one user and one time starts, and where it stops."""
+        """Return the start and stop of each entry's run of entries with the same user and time."""
         is_first = np.ones(len(self.rows) + 1, bool)
         is_first[1:-1] = (self.rows[1:] != self.rows[:-1]) | (self.times[1:] != self.times[:-1])
         bounds = is_first.nonzero()[0]
@@ -61,26 +61,26 @@ class Interactions(NamedTuple):
 
 
 def likings_of(codes: np.ndarray, n_levels: int) -> np.ndarray:
-    """Return the liking of each of these levels, which are positions in a scale."""
+    """Return each level's liking, from −1 for the lowest code to 1 for the highest."""
     return (2 * codes.astype(np.float32) - (n_levels - 1)) / (n_levels - 1)
 
 
 def is_pick(n_levels: int) -> np.ndarray:
-    """Return whether each level of a scale is anything but a dislike."""
+    """Return whether each level of a scale counts as a pick, which is anything but a dislike."""
     return likings_of(np.arange(n_levels), n_levels) >= 0
 
 
 class History(NamedTuple):
-    """Some users' entries, with the features from which the weight of each is found."""
+    """Users' entries, with the features from which each entry's weight is computed."""
 
     entries: Interactions
     starts: np.ndarray
     features: np.ndarray  # features × entries
-    signs: np.ndarray  # 2 × entries: what multiplies its weight in taste, and toward neighbours
+    signs: np.ndarray  # 2 × entries: the factors on its weights in taste and in lift
 
     @classmethod
     def of(cls, entries: Interactions, counts: np.ndarray, now: float | None) -> "History":
-        """Describe the entries as they stand at the time `now`, or without regard to time.
+        """Compute the entries' features as of the time `now`. If that is None, ignore times.
 
         `counts` says how many people have picked each item. The entries may come in any order of
         time, and one without a time counts as its user's latest.

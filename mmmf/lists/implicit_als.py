@@ -38,7 +38,7 @@ def fit_implicit(
     pool: Pool,
     start: Implicit | None,
 ) -> Implicit:
-    """Factorize these picks. `start` is a fit of most of them."""
+    """Fit the items' factors to these picks. `start` is an earlier fit to continue from."""
     sides = []
     for side, others, size in (columns, rows, shape[1]), (rows, columns, shape[0]):
         starts, grouped = grouping(side, size)
@@ -56,7 +56,10 @@ def alternate_implicit(
     solve: Callable[[bool, np.ndarray, np.ndarray], None],
     start: Implicit | None,
 ) -> Implicit:
-    """Run the sweeps. `solve(by_user, solved, fixed)` applies `solve_whitened` to every row."""
+    """Alternate between users and items, and return the items' fitted factors.
+
+    `solve(by_user, solved, fixed)` must apply `solve_whitened` to every row of one side.
+    """
     P, Q = aligned_zeros((len(user_counts), WIDTH)), aligned_zeros((len(item_counts), WIDTH))
     Q[:] = start.factors if start else np.random.default_rng(0).normal(0, 0.1, Q.shape)
     Q[item_counts == 0] = 0
@@ -97,7 +100,7 @@ def solve_rows(
     gram: np.ndarray | None,
     steps: int,
 ) -> None:
-    """Move each row of `solved` toward its best value. A `gram` of None is the identity."""
+    """Improve each row of `solved` in place by CG steps. A `gram` of None is the identity."""
 
     def solve_block(block: tuple[int, int]) -> None:
         scratch = np.empty(WIDTH, np.float32)
@@ -121,6 +124,7 @@ def weighted_sums(
 def _weighted_sums(
     starts: np.ndarray, columns: np.ndarray, weights: np.ndarray, Q: np.ndarray, sums: np.ndarray
 ) -> None:
+    """Write into each row of `sums` the weighted sum of Q's rows at that row's `columns`."""
     for row in range(len(sums)):
         result = full(load(Q, 0, WIDTH), 0.0)
         for entry in range(starts[row], starts[row + 1]):
@@ -141,6 +145,7 @@ def _conjugate_gradients(
     steps: int,
     scratch: np.ndarray,
 ) -> None:
+    """Take up to `steps` CG steps in rows `first` to `stop` of `solved`, in place."""
     for row in range(first, stop):
         picked = others[starts[row] : starts[row + 1]]
         p = load(solved, row, WIDTH)

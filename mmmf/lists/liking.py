@@ -17,7 +17,7 @@ _INDEXES: WeakKeyDictionary[Factors, ItemIndex] = WeakKeyDictionary()
 
 
 class ChanceOfHigh(NamedTuple):
-    """A power of the chance of a high rating, whose log-odds are taken for a line in the score.
+    """A power of the probability of a high rating, with log-odds that are linear in the score.
 
     The line runs through the model's own log-odds on either side of the user's threshold. It is
     exact for the default loss, and lets one formula serve every other.
@@ -32,6 +32,7 @@ class ChanceOfHigh(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, rows: np.ndarray, high: int, power: float) -> "ChanceOfHigh":
+        """Fit the line for each user in `rows`. `high` is the lowest code of a high rating."""
         factors = model.factors
         threshold = of_users(factors.thresholds[:, high - 1], rows)
         scores = np.concatenate([threshold - 1, threshold + 1])
@@ -44,6 +45,7 @@ class ChanceOfHigh(NamedTuple):
         return cls(U, factors.item_factors, factors.item_offsets, slopes, intercepts, power)
 
     def __call__(self, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return each pair's weight. If `owners` is a column vector, return users × items."""
         z = products(self.U, self.V, owners, columns)
         z += self.item_offsets[columns]
         z *= -self.slopes[owners]
@@ -67,7 +69,7 @@ class ExpectedRatings(Index):
     def affinities(self, P: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
         rows, columns = np.broadcast_arrays(self._rows[owners], columns)
         shape, rows, columns = rows.shape, rows.ravel(), columns.ravel()
-        # Only many users are worth a kernel's loading.
+        # Loading a kernel pays off only for many users, so for a few the blocks stay small.
         step = FEW if len(self._rows) < _MANY_USERS else 4 * FEW
         blocks = [slice(start, start + step) for start in range(0, max(1, len(rows)), step)]
         expected = [self._model.expected(Cells(rows[block], columns[block])) for block in blocks]

@@ -1,4 +1,4 @@
-"""Learning what a model needs for lists, when it is first needed."""
+"""Learn what a model needs for lists, when it is first needed."""
 
 from dataclasses import replace
 from threading import Lock
@@ -45,7 +45,7 @@ class Lister:
     ) -> None:
         self.model, self.source = model, source or Source(model)
         self.rankings = rankings_of(model)  # with all that has been learned so far
-        self.cache: dict[str, Any] = {}  # what requests make of the items, and would make again
+        self.cache: dict[str, Any] = {}  # what requests derive from the items, kept for reuse
         self.weighed: dict[str, tuple[History, np.ndarray]] = {}
         self._host, self._folded, self._lock = host, folded, Lock()
 
@@ -56,27 +56,28 @@ class Lister:
 
     @property
     def learned(self) -> Model:
-        """The model, with all that has been learned so far."""
+        """The model, with the rankings that have been learned so far."""
         return (
             replace(self.model, recommender=self.rankings) if self.rankings.learned else self.model
         )
 
     @property
     def orders(self) -> list[str]:
-        """The orders whose ranking is here or can be learned, with the default one first."""
+        """The values of `by=` that have a ranking or can learn one, with the default first."""
         host = self.host
         is_dated = host.rankings.next is not None or host.source.is_dated
         orders = ["picks", "next"] if host.model.timeless else ["next", "picks"]
         return orders if is_dated else ["picks"]
 
     def ranking(self, by: str, n_jobs: int | None) -> Ranking:
-        """Return the ranking by "next" or by "picks", which is learned if it has not been."""
+        """Return the ranking by "next" or by "picks", learning it on first use."""
         with self._lock:
             if by not in self.rankings.learned:
                 self.rankings = replace(self.rankings, **{by: self._learn(by, n_jobs)})
         return self.rankings.learned[by]
 
     def _learn(self, by: str, n_jobs: int | None) -> Ranking:
+        """Learn a ranking, or extend the host's ranking to the folded-in users."""
         if self._host is None:
             from mmmf.lists.fit import fit_ranking
 
@@ -90,7 +91,7 @@ class Lister:
             if hosts.is_earlier:
                 return replace(hosts, tastes=earlier_tastes(hosts, entries))
             weighed = hosts.weighed(entries)
-            if entries.n_users == 1:  # a visitor, whose list is about to need the same
+            if entries.n_users == 1:  # a single folded-in user, whose list will need these too
                 self.weighed[by] = weighed
             return replace(hosts, tastes=hosts.tastes_of(*weighed))
         rows = self.model.users.locate(self._folded.model.users.index)

@@ -1,4 +1,4 @@
-"""Two ways to find an item's neighbours, from entries that are not dislikes.
+"""Find each item's neighbours in two ways, from the entries that are not dislikes.
 
 `counted` counts the items that people picked close together, and serves the whole catalogue.
 `regressed` is EASE (Steck, 2019) on the most picked items, which tells their kinds apart.
@@ -26,7 +26,8 @@ _REGRESSED_ITEMS, _RIDGE = 2000, 400
 def counted(picks: Interactions, is_needed: np.ndarray, pool: Pool) -> Neighbours:
     """Return the items that people picked near each item. Only the needed items get a row."""
     n_items, (firsts, stops) = len(is_needed), picks.ties()
-    # Entries of one time share the middle of their places, and are a third of their number apart.
+    # Entries with the same time all get the middle of their positions, and count as a third of
+    # their number apart from each other.
     places = (firsts + stops).astype(np.int32)  # in halves, as the distances are
     apart = (2 * (stops - firsts + 1) // 3).astype(np.int32)
     starts = picks.starts
@@ -38,9 +39,9 @@ def counted(picks: Interactions, is_needed: np.ndarray, pool: Pool) -> Neighbour
 
     def count_block(block: tuple[int, int]) -> tuple[np.ndarray, ...]:
         block_starts = item_starts[block[0] : block[1] + 1]
-        room = np.minimum(2 * _WINDOW * np.diff(block_starts), _KEPT).sum()
+        most_links = np.minimum(2 * _WINDOW * np.diff(block_starts), _KEPT).sum()
         sizes = np.empty(len(block_starts) - 1, np.int64)
-        links = [np.empty(room, kind) for kind in (np.int32, np.float32, np.uint8)]
+        links = [np.empty(most_links, kind) for kind in (np.int32, np.float32, np.uint8)]
         sums = np.zeros((n_items, 2), np.float32)
         scratch = sums, np.empty(n_items + 1, np.int32), np.empty(n_items, np.float32)
         _count(block_starts, by_item.others, starts, *entries, decays, *scratch, sizes, *links)
@@ -105,6 +106,7 @@ def _count(
     link_values: np.ndarray,
     link_people: np.ndarray,
 ) -> None:
+    """Write each item's strongest links into the `link_` arrays, and their count into `sizes`."""
     link = 0
     for item in range(len(sizes)):
         first, stop = item_starts[item], item_starts[item + 1]
@@ -140,6 +142,7 @@ def _count(
 
 @kernel
 def _count_pairs(starts: np.ndarray, columns: np.ndarray, together: np.ndarray) -> None:
+    """Add to `together[i, j]` the number of users whose entry of item j precedes that of i."""
     for user in range(len(starts) - 1):
         for entry in range(starts[user], starts[user + 1]):
             row = together[columns[entry]]

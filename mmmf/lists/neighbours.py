@@ -1,4 +1,4 @@
-"""The table of each item's neighbours, and the lift that a user's own items give to theirs."""
+"""The table of each item's neighbours, and the lift that a user's history gives to them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,11 +36,11 @@ class Neighbours:
     starts: Annotated[np.ndarray, Axes("sources+1", np.int64)]
     columns: Annotated[np.ndarray, Axes("links", np.int32)]
     values: Annotated[np.ndarray, Axes("links")]
-    people: Annotated[np.ndarray, Axes("links", np.uint8)]  # who picked both items, up to 255
+    people: Annotated[np.ndarray, Axes("links", np.uint8)]  # how many picked both, up to 255
 
     @classmethod
     def of(cls, n_items: int, sources: np.ndarray, *links: np.ndarray) -> "Neighbours":
-        """Make the table from each link's source item, column, value and people, in any order."""
+        """Build the table from each link's source item, column, value and people, in any order."""
         starts, grouped = grouping(sources.astype(np.int32, copy=False), n_items)
         return cls(starts, *map(grouped, links))
 
@@ -55,7 +55,7 @@ class Neighbours:
         return self.starts, self.columns, self.values
 
     def among(self, stays: np.ndarray, least_people: int) -> "Neighbours":
-        """Return the table of the items that stay, without links that fewer people made."""
+        """Return the table of the items that stay, with only links from `least_people` or more."""
         sources, places = self.sources, stays.cumsum(dtype=np.int32) - 1
         kept = stays[sources] & stays[self.columns] & (self.people >= least_people)
         links = places[self.columns[kept]], self.values[kept], self.people[kept]
@@ -64,7 +64,7 @@ class Neighbours:
     def lifts(self, history: History, weights: np.ndarray, most: int) -> Lifts:
         """Sum the weighted rows of each user's items, and keep the `most` largest sums above 0.
 
-        A user's own items get no lift.
+        Items that are already in the user's history get no lift.
         """
         n_items, shape = len(self.starts) - 1, (history.entries.n_users, most)
         lifts = Lifts(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
@@ -79,7 +79,7 @@ class Neighbours:
 
 
 def history_kernel(function: Callable[..., None]) -> Callable[..., None]:
-    """Make a kernel whose first argument is a history's `starts`. A first short call is Python.
+    """Compile `function` as a kernel, but run its first call in Python if the history is short.
 
     A command makes only one request, and should not wait for numba. The function must sum in
     float64, so that both ways give the same result.
@@ -136,6 +136,7 @@ def _lifts(
     columns: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    """Write each user's most lifted items into `columns`, and their lifts into `values`."""
     for user in range(len(columns)):
         size = 0
         for entry in range(starts[user], starts[user + 1]):

@@ -1,4 +1,4 @@
-"""Item factors in a byte each, to rule most items out for a single user.
+"""Item factors quantized to a byte each, which rule out most items for a single user.
 
 Scoring a large catalogue for one user is bound by memory. Bytes are a quarter as much to read, and
 their rounding error has a limit, so no item that belongs in the list is lost.
@@ -28,7 +28,7 @@ class QuantizedItems(NamedTuple):
         scales: np.ndarray | float,
         offsets: np.ndarray,
     ) -> "QuantizedItems":
-        """Those of `columns`, in that order. The scales and offsets are in that order already."""
+        """Quantize the factors of `columns`, in that order, which `scales` and `offsets` follow."""
         codes = np.zeros((-(-len(columns) // STRIDE), factors.shape[1], STRIDE), np.int8)
         steps = np.empty(len(columns), np.float32)
         for start in range(0, len(columns), STRIDE):
@@ -38,7 +38,10 @@ class QuantizedItems(NamedTuple):
         return cls(codes, steps * scales, offsets)
 
     def reaching(self, p: np.ndarray, start: int, stop: int, least: float) -> np.ndarray:
-        """Between these multiples of the stride, the places whose affinity may be `least`."""
+        """Return the positions from `start` to `stop` whose affinity may reach `least`.
+
+        `start` and `stop` must be multiples of `STRIDE`.
+        """
         places, sums = np.empty(stop - start, np.intp), np.empty(STRIDE, np.float32)
         return places[: _reaching(*self, p, start, stop, least, sums, places)]
 
@@ -55,6 +58,7 @@ def _reaching(
     sums: np.ndarray,
     places: np.ndarray,
 ) -> int:
+    """Write into `places` the positions whose upper bound reaches `least`. Return how many."""
     error, count = np.float32(0), 0
     for weight in p:
         error += np.float32(0.501) * abs(weight)

@@ -1,4 +1,4 @@
-"""Each user's best items.
+"""Serve one request for lists: find each user's best items.
 
 The highest predicted ratings make a poor list, being mostly obscure items. So by default an item's
 score is (the user's affinity for it) × ∛(the chance that they rate it highly).
@@ -29,13 +29,14 @@ _NO_ENTRIES = Entries(np.empty(0, np.intp), np.empty(0, np.int32))
 
 
 class Filter(NamedTuple):
-    """Items to choose among, or to leave out: the same for everyone, or each user's own."""
+    """Items to choose among, or to leave out: one set for everyone, or a set for each user."""
 
     common: np.ndarray | None = None  # distinct columns
     per_user: Sparsity | None = None
     lines: np.ndarray | None = None  # for each user of the request, their row in `per_user`, or -1
 
     def entries(self, who: np.ndarray) -> Entries | None:
+        """Return the per-user pairs of the users at the positions `who`, or None."""
         if self.per_user is None or self.lines is None:
             return None
         return Entries(*self.per_user.entries(self.lines[who]))
@@ -67,7 +68,7 @@ class Ranker:
         is_new = self.rows[who] < 0
         if self.ranking is None or is_new.all() or not is_new.any():
             return self._lists(who)
-        parts = []  # new users have an index of their own
+        parts = []  # new users are searched with a separate index
         for group in np.flatnonzero(is_new), np.flatnonzero(~is_new):
             lists, because = self._lists(who[group])
             parts.append((group[lists.owners], *lists[1:], because))
@@ -76,6 +77,7 @@ class Ranker:
         return Lists(*columns), because
 
     def _lists(self, who: np.ndarray) -> tuple[Lists, np.ndarray]:
+        """Return the lists and reasons of a group of users who share one index."""
         rows, ranking = self.rows[who], self.ranking
         is_new = not (rows >= 0).any()
         entries = self.weighed[0].entries if self.weighed else None
@@ -118,6 +120,7 @@ class Ranker:
         return lists, reasons(ranking, history, weights, P, lifts, lists)
 
     def _by_rating(self, rows: np.ndarray, pairs: Entries | None, barred: Entries) -> Lists:
+        """Return the lists of the users at `rows`, ranked by expected rating."""
         index, P = index_of_scores(self.host), of_users(self.model.factors.user_factors, rows)
         if pairs is not None or not self.model.rises_with_score:
             return self._best(ExpectedRatings(self.model, rows), P[:, :0], None, pairs, barred)
@@ -132,7 +135,7 @@ class Ranker:
         pairs: Entries | None,
         barred: Entries,
     ) -> Lists:
-        """Return the best of these pairs or, given none, of all that are not barred."""
+        """Return each user's best among `pairs` or, if that is None, among all unbarred items."""
         if pairs is None:
             return search(index, self.candidates.common, P, chance, self._n, barred, self._closed)
         scores = index.affinities(P, *pairs)
@@ -143,25 +146,26 @@ class Ranker:
         return min(self.n, len(self.model.items))
 
     def _barred(self, who: np.ndarray, entries: Interactions | None) -> Entries:
+        """Return the pairs to leave out: those excluded and, by default, those already rated."""
         excluded = self.exclude.entries(who) or _NO_ENTRIES
         if entries is None or self.include_rated:
             return excluded
         return excluded.joined(Entries(entries.rows, entries.columns))
 
     def _allowed(self, pairs: Entries, barred: Entries) -> Entries:
-        """Return the distinct pairs that nothing rules out."""
+        """Return the distinct `pairs` that are neither barred nor of a closed item."""
         keys = np.sort(pairs.keys)
         keys = keys[np.diff(keys, prepend=-1) > 0]
         pairs = Entries(keys >> 32, keys.astype(np.int32))
         return pairs.take(self._is_open(pairs, barred))
 
     def _is_open(self, pairs: Entries, barred: Entries | None) -> np.ndarray | slice:
-        """Select the pairs that are not barred, and whose item is open to everyone."""
+        """Return a mask or slice of the `pairs` that are neither barred nor of a closed item."""
         is_open = slice(None) if self._closed is None else ~self._closed[pairs.columns]
         if barred is None:
             return is_open
-        keys, struck = pairs.keys, np.sort(barred.keys)
-        is_free = struck.searchsorted(keys) == struck.searchsorted(keys, side="right")
+        keys, barred_keys = pairs.keys, np.sort(barred.keys)
+        is_free = barred_keys.searchsorted(keys) == barred_keys.searchsorted(keys, side="right")
         return is_free if isinstance(is_open, slice) else is_free & is_open
 
     @cached_property

@@ -2,9 +2,9 @@
 
     affinity = max(popularity + scale × taste · factors, floor) + lift
 
-A user's taste is a weighted sum over the factors of their own items, in which dislikes count
-against. The lift is a weighted sum over those items' rows in a table of neighbours. A user with no
-history gets a popularity of its own. docs/recommending.md explains each part.
+A user's taste is a weighted sum of the factors of the items in their history, in which dislikes
+count against. The lift is a weighted sum of those items' rows in a table of neighbours. A user with
+no history gets `popularity_if_new`. docs/recommending.md explains each part.
 """
 
 from dataclasses import dataclass, replace
@@ -21,16 +21,16 @@ from mmmf.lists.top_n import ItemIndex
 from mmmf.model.axes import Axes, Where
 from mmmf.model.fitted import Model, Recommender
 
-# At full novelty, a score is divided by this power of how many times the median count its item
-# has. Rarer items gain nothing more, or everyone would get the same few rarest ones.
+# At full novelty, a score is divided by (its item's count / the median count) to this power. Items
+# below the median gain nothing more, or everyone would get the same few rarest ones.
 _NOVELTY_POWER = 0.5
 # Popularity and taste then also lose this share of their weight, as lifts differ more by user.
 _NOVELTY_FADE = 0.9
 _KEPT_INDEXES = 8
-# In a whole history an entry lifts less than it would alone, above all where only the latest count.
-# Item vectors hold this share of the lift, with which their lists were nearest to the exact ones.
+# An entry gives less lift as part of a history than alone, especially where only the latest entries
+# count. `item_vectors` include this share of the lift, which gave lists nearest to the exact ones.
 _DATED_LIFT_SHARE, _UNDATED_LIFT_SHARE = 0.25, 0.5
-# Where a forgotten user's links cannot be told from the others', only links this common stay.
+# A forgotten user's links cannot be identified, so only links from this many people are kept.
 _CROWD = 5
 
 
@@ -56,6 +56,7 @@ class Ranking:
 
     @property
     def is_earlier(self) -> bool:
+        """Whether the ranking comes from a file of release 1.0 or 1.1."""
         return self.coefficients is None
 
     @cached_property
@@ -69,7 +70,7 @@ class Ranking:
         return history, history.weights(self.coefficients)
 
     def tastes_of(self, history: History, weights: np.ndarray) -> np.ndarray:
-        """Return the taste of each user in a history, as `weighed` gives it."""
+        """Return each user's taste vector, given the two results of `weighed`."""
         sums = weighted_sums(history.starts, history.entries.columns, weights[0], self.factors)
         return sums @ self.inverse_gram
 
@@ -94,13 +95,13 @@ class Ranking:
         return scaled + weighted_sums(starts, sources, values, self.factors)
 
     def discounts(self, columns: np.ndarray | slice, novelty: float) -> np.ndarray:
-        """Return what `novelty=` multiplies the scores of these items by."""
+        """Return the factor by which `novelty=` multiplies the score of each of these items."""
         return np.maximum(self.counts[columns] / self._median_count, 1) ** (
             -_NOVELTY_POWER * novelty
         )
 
     def index(self, of: Literal["new", "known", "tastes alone"], novelty: float = 0) -> ItemIndex:
-        """Return the discounted affinities for new users, or for known ones before their lifts.
+        """Return the index of affinities, discounted for `novelty` and without the users' lifts.
 
         For known users whose history is not at hand, `item_vectors` stand in for the lifts.
         """
@@ -129,7 +130,7 @@ class Ranking:
 
     def check_values(self) -> None:
         if self.neighbours is not None and len(self.neighbours.starts) != len(self.factors) + 1:
-            raise ValueError("its neighbours are not those of its items")
+            raise ValueError("its table of neighbours does not match its items")
         if (self.neighbours is None) != self.is_earlier or self.counts.min() < 0:
             raise ValueError("a ranking is incomplete")
 

@@ -1,4 +1,4 @@
-"""Why an item is in a list: which of the user's own liked items added most to its affinity."""
+"""Find why an item is in a list: which of the user's liked items added most to its affinity."""
 
 import numpy as np
 
@@ -55,6 +55,10 @@ def _reasons(
     best: np.ndarray,
     found: np.ndarray,
 ) -> None:
+    """Write into `found` the history item that adds most to each listed item's affinity.
+
+    `best` starts as the least contribution that counts, and ends as the largest that was found.
+    """
     for user in range(len(starts) - 1):
         first, stop = list_starts[user], list_starts[user + 1]
         for place in range(first, stop):

@@ -28,7 +28,7 @@ _EFFORT = {"maxiter": 20, "maxfun": 25, "maxls": 5, "ftol": 1e-6}
 
 
 class Examples(NamedTuple):
-    """Questions, as all that is needed to score their candidates under any coefficients."""
+    """Held-out questions, with what is needed to score their candidates for any coefficients."""
 
     history: History
     implicit: Implicit
@@ -47,7 +47,10 @@ def examples_of(
     tables: list[Neighbours],
     all_neighbours: Neighbours,
 ) -> Examples | None:
-    """Choose the candidates. Questions whose answers are not among them are left out."""
+    """Return the questions as `Examples`, with candidates chosen under the prior.
+
+    Questions whose answers are not among their candidates are left out. Return None if none remain.
+    """
     histories, answers, popularity, now = questions
     history = History.of(histories, popularity.people, now)
     candidates, is_open = _candidates(history, questions, implicit, all_neighbours)
@@ -80,7 +83,7 @@ def learn(examples: list[Examples], prior: np.ndarray, pool: Pool) -> tuple[np.n
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients, offset = unpacked(point), point - start
-        parts = pool.map(lambda some: loss(some, *coefficients), examples)
+        parts = pool.map(lambda batch: loss(batch, *coefficients), examples)
         value = sum(part[0] for part in parts) + _PRECISION * offset @ offset / 2
         gradient = sum(part[1] for part in parts) + _PRECISION * offset
         if not np.isfinite(gradient).all():  # the step was too long: this makes the search go back
@@ -167,9 +170,9 @@ def _links(history: History, table: Neighbours, candidates: np.ndarray, is_open:
     from scipy.sparse import csc_array
 
     picked, leads = history.entries.columns, history.signs[1] > 0
-    room = np.diff(table.starts)[picked[leads]].sum()
-    ends, cells = np.zeros(len(picked) + 1, np.int32), np.empty(room, np.int32)
-    values, slots = np.empty(room, np.float32), np.zeros(len(table.starts), np.int32)
+    most_links = np.diff(table.starts)[picked[leads]].sum()
+    ends, cells = np.zeros(len(picked) + 1, np.int32), np.empty(most_links, np.int32)
+    values, slots = np.empty(most_links, np.float32), np.zeros(len(table.starts), np.int32)
     listed = np.where(is_open, candidates, len(slots) - 1)
     _find_links(history.starts, picked, leads, *table.arrays, listed, slots, ends, cells, values)
     found = values[: ends[-1]].copy(), cells[: ends[-1]].copy(), ends
@@ -187,6 +190,7 @@ def _products(starts: np.ndarray, columns: np.ndarray, P: np.ndarray, Q: np.ndar
 def _multiply(
     starts: np.ndarray, columns: np.ndarray, P: np.ndarray, Q: np.ndarray, result: np.ndarray
 ) -> None:
+    """Write into `result` the product of each row of P with Q's rows at that row's `columns`."""
     for row in range(len(P)):
         p = load(P, row, WIDTH)
         for entry in range(starts[row], starts[row + 1]):
@@ -207,6 +211,7 @@ def _find_links(
     cells: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    """Write the links from entries to candidates as a CSC matrix: `ends`, `cells` and `values`."""
     size = 0
     for user in range(len(candidates)):
         for place, item in enumerate(candidates[user]):

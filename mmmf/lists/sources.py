@@ -15,7 +15,7 @@ from mmmf.lists.implicit_als import Implicit, fit_implicit
 from mmmf.lists.ranking import Ranking
 from mmmf.model.fitted import Model
 
-# Of more ratings than this, only the factors and the tastes are learned from all.
+# With more ratings than this, all but the factors and the tastes are learned from a sample.
 SAMPLE = 10_000_000
 _BLOCK_USERS = 2048
 LEARNING = "Learning who picks what"
@@ -23,7 +23,7 @@ LEARNING = "Learning who picks what"
 
 @dataclass(frozen=True)
 class Source:
-    """The ratings and events that a model carries. Without the ratings, each method refuses."""
+    """The ratings and events that a model carries. Reading absent ratings raises InputError."""
 
     model: Model
 
@@ -43,7 +43,7 @@ class Source:
         return entries_of(rows, self._ratings(rows, purpose), self.model.events)
 
     def sample(self) -> Interactions:
-        """Return everyone's entries or, where they are too many, those of some random users."""
+        """Return all the entries or, if there are too many, those of a random sample of users."""
         counts = self.model.user_counts
         is_drawn = np.random.default_rng(0).random(len(counts)) * counts.sum() < SAMPLE
         return self.entries(np.flatnonzero(is_drawn))
@@ -70,7 +70,7 @@ class Source:
         return tastes_of(rows, ranking, self._ratings(rows, LEARNING), self.model.events, pool)
 
     def _ratings(self, rows: np.ndarray, purpose: str) -> Ratings:
-        """Return ratings in order of user, among which are all those of these users."""
+        """Return ratings sorted by user, which include all those of the users at `rows`."""
         return self.model.training(purpose)
 
     def _rating_counts(self) -> np.ndarray:
@@ -92,20 +92,20 @@ def tastes_of(
 def entries_of(rows: np.ndarray, ratings: Ratings, events: Events | None) -> Interactions:
     """Return these users' ratings, and their events of other items. A user at row −1 has none."""
 
-    def theirs(table: Ratings | Events) -> tuple[Cells, np.ndarray]:
+    def cells_of(table: Ratings | Events) -> tuple[Cells, np.ndarray]:
         owners, found = expand_ranges(
             *table.rows.searchsorted(np.array([rows, rows + 1], np.int32))
         )
         times = np.full(len(found), np.nan) if table.times is None else table.times[found]
         return Cells(owners.astype(np.int32), table.columns[found], times), found
 
-    rated, found = theirs(ratings)
+    rated, found = cells_of(ratings)
     likings = likings_of(ratings.codes[found], len(ratings.scale))
     assert rated.times is not None
     columns = rated.rows, rated.columns, likings, rated.times
     if not events:
         return Interactions(len(rows), *columns)
-    seen = theirs(events)[0]
+    seen = cells_of(events)[0]
     seen = seen.take(~among(seen, rated))
     unrated = seen.rows, seen.columns, np.full(len(seen), np.nan, np.float32), seen.times
     pairs: Any = zip(columns, unrated, strict=True)

@@ -1,4 +1,4 @@
-"""Each user's best items, found exactly without scoring most of them.
+"""Find each user's best items exactly, without scoring most of them.
 
     score = affinity × weight,   affinity = max(scale · p·q + offset, floor),   weight ≤ 1
 
@@ -70,7 +70,7 @@ class Weights(Protocol):
 
 
 class Route(NamedTuple):
-    """Items in the order of a search, and the most that is still to come at each stride."""
+    """Items in the order of a search, with upper bounds on those that remain at each stride."""
 
     columns: np.ndarray
     places: np.ndarray  # each item's position in `columns`, or -1
@@ -81,7 +81,7 @@ class Route(NamedTuple):
     def of(
         cls, columns: np.ndarray, n_items: int, lengths: np.ndarray, offsets: np.ndarray
     ) -> "Route":
-        """The affinity of each of `columns` is at most ‖p‖ × its length + its offset."""
+        """Build a route, given that each item's affinity is at most ‖p‖ × length + offset."""
         places = np.full(n_items, -1, np.int32)
         places[columns] = np.arange(len(columns))
         to_come = (np.maximum.accumulate(array[::-1])[::-1] for array in (lengths, offsets))
@@ -89,7 +89,7 @@ class Route(NamedTuple):
 
 
 class Index(ABC):
-    """The items' side of the affinity."""
+    """The items' part of the affinity, in the form that `search` takes."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -99,22 +99,25 @@ class Index(ABC):
         """Return each pair's affinity. If `owners` is a column vector, return users × items."""
 
     @abstractmethod
-    def route(self, columns: np.ndarray) -> Route: ...
+    def route(self, columns: np.ndarray) -> Route:
+        """Return these items in the order in which to search them, with their bounds."""
 
     @cached_property
     def whole_route(self) -> Route:
         return self.route(np.arange(len(self), dtype=np.int32))
 
     def quantized(self) -> QuantizedItems | None:
-        """The whole route in bytes, where that would speed up a search for one user."""
+        """Return the whole route's quantized factors, or None if they would not save time."""
         return None
 
 
 @dataclass(frozen=True, eq=False)
 class ItemIndex(Index):
+    """An index whose affinity is max(scale · p·q + offset, floor)."""
+
     factors: np.ndarray
     offsets: np.ndarray
-    typical: np.ndarray  # some users' vectors, which say how far the factors outweigh the offsets
+    typical: np.ndarray  # users' vectors, whose mean length weighs factors against offsets
     floors: np.ndarray | float = -np.inf
     scales: np.ndarray | None = None
     _searches: Iterator[int] = field(default_factory=count)
@@ -135,7 +138,7 @@ class ItemIndex(Index):
         return Route.of(columns[order], len(self), lengths[order], offsets[order])
 
     def quantized(self) -> QuantizedItems | None:
-        # The first search goes without: a command makes no other, and should not load a kernel.
+        # Skip the first search: a command makes only one, and should not wait to load a kernel.
         return self._quantized if len(self) > FEW and next(self._searches) else None
 
     @cached_property
@@ -145,7 +148,7 @@ class ItemIndex(Index):
         return QuantizedItems.of(self.factors, columns, scales, self._ceilings(columns))
 
     def _ceilings(self, columns: np.ndarray) -> np.ndarray:
-        """The most that the affinity is, where p·q ≤ 0."""
+        """Return each item's highest possible affinity when p·q ≤ 0."""
         return np.maximum(self.offsets[columns], self._floors(columns))
 
     def _floors(self, columns: np.ndarray) -> np.ndarray | float:
@@ -153,7 +156,7 @@ class ItemIndex(Index):
 
     @cached_property
     def _lengths(self) -> np.ndarray:
-        """A little too long, to allow for rounding."""
+        """The length of each item's scaled factors, enlarged a little to allow for rounding."""
         return 1.001 * lengths_of(self.factors) * (1 if self.scales is None else self.scales)
 
     @cached_property
@@ -181,6 +184,7 @@ def products(P: np.ndarray, Q: np.ndarray, owners: np.ndarray, columns: np.ndarr
 def _multiply(
     P: np.ndarray, Q: np.ndarray, owners: np.ndarray, columns: np.ndarray, result: np.ndarray
 ) -> None:
+    """Write p·q for each (owner, column) pair into `result`."""
     for pair in range(len(result)):
         p, q, total = P[owners[pair]], Q[columns[pair]], np.float32(0)
         for k in range(len(p)):
@@ -250,15 +254,15 @@ def _admit(
     best: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the pairs in a block of affinities that may enter the lists, and update `best`."""
-    hopeful = block >= best[active, :1]
-    if _PAIR_COST * np.count_nonzero(hopeful) > block.size:
+    may_enter = block >= best[active, :1]
+    if _PAIR_COST * np.count_nonzero(may_enter) > block.size:
         if weights is not None:
             block *= weights(active[:, None], columns)
         _improve(best, active, block)
         lines, places = np.divmod(np.flatnonzero(block >= best[active, :1]), len(columns))
         return active[lines], columns[places], block[lines, places]
 
-    lines, places = np.divmod(np.flatnonzero(hopeful), len(columns))
+    lines, places = np.divmod(np.flatnonzero(may_enter), len(columns))
     owners, columns, scores = active[lines], columns[places], block[lines, places]
     if len(scores):
         if weights is not None:
@@ -268,29 +272,29 @@ def _admit(
 
 
 def _improve(best: np.ndarray, active: np.ndarray, scores: np.ndarray) -> None:
-    """Merge a row of scores for each active user into their best, of which the worst is first."""
+    """Merge a row of `scores` for each active user into `best`, whose first column is the worst."""
     both, n = np.concatenate([best[active], scores], axis=1), best.shape[1]
     both.partition(-n, axis=1)
     best[active] = both[:, -n:]
 
 
 def _packed(lines: np.ndarray, scores: np.ndarray, n_lines: int) -> np.ndarray:
-    """Return a matrix with each score on its line, which ascend. Other cells are lower than any."""
-    turns = _turns(lines)
-    packed = np.full((n_lines, turns.max(initial=0) + 1), _LOWEST)
-    packed[lines, turns] = scores
+    """Return a matrix with each score in its row of the sorted `lines`, padded with `_LOWEST`."""
+    positions = _ranks_within_owner(lines)
+    packed = np.full((n_lines, positions.max(initial=0) + 1), _LOWEST)
+    packed[lines, positions] = scores
     return packed
 
 
 def ranked(owners: np.ndarray, columns: np.ndarray, scores: np.ndarray, n: int) -> Lists:
     """Return each owner's `n` best of these pairs. Of equal scores, the earlier item wins."""
     order = np.lexsort((columns, -scores, owners))
-    turns = _turns(owners[order])
-    order = order[turns < n]
-    return Lists(owners[order], columns[order], turns[turns < n] + 1, scores[order])
+    positions = _ranks_within_owner(owners[order])
+    order = order[positions < n]
+    return Lists(owners[order], columns[order], positions[positions < n] + 1, scores[order])
 
 
-def _turns(owners: np.ndarray) -> np.ndarray:
+def _ranks_within_owner(owners: np.ndarray) -> np.ndarray:
     """Return how many entries of the same owner come before each, given sorted owners."""
     counts = np.bincount(owners)
     return np.arange(len(owners)) - (counts.cumsum() - counts)[owners]

@@ -26,7 +26,7 @@ from mmmf.model.fitted import Model
 
 _SHARPNESS = 8
 _MOST_COMPARED, _BLOCK = 20_000, 128
-# That share is theirs of the catalogue, up to this. No boost is more than `_MOST_BOOST`.
+# The unrated items' share of places is their share of the catalogue, up to `_MOST_PLACES`.
 _MOST_PLACES, _MOST_BOOST = 0.01, 100
 _USERS, _TOP = 400, 10
 _BOOSTED = "popularity", "scales", "floors"
@@ -58,7 +58,7 @@ def _grown(ranking: Ranking, n_users: int, n_items: int) -> Ranking:
 
 
 def _averaged(ranking: Ranking, model: Model, new: np.ndarray) -> Ranking:
-    """Give each new item factors and a popularity from the rated items that are like it."""
+    """Give each new item factors and a popularity, averaged over rated items with like features."""
     features = model.sides[1].stated(model.items)
     features /= lengths_of(features)[:, None] + 1e-9
     rated = np.flatnonzero(~ranking.is_unrated)
@@ -68,23 +68,24 @@ def _averaged(ranking: Ranking, model: Model, new: np.ndarray) -> Ranking:
     values = np.column_stack(
         [evened, np.sqrt(ranking.counts[rated] + 1e-9), ranking.popularity_if_new[rated]]
     )
-    compared, guesses = features[rated].T, np.empty((len(new), values.shape[1]), np.float32)
+    compared, averages = features[rated].T, np.empty((len(new), values.shape[1]), np.float32)
     for start in range(0, len(new), _BLOCK):
         weights = np.exp(_SHARPNESS * features[new[start : start + _BLOCK]] @ compared)
-        guesses[start : start + _BLOCK] = weights @ values / weights.sum(axis=1, keepdims=True)
+        averages[start : start + _BLOCK] = weights @ values / weights.sum(axis=1, keepdims=True)
 
     arrays = {name: getattr(ranking, name).copy() for name in _BOOSTED}
     for array in arrays.values():
         array[new] = array[rated].mean()
     for name in "popularity", "floors":
-        arrays[name][new] *= guesses[:, -2] / guesses[:, -2].mean()
+        arrays[name][new] *= averages[:, -2] / averages[:, -2].mean()
     Q, if_new = ranking.factors.copy(), ranking.popularity_if_new.copy()
-    Q[new], if_new[new] = guesses[:, :-2], guesses[:, -1]
+    Q[new], if_new[new] = averages[:, :-2], averages[:, -1]
     Q[new] *= lengths.mean() / (lengths_of(Q[new]).mean() + 1e-9)
     return replace(ranking, factors=Q, popularity_if_new=if_new, **arrays)
 
 
 def _boost(ranking: Ranking, model: Model, source: Source, new: np.ndarray) -> np.float32:
+    """Return the factor on the `new` items' scores that gives them their share of the lists."""
     rows = np.arange(0, len(model.users), 1 + len(model.users) // _USERS, dtype=np.int32)
     everything = Ranker(
         model=model,

@@ -20,7 +20,7 @@ def user_vectors(model: Model, ranking: Ranking | None, rows: np.ndarray) -> np.
 
 
 def item_vectors(model: Model, ranking: Ranking | None) -> np.ndarray:
-    """Return the vectors that go with `user_vectors`."""
+    """Return the item vectors, whose products with `user_vectors` approximate the affinities."""
     if ranking is None:
         index = index_of_scores(model)
         return np.column_stack([index.factors, index.offsets])
