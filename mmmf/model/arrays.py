@@ -1,4 +1,4 @@
-"""Checking and growing the arrays of a model."""
+"""Check and grow the arrays of a model."""
 
 import numpy as np
 

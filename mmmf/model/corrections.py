@@ -47,7 +47,7 @@ class Drift:
     trends: Annotated[np.ndarray, Axes("items+1")]
 
     def covers(self, times: np.ndarray | None) -> bool:
-        """Tell whether any of these times is later than the last training rating."""
+        """Return whether any of these times is later than the last training rating."""
         return times is not None and bool((times > self.end).any())
 
     def correct(self, chances: np.ndarray, counts: np.ndarray, cells: Cells) -> None:

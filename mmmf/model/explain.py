@@ -1,4 +1,4 @@
-"""Which of a user's own ratings moved a prediction most.
+"""Find which of a user's ratings moved a prediction most.
 
 A rating's effect is measured: the user is folded in with it and without it. That costs a fold-in
 for each rating, so for a user with many, one Newton step first picks out those worth measuring.

@@ -62,13 +62,13 @@ class Model(ABC):
     ratings: Ratings | None  # what it was fitted on, over the same ids
     events: Events | None = None  # over those ids too; empty once they have been left out
     recommender: Recommender | None = None
-    # Once `ratings` are left out, how many each user had.
+    # Each user's number of ratings, which is kept when `ratings` are left out.
     left_out: Annotated[np.ndarray | None, Axes("users", np.int64)] = None
     usual_weight: float | None = None  # the median weight, if the ratings had weights
     drift: Drift | None = None
     selection: Selection | None = None
     axes: FrameAxes | None = None
-    timeless: bool = False  # lists are by picks, even with times: so they were in version 1
+    timeless: bool = False  # rank by "picks" even with times, as version 1 did
 
     @property
     @abstractmethod
@@ -81,7 +81,8 @@ class Model(ABC):
         """The side features of the users, and those of the items."""
 
     @abstractmethod
-    def with_sides(self, user_side: SideFeatures, item_side: SideFeatures) -> Self: ...
+    def with_sides(self, user_side: SideFeatures, item_side: SideFeatures) -> Self:
+        """Return the model with these side features in place of its `sides`."""
 
     @abstractmethod
     def likelihood(self, cells: Cells) -> np.ndarray:
@@ -97,11 +98,11 @@ class Model(ABC):
 
     @property
     def rises_with_score(self) -> bool:
-        """Whether a user's expected rating of an item follows from `factors`' score alone."""
+        """Whether a user's expected rating of an item depends only on its score in `factors`."""
         return False
 
     def with_ids(self, users: Ids, items: Ids) -> Self:
-        """Return the model with more ids after its own, each with the parameters of an unseen one.
+        """Return the model extended to these ids. A new id gets the parameters of an unseen one.
 
         The recommender, which does not know them, is dropped.
         """
@@ -151,7 +152,7 @@ class Model(ABC):
         return chances @ self.scale.values
 
     def values_of(self, codes: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Turn codes of levels into numbers, each on the scale of its item."""
+        """Return the value of each level code, on the scale of its item."""
         return self.scale.values_by_kind[self.item_kinds[columns], codes]
 
     @cached_property
@@ -164,7 +165,7 @@ class Model(ABC):
         return quantile(self.probabilities(cells), 0.5)
 
     def levels_given(self, cells: Cells, chances: np.ndarray) -> np.ndarray:
-        """Return what `levels` does, for a caller that already has the `probabilities`."""
+        """Return the same as `levels`, reusing the `probabilities` that the caller already has."""
         return quantile(chances, 0.5)
 
     def check(self) -> None:
@@ -276,7 +277,7 @@ class Model(ABC):
 
     def ratings_of(self, rows: np.ndarray) -> Ratings:
         """Return the training ratings of the users at `rows`, found by binary search."""
-        ratings = self.training("This")
+        ratings = self.training("Looking up a user's ratings")
         starts, stops = np.searchsorted(ratings.rows, np.array([rows, rows + 1], np.int32))
         return ratings.take(expand_ranges(starts, stops)[1])
 
@@ -305,7 +306,7 @@ class Model(ABC):
     @cached_property
     def by_user(self) -> CSR:
         """The training ratings, grouped by user."""
-        ratings = self.training("This")
+        ratings = self.training("Grouping the ratings by user")
         return group(ratings.rows, ratings.columns, ratings.codes, len(self.users), ratings.weights)
 
 

@@ -46,7 +46,7 @@ def with_earlier_ratings(model: Model, ratings: Ratings) -> Ratings:
 
 def join(model: Model, folded: Model) -> Model:
     """Merge a model and its folded-in users into one model, which has no recommender."""
-    both, added = model.with_users(folded), folded.training("This")
+    both, added = model.with_users(folded), folded.training("Merging folded-in users")
     both = both.with_sides(model.sides[0].joined(folded.sides[0]), model.sides[1])
     if folded.events and (model.ratings is not None or model.events):
         rows = both.users.locate(folded.users.index)[folded.events.rows]

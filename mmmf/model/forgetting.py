@@ -1,4 +1,4 @@
-"""Removing users, items or single pairs from a model, with every row that is theirs."""
+"""Remove users, items or single pairs from a model, with every row that belongs to them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -29,10 +29,10 @@ def without(model: Model, users: Any, items: Any) -> Model:
     """
     asked = _as_ids("user", users), _as_ids("item", items)
     known = model.users, model.items
-    if axes := model.axes:  # it also names those who have no ratings
+    if axes := model.axes:  # the frame's axes also list ids that have no ratings
         known = model.users.extend(axes.users), model.items.extend(axes.items)
-    found = [ids.locate(own) for ids, own in zip(known, asked, strict=True)]
-    unknown = [one for own, at in zip(asked, found, strict=True) for one in own[at < 0]]
+    found = [ids.locate(named) for ids, named in zip(known, asked, strict=True)]
+    unknown = [one for named, at in zip(asked, found, strict=True) for one in named[at < 0]]
     sizes = len(model.users), len(model.items)
     stays = [~np.isin(np.arange(size), at) for size, at in zip(sizes, found, strict=True)]
     if not all(map(np.any, stays)):
@@ -76,18 +76,18 @@ def without_pairs(model: Model, pairs: Pairs) -> tuple[Model, Ids]:
 
 
 def levels_without(levels: Any, items: Any, remaining: Ids | None = None) -> Any:
-    """Return a scale, or whatever `levels=` was given, with no entry for these items."""
+    """Return a scale, or any other value of `levels=`, without the entries for these items."""
     asked = _as_ids("item", items)
     if isinstance(levels, MixedScale):
         return _scale_without(levels, asked, remaining)
     if isinstance(levels, Mapping):
         gone = set(map(spelling, asked))
-        return {name: own for name, own in levels.items() if spelling(name) not in gone}
+        return {name: scale for name, scale in levels.items() if spelling(name) not in gone}
     return levels
 
 
 def _scale_without(scale: MixedScale, items: np.ndarray, remaining: Ids | None) -> MixedScale:
-    """Drop these items' own scales, and blank the words that only they offered as answers.
+    """Drop these items' scales, and blank the words that only they offered as answers.
 
     The levels keep their places, since the model's arrays and its probabilities run along them.
     """
@@ -147,7 +147,7 @@ def without_stray_times(model: Model) -> Model:
     """Remove from the model's parameters the times of ratings that it no longer has."""
     ratings = model.ratings
     if (drift := model.drift) is not None:
-        # Its end is the time of the last rating. If the ratings are not here, it is blurred.
+        # `drift.end` is the last rating's time. Without the ratings, round it up to the hour.
         end = np.ceil(drift.end / _HOUR) * _HOUR
         if np.isfinite(model.latest_time):
             end = model.latest_time
@@ -161,14 +161,14 @@ def _kept(ids: Ids, positions: np.ndarray) -> Ids:
     return ids if len(positions) == len(ids) else ids.take(positions)
 
 
-def _side(side: SideFeatures, own: Ids, others: np.ndarray) -> SideFeatures:
-    """Keep the side features of just the ids `own`, and of the rows `others` of the other side.
+def _side(side: SideFeatures, ids: Ids, others: np.ndarray) -> SideFeatures:
+    """Return the side features of just these `ids`, and of the rows `others` of the other side.
 
     The encoding quotes numbers and categories from the table, so those of the removed ids go too.
     """
-    stays, encoding = own.locate(side.described.index) >= 0, side.encoding
+    stays, encoding = ids.locate(side.described.index) >= 0, side.encoding
     if encoding is None or stays.all():
-        return side.take(own, others)
+        return side.take(ids, others)
     columns, start = [], 0
     for column in encoding.columns:
         here = (start <= encoding.kept) & (encoding.kept < start + column.width)
@@ -180,7 +180,7 @@ def _side(side: SideFeatures, own: Ids, others: np.ndarray) -> SideFeatures:
         elif isinstance(column, CategoryEncoding):
             column = _categories(column, features[stays])
         columns.append(column)
-    return replace(side.take(own, others), encoding=replace(encoding, columns=columns))
+    return replace(side.take(ids, others), encoding=replace(encoding, columns=columns))
 
 
 def _numbers(column: NumberEncoding, features: np.ndarray, stays: np.ndarray) -> NumberEncoding:

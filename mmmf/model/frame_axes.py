@@ -16,7 +16,7 @@ ORDERED = "ordered category"
 
 @dataclass(frozen=True)
 class FrameAxes:
-    """The frame's users and items in its own order, with those that have no ratings."""
+    """The frame's users and items in its original order, including those that have no ratings."""
 
     users: Ids
     items: Ids

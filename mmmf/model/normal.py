@@ -24,7 +24,7 @@ from mmmf.compute.simd import (
     where,
 )
 
-# Stands for an infinite bound.
+# A finite number that stands for an infinite bound.
 FAR = 1e4
 _TINY = 1e-30
 # A uniform number of 24 bits can be 0; half a step keeps its quantile finite.

@@ -40,7 +40,7 @@ class PriorMean:
     mean_count: float
 
     def unrated(self, ids: Ids, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return factors and offsets for `n_rows` rows without ratings, `ids` coming first."""
+        """Return factors and offsets for `n_rows` unrated rows: `ids` first, then unseen ids."""
         weights = np.column_stack([self.factor_weights, self.offset_weights])
         means = self.side.unrated(ids, n_rows, weights)
         return means[:, :-1], means[:, -1]
@@ -187,7 +187,7 @@ def _score(u: Vector, v: Vector, user_offset: Any, item_offset: Any) -> Any:
 
 @cache
 def _scoring(width: int) -> Any:
-    """Make the kernel that scores pairs whose factors have this many columns."""
+    """Return the kernel that scores pairs whose factors have `width` columns."""
 
     @kernel
     def score_all(
@@ -199,6 +199,7 @@ def _scoring(width: int) -> Any:
         columns: np.ndarray,
         scores: np.ndarray,
     ) -> None:
+        """Write the score of each (row, column) pair into `scores`."""
         for pair in range(len(rows)):
             row, column = rows[pair], columns[pair]
             u, v = load(U[row], 0, width), load(V[column], 0, width)

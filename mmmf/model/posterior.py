@@ -112,9 +112,9 @@ class Posterior(Model):
         """Return the posterior mean and variance of each pair's score."""
         means, variances = score_moments(self.user, self.item, cells.rows, cells.columns)
         if self.temporal_bias is not None:
-            shifts, unsteadiness = self.temporal_bias.at(cells.rows, cells.times)
+            shifts, bias_variances = self.temporal_bias.at(cells.rows, cells.times)
             means += shifts
-            variances += unsteadiness
+            variances += bias_variances
         return means, variances
 
     def likelihood(self, cells: Cells) -> np.ndarray:
@@ -137,13 +137,13 @@ class Posterior(Model):
     def spread(self, cells: Cells) -> np.ndarray:
         """Return the posterior standard deviation of each expected rating, by quadrature.
 
-        A temporal bias passes, so more ratings would not settle it: it counts as noise.
+        A temporal bias is transient, so more ratings would not reduce it: it counts as noise.
         """
         means, variances = self.scores(cells)
-        doubt = score_moments(self.user, self.item, cells.rows, cells.columns)[1]
-        noise = self._noise(cells) + np.maximum(variances - doubt, 0)
+        uncertainty = score_moments(self.user, self.item, cells.rows, cells.columns)[1]
+        noise = self._noise(cells) + np.maximum(variances - uncertainty, 0)
         nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
-        chances = (self._chances(cells, means + z * np.sqrt(doubt), noise) for z in nodes)
+        chances = (self._chances(cells, means + z * np.sqrt(uncertainty), noise) for z in nodes)
         expected = np.array([self.mean_of(each, cells.columns) for each in chances])
         mean = np.average(expected, axis=0, weights=weights)
         return np.sqrt(np.average(np.square(expected - mean), axis=0, weights=weights))
@@ -163,8 +163,8 @@ class Posterior(Model):
         """For each user, the latent's variance on an item of median noise and uncertainty."""
         squares, variances, noise = self.item.typical
         squares, offset = np.append((squares + variances)[:-1], 1), variances[-1]
-        own = self.user.variances @ squares + self.user.means[:, :-1] ** 2 @ variances[:-1]
-        return own + offset + self.user.noise * noise
+        of_user = self.user.variances @ squares + self.user.means[:, :-1] ** 2 @ variances[:-1]
+        return of_user + offset + self.user.noise * noise
 
     def _noise(self, cells: Cells) -> np.ndarray:
         return self.user.noise[cells.rows] * self.item.noise[cells.columns]
@@ -221,6 +221,7 @@ def _moments(
     means: np.ndarray,
     variances: np.ndarray,
 ) -> None:
+    """Write the mean and the variance of each pair's score into `means` and `variances`."""
     for pair in range(len(rows)):
         u, u_variance = user_means[rows[pair]], user_variances[rows[pair]]
         v, v_variance = item_means[columns[pair]], item_variances[columns[pair]]

@@ -1,4 +1,4 @@
-"""The Bayesian model's thresholds: each user's own, or each item's as each user stretches them.
+"""The Bayesian model's thresholds: a set for each user, or for each item, stretched by each user.
 
 Thresholds are sums of the gaps between them, less a centre. Gap m is the width of level m + 1, and
 its `centres` entry is the share of it that lies below 0. A user's log gaps, or log stretches, are
@@ -60,10 +60,10 @@ class Thresholds(ABC):
 
     @abstractmethod
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Return pairs × (K − 1) thresholds on each item's scale. Spare ones are far above."""
+        """Return pairs × (K − 1) thresholds on each item's scale. Unused ones are very large."""
 
     def place_of(self, latents: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Count how many of its pair's thresholds each latent lies above."""
+        """Return how many of its pair's thresholds each latent lies above."""
         passed = self.at(rows, columns) < latents[:, None]
         return np.einsum("pk->p", passed.view(np.uint8))
 

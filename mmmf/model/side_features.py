@@ -21,7 +21,7 @@ from mmmf.model.table_encoding import TableEncoding
 
 @dataclass(frozen=True, eq=False)
 class SideFeatures:
-    """What is needed to make the rows of features for the users, or for the items.
+    """The arrays from which the users' or the items' rows of features are computed.
 
     All the features but the constant are centred over the rows that have ratings.
     """
@@ -32,7 +32,7 @@ class SideFeatures:
     centre: np.ndarray  # of the log count and the pattern
     # Predicts an unrated row's log count and pattern from the constant and the table's features.
     guess: np.ndarray
-    doubt: np.ndarray  # of that prediction, for each feature
+    doubt: np.ndarray  # the variance of that prediction's error, for each feature
     encoding: TableEncoding | None = None  # what made `table`; version 1 did not keep it
     # For an id that has features but no ratings: the coefficients from the constant and the table's
     # features to its factors and its offset.

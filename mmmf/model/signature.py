@@ -1,4 +1,4 @@
-"""Telling a model file from a table, without loading the kernels that a model needs."""
+"""Tell a model file from a table, without loading the kernels that a model needs."""
 
 import os
 from typing import IO
@@ -11,7 +11,7 @@ _NAME_OFFSET = 30
 
 
 def is_model_file(path: str | os.PathLike[str]) -> bool:
-    """Whether the file starts as a model file does. It may still be damaged further on."""
+    """Return whether the file starts as a model file does. It may still be damaged further on."""
     place = locate(path)
     if not place.is_file():
         return False

@@ -1,4 +1,4 @@
-"""Which items are liked by the same people, and which people like the same items."""
+"""Find the items that the same people like, and the people who like the same items."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ import numpy as np
 def most_similar(factors: np.ndarray, position: int, n: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the `n` other rows nearest in direction to one row, and their cosines with it.
 
-    A rarely rated row has short factors, whose direction says little. So a short row has its
-    cosine reduced in proportion: one shorter than the row asked about or, where that is a long
-    one, than the geometric mean of its length and the typical length.
+    A rarely rated row has short factors, whose direction says little. So a row's cosine is reduced
+    in proportion if it is shorter than a cut-off. That is the length of the row at `position` or,
+    if smaller, the geometric mean of that length and the typical length.
     """
     centred = factors - factors.mean(axis=0)
     lengths = np.linalg.norm(centred, axis=1) + 1e-12

@@ -26,7 +26,7 @@ _SEPARATORS = str.maketrans("[](){},;|", " " * 9)
 class NumberEncoding:
     """Encodes a column of numbers as its rank, a mark for blanks, and an indicator for each band.
 
-    No outlier or unit disturbs the rank, and the bands let an effect bend.
+    No outlier or unit disturbs the rank, and the bands allow a non-linear effect.
     """
 
     names: list[str]

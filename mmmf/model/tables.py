@@ -28,7 +28,7 @@ def prediction_table(
     interval: float | None,
     n_jobs: int | None,
 ) -> pd.DataFrame:
-    """Make the table that `predict_frame` returns, with a row for each pair."""
+    """Return the table of `predict_frame`, with a row for each pair."""
     if interval is not None:
         check_interval(interval)
     cells = Cells.of_pairs(pairs, model, n_jobs)
@@ -49,7 +49,7 @@ def prediction_table(
 
 
 def similarity_table(role: str, ids: Ids, factors: np.ndarray, one: Any, n: int) -> pd.DataFrame:
-    """Make the table of the `n` users or items whose factors are nearest to those of `one`."""
+    """Return a table of the `n` users or items whose factors are nearest to those of `one`."""
     nearest, cosines = most_similar(factors, position_of(role, ids, one), n)
     ranks = np.arange(1, len(nearest) + 1)
     return pd.DataFrame({role: ids.index[nearest], "rank": ranks, "similarity": cosines})
@@ -61,7 +61,7 @@ def indexed(role: str, ids: Ids, array: np.ndarray, columns: Any = None) -> pd.D
 
 
 def position_of(role: str, ids: Ids, one: Any) -> int:
-    """Return the position of one user or item among `ids`, or refuse an unknown one."""
+    """Return the position of one user or item among `ids`. Raise InputError if it is unknown."""
     position = int(ids.locate([one])[0])
     if position < 0:
         raise InputError(f"The model does not know the {role} {one}.")

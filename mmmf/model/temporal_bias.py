@@ -15,7 +15,7 @@ from mmmf.data.csr import expand_ranges
 from mmmf.model.arrays import require_array
 from mmmf.model.axes import Axes
 
-# In seconds: a screenful of ratings, a sitting, and a drift over the seasons.
+# The processes' time constants in seconds: a screenful of ratings, a sitting, and two seasons.
 MEMORIES = np.array([60.0, 3 * 3600.0, 180 * 86400.0])
 
 
@@ -87,7 +87,7 @@ class TemporalBias:
 
 
 def _bisect(values: np.ndarray, low: np.ndarray, high: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """Do `searchsorted` for each asked value in its own non-empty `values[low:high]`."""
+    """Return where each asked value would be inserted in its non-empty `values[low:high]`."""
     lengths = high - low
     while (halves := lengths >> 1).any():
         low = low + halves * (values[low + halves] < asked)
