@@ -67,7 +67,7 @@ def read_part(
     )
     further = (frame[role].to_numpy() if role in frame else None for role in ("time", "weight"))
     entries = Triples(rows, others, codes.astype(np.min_scalar_type(len(values))), *further)
-    checksum = 0  # order counts too: it settles repeated pairs, and which ratings are held out
+    checksum = 0  # the order counts too, since it decides between repeated pairs
     for array in *entries, *(hash_array(each.index.to_numpy()) for each in (users, items, values)):
         checksum = zlib.crc32(b"" if array is None else array.tobytes(), checksum)
     counts = Counts(

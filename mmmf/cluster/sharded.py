@@ -84,7 +84,7 @@ class Sharded:
             self.cluster.submit(at, shards.of_users, shard, self.cluster.share(runs[at], at))
             for at, shard in enumerate(self.user_shards)
         ]
-        return self._brought(taken)
+        return self._fetch(taken)
 
     def sample(self) -> Ratings:
         """Fetch the ratings of random users: about as many as this process can easily hold."""
@@ -99,12 +99,14 @@ class Sharded:
         drawn = np.sort(draw(len(self), test_size, seed))
         firsts = np.r_[0, np.cumsum(self.user_counts)][self.user_bounds]
         runs = enumerate(pairwise(np.searchsorted(drawn, firsts)))
-        return self._apart([self.cluster.share(drawn[a:b] - firsts[at], at) for at, (a, b) in runs])
+        positions = [self.cluster.share(drawn[a:b] - firsts[at], at) for at, (a, b) in runs]
+        return self._split_off(positions)
 
     def hold_out(self, share: float, seed: int) -> tuple["Sharded", Ratings]:
         """Return the shards to tune on, with capped weights, and the held-out ratings."""
 
         def thinned(side: list[Future], by_user: bool) -> list[Future]:
+            """Submit the removal of the held-out ratings from each shard of one side."""
             arguments = by_user, share, seed
             return [
                 self.cluster.submit(at, shards.for_tuning, one, *arguments)
@@ -112,19 +114,19 @@ class Sharded:
             ]
 
         rest = replace(self, user_shards=thinned(self.user_shards, True))
-        # Thinning the whole's item shards saves shuffling the ratings a second time.
+        # Filtering the existing item shards saves shuffling the ratings a second time.
         vars(rest)["item_shards"] = thinned(self.item_shards, False)
-        return rest, self._brought(self.each(shards.held_out, share, seed))
+        return rest, self._fetch(self.each(shards.held_out, share, seed))
 
-    def _apart(self, positions: list[Future]) -> tuple["Sharded", Ratings]:
-        """Split off the ratings at each shard's `positions`. Return the rest, and those."""
+    def _split_off(self, positions: list[Future]) -> tuple["Sharded", Ratings]:
+        """Return the shards without the ratings at each one's `positions`, and those ratings."""
         rest, taken = [], []
         for at, (shard, chosen) in enumerate(zip(self.user_shards, positions, strict=True)):
             rest.append(self.cluster.submit(at, shards.without, shard, chosen, self.item_bounds))
             taken.append(self.cluster.submit(at, shards.entries_at, shard, chosen))
-        return replace(self, user_shards=rest), self._brought(taken)
+        return replace(self, user_shards=rest), self._fetch(taken)
 
-    def _brought(self, entries: list[Future]) -> Ratings:
+    def _fetch(self, entries: list[Future]) -> Ratings:
         """Fetch these entries from the workers, and join them into one local `Ratings`."""
         return Ratings(
             self.users, self.items, self.scale, *shards.join(self.cluster.gather(entries))

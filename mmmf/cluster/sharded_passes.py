@@ -19,7 +19,7 @@ from mmmf.solvers.cg.parameters import Effort, Embedding, Half, Measures
 
 @dataclass(frozen=True)
 class ShardedIncidence:
-    """Who rated what, on the workers."""
+    """The pattern of who rated what, held in shards on the workers."""
 
     exchange: Exchange
     by_user: bool
@@ -69,12 +69,12 @@ class ClusterPasses:
     def _run(self, work: Callable[..., Piece], half: Half, *arguments: Any) -> Arrays:
         """Run `work` on every shard. Arrays with a value for each row are sent separately."""
         given = Given(list(half.free), list(half.other), [half.prior.design, half.prior.precisions])
-        apart: Any = None
-        prior = half.prior._replace(design=apart, precisions=apart)
-        rest = half._replace(free=apart, other=apart, prior=prior)
+        omitted: Any = None
+        prior = half.prior._replace(design=omitted, precisions=omitted)
+        rest = half._replace(free=omitted, other=omitted, prior=prior)
         if len(half.cuts) == len(self.ratings.users):  # each user's cuts travel with their factors
             (given.free if half.by_user else given.other).append(half.cuts)
-            rest = rest._replace(cuts=apart)
+            rest = rest._replace(cuts=omitted)
         return self._exchange.run(half.by_user, partial(work, rest, *arguments), given)
 
 

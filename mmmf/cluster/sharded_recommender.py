@@ -24,10 +24,10 @@ from mmmf.model.arrays import padded
 
 @dataclass(frozen=True)
 class ShardedSource(sources.Source):
-    """The source of a model whose ratings are in shards. It serves while the client is open.
+    """The sharded ratings of a model, which are available while the Dask client is open.
 
-    A sample of the users comes to this process, as on one machine. If that is not all of them, the
-    workers find the factors, from the ratings alone, and everyone's taste.
+    A sample of the users is fetched to this process, as on one machine. If that is not all of them,
+    the workers fit the factors, from the ratings alone, and compute every user's taste.
     """
 
     shards: Sharded
@@ -86,7 +86,7 @@ class ShardedSource(sources.Source):
 
 
 def _solve(picks: np.ndarray, rows: CSR, pool: Pool, given: Given) -> Piece:
-    """Improve a shard's factors. `picks` says of each level whether it is not a dislike."""
+    """Improve a shard's factors. `picks` is True for each level that is not a dislike."""
     kept = np.flatnonzero(picks[rows.codes])
     picked = Sparsity(kept.searchsorted(rows.starts), rows.others[kept])
     implicit_als.solve_whitened(pool, picked, given.free[0], given.other[0])
@@ -94,6 +94,7 @@ def _solve(picks: np.ndarray, rows: CSR, pool: Pool, given: Given) -> Piece:
 
 
 def _tastes(shard: Shard, shared: list) -> np.ndarray:
+    """Return the tastes of a shard's users. `shared` holds the ranking, scale and events."""
     (ranking, scale, events), nobody = shared, Ids(np.arange(0))
     ratings = Ratings(nobody, nobody, scale, *shard.entries)
     rows = shard.first + np.arange(len(shard.rows))

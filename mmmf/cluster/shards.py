@@ -40,7 +40,7 @@ NO_TRIPLES = Triples(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, n
 
 
 class Shard(NamedTuple):
-    """The ratings of a run of users, or of items. `needs` lists the other side's rows in them."""
+    """The ratings of a range of users or of items, as a CSR matrix over the rows in `needs`."""
 
     first: int
     starts: np.ndarray
@@ -98,7 +98,7 @@ def make_shard(entries: Triples, span: tuple[int, int], other_bounds: np.ndarray
 def _mark(
     rows: np.ndarray, others: np.ndarray, homes: np.ndarray, meets: np.ndarray, needed: np.ndarray
 ) -> None:
-    """Mark the other side's rows that are needed here, and the shards that each row meets."""
+    """Flag in `needed` the other side's rows that occur, and in `meets` each row's shards."""
     for entry in range(len(rows)):
         meets[homes[others[entry]], rows[entry]] = needed[others[entry]] = True
 
@@ -133,7 +133,7 @@ def user_counts(shard: Shard) -> np.ndarray:
 
 
 def item_levels(shard: Shard, shape: tuple[int, int]) -> np.ndarray:
-    """Count how often this shard's users gave each item each level."""
+    """Return how often this shard's users gave each item each level: items × levels."""
     table = np.zeros(shape, np.int64)
     table[shard.needs] = histograms(shard.others, shard.codes, (len(shard.needs), shape[1]))
     return table
@@ -144,7 +144,7 @@ def level_weights(shard: Shard, n_levels: int) -> np.ndarray:
 
 
 def checksum(shard: Shard) -> int:
-    """Return a sum of the entries' hashes, whose total modulo 2^64 is the same in any shards."""
+    """Return a sum of the entries' hashes. Its total modulo 2^64 does not depend on sharding."""
     entries, total = shard.entries, 0
     for start in range(0, len(entries.rows), BLOCK):
         rows, others, codes, _, weights = entries.take(slice(start, start + BLOCK))
@@ -170,27 +170,28 @@ def of_users(shard: Shard, users: np.ndarray) -> Triples:
 def held_out(shard: Shard, share: float, seed: int) -> Triples:
     """Return the ratings of a user shard that the tuning holds out, with capped weights."""
     positions = np.flatnonzero(is_held_out(*shard.entries[:2], share, seed))
-    return entries_at(_tempered(shard), positions)
+    return entries_at(_with_capped_weights(shard), positions)
 
 
 def for_tuning(shard: Shard, by_user: bool, share: float, seed: int) -> Shard:
     """Return a shard of either side without its held-out ratings, and with capped weights.
 
-    Its needs and routes stay as they are, so a few rows may travel for nothing.
+    Its `needs` and `routes` stay as they are, so a few rows may be sent needlessly.
     """
     rows, others = shard.entries[:2]
     is_out = is_held_out(*((rows, others) if by_user else (others, rows)), share, seed)
     starts = shard.starts - np.searchsorted(np.flatnonzero(is_out), shard.starts)
-    arrays = shard.others, shard.codes, _tempered(shard).weights
+    arrays = shard.others, shard.codes, _with_capped_weights(shard).weights
     kept = (None if array is None else array[~is_out] for array in arrays)
     return Shard._make([shard.first, starts, *kept, None, shard.needs, shard.routes])
 
 
-def _tempered(shard: Shard) -> Shard:
+def _with_capped_weights(shard: Shard) -> Shard:
     return shard if shard.weights is None else shard._replace(weights=capped_weights(shard.weights))
 
 
 def entries_at(shard: Shard, positions: np.ndarray) -> Triples:
+    """Return the ratings at these positions of a shard of users."""
     rows = shard.first + np.searchsorted(shard.starts, positions, side="right") - 1
     items = shard.needs[shard.others[positions]]
     rest = (None if a is None else a[positions] for a in (shard.times, shard.weights))

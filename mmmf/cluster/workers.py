@@ -122,7 +122,7 @@ class Cluster:
                 raise Stalled(_paused(stalled))
 
     def stream(self, tasks: Iterable[tuple]) -> Iterator[Any]:
-        """Yield the result of each (shard, function, *arguments) in order, a few at a time."""
+        """Run each (shard, function, *arguments), a few at a time. Yield the results in order."""
         futures = (self.submit(shard, alone, *call) for shard, *call in tasks)
         running = deque(islice(futures, 2 * len(self)))
         while running:
