@@ -1,4 +1,4 @@
-"""Where numba is imported and called. Nothing loads this until a kernel first runs."""
+"""Compile kernels with numba. This module is not imported until a kernel first runs."""
 
 import gc
 from collections.abc import Callable
@@ -23,6 +23,8 @@ _OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _OptionalCache(FunctionCache):
+    """A disk cache of kernels that ignores errors in reading and writing."""
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Load a cached kernel without first importing all of numba's compiler, as numba would."""
         rtsys.initialize(context)

@@ -27,7 +27,7 @@ _lock = Lock()
 
 
 def before_compiling(register: Callable[[], None]) -> None:
-    """Put off a step that needs numba until the next kernel is first called."""
+    """Defer `register`, which needs numba, until the next kernel is first called."""
     _waiting.append(register)
 
 
@@ -53,8 +53,8 @@ def kernel(
 ) -> Any:
     """Compile `function` on first use, and keep the machine code on disk where that is possible.
 
-    Unless it `allocates`, a kernel is handed its scratch arrays and counts no references. The
-    counts are atomic, and threads that share an array would queue for them.
+    Unless `allocates` is set, a kernel must be given its scratch arrays, and does no reference
+    counting. The counts are atomic, so threads that share an array would contend for them.
 
     The loops of a `compact` kernel are left as they are written. That suits a kernel which works
     on vectors already, or whose loops are short: it compiles sooner, and runs no slower.
@@ -74,6 +74,7 @@ class Kernel:
 
     @cached_property
     def compiled(self) -> Any:
+        """The numba dispatcher, which is created on first use after the deferred formulas."""
         from mmmf.compute.compiler import jit
 
         with _lock:

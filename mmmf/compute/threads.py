@@ -27,7 +27,7 @@ def _blas(has_scipy: bool) -> Any:
 
 
 class _OneBlasThread:
-    """A counted hold on BLAS at one thread. The last holder to leave restores the setting."""
+    """Limits BLAS to one thread while anyone holds it. The last release restores the setting."""
 
     def __init__(self) -> None:
         self._holders, self._lock = 0, Lock()

@@ -37,7 +37,7 @@ def load(array: np.ndarray, index: Any, width: int) -> Vector:
 
 
 def load_like(array: np.ndarray, index: Any, like: Vector) -> Vector:
-    """Return a `load` that is as wide as the vector `like`."""
+    """Return what `load` would, with the width of the vector `like`."""
     return load(array, index, like.shape[-1])
 
 
@@ -89,17 +89,17 @@ def sqrt(x: Vector) -> Vector:
 
 
 def exp(x: Vector) -> Vector:
-    """e^x for x up to 88. A single-precision kernel stops at e^-60, to avoid denormals."""
+    """Return e^x for x up to 88. A float32 kernel clamps x at -60, to avoid denormals."""
     return np.exp(x)
 
 
 def log(x: Vector) -> Vector:
-    """The logarithm of a positive number."""
+    """Return the logarithm of each lane, which must be positive."""
     return np.log(x)
 
 
 def log1p(x: Vector) -> Vector:
-    """log(1 + x) for x from 0 to 1."""
+    """Return log(1 + x) for x from 0 to 1."""
     return np.log1p(x)
 
 

@@ -1,4 +1,4 @@
-"""Compiling smooth functions. libm would take one lane at a time, so these are polynomials."""
+"""Compile smooth functions of vectors as polynomials, since libm takes one lane at a time."""
 
 import numpy as np
 from llvmlite import ir
@@ -14,6 +14,7 @@ def compile_as_polynomial(name: Function, function: Function, degree: int, domai
 def _polynomial(
     builder: ir.IRBuilder, x: ir.Value, function: Function, degree: int, domain: Domain
 ) -> ir.Value:
+    """Emit the Chebyshev interpolant of `function` at `x`, by Horner's rule."""
     top, *lower = coefficients(function, degree, domain)
     result = constant(x, top)
     for coefficient in lower:
@@ -23,6 +24,7 @@ def _polynomial(
 
 
 def _exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """Emit e^x: a polynomial in single precision, and LLVM's intrinsic in double."""
     if x.type.element == ir.DoubleType():
         return call(builder, "exp", x)
     # e^x = 2^whole · 2^rest. Adding 1.5 · 2^23 rounds, and leaves `whole` in the lowest bits.
@@ -48,6 +50,7 @@ def _log1p(builder: ir.IRBuilder, x: ir.Value, domain: Domain = (0, 1)) -> ir.Va
 
 
 def _log(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """Emit log x: a polynomial in single precision, and LLVM's intrinsic in double."""
     if x.type.element == ir.DoubleType():
         return call(builder, "log", x)
     # x = 2^whole · rest, with rest between √½ and √2.

@@ -1,4 +1,4 @@
-"""Compiling loads and stores. Nothing here checks bounds."""
+"""Compile loads and stores of vectors. Nothing here checks bounds."""
 
 from typing import Any
 
@@ -33,6 +33,7 @@ def _load(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> i
 
 
 def _take(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """Emit `take`, which gathers one column of a matrix at `LANES` rows."""
     matrix, rows = (
         context.make_array(kind)(context, builder, value)
         for kind, value in zip(signature.args[:2], values, strict=False)
@@ -53,6 +54,7 @@ def _store(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> 
 
 
 def _prefetch(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+    """Emit a prefetch of each cache line that the matching `load` would read."""
     array, _, width = signature.args
     start = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [start.type, INT, INT, INT])

@@ -1,4 +1,4 @@
-"""Compiling the vector type and its arithmetic. The `emit` functions write LLVM instructions."""
+"""Compile the vector type and its arithmetic. The `emit` functions write LLVM instructions."""
 
 import operator
 from collections.abc import Callable
@@ -128,6 +128,7 @@ def _full(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> i
 
 
 def _total(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """Emit the sum of a vector's lanes, added in a fixed order."""
     result = values[0]
     while (width := result.type.count) > 1:
         # Fold whole registers onto the first, so that each product fuses with its addition.
