@@ -43,6 +43,7 @@ def _in_place(terms: Callable[..., Any]) -> Callable[..., None]:
 
     @kernel
     def replace_with_terms(table: np.ndarray, cuts: np.ndarray, sums: np.ndarray) -> None:
+        """Overwrite the rows of `table` with the weighted terms, and add the cuts' to `sums`."""
         for at in range(0, table.shape[1], LANES):
             z, y = load(table, (0, at), LANES), load(table, (1, at), LANES)
             weight = load(table, (2, at), LANES)

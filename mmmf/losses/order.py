@@ -8,7 +8,7 @@ from mmmf.losses.loss import Limits
 
 @formula
 def put_in_order(cuts: np.ndarray, weights: np.ndarray, limits: Limits) -> None:
-    """Move one row of cuts to the nearest allowed point, in the metric of `weights`.
+    """Project one row of `cuts`, in place, onto the allowed set, in the metric of `weights`.
 
     Neighbours that are out of order pool at their weighted mean (isotonic regression).
     """
