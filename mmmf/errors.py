@@ -4,9 +4,13 @@ A message names a parameter as Python spells it, in backticks: `levels=`, `items
 `plain=True`. The command line shows those as its flags.
 """
 
+import sys
 import warnings
 from collections.abc import Iterable
 from typing import Any
+
+# The packages whose frames lie between a user's line and a warning. The last three only wrap ours.
+_PASSED_OVER = {"mmmf", "contextlib", "functools", "sklearn"}
 
 
 class InputError(ValueError):
@@ -25,8 +29,16 @@ class MMMFWarning(UserWarning):
     """The work went on, but something in it deserves a look."""
 
 
+def warn(message: str) -> None:
+    """Issue an `MMMFWarning` that points at the line of the user's program that called mmmf."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _PASSED_OVER:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, MMMFWarning, stacklevel=level)
+
+
 def warn_about(ids: Iterable[Any], what: str) -> None:
     """If there are any ids, warn with the message `what`, their count and the first ten."""
     if listed := list(ids):
         first_ten = "; ".join(map(str, listed[:10])) + ("; ..." if len(listed) > 10 else "")
-        warnings.warn(f"{what} ({len(listed):,}): {first_ten}", MMMFWarning, stacklevel=4)
+        warn(f"{what} ({len(listed):,}): {first_ten}")

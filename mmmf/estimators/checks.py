@@ -1,6 +1,5 @@
 """Checks of what the estimators are given, with messages that name the parameter."""
 
-import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mmmf.data.weights import HEAVIEST
-from mmmf.errors import InputError, MMMFWarning, NoRowsError
+from mmmf.errors import InputError, NoRowsError, warn
 
 MOST_RANK = 512
 Table = TypeVar("Table")
@@ -63,7 +62,7 @@ def unless_empty(
     try:
         return None if source is None else read(source, *more, **options)
     except NoRowsError as error:
-        warnings.warn(f"{error} It changes nothing in the model.", MMMFWarning, stacklevel=3)
+        warn(f"{error} It changes nothing in the model.")
         return None
 
 

@@ -1,11 +1,10 @@
 """Where estimators meet a cluster. Dask is optional and slow to load, so it is imported late."""
 
 import sys
-import warnings
 from typing import TYPE_CHECKING, Any
 
 from mmmf.data import Ratings
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.io import read_ratings
 
 if TYPE_CHECKING:
@@ -48,5 +47,5 @@ def distribute(X: Any, y: Any, levels: Any, sample_weight: Any = None) -> "Shard
     if (cluster := current()) is not None:
         return shard_frame(cluster, X, **keywords)
     message = "There is no distributed.Client, so the Dask DataFrame is fitted in this process."
-    warnings.warn(message, MMMFWarning, stacklevel=4)
+    warn(message)
     return read_ratings(X.compute().reset_index(drop=X.index.name is None), **keywords).compact()

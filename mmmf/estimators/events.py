@@ -4,7 +4,6 @@ Events never reach a solver. A user or item that has only events joins the model
 one stands, so the predicted ratings stay as they are.
 """
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +15,7 @@ from mmmf.data.cells import listed
 from mmmf.data.events import Events
 from mmmf.data.ids import as_array, tidy
 from mmmf.data.pairs import Cells, Pairs
-from mmmf.errors import InputError, MMMFWarning, warn_about
+from mmmf.errors import InputError, warn, warn_about
 from mmmf.estimators.checks import unless_empty
 from mmmf.estimators.distributing import is_distributed
 from mmmf.io.pairs import read_events
@@ -75,11 +74,9 @@ def with_events_back(model: Model, source: Any) -> Model:
     """Return a model that was saved without its ratings, with the events that it was fitted on."""
     if source is None:
         if model.events is not None and not model.events:
-            warnings.warn(
+            warn(
                 "This model was fitted with events. Unless you supply them too, with `events=`,"
-                " lists may hold items that a user has an event for.",
-                MMMFWarning,
-                stacklevel=3,
+                " lists may hold items that a user has an event for."
             )
         return model
     if model.left_out is None:

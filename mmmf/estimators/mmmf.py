@@ -1,6 +1,5 @@
 """MMMF: the factorization under an ordinal loss, fitted by conjugate gradient."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -11,7 +10,7 @@ import pandas as pd
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.estimators.checks import MOST_RANK, check_integer, check_number, seed_of
 from mmmf.estimators.distributing import refuse_on_cluster
 from mmmf.estimators.factorization import Factorization
@@ -208,7 +207,7 @@ class MMMF(Factorization):
                 ' `BayesianMMMF` with `thresholds="item"` gives each its own, and is more accurate.'
             )
         for remark in remarks:
-            warnings.warn(remark, MMMFWarning, stacklevel=4)
+            warn(remark)
 
     def _fold_in(self, model: PointModel, ratings: Ratings) -> PointModel:
         from mmmf.solvers.cg import extend

@@ -1,6 +1,5 @@
 """Keeping odd weights and times, or missing ones, from harming the whole of a model."""
 
-import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ from mmmf.data import Ratings
 from mmmf.data.cells import counted, quote
 from mmmf.data.times import latest_time
 from mmmf.data.weights import HEAVIEST, LIGHTEST, usual_weight
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.model.fitted import Model
 
 if TYPE_CHECKING:
@@ -65,10 +64,8 @@ def warn_of_stray_times(ratings: Ratings, among: Ratings) -> None:
         odd, last = (
             np.datetime64(int(time // 86400), "D") for time in (ratings.times[strays[0]], end)
         )
-        warnings.warn(
+        warn(
             f"The ratings end on {last}, except for {counted(len(strays), 'rating')} dated far"
             f" later, such as that of item {quote(item)} by user {quote(user)} on {odd}. Such"
-            " ratings are kept, but do not decide where the ratings end. Check their dates.",
-            MMMFWarning,
-            stacklevel=4,
+            " ratings are kept, but do not decide where the ratings end. Check their dates."
         )

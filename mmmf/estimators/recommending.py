@@ -1,6 +1,5 @@
 """A request for lists or vectors: its arguments checked, and its users dealt out to threads."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from functools import partial
 from numbers import Real
@@ -14,7 +13,7 @@ from mmmf.compute.threads import Pool
 from mmmf.data.ids import one_or_many
 from mmmf.data.pairs import Cells
 from mmmf.data.scale import high_code
-from mmmf.errors import InputError, MMMFWarning, warn_about
+from mmmf.errors import InputError, warn, warn_about
 from mmmf.estimators.checks import check_length
 from mmmf.estimators.list_filters import read_filter
 from mmmf.estimators.state import State
@@ -146,7 +145,7 @@ def _check_novelty(novelty: Any, by: str) -> None:
 
 def _order(state: State, by: str | None) -> str:
     if state.base.scale.is_mixed:
-        warnings.warn(_MIXED, MMMFWarning, stacklevel=2)
+        warn(_MIXED)
     if by is None:
         return state.host.orders[0]
     if by not in ORDERS:

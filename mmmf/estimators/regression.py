@@ -1,7 +1,6 @@
 """Ordinal regression on features, as a scikit-learn classifier."""
 
 import traceback
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from mmmf import progress
 from mmmf.data import Scale
 from mmmf.data.scale import high_code
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.estimators.checks import check_integer, check_number, check_weights, seed_of
 from mmmf.estimators.regression_input import encode, find_classes, read_samples
 from mmmf.losses import check_choice
@@ -143,11 +142,9 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
             self._regression = fit_regression(self._goal(scale), samples, settings)
         self.classes_ = classes
         if not self._regression.converged:
-            warnings.warn(
+            warn(
                 f"The fit was still improving after max_iter={self.max_iter} iterations. "
-                "Raise max_iter or regularization, or standardise the features.",
-                MMMFWarning,
-                stacklevel=2,
+                "Raise max_iter or regularization, or standardise the features."
             )
         return self
 

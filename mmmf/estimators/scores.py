@@ -1,6 +1,5 @@
 """Each item's score, whoever happened to rate it, and each rater's profile."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
 from mmmf.data.cells import counted, listed, quote
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.estimators import reversed_questions
 from mmmf.estimators.checks import seed_of
 from mmmf.io import read
@@ -143,7 +142,7 @@ class Scores:
         is_reversed = reversed_questions.named(ratings, reverse)
         is_questionnaire = reversed_questions.is_questionnaire(ratings)
         if warning := _separate_groups(ratings):
-            warnings.warn(warning, MMMFWarning, stacklevel=3)
+            warn(warning)
         with Pool(n_jobs) as pool:
             if reverse is None and is_questionnaire:
                 is_reversed = reversed_questions.detected(ratings)
@@ -182,15 +181,13 @@ class Scores:
         )
         table = table.sort_values("rank", kind="stable", ignore_index=True)
         if ratings.scale.is_mixed:
-            warnings.warn(
+            warn(
                 f"The items are on different scales ({ratings.scale}), so each is ranked by how far"
                 " up its own scale it stands. If they were all rated on one scale, declare it with"
-                " `levels=`.",
-                MMMFWarning,
-                stacklevel=4,
+                " `levels=`."
             )
         if warning := lone_winner(table):
-            warnings.warn(warning, MMMFWarning, stacklevel=4)
+            warn(warning)
         return table
 
     @cached_property
@@ -198,12 +195,10 @@ class Scores:
         """The table that `user_scores` returns."""
         ratings, (_, drawn, *profiles) = self.ratings, self.draws
         if self.is_reversal_guessed and self.is_reversed.any():
-            warnings.warn(
+            warn(
                 f"The answers to {listed(ratings.items.index[self.is_reversed])} run against the"
                 " others, so they were turned round for the users' scores. To choose for yourself,"
-                ' name the reversed questions with `reverse=`, or pass `reverse="none"`.',
-                MMMFWarning,
-                stacklevel=4,
+                ' name the reversed questions with `reverse=`, or pass `reverse="none"`.'
             )
         figures = np.vstack([drawn.mean(axis=0, dtype=float), self._bounds(drawn), *profiles])
         figures = _tied(figures, ratings.rows, ratings.columns, ratings.codes)

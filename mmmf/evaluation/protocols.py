@@ -1,7 +1,6 @@
 """Evaluate a fitted model on test ratings, or fit one on a split and evaluate that."""
 
 import time
-import warnings
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -14,7 +13,7 @@ from mmmf.data import Ratings
 from mmmf.data.events import among
 from mmmf.data.pairs import Cells, Pairs
 from mmmf.data.times import latest_time
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.estimators.corrections import read_random_sample
 from mmmf.estimators.events import given_events
 from mmmf.estimators.factorization import Factorization
@@ -198,11 +197,9 @@ def _fit(estimator: Any, fold: Fold, options: dict[str, Any]) -> tuple[Contender
 def _given_test(train: Ratings, test: Ratings) -> Fold:
     """Return a fold with both parts on one scale. Warn if their scales differ or pairs recur."""
     if test.scale != train.scale and not train.scale.is_mixed:
-        warnings.warn(
+        warn(
             f"The training levels are {train.scale}, but the test's are {test.scale}. The model is"
-            " fitted on both together; `levels=` declares the scale.",
-            MMMFWarning,
-            stacklevel=3,
+            " fitted on both together; `levels=` declares the scale."
         )
         levels = np.union1d(train.scale.values, test.scale.values)
         train, test = as_ratings(train, levels=levels), as_ratings(test, levels=levels)
@@ -213,9 +210,7 @@ def _given_test(train: Ratings, test: Ratings) -> Fold:
 def _warn_of_shared_pairs(test: Ratings, seen: Ratings, name: str) -> None:
     """Warn if any test pair is also in `seen`, which the message calls `name`."""
     if shared := among(Cells.of(test, seen), Cells(seen.rows, seen.columns)).sum():
-        warnings.warn(
+        warn(
             f"{shared:,} of the {len(test):,} test pairs are also in the {name}, so the errors will"
-            " look smaller than they are.",
-            MMMFWarning,
-            stacklevel=4,
+            " look smaller than they are."
         )

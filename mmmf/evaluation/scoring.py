@@ -1,6 +1,5 @@
 """Build an `Evaluation` from a model's and the baselines' predictions of the test ratings."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
@@ -14,7 +13,7 @@ from mmmf.data.events import among
 from mmmf.data.pairs import Cells
 from mmmf.data.scale import high_code
 from mmmf.data.shares import item_levels
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.evaluation.baselines import Biases, Frequencies
 from mmmf.evaluation.contenders import Contender, Predictions
 from mmmf.evaluation.lists import as_lists, baseline_lists, places_in
@@ -228,11 +227,9 @@ def _codes_on(scale: Scale, test: Ratings, kinds: np.ndarray) -> np.ndarray:
     codes = pd.Index(scale.names).get_indexer(test.scale.names)[test.codes]
     codes[scale.places[kinds, codes] < 0] = -1
     if lacking := [test.scale.names[code] for code in np.unique(test.codes[codes < 0])]:
-        warnings.warn(
+        warn(
             f"The model's scale lacks {', '.join(lacking)}, which {np.sum(codes < 0):,} test"
             " ratings hold. It gave them no chance, which inflates the log-loss: fit with"
-            f" `{'item_levels' if scale.is_mixed else 'levels'}=` set to the whole scale.",
-            MMMFWarning,
-            stacklevel=4,
+            f" `{'item_levels' if scale.is_mixed else 'levels'}=` set to the whole scale."
         )
     return codes

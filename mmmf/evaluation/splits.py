@@ -1,6 +1,5 @@
 """The ways to divide ratings into a part to learn from and a part to test on."""
 
-import warnings
 from collections.abc import Iterator
 from inspect import signature
 from numbers import Integral
@@ -13,7 +12,7 @@ from mmmf.data import Ratings
 from mmmf.data.cells import counted, number, quote
 from mmmf.data.ratings import is_dated
 from mmmf.data.times import latest_time
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 
 # The published protocol trains on 5,000 of MovieLens 1M's 6,040 users.
 TRAINING_USERS = 5000 / 6040
@@ -74,11 +73,9 @@ def replay(
             " `windows=` to a whole number from 1 to the number of ratings to test on."
         )
     if (moments := len(np.unique(times[latest]))) < windows:
-        warnings.warn(
+        warn(
             f"The {windows} windows span only {counted(moments, 'different time')}, so the order of"
-            " the rows decides much of what comes first. Use fewer `windows=`.",
-            MMMFWarning,
-            stacklevel=4,
+            " the rows decides much of what comes first. Use fewer `windows=`."
         )
     past = np.ones(len(ratings), bool)
     past[latest] = False

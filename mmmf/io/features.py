@@ -1,7 +1,6 @@
 """Read side tables, which have a row of features for each user or item."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from itertools import compress
 from typing import Any
@@ -12,7 +11,7 @@ import pandas as pd
 from mmmf.data.cells import is_blank, listed, numbers, quote
 from mmmf.data.ids import Ids, as_array
 from mmmf.data.sparse_row import SparseRow
-from mmmf.errors import InputError, MMMFWarning, NoRowsError
+from mmmf.errors import InputError, NoRowsError, warn
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer import names
@@ -130,10 +129,8 @@ def _typed(sheet: Sheet, column: int, keep_text: bool) -> pd.Series:
         if not others:
             return pd.Series(scores[which])
         if np.isfinite(scores).sum() > 4 * len(others) or all(map(_GROUPED.fullmatch, others)):
-            warnings.warn(
+            warn(
                 f"{sheet.source}: the column {quote(sheet.names[column])} is read as categories,"
-                f" not as numbers, because it holds {listed(others, 3)}.",
-                MMMFWarning,
-                stacklevel=2,
+                f" not as numbers, because it holds {listed(others, 3)}."
             )
     return pd.Series(np.where(blank, np.nan, np.array(texts, object))[which], dtype=object)

@@ -1,12 +1,11 @@
 """The record of what a reader decided without being told."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from mmmf.data.cells import listed
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 
 
 @dataclass(frozen=True)
@@ -42,4 +41,4 @@ def reporting_guesses(source: str, guesses: list[Guess]) -> Iterator[None]:
         raise
     for guess in guesses:
         if guess.is_weak:
-            warnings.warn(f"{source}: guessed that {guess}", MMMFWarning, stacklevel=3)
+            warn(f"{source}: guessed that {guess}")

@@ -1,6 +1,5 @@
 """From any source to `Ratings`: open it as a sheet, find its columns, read them."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ import pandas as pd
 from mmmf.data.cells import counted
 from mmmf.data.ids import Ids
 from mmmf.data.ratings import Ratings
-from mmmf.errors import InputError, MMMFWarning, NoRowsError
+from mmmf.errors import InputError, NoRowsError, warn
 from mmmf.io.formats import open_sheet
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import reporting_guesses
@@ -162,7 +161,7 @@ def describe(source: Any, **keywords: Any) -> Reading:
         with suppress(InputError):
             reading = _read_sheet(sheet, replace(options, whole=True))
             advice = f"It can be filled whole, but not fitted as ratings. {refusal}"
-            warnings.warn(advice, MMMFWarning, stacklevel=2)
+            warn(advice)
             return reading
         raise
 

@@ -1,7 +1,6 @@
 """Read long tables, which have a row for each rating."""
 
 import re
-import warnings
 from typing import Any
 from unicodedata import normalize
 
@@ -13,7 +12,7 @@ from mmmf.data.coding import BLOCK, recode, squeeze
 from mmmf.data.csr import Sparsity, grouping
 from mmmf.data.ids import Ids, tidy
 from mmmf.data.ratings import Ratings, pair_keys
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer import names
@@ -124,7 +123,7 @@ def _warn_of_damaged_ids(sheet: Sheet, column: int, cells: pd.Index) -> None:
             )
     for remark in remarks:
         place = f"{sheet.source}, column {quote(sheet.names[column])}"
-        warnings.warn(f"{place}: {remark}", MMMFWarning, stacklevel=3)
+        warn(f"{place}: {remark}")
 
 
 def latest(
@@ -185,11 +184,9 @@ def warn_of_repeats(sheet: Sheet, kept: np.ndarray, timed: bool) -> None:
         )
     dropped = counted(len(kept) - count, "repeated rating")
     sheet.notes.append(f"dropped {dropped}")
-    warnings.warn(
+    warn(
         f"{sheet.source}: dropped {dropped}. Where a user rated an item more than once,"
-        f" the {'latest' if timed else 'last one'} counts.",
-        MMMFWarning,
-        stacklevel=2,
+        f" the {'latest' if timed else 'last one'} counts."
     )
 
 

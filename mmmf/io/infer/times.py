@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from mmmf.data.cells import counted, is_blank, number, numbers, quote
 from mmmf.data.coding import dictionary_encode
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.io.formats.sheet import Sheet
 from mmmf.io.guesses import Guess
 from mmmf.io.infer.day_order import DAY_FIRST, day_order
@@ -45,11 +45,9 @@ def read_times(sheet: Sheet, column: int, time_format: str | None) -> np.ndarray
     sheet.guesses += reader.guesses()
     if count:
         sheet.notes.append(f"could not read {counted(count, 'time')}")
-        warnings.warn(
+        warn(
             f"{first} is not a time{f' written as {time_format}' if time_format else ''}. Kept"
-            f" {counted(count, 'such row')} without one; `time_format=` can spell out the form.",
-            MMMFWarning,
-            stacklevel=2,
+            f" {counted(count, 'such row')} without one; `time_format=` can spell out the form."
         )
     return times
 

@@ -1,6 +1,5 @@
 """Writing CSV and TSV, with text that a spreadsheet will not run as a formula."""
 
-import warnings
 from collections.abc import Iterator
 
 import pandas as pd
@@ -9,7 +8,7 @@ import pyarrow.compute as pc
 
 from mmmf.data.cells import counted
 from mmmf.data.coding import BLOCK
-from mmmf.errors import MMMFWarning
+from mmmf.errors import warn
 from mmmf.io import formulas
 from mmmf.io.writing.cells import as_arrow, as_text, plain, top_rows
 
@@ -46,9 +45,7 @@ def lines(frames: Iterator[pd.DataFrame], separator: str, guard: bool) -> Iterat
             cells = [as_cells(column) for _, column in frame.iloc[start : start + BLOCK].items()]
             yield "\n".join(pc.binary_join_element_wise(*cells, separator).to_pylist()) + "\n"
     if guarded:
-        warnings.warn(
+        warn(
             f"Put an apostrophe before {counted(guarded, 'cell')} that a spreadsheet would run as"
-            " a formula. mmmf takes it off when it reads the file; `raw_text=True` leaves it out.",
-            MMMFWarning,
-            stacklevel=2,
+            " a formula. mmmf takes it off when it reads the file; `raw_text=True` leaves it out."
         )
