@@ -12,9 +12,10 @@ not_in_nav: /data/README.md
 hooks: [docs/linked_files.py]
 
 theme:
-  name: readthedocs
-  navigation_depth: 2
-extra_css: [tables.css]
+  name: material
+  font: false  # so that the site fetches nothing from the network
+  features: [navigation.sections, content.code.copy]
+markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
 
 plugins:
   - search
