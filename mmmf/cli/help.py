@@ -13,7 +13,7 @@ COMMANDS = {
     "evaluate": "--split --test --bayes --top-10 --json",
     "fit": "--output --bayes --item-features --without-ratings",
     "predict": "--output --probabilities --interval",
-    "fill": "--output --items --covariates --draws --stacked",
+    "fill": "--output --draws --stacked --items --covariates --nominal --by --delta --impute",
     "scores": "--of --output --titles --items",
     "recommend": "--for --all --new-user --titles --output",
     "similar": "--titles -n --users",
@@ -34,6 +34,8 @@ MORE_DATA = "More to learn from"
 STOPPING = "When to stop"
 RESEARCH = "Losses and solvers, for research"
 _SUBJECTS = TESTING, COLUMNS, SCALE, FILE, MODEL, MORE_DATA, STOPPING, RESEARCH
+# A command takes the options of these subjects, but its help does not list them.
+_UNLISTED = {"fill": (RESEARCH,)}
 
 
 def option(section: str, help: str, *flags: str, **settings: Any) -> Any:
@@ -67,6 +69,6 @@ class SectionedCommand(TyperCommand):
                 title = _FIRST if each in leading else getattr(each, "rich_help_panel", None)
                 sections[title or _OTHER].append(record)
         for title, records in sections.items():
-            if records:
+            if records and title not in _UNLISTED.get(str(self.name), ()):
                 with formatter.section(title):
                     formatter.write_dl(records, col_max=26)

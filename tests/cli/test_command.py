@@ -44,7 +44,15 @@ def test_each_command_has_help(name):
     text = run(name, "--help").stdout
     assert f"{name} [OPTIONS]" in text
     first = text.partition("Start with these:")[2].partition("\n\n")[0]
-    assert 1 <= first.count("\n  -") <= 5
+    assert 1 <= first.count("\n  -") <= (9 if name == "fill" else 5)
+
+
+def test_fills_help_leads_with_the_survey_options_and_hides_losses_and_solvers():
+    text = run("fill", "--help").stdout
+    assert text.index("--nominal") < text.index("--delta") < text.index("Other options")
+    assert "--loss" not in text
+    assert "--solver" not in text
+    assert "--loss" in run("fit", "--help").stdout
 
 
 def test_version():
