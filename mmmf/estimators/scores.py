@@ -10,7 +10,7 @@ import pandas as pd
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
 from mmmf.data.cells import counted, listed, quote
-from mmmf.errors import InputError, warn
+from mmmf.errors import InputError, warn, warn_about
 from mmmf.estimators import reversed_questions
 from mmmf.estimators.checks import seed_of
 from mmmf.io import read
@@ -137,8 +137,15 @@ class Scores:
     ) -> "Scores":
         """Check that the ratings can support scores, and sample them."""
         check_interval(interval)
-        ratings, random = ratings.compact(), np.random.default_rng(seed_of(random_state))
+        given, ratings = ratings, ratings.compact()
+        random = np.random.default_rng(seed_of(random_state))
         _check_support(ratings)
+        for role, ids, kept in (
+            ("users", given.users.index, ratings.users),
+            ("items", given.items.index, ratings.items),
+        ):
+            remark = f"These {role} have no ratings or answers, so they get no score"
+            warn_about(ids[kept.locate(ids) < 0], remark)
         is_reversed = reversed_questions.named(ratings, reverse)
         is_questionnaire = reversed_questions.is_questionnaire(ratings)
         if warning := _separate_groups(ratings):

@@ -164,3 +164,14 @@ def test_ranks_across_different_scales_are_warned_of():
     frame, _ = panel(6, 6, 4)
     with pytest.warns(mmmf.MMMFWarning, match="different scales.*`levels=`"):
         mmmf.item_scores(frame, levels={"0": "1..7", "*": "1..5"})
+
+
+def test_whoever_has_no_ratings_is_named_since_they_get_no_score():
+    answers = panel(20, 6)[0].pivot(index="user", columns="item", values="rating")
+    answers = answers.reindex(index=[*answers.index, 77], columns=[*answers.columns, 88])
+    with pytest.warns(mmmf.MMMFWarning) as said:
+        assert len(mmmf.user_scores(answers)) == 6
+    assert {str(one.message) for one in said} >= {
+        "These users have no ratings or answers, so they get no score (1): 77",
+        "These items have no ratings or answers, so they get no score (1): 88",
+    }
