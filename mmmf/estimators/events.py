@@ -18,6 +18,7 @@ from mmmf.data.pairs import Cells, Pairs
 from mmmf.errors import InputError, warn, warn_about
 from mmmf.estimators.checks import unless_empty
 from mmmf.estimators.distributing import is_distributed
+from mmmf.estimators.odd_rows import warn_of_stray_events
 from mmmf.io.pairs import read_events
 from mmmf.model.fitted import Model
 from mmmf.model.folded import UNKNOWN_ITEMS
@@ -36,7 +37,7 @@ def given_events(source: Any) -> Pairs | None:
 def with_events(model: Model, events: Pairs | None, is_new: bool = True) -> Model:
     """Return the model with these events beside its own, and with their users and items.
 
-    If the events are new to the model, warn where their ids seem to be of another kind.
+    If the events are new to the model, warn of stray dates, and of ids that match no rating.
     """
     if events is None or not len(events.users):
         return model
@@ -52,8 +53,12 @@ def with_events(model: Model, events: Pairs | None, is_new: bool = True) -> Mode
                 ids.index[known:],
                 f"None of the events' {role} has a rating. Check that both tables use the same ids",
             )
-    both = Events.latest(*filter(None, [model.events]), Cells(rows, columns, events.times))
-    return replace(model.with_ids(users, items), events=both, timeless=False)
+    added = Cells(rows, columns, events.times)
+    both = Events.latest(*filter(None, [model.events]), added)
+    model = replace(model.with_ids(users, items), events=both, timeless=False)
+    if is_new:
+        warn_of_stray_events(added, model)
+    return model
 
 
 def events_set_aside(model: Model) -> tuple[Model, Pairs | None]:

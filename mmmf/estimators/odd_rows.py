@@ -7,6 +7,8 @@ import numpy as np
 
 from mmmf.data import Ratings
 from mmmf.data.cells import counted, quote
+from mmmf.data.events import among
+from mmmf.data.pairs import Cells, HasIds
 from mmmf.data.times import latest_time
 from mmmf.data.weights import HEAVIEST, LIGHTEST, usual_weight
 from mmmf.errors import InputError, warn
@@ -51,21 +53,33 @@ def completed(added: Ratings, models: list[Model]) -> Ratings:
     )
 
 
-def warn_of_stray_times(ratings: Ratings, among: Ratings) -> None:
-    """Warn of those of `ratings` that are dated far later than the rest of `among`."""
-    if ratings.times is None or among.times is None:
+def warn_of_stray_times(added: Ratings, whole: Ratings) -> None:
+    """Warn of the `added` ratings that are dated far later than the rest of `whole`."""
+    if added.times is not None and whole.times is not None:
+        cells, end = Cells(added.rows, added.columns, added.times), latest_time(whole.times)
+        _warn_of_strays(cells.take(added.times > end), added, end, "rating")
+
+
+def warn_of_stray_events(added: Cells, model: Model) -> None:
+    """Warn of the `added` events that are dated far later than the model's ratings and events."""
+    if added.times is None:
         return
-    end = latest_time(among.times)
-    if len(strays := np.flatnonzero(ratings.times > end)):
-        user, item = (
-            ids.index[at[strays[0]]]
-            for ids, at in ((ratings.users, ratings.rows), (ratings.items, ratings.columns))
-        )
-        odd, last = (
-            np.datetime64(int(time // 86400), "D") for time in (ratings.times[strays[0]], end)
-        )
-        warn(
-            f"The ratings end on {last}, except for {counted(len(strays), 'rating')} dated far"
-            f" later, such as that of item {quote(item)} by user {quote(user)} on {odd}. Such"
-            " ratings are kept, but do not decide where the ratings end. Check their dates."
-        )
+    dated = [part.times for part in (model.ratings, model.events) if part]
+    end = latest_time(np.concatenate([times for times in dated if times is not None]))
+    strays = added.take(added.times > end)
+    if len(strays) and model.ratings:  # where a pair has a rating too, only the rating counts
+        strays = strays.take(~among(strays, Cells(model.ratings.rows, model.ratings.columns)))
+    _warn_of_strays(strays, model, end, "event")
+
+
+def _warn_of_strays(strays: Cells, ids: HasIds, end: float, noun: str) -> None:
+    """If there are any `strays`, count them and name the first. They are positions in `ids`."""
+    if strays.times is None or not len(strays):
+        return
+    user, item = ids.users.index[strays.rows[0]], ids.items.index[strays.columns[0]]
+    odd, last = (np.datetime64(int(time // 86400), "D") for time in (strays.times[0], end))
+    warn(
+        f"The {noun}s end on {last}, except for {counted(len(strays), noun)} dated far later, such"
+        f" as that of item {quote(item)} by user {quote(user)} on {odd}. Such {noun}s are kept, but"
+        f" do not decide where the {noun}s end. Check their dates."
+    )

@@ -79,6 +79,23 @@ def test_a_rating_dated_2099_is_named_and_leaves_the_correction_for_later_rating
     assert np.abs(model.predict_proba(later) - clean).max() < correction / 3
 
 
+@pytest.mark.parametrize("method", ["fit", "update"])
+def test_an_event_dated_2099_is_named_once(method):
+    model = make("MMMF").fit(DATED)
+    odd = pd.DataFrame({"user": ["new"], "item": 3, "time": pd.Timestamp("2099-01-01")})
+    with pytest.warns(mmmf.MMMFWarning, match=r"end on 2020-10-26.*1 event.*'new' on 2099-01-01"):
+        model.update(events=odd) if method == "update" else model.fit(DATED, events=odd)
+    with warnings.catch_warnings(action="error"):
+        model.update(DATED[:5], events=DATED[:5])
+
+
+def test_a_row_dated_2099_that_is_both_a_rating_and_an_event_gets_one_warning():
+    export = pd.concat([DATED[:1].assign(time=pd.Timestamp("2099-01-01")), DATED[1:]])
+    with pytest.warns(mmmf.MMMFWarning, match="2099") as said:
+        make("MMMF").fit(export, events=export)
+    assert len(said) == 1
+
+
 def test_an_update_without_times_is_the_newest():
     model = make("MMMF").fit(DATED)
     fashion = pd.DataFrame({"user": range(250), "item": 999, "rating": 5})
