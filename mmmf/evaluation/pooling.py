@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
+from mmmf.data.cells import listed
 from mmmf.errors import InputError
 
 
@@ -179,7 +180,16 @@ def _checked(estimates: Any, variances: Any, df: Any) -> tuple[pd.DataFrame, pd.
     if set(spreads.columns) == set(table.columns):
         spreads = spreads[table.columns]
     elif not any(isinstance(t.columns, pd.RangeIndex) for t in (table, spreads)):
-        raise InputError("The estimates and the variances are named differently.")
+        sides = ("estimates", table, spreads), ("variances", spreads, table)
+        unmatched = (
+            f"only the {name} have {listed(terms, 5)}"
+            for name, one, other in sides
+            if len(terms := one.columns.difference(other.columns, sort=False))
+        )
+        raise InputError(
+            f"The estimates and the variances are named differently: {', and '.join(unmatched)}."
+            " Select the same terms from both, as in `covariances.loc[terms, terms]`."
+        )
     if spreads.shape != table.shape:
         raise InputError(
             f"Each estimate needs a variance: the shapes are {table.shape} and {spreads.shape}."

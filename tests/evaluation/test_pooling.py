@@ -53,7 +53,10 @@ def test_numbers_vectors_and_covariances_give_the_same():
         ((["a", "b"], [1, 1]), "numbers"),
         ((1, 1), "numbers"),
         (([1, 2], [1, 1], 0), "degrees of freedom"),
-        ((ESTIMATES, VARIANCES.rename(columns=str.upper)), "named differently"),
+        (
+            (ESTIMATES, VARIANCES.rename(columns=str.upper)),
+            "named differently: only the estimates have",
+        ),
     ],
 )
 def test_bad_input_is_refused(arguments, message):
