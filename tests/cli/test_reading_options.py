@@ -2,7 +2,9 @@ import subprocess
 import sys
 
 import pytest
+from command_line import run
 
+import mmmf
 from mmmf.cli.reading_options import ReadingOptions
 from mmmf.errors import InputError
 
@@ -30,3 +32,19 @@ def test_reading_pairs_imports_nothing_heavy(tmp_path):
     loaded = set(done.stdout.split())
     assert "pyarrow.csv" in loaded
     assert not loaded & {"scipy", "sklearn", "numba", "openpyxl", "fsspec", "pyarrow.parquet"}
+
+
+def test_a_column_of_dates_that_is_not_read_is_named(tmp_path):
+    path = tmp_path / "export.csv"
+    path.write_text("user,item,rating,when\n1,1,5,2024-01-31\n1,2,3,2024-02-01\n2,1,4,2024-02-02\n")
+    assert "ignored the dates in 'when', unless --time" in run("info", path).stdout
+    assert "ignored" not in run("info", path, "--time", "when").stdout
+
+
+def test_a_night_on_which_nobody_rated_twice_casts_no_doubt_on_well_named_columns(tmp_path):
+    model, night = tmp_path / "films.mmmf", tmp_path / "night.csv"
+    mmmf.MMMF(2).fit(mmmf.datasets.sample()).save(model, recommender=False)
+    night.write_text(
+        "userId,movieId,rating,device\n" + "".join(f"{n},{n},4,tv\n" for n in range(30))
+    )
+    assert "Warning" not in run("update", model, night, "-o", model).stderr

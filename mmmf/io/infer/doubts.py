@@ -70,6 +70,20 @@ def guess_columns(sheet: Sheet, options: Options, roles: dict[str, int]) -> Iter
             remedy, is_weak = _IF_COUNTS, True
         samples = _first_cells(sheet, column)
         yield Guess(f"the {role} is column {quote(name)}", evidence, samples, remedy, is_weak)
+    if "time" not in roles:
+        _note_unread_dates(sheet, roles)
+
+
+def _note_unread_dates(sheet: Sheet, roles: dict[str, int]) -> None:
+    """Record on the sheet any column that holds dates, but whose name did not make it the time."""
+    unread = [
+        name
+        for column, name in enumerate(sheet.names)
+        if column not in roles.values() and not names.is_id(name)
+        if look_like_times([cell for cell in sheet.sample(column)[:20] if not is_number(cell)])
+    ]
+    if unread:
+        sheet.notes.append(f"ignored the dates in {listed(unread, 3)}, unless `time=` names them")
 
 
 def _header_suggests(sheet: Sheet, roles: dict[str, int], role: str) -> bool:
@@ -177,7 +191,8 @@ def _doubt_unrepeated_ids(
     enough = 2 if named == ["item"] else _ENOUGH
     if not had_choice or len(ratings) < enough or {"user", "item"} <= options.named.keys():
         return
-    if options.scale and len(ratings.users) == 1:  # one person, for a model that is fitted
+    # A fitted model, whose scale this is, may be given one person's ratings or one night's.
+    if options.scale and (is_plain or len(ratings.users) == 1):
         return
     for role, ids in ("user", ratings.users), ("item", ratings.items):
         if len(ids) == len(ratings):
