@@ -21,6 +21,12 @@ _NAME_THEM = (
     'Name the items with `items=`, which takes names and patterns such as "Q*", and any background'
     " columns that should help to predict with `covariates=`."
 )
+ONLY_NOMINAL = (
+    "no column holds numbers or categories that have an order, and mmmf cannot model nominal"
+    " columns alone. If a column has an order, list its answers from lowest to highest, as in"
+    ' `levels={"health": "Bad,Fair,Good"}`, and leave it out of `nominal=`. A column with two'
+    " values may be listed in either order. Or add a column of numbers, such as age."
+)
 _ORDER_THEM = 'If the words have an order, declare it as in `levels={"NAME": "Bad,Good"}`.'
 
 
@@ -102,9 +108,10 @@ def require_ratings(sheet: Sheet, questions: list[Answers], named: set, off: set
     `age`. `named` are the columns that `items=` names, and `off` those off the declared scale.
     """
     if len(questions) < 2:
+        if_survey = "" if questions else f" If it is a survey to fill, {ONLY_NOMINAL}"
         raise InputError(
             f"{sheet.source}: cannot tell where the ratings are among {listed(sheet.names)}."
-            f" {IF_LONG} If each column is an item, name those with `items=`."
+            f" {IF_LONG} If each column is an item, name those with `items=`.{if_survey}"
         )
     if not (scored := [a for a in questions if len(a.scored[0]) and a.column not in named]):
         return

@@ -17,6 +17,7 @@ from mmmf.io.formats.sheet import Sheet
 from mmmf.io.infer import names
 from mmmf.io.infer.answers import Answers
 from mmmf.io.infer.background import (
+    ONLY_NOMINAL,
     are_dates,
     doubt_nominal_columns,
     note_aside,
@@ -116,10 +117,7 @@ def sort_columns(sheet: Sheet, options: Options, taken: Iterable[int] = ()) -> C
         if not any(
             answers.size for answers in [*numeric, *questions] if answers.column not in unordered
         ):
-            raise InputError(
-                f"{sheet.source}: no column holds numbers or ordered categories. If the answers are"
-                ' words, list them from lowest to highest, as in `levels={"Q1*": "Bad,Fair,Good"}`.'
-            )
+            raise InputError(f"{sheet.source}: {ONLY_NOMINAL}")
         note_background(sheet, [answers for answers in free if answers.column in used], kinds)
         doubt_nominal_columns(
             [answers for answers, kind in covariates if kind is Kind.NOMINAL], named.background
