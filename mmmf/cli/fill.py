@@ -119,13 +119,19 @@ def _shifts(texts: list[str]) -> dict[str, float]:
     for text in texts:
         name, _, shift = text.replace("−", "-").rpartition("=")
         try:
-            shifts[name.strip()] = float(shift)
+            name, number = name.strip(), float(shift)
         except ValueError:
             name = ""
         if not name:
             raise InputError(
                 f'--delta takes a column and a number, as in "income=-0.5", not {text!r}.'
             )
+        if name in shifts:
+            raise InputError(
+                f"--delta names {name!r} twice. Give each column one shift. To compare several"
+                " shifts, run the command once for each."
+            )
+        shifts[name] = number
     return shifts
 
 

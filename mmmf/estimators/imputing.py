@@ -194,7 +194,9 @@ def check_table(wide: Wide, delta: Any = None) -> dict[str, float]:
     for name, shift in delta.items():
         if kinds.get(str(name)) != "ordered":
             ordered = listed(own for own, kind in kinds.items() if kind == "ordered")
-            problem = "whose values have no order" if str(name) in kinds else "which is not filled"
+            problem = "but no column of that name is filled"
+            if str(name) in kinds:
+                problem = "whose values have no order"
             raise InputError(f"`delta=` names {shown(name)}, {problem}. It can shift {ordered}.")
         if not isinstance(shift, Real) or not abs(float(shift)) <= MOST_DELTA:
             raise InputError(

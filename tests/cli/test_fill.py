@@ -107,3 +107,19 @@ def test_a_table_with_a_row_for_each_item_comes_back_so(survey):
     assert result.stdout.splitlines()[:3] == ["film,ann,bo", "a,5.0,4.0", "b,,"]
     assert result.stdout.splitlines()[3][-1] in "12345"
     assert "nobody answered them (1): b" in result.stderr
+
+
+def test_a_column_may_have_only_one_shift(survey):
+    shifts = "--delta", "trust=1", "--delta", "trust = -1"
+    said = refusal("fill", "survey.csv", *OPTIONS, "--draws", 2, "--stacked", *shifts)
+    assert "--delta names 'trust' twice" in said
+
+
+def test_a_table_of_nominal_columns_is_refused_with_a_way_out(tmp_path):
+    names = {"party": ["Lab", "Con", "Lib", ""], "sex": ["F", "M"], "region": ["N", "S", "W"]}
+    rng, path = np.random.default_rng(0), tmp_path / "names.csv"
+    pd.DataFrame({k: rng.choice(v, 100) for k, v in names.items()}).to_csv(path, index=False)
+    for command in "fill", "info":
+        assert "cannot model nominal columns alone" in refusal(command, path)
+    assert "two values" in refusal("fill", path, "--nominal", "party,sex,region")
+    assert table("fill", path, *QUICK, "--item-levels", "sex=F,M")["party"].notna().all()

@@ -85,7 +85,7 @@ def test_the_command_fills_as_the_imputer_does(imputer, frame, tmp_path):
 @pytest.mark.parametrize(
     ("delta", "message"),
     [
-        ({"incme": 1}, "'incme', which is not filled. It can shift 'trust'"),
+        ({"incme": 1}, "'incme', but no column of that name is filled. It can shift 'trust'"),
         ({"party": 1}, "no order"),
         ({"income": -5000}, "standard deviations"),
         ({"income": np.nan}, "standard deviations"),
