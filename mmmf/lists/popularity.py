@@ -16,9 +16,9 @@ _MOST_WEIGHT = 100
 # As shares of all the entries. Without times, only the last applies.
 _HALF_LIVES = np.array([1 / 400, 1 / 100, 1 / 25, 1 / 6, 1e6])
 
-# The features are the logs of: a blend of the item's shares at every half-life; the share of its
-# entries that are likes; the length of its factors; and its count at each half-life, the longest
-# last but for its age. These are their coefficients before any learning, in each signal.
+# An item's features are the logs of: a blend of its shares of the entries at every half-life; the
+# share of its entries that are likes; the length of its factors; its count at each half-life; and,
+# with times, its age. These are their coefficients before any learning, in each signal.
 _DATED_PRIOR = {
     "if new": [0.5, 0.5, 0, 0, 0, 0, 0, 0, 0],
     "popularity": [0.5, 0, 0, 0, 0, 0, 0, 0, 0],
@@ -41,14 +41,14 @@ def item_prior(is_dated: bool) -> np.ndarray:
 
 
 def person_weights(picks: Interactions) -> np.ndarray:
-    """Return the weight of each entry, which is less than 1 for a person who has very many."""
+    """Return the weight of each entry, which is below 1 if its user has very many entries."""
     return np.minimum(1, _MOST_WEIGHT / np.bincount(picks.rows)[picks.rows])
 
 
 class Popularity(NamedTuple):
     """The items' statistics at one moment."""
 
-    people: np.ndarray  # who have picked each item
+    people: np.ndarray  # how many people have picked each item
     statistics: np.ndarray  # features × items, before their logs; the length of factors is to come
 
     def likeliest(self, most: int) -> np.ndarray:
@@ -95,9 +95,12 @@ def popularities(
             count += np.bincount(columns, votes[start:stop] * decays, n_items)
         people = people + np.bincount(columns, minlength=n_items)
         likes += np.bincount(columns, is_liked[start:stop], n_items)
-        blend = (1 / counts.sum(axis=1)) @ counts + 0.1 / np.count_nonzero(people)
+        # One person's pick is no trend. So a count of 1 is cut to a third, and an item's youth
+        # counts in full only once many people have picked it.
+        damped = counts**2 / (counts + 2)
+        blend = (1 / counts.sum(axis=1)) @ damped + 0.1 / np.count_nonzero(people)
         liked_share = (likes + 4 * (likes.sum() + 1) / stop) / (people + 4)
-        ages = [np.maximum(now - born, 0) / now + 0.01] if is_dated else []
-        statistics = [blend, liked_share, np.ones(n_items), *(counts + 0.5), *ages]
+        ages = (np.maximum(now - born, 0) / now + 0.01) ** (people / (people + 4))
+        statistics = [blend, liked_share, np.ones(n_items), *(counts + 0.5), *[ages] * is_dated]
         yield Popularity(people, np.array(statistics, np.float32))
         start = stop

@@ -79,7 +79,16 @@ def test_low_ratings_do_not_promote_an_item(by):
 
 def test_one_imported_history_leaves_the_others_lists_as_good(by):
     imported = fit(with_latest(N_USERS, np.arange(N_ITEMS // 4, N_ITEMS), 5))
-    assert ndcg(imported, by) == pytest.approx(ndcg(usual(), by), rel=0.02)
+    assert 0.98 < ndcg(imported, by) / ndcg(usual(), by) < 1.03
+
+
+def test_one_persons_like_does_not_put_a_new_film_in_everyones_list(real_data):
+    """On MovieLens people flock to each release, so the ranking learns that youth counts."""
+    table = mmmf.read_ratings(real_data / "ml-100k" / "u.data").to_frame()
+    table = table[table.groupby("user").time.rank(method="first", pct=True) <= 0.8]
+    table.loc[-1] = 1, 9999, 5, table.time.max()
+    lists = fit(table).recommend()
+    assert (lists.item == 9999).sum() < 0.02 * lists.user.nunique()
 
 
 def test_a_reason_is_a_liked_item_without_which_the_score_falls(by):
@@ -106,7 +115,7 @@ def test_there_is_no_reason_without_a_like():
 
 def test_novelty_brings_less_popular_items_and_more_of_them(by):
     lists = [usual().recommend(by=by, novelty=novelty).item for novelty in (0, 0.5, 1)]
-    assert lists[0].median() < lists[1].median() < lists[2].median()
+    assert lists[0].mean() < lists[1].mean() < lists[2].mean()
     assert lists[0].nunique() < lists[1].nunique()
 
 
