@@ -108,7 +108,7 @@ def require_ratings(sheet: Sheet, questions: list[Answers], named: set, off: set
     `age`. `named` are the columns that `items=` names, and `off` those off the declared scale.
     """
     if len(questions) < 2:
-        if_survey = "" if questions else f" If it is a survey to fill, {ONLY_NOMINAL}"
+        if_survey = "" if questions else f" Nor can it be filled as a survey: {ONLY_NOMINAL}"
         raise InputError(
             f"{sheet.source}: cannot tell where the ratings are among {listed(sheet.names)}."
             f" {IF_LONG} If each column is an item, name those with `items=`.{if_survey}"
