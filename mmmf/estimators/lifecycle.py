@@ -8,7 +8,7 @@ import numpy as np
 
 from mmmf.data import Ratings
 from mmmf.data.pairs import Pairs
-from mmmf.errors import warn_about
+from mmmf.errors import warn, warn_about
 from mmmf.estimators.corrections import corrected, corrected_like
 from mmmf.estimators.events import events_set_aside, for_folding_events, with_events
 from mmmf.estimators.inputs import refuse_other_people, with_own_covariates
@@ -62,6 +62,12 @@ def updated(
     is_weighted = checked_usual_weight(added) is not None
     merged = model.training("update").merge(completed(added.compact(), [model]))
     warn_of_stray_times(added, merged)
+    if added.times is not None and model.training("update").times is None:
+        warn(
+            "The model was fitted without times, and the new ratings have them. Lists will now"
+            " follow the few dated ratings far more than all the others. Fit again with the earlier"
+            " ratings' dates, naming their column with `time=`, or update without that column."
+        )
     if model.scale.is_mixed:
         remark = "Until a new fit, these new items may take any level of any item's scale"
         warn_about(merged.items.index[len(model.items) :], remark)

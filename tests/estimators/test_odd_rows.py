@@ -96,6 +96,14 @@ def test_a_row_dated_2099_that_is_both_a_rating_and_an_event_gets_one_warning():
     assert len(said) == 1
 
 
+def test_the_first_dated_ratings_of_an_undated_model_get_a_warning():
+    model = make("MMMF").fit(DATED.drop(columns="time"))
+    with pytest.warns(mmmf.MMMFWarning, match="fitted without times"):
+        model.update(DATED[:20])
+    with warnings.catch_warnings(action="error"):
+        model.update(DATED[20:40])
+
+
 def test_an_update_without_times_is_the_newest():
     model = make("MMMF").fit(DATED)
     fashion = pd.DataFrame({"user": range(250), "item": 999, "rating": 5})
