@@ -57,14 +57,17 @@ def corrected(model: Model, sample: Ratings | None, ratings: "Ratings | Sharded"
 
 
 def corrected_like(updated: Model, before: Model) -> Model:
-    """Correct an updated model again, keeping what a random sample taught the one `before`."""
+    """Refit an updated model's corrections for later ratings.
+
+    The correction for unchosen items is copied from `before`, as its random sample is not kept.
+    """
     counts = _item_counts(updated)
     selection = before.selection and replace(before.selection, popularity=popularity_of(counts))
     return replace(_for_later(updated, counts), selection=selection)
 
 
 def _for_later(model: Model, item_counts: np.ndarray) -> Model:
-    """Fit what predicts for users, items and times that come after the training ratings."""
+    """Return the model with its predictions fitted for new users, new items and later times."""
     if isinstance(model, PointModel) and model.by_interval:  # as published, and no more
         return model
     model = with_cold_start(model, item_counts)

@@ -338,7 +338,7 @@ class Factorization(PredictorMixin, RecommenderMixin):
             self._state = State(Lister(saved.model), vars(self).pop("_fitted_with"), saved.history)
 
     def _start(self, host: Lister, history: list[Step]) -> Self:
-        """Become fitted, with a model that the present parameters made."""
+        """Store a newly fitted model, with its history and the parameters of its fit."""
         parameters = {k: v for k, v in self.get_params().items() if k not in _RUNNING}
         self._state = State(host, parameters, history)
         return self

@@ -31,6 +31,7 @@ class FilledBlock(NamedTuple):
 
 
 def check_size(n_users: int, n_items: int, tables: int = 1) -> None:
+    """Raise InputError if this many tables of users × items have too many cells to fill."""
     cells = n_users * n_items * tables
     if cells > MAX_CELLS:
         raise InputError(
@@ -41,7 +42,7 @@ def check_size(n_users: int, n_items: int, tables: int = 1) -> None:
 
 
 def filled_blocks(model: Model, levels: PairFunction, n_jobs: int | None) -> Iterator[FilledBlock]:
-    """Every cell: its rating where there is one, and elsewhere what `levels` says."""
+    """Yield users × items in blocks of users, with a prediction by `levels` in each gap."""
     model.training("fill")
     n_users, n_items = len(model.users), len(model.items)
     check_size(n_users, n_items)
@@ -72,8 +73,11 @@ def _block(model: Model, users: slice, levels: PairFunction, n_jobs: int | None)
 
 
 def filled_table(model: Model, levels: PairFunction, n_jobs: int | None) -> pd.DataFrame:
-    """Users × items. After a fit to a wide frame they are in its order and types, with any that
-    were added since at the end."""
+    """Return a frame of users × items, with a prediction by `levels` in each gap.
+
+    If the model was fitted to a wide frame, the result has that frame's order and types. Users and
+    items that were added later come last.
+    """
     codes = np.vstack([block.codes for block in filled_blocks(model, levels, n_jobs)])
     if (axes := model.axes) is None:
         users, items = model.users, model.items
@@ -107,7 +111,7 @@ def _typed_levels(axes: FrameAxes, item: int, scale: Scale) -> pd.Series:
 
 
 def long_blocks(model: Model, levels: PairFunction, n_jobs: int | None) -> Iterator[pd.DataFrame]:
-    """Every cell as a row of user, item, rating and observed."""
+    """Yield the filled table in blocks, with a row of user, item, rating, observed per cell."""
     for block in filled_blocks(model, levels, n_jobs):
         rows, columns = np.indices(block.codes.shape).reshape(2, -1)
         yield pd.DataFrame(
@@ -123,7 +127,10 @@ def long_blocks(model: Model, levels: PairFunction, n_jobs: int | None) -> Itera
 def stacked_long(
     model: Model, tables: Iterable[Iterable[pd.DataFrame]], mark: str | None
 ) -> Iterator[pd.DataFrame]:
-    """`long_blocks` of the given ratings alone and then of each draw, in the long form of mice."""
+    """Yield the table with its gaps and then each drawn table, numbered as R's mice reads them.
+
+    Each table comes in blocks, as from `long_blocks`. `mark` is written in the gaps.
+    """
 
     def given(block: pd.DataFrame) -> pd.DataFrame:
         return block.assign(rating=emptied(block["rating"], ~block["observed"], mark))

@@ -144,9 +144,9 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return table.set_axis(frame.index) if self._gives_frames(X) else table.to_numpy()
 
     def predict_proba(self, X: Any) -> Any:
-        """{question: the chances of people × its levels}. A given answer has a chance of 1.
+        """Return a dict from each question to a table of probabilities, people × levels.
 
-        For an array, those tables come side by side in one array.
+        A given answer has a probability of 1. For an array, the tables come side by side.
         """
         frame, wide = self._read(X)
         name_chances, wide = self._name_chances(wide), alike(wide)
@@ -254,7 +254,7 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return [pd.DataFrame(own).groupby(patterns).transform("mean").to_numpy() for own in found]
 
     def _knowing(self, wide: Wide) -> BayesianMMMF:
-        """The estimator, with those people folded in whom it was not fitted to."""
+        """Return the fitted estimator, with any people of `wide` who are new to it folded in."""
         are_new = model_of(self._estimator).users.locate(wide.users.index) < 0
         if not are_new.any():
             return self._estimator

@@ -44,7 +44,7 @@ class Questionnaire(TypedDict):
 
 
 def read_like(known: Questionnaire, frame: pd.DataFrame) -> Wide:
-    """Other people's answers to the same questions."""
+    """Read a new frame with the scales and kinds of column that `fit` settled on."""
     options = Options(**known["keywords"])
     sheet, questions = open_sheet(frame.reset_index(drop=True), options), []
     declared, named = declared_scales(sheet, options), declared_by_name(sheet, options)
@@ -101,13 +101,16 @@ def with_earlier_people(known: Questionnaire, wide: Wide) -> list[Column]:
 
 
 def alike(wide: Wide) -> Wide:
-    """The table in which people who gave the same answers are one, so that they get the same."""
+    """Merge people who gave identical answers into one user, so that their best guesses agree."""
     which, patterns = pd.factorize(_patterns(wide.cells, wide.covariates))
     return replace(wide, users=Ids(patterns), row_users=which.astype(np.int32))
 
 
 def _nearest(answers: Answers, scale: Scale) -> Answers:
-    """A fold may lack a rare level. Someone who gives it counts as giving the nearest."""
+    """Replace each answer with the nearest level of `scale`, and warn of any that is far off.
+
+    The fit may not have seen a rare level, as happens in cross-validation.
+    """
     answers.require_numbers()
     levels = scale.values
     nearest = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, answers.scores)]
@@ -136,7 +139,7 @@ def _wide(questions: list[Answers], unordered: list[Answers]) -> Wide:
 
 
 def _patterns(cells: np.ndarray, covariates: list[Covariate]) -> np.ndarray:
-    """A hash of all that the model sees of each person. A frame's index may mean nothing."""
+    """Return a hash of each person's answers, as an id: a frame's index may mean nothing."""
     columns = [
         *np.maximum(cells, BLANK),
         *(covariate.values.fillna("") for covariate in covariates),

@@ -62,7 +62,7 @@ def with_covariates(user_features: Any, ratings: "Ratings | Sharded | None") -> 
 
 
 def with_own_covariates(user_features: Any, ratings: Ratings | None, model: Model) -> Any:
-    """Do as `with_covariates` does for later ratings, if the model has user features."""
+    """Add the covariates of new `ratings` to the users' side table, if the model has one."""
     return with_covariates(user_features, ratings) if model.sides[0].encoding else user_features
 
 

@@ -31,7 +31,7 @@ Solver = Callable[[Any, Ratings], Model]
 def finished(
     model: Model, ratings: "Ratings | Sharded", sample: Ratings | None, events: Pairs | None
 ) -> Lister:
-    """Give a model that was just fitted its corrections, its events, and its lists' source."""
+    """Add corrections and events to a newly fitted model, and return the Lister that serves it."""
     if isinstance(ratings, Ratings):
         warn_of_stray_times(ratings, ratings)
         return Lister(with_events(corrected(model, sample, ratings), events))

@@ -35,7 +35,7 @@ def checked_usual_weight(ratings: "Ratings | Sharded") -> float | None:
 
 
 def completed(added: Ratings, models: list[Model]) -> Ratings:
-    """Give ratings that come to fitted models the weight or the time that they lack.
+    """Fill in the missing weights and times of ratings that are added to fitted models.
 
     A rating without a weight counts as a usual training rating does, and one without a time is the
     newest.

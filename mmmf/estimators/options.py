@@ -5,7 +5,7 @@ from typing import Any
 
 
 def without_effect(given: Mapping[str, Any]) -> dict[str, str]:
-    """The `given` parameters that mean nothing beside the rest, each with the reason."""
+    """Return {parameter: reason} for each `given` parameter that the others make pointless."""
     loss, reasons = given.get("loss"), {}
     if loss in ("ordistic", "squared"):
         reasons["penalty"] = f'with `loss="{loss}"`'

@@ -186,7 +186,10 @@ def _columns(ranker: Ranker, ids: np.ndarray, who: np.ndarray) -> tuple[np.ndarr
 
 
 def _table(host: Lister, columns: Iterable[np.ndarray]) -> pd.DataFrame:
-    """Make the table. Its names are shared, as a new Index would take a tenth of a request."""
+    """Return the lists' columns as the DataFrame that `recommend` returns.
+
+    All results share one Index of column names, since making one takes a tenth of a request.
+    """
     if (ids := host.cache.get("ids")) is None:  # of a type that can be blank, as integers cannot
         ids = host.cache["ids"] = pd.array(host.model.items.index.to_numpy())
     *others, because = columns

@@ -233,7 +233,7 @@ class Scores:
 
 
 def lone_winner(items: pd.DataFrame) -> str | None:
-    """Describe the first item if it has one rating, where most items have more."""
+    """Return a warning's text if the best item has only one rating and most items have more."""
     best = items.iloc[0]
     if best["n"] > 1 or items["n"].median() < 2:
         return None
@@ -246,7 +246,11 @@ def lone_winner(items: pd.DataFrame) -> str | None:
 def _tied(
     figures: np.ndarray, owners: np.ndarray, others: np.ndarray, codes: np.ndarray
 ) -> np.ndarray:
-    """Average the columns of owners whose ratings are the same, so that chance breaks no tie."""
+    """Give items with identical ratings identical figures, so that sampling noise breaks no tie.
+
+    `figures` has a column for each item. `owners`, `others` and `codes` hold each rating's item,
+    user and level. With users as the `owners`, it ties users instead.
+    """
     hashes = np.zeros(figures.shape[1], np.uint64)
     np.add.at(hashes, owners, pd.util.hash_array(others.astype(np.int64) << 8 | codes))
     twins = pd.factorize(hashes)[0]
