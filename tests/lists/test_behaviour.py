@@ -115,7 +115,8 @@ def test_there_is_no_reason_without_a_like():
 
 def test_novelty_brings_less_popular_items_and_more_of_them(by):
     lists = [usual().recommend(by=by, novelty=novelty).item for novelty in (0, 0.5, 1)]
-    assert lists[0].mean() < lists[1].mean() < lists[2].mean()
+    counts = [RATINGS.item.value_counts()[items].mean() for items in lists]
+    assert counts[0] > counts[1] > counts[2]
     assert lists[0].nunique() < lists[1].nunique()
 
 
