@@ -1,6 +1,5 @@
 """Run chains: to fit, to update, and to draw from a fitted posterior."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -12,7 +11,7 @@ import pandas as pd
 from mmmf import progress
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
-from mmmf.errors import FitError, MMMFWarning
+from mmmf.errors import FitError, warn
 from mmmf.model.posterior import Posterior
 from mmmf.solvers.checkpoint import Checkpoint
 from mmmf.solvers.features.side_fit import with_table_ids
@@ -49,9 +48,7 @@ class Plan(NamedTuple):
         per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
         rank = int(np.clip(16 * round(per_row / 16), 16, 64))
         work = len(ratings) + _RATINGS_A_ROW * sum(ratings.shape)
-        # The priors of very short rows are learned slowly.
-        fewest = np.clip(85_000_000 // len(ratings), 96, 128) if per_row < 4 else 96
-        return cls(False, rank, int(np.clip(64_000_000 // work, fewest, 320)), 1)
+        return cls(False, rank, int(np.clip(64_000_000 // work, 96, 320)), 1)
 
     @property
     def burn_in(self) -> int:
@@ -76,11 +73,9 @@ def fit(
     if checkpoint is not None:
         after_sweep = _kept_in(checkpoint, run, after_sweep)
     if run.sample(after_sweep) and not run.has_settled():
-        warnings.warn(
+        warn(
             f"The sampler had not settled after {run.sweeps} sweeps: its predictions may still be "
-            "drifting. Run it for longer with `max_iter=`.",
-            MMMFWarning,
-            stacklevel=2,
+            "drifting. Run it for longer with `max_iter=`."
         )
     return run.posterior()
 
