@@ -1,6 +1,5 @@
 """Read files or a Dask frame into shards. Workers read; the driver sees only ids and counts."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from mmmf.cluster.shards import NO_TRIPLES, Triples, deal, user_shard
 from mmmf.cluster.workers import Cluster, plain_failures, repeat_warnings
 from mmmf.data import Ids, Scale
 from mmmf.data.cells import counted, listed
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.io import data_files, infer_scale
 from mmmf.io.guesses import Guess, reporting_guesses
 from mmmf.io.keywords import Options
@@ -78,11 +77,9 @@ def read_shards(
             layout += f"; skipped {counted(counts.skipped, 'blank or missing rating')}"
         ratings = Sharded(cluster, users, items, scale, *bounds, user_shards, layout)
         if repeats := int(counts.values.sum()) - len(ratings):
-            warnings.warn(
+            warn(
                 f"Dropped {counted(repeats, 'repeated rating')}. Where a user rated an item more"
-                " than once, the latest counts.",
-                MMMFWarning,
-                stacklevel=2,
+                " than once, the latest counts."
             )
     return ratings
 

@@ -33,7 +33,7 @@ import mmmf
 from mmmf import progress
 from mmmf.compute.threads import Pool
 from mmmf.data.cells import counted, listed
-from mmmf.errors import FitError, InputError, MMMFWarning
+from mmmf.errors import FitError, InputError, MMMFWarning, warn
 
 _CONNECT_SECONDS, _POLL_SECONDS = 5, 2
 _WORKER_SECONDS = 60  # to wait for a first worker, or for one to replace the last
@@ -294,7 +294,7 @@ def alone(function: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]
 
 def repeat_warnings(messages: Iterable[str]) -> None:
     for message in messages:
-        warnings.warn(message, MMMFWarning, stacklevel=2)
+        warn(message)
 
 
 def _same(value: Any) -> Any:

@@ -4,7 +4,6 @@ Null, truth values, numbers, text and lists stand for themselves. Anything else 
 one key, which names its type.
 """
 
-import warnings
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
@@ -18,7 +17,7 @@ import pandas as pd
 from mmmf.data import Ids, Ratings, Scale
 from mmmf.data.events import Events
 from mmmf.data.ratings import COLUMNS
-from mmmf.errors import MMMFWarning
+from mmmf.errors import warn
 from mmmf.model_file.archive import Arrays
 from mmmf.model_file.schema import RECORDS, Record
 
@@ -65,7 +64,7 @@ def encode(value: Any, arrays: Arrays) -> Any:
         if isinstance(value, text_type):
             return {tag: to_text(value)}
     kind = type(value).__name__
-    warnings.warn(f"A model file keeps {kind} values as their text.", MMMFWarning, stacklevel=2)
+    warn(f"A model file keeps {kind} values as their text.")
     return str(value)
 
 

@@ -2,7 +2,6 @@
 
 import os
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 import mmmf
 from mmmf.data import Ratings
 from mmmf.data.ratings import arrays_of
-from mmmf.errors import InputError, MMMFWarning
+from mmmf.errors import InputError, warn
 from mmmf.io.atomic import atomic
 from mmmf.places import Address, locate
 
@@ -39,10 +38,10 @@ class Checkpoint:
         self._folder, self._name = place, f"mmmf-{_digest(ratings, options)}-run"
         self._due, self._is_writable = time.monotonic() + first_after, True
         if self._path(1).exists():
-            warnings.warn(f"Resuming from the checkpoint {place}.", MMMFWarning, stacklevel=2)
+            warn(f"Resuming from the checkpoint {place}.")
         elif any(place.glob(_FILES)):
             message = f"The checkpoint {place} is of other ratings or options: starting afresh."
-            warnings.warn(message, MMMFWarning, stacklevel=2)
+            warn(message)
             remove_checkpoint(place)
 
     @property
@@ -65,7 +64,7 @@ class Checkpoint:
             self._is_writable, cause = False, error.__cause__ or error
             reason = getattr(cause, "strerror", cause)
             message = f"Going on without a checkpoint in {self._folder}: {reason}."
-            warnings.warn(message, MMMFWarning, stacklevel=2)
+            warn(message)
         self._due = start + (1 + _WORK_PER_SAVE) * (time.monotonic() - start)
 
     @contextmanager

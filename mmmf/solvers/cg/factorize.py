@@ -1,6 +1,5 @@
 """Fit a model by CG: tune it on a part of the ratings, then fit it on all of them."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from mmmf import progress
 from mmmf.compute.threads import Pool
-from mmmf.errors import MMMFWarning
+from mmmf.errors import warn
 from mmmf.model.point import Link, PointModel, Regularization
 from mmmf.model.side_features import SideFeatures
 from mmmf.solvers.cg.fit_state import Fit, Settings
@@ -109,5 +108,5 @@ def finish(fit: Fit, monitor: Monitor, usual_tolerance: float = _TOLERANCE) -> P
 
         if not fit.run(most, tolerance, watch) and settings.max_iter is None:
             message = f"The fit had not converged after {most} iterations; max_iter allows more."
-            warnings.warn(message, MMMFWarning, stacklevel=2)
+            warn(message)
     return fit.model()

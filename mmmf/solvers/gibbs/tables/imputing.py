@@ -1,6 +1,5 @@
 """Run chains over a table until they converge, and then impute its missing cells."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -11,7 +10,7 @@ from mmmf import progress
 from mmmf.compute.threads import Pool
 from mmmf.data.cells import listed
 from mmmf.data.columns import BLANK, Column
-from mmmf.errors import MMMFWarning
+from mmmf.errors import warn
 from mmmf.solvers.gibbs import convergence
 from mmmf.solvers.gibbs.tables.answering import normal_scores
 from mmmf.solvers.gibbs.tables.chain import TableChain
@@ -67,13 +66,11 @@ class Sampler:
 
     def warn_if_unsettled(self) -> None:
         if len(poor := self._unsettled):
-            warnings.warn(
+            warn(
                 f"The imputations had not settled after {self.sweeps} sweeps: R-hat is up to"
                 f" {poor.r_hat.max():.2f}, and the effective sample size down to"
                 f" {poor.ess.min():.0f}, for {listed(poor.index)}. Run the sampler for longer with"
-                " `max_iter=`.",
-                MMMFWarning,
-                stacklevel=2,
+                " `max_iter=`."
             )
 
     def draws(
