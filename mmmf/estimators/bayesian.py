@@ -43,7 +43,7 @@ class BayesianMMMF(Factorization):
         Factors for each user and item. None takes 16 to 64, more for denser data; for "item", 4 +
         2√items.
     max_iter
-        Sweeps of each chain, of which the first are discarded. None takes 96 to 320, more for
+        Sweeps of each chain, of which the first are discarded. None takes 96 to 256, more for
         smaller data; for "item", 120 to 600, more for more items.
     thresholds
         "user" gives each user their own, on one scale. "item" gives each item its own, which each

@@ -48,7 +48,7 @@ class Plan(NamedTuple):
         per_row = len(ratings) / sum(ratings.shape)  # about as many factors as that
         rank = int(np.clip(16 * round(per_row / 16), 16, 64))
         work = len(ratings) + _RATINGS_A_ROW * sum(ratings.shape)
-        return cls(False, rank, int(np.clip(64_000_000 // work, 96, 320)), 1)
+        return cls(False, rank, int(np.clip(44_000_000 // work, 96, 256)), 1)
 
     @property
     def burn_in(self) -> int:
