@@ -79,7 +79,9 @@ def main(parts, on_request=()):
         formatter_class=argparse.RawTextHelpFormatter,
         argument_default=argparse.SUPPRESS,
     )
-    parser.add_argument("parts", nargs="*", metavar="PART", help="\n".join(listing))
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help="\n".join(listing).replace("%", "%%")
+    )
     for name, default in {
         k: p.default for own in keywords.values() for k, p in own.items()
     }.items():
