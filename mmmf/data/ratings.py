@@ -107,7 +107,18 @@ class Ratings:
         return tally(self.codes, len(self.scale))
 
     def on_scale(self, scale: Scale) -> "Ratings":
-        """Return these ratings coded on another scale, which must have every level in use."""
+        """Code these ratings on another scale.
+
+        Parameters
+        ----------
+        scale
+            The `scale` of other ratings. It must have every level that these ratings use.
+
+        Returns
+        -------
+        Ratings
+            The same ratings, whose `codes` are positions on that scale.
+        """
         if scale == self.scale and not scale.is_mixed:
             return self
         used = self.level_counts > 0
@@ -124,11 +135,42 @@ class Ratings:
         return moved
 
     def take(self, which: Any) -> "Ratings":
-        """Return the ratings at these positions or under this mask, keeping all ids and levels."""
+        """Select some of the ratings.
+
+        Parameters
+        ----------
+        which
+            An array of positions, a boolean mask or a slice.
+
+        Returns
+        -------
+        Ratings
+            The selected ratings, with all the ids and levels of these.
+
+        Examples
+        --------
+        >>> import mmmf
+        >>> ratings = mmmf.datasets.sample()
+        >>> ratings.take(ratings.values >= 4).shape
+        (800, 400)
+        """
         return map_columns(self, lambda array: array[which])
 
     def compact(self) -> "Ratings":
-        """Return these ratings with the ids of users and items that have no rating removed."""
+        """Drop the users and items that have no rating.
+
+        Returns
+        -------
+        Ratings
+            The same ratings, with only the ids that they use.
+
+        Examples
+        --------
+        >>> import mmmf
+        >>> ratings = mmmf.datasets.sample()
+        >>> ratings.take([0]).compact().shape
+        (1, 1)
+        """
         users, rows = _in_use(self.users, self.rows)
         items, columns = _in_use(self.items, self.columns)
         if users is self.users and items is self.items:
@@ -162,7 +204,26 @@ class Ratings:
         return self.take(~held_out), self.take(held_out)
 
     def merge(self, newer: "Ratings") -> "Ratings":
-        """Return these ratings followed by `newer`. A pair that is in both keeps the newer one."""
+        """Join two sets of ratings. A pair that is in both keeps its newer rating.
+
+        Parameters
+        ----------
+        newer
+            The ratings to add. Their users and items may be new.
+
+        Returns
+        -------
+        Ratings
+            These ratings, followed by `newer`.
+
+        Examples
+        --------
+        >>> import mmmf
+        >>> ratings = mmmf.datasets.sample()
+        >>> train, test = ratings.split(test_size=0.1)
+        >>> len(train.merge(test))
+        36000
+        """
         users, items = self.users.extend(newer.users), self.items.extend(newer.items)
         rows = users.locate(newer.users.index)[newer.rows]
         columns = newer.columns

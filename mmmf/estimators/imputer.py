@@ -62,9 +62,14 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     >>> frame = pd.DataFrame({"age": ages, "health": health})
     >>> frame["party"] = random.choice(["red", "green", "blue"], 200)
     >>> frame = frame.mask(random.random(frame.shape) < 0.1)
-    >>> tables = mmmf.OrdinalImputer().fit(frame).sample(frame, draws=5)
+    >>> imputer = mmmf.OrdinalImputer().fit(frame)
+    >>> tables = imputer.sample(frame, draws=5)
     >>> int(tables[0].isna().sum().sum())
     0
+    >>> imputer.transform(frame).shape
+    (200, 3)
+    >>> sorted(imputer.predict_proba(frame)["party"])
+    ['blue', 'green', 'red']
     """
 
     __module__ = "mmmf"  # the name that pickles keep
@@ -104,7 +109,20 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from a frame or an array, in which NaN is a gap. `y` is not used."""
+        """Learn how the table's columns relate to each other.
+
+        Parameters
+        ----------
+        X
+            A DataFrame or an array with a row for each person, in which NaN is a gap.
+        y
+            Not used. scikit-learn passes it to every step of a pipeline.
+
+        Returns
+        -------
+        OrdinalImputer
+            This imputer, fitted.
+        """
         parameters = self.get_params()
         reading = {name: parameters.pop(name) for name in _READING}
         questionnaire, wide = learn_questionnaire(self._frame(X, True), reading)
@@ -132,9 +150,17 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return Imputation(self._running(), columns).diagnostics()
 
     def transform(self, X: Any) -> Any:
-        """Return the table with a best guess in each gap: the median, or the likeliest name.
+        """Put a best guess in each gap: the median, or the likeliest name.
 
-        Its people may be new to the model.
+        Parameters
+        ----------
+        X
+            A table with the columns that `fit` saw. Its people may be new to the model.
+
+        Returns
+        -------
+        pandas.DataFrame or ndarray
+            The table with its gaps filled. To estimate anything from it, use `sample` instead.
         """
         frame, wide = self._read(X)
         names = [chances.argmax(axis=1) for chances in self._name_chances(wide)]
@@ -144,9 +170,18 @@ class OrdinalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return table.set_axis(frame.index) if self._gives_frames(X) else table.to_numpy()
 
     def predict_proba(self, X: Any) -> Any:
-        """Return a dict from each question to a table of probabilities, people × levels.
+        """Return the probability of each answer to each question.
 
-        A given answer has a probability of 1. For an array, the tables come side by side.
+        Parameters
+        ----------
+        X
+            A table with the columns that `fit` saw. Its people may be new to the model.
+
+        Returns
+        -------
+        dict or ndarray
+            For each question, a table of people × levels, in which a given answer has a probability
+            of 1. For an array, the tables come side by side.
         """
         frame, wide = self._read(X)
         name_chances, wide = self._name_chances(wide), alike(wide)

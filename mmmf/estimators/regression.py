@@ -81,6 +81,8 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
     >>> model = mmmf.OrdinalRegression(levels=["low", "mid", "high"]).fit(X, y)
     >>> model.predict([[0], [2.5], [6]]).tolist()
     ['low', 'mid', 'high']
+    >>> model.predict_proba([[2.5]]).shape
+    (1, 3)
     """
 
     def __init__(
@@ -150,11 +152,33 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
 
     @available_if(_suits_the_caller)
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return each sample's score z, to rank by. Multi-class has a column for each level."""
+        """Return each sample's score z, which rises with its level.
+
+        Parameters
+        ----------
+        X
+            The features, with a row for each sample.
+
+        Returns
+        -------
+        ndarray
+            A score for each sample. The multi-class loss gives a column for each level.
+        """
         return self._scores(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each level's probability: a row for each sample, in the order of `classes_`."""
+        """Return the probability of each level.
+
+        Parameters
+        ----------
+        X
+            The features, with a row for each sample.
+
+        Returns
+        -------
+        ndarray
+            A row for each sample, with the levels in the order of `classes_`.
+        """
         z = self._scores(X)
         return self._regression.probabilities(z)
 
@@ -183,7 +207,18 @@ class OrdinalRegression(ClassifierMixin, BaseEstimator):
         return self.classes_[quantile(chances, 0.5) if rule == "median" else chances.argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return minus the mean absolute error. Words count as their positions on the scale."""
+        """Measure the error on these samples. Words count as their positions on the scale.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The test samples, as for `fit`.
+
+        Returns
+        -------
+        float
+            Minus the mean absolute error, so that higher is better.
+        """
         predicted, truth = self.predict(X), column_or_1d(y)
         if Scale(self.classes_).in_words:
             predicted, truth = encode(predicted, self.classes_), encode(truth, self.classes_)

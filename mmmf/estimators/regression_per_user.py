@@ -55,6 +55,8 @@ class PerUserRegression(BaseEstimator):
     >>> model = mmmf.PerUserRegression().fit(mmmf.datasets.sample(), item_features=genres)
     >>> model.coef_.shape  # users × genres
     (800, 8)
+    >>> model.predict([(1, 42), (2, 42)]).shape
+    (2,)
     """
 
     def __init__(
@@ -123,13 +125,33 @@ class PerUserRegression(BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return the score of each (user, item) pair. Multi-class has a column for each level."""
+        """Return each pair's score, which rises with its rating.
+
+        Parameters
+        ----------
+        X
+            Pairs of a user and an item, in any form that `MMMF.predict` takes.
+
+        Returns
+        -------
+        ndarray
+            A score for each pair. The multi-class loss gives a column for each level.
+        """
         return self._cells(X).map(self._scores, self.n_jobs)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the level whose thresholds enclose each (user, item) pair's score.
+        """Predict each pair's rating.
 
-        The multi-class loss has no thresholds, and returns the best-scoring level.
+        Parameters
+        ----------
+        X
+            Pairs of a user and an item, in any form that `MMMF.predict` takes.
+
+        Returns
+        -------
+        ndarray
+            The level whose thresholds enclose each pair's score. The multi-class loss has no
+            thresholds, and gives the best-scoring level.
         """
         cells = self._cells(X)
 
@@ -140,7 +162,18 @@ class PerUserRegression(BaseEstimator):
         return self.levels_[cells.map(codes, self.n_jobs)]
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Return minus the mean absolute error on these ratings."""
+        """Measure the error on these ratings.
+
+        Parameters
+        ----------
+        X, y
+            The test ratings, as for `fit`.
+
+        Returns
+        -------
+        float
+            Minus the mean absolute error, so that higher is better.
+        """
         check_is_fitted(self)
         ratings, scale = as_ratings(X, y, levels=self.levels_), self._scale
         errors = np.abs(ratings.values - scale.values[scale.encode(self.predict(ratings))])

@@ -202,7 +202,14 @@ class Evaluation:
         return self._notes("the model's")
 
     def to_dict(self) -> dict[str, Any]:
-        """Return all the results as a dict that JSON can hold, with None where not measured."""
+        """Return all the results in a form that JSON can hold.
+
+        Returns
+        -------
+        dict
+            The measures, the baselines' and the subsets', and facts about the test. A measure that
+            was not taken is None.
+        """
         counts = "n_fits", "n_train", "n_test", "n_new_users", "n_new_items", "n_unknown"
         facts = *counts, "fit_seconds", "high", "split", "notes"
         return {
@@ -215,7 +222,13 @@ class Evaluation:
         }
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a table with a row for the model and each baseline, and a column per measure."""
+        """Return the measures as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for the model and for each baseline, and a column for each measure.
+        """
         has_lists = any("place" in one._rows for one in self._predictors.values())
         names = [name for name in LABELS if has_lists or name not in LIST_MEASURES]
         rows = {name: one._measures(names) for name, one in self._predictors.items()}
