@@ -71,9 +71,9 @@ class Address(str):
             system.open(path, mode, block_size=1 << 22 if self.in_bucket else 0) as stream,
         ):
             details = getattr(stream, "details", {}) if self.in_bucket else {}
-            # Google unpacks such an object as it sends it, and ignores ranges. gcsfs's stream would
-            # stop at the packed size. s3fs's stream checks a version's ETag, which some servers
-            # compare with that of the latest version.
+            # Two kinds of object must be fetched whole. Google unpacks a gzip-encoded one as it
+            # sends it, so gcsfs's stream would stop at the packed size. For an earlier version of
+            # an object, s3fs's stream sends an ETag that some servers compare with the latest's.
             is_whole = details.get("contentEncoding") == "gzip" or self._names_version
             yield BytesIO(system.cat_file(path)) if is_whole else stream
 

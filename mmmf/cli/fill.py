@@ -90,7 +90,8 @@ def fill(
         check_size(*given.shape, draws or 1)
     else:
         wide.warn_of_gaps_left(fills_names=is_survey)
-        if draws and not (is_survey or wide.is_turned):  # so that it knows who answered nothing
+        if draws and not (is_survey or wide.is_transposed):
+            # The background columns also add the people who answered no question.
             given = replace(given, covariates=wide.features)
     if draws and not (given_bayes or is_survey):
         note("Draws come from the Bayesian model, so this is as with --bayes.")

@@ -80,10 +80,10 @@ class Output:
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Raise InputError if `path` cannot be written, or is the same file as one of `inputs`."""
     from mmmf.io import data_files
-    from mmmf.io.atomic import is_replaced, writable
+    from mmmf.io.atomic import is_ordinary_file, writable
 
     path = writable(path)
-    if not is_replaced(path):
+    if not is_ordinary_file(path):  # a pipe or a device, where nothing can be lost
         return
     for given in (one for one in inputs if isinstance(one, Path) and path.exists()):
         files = map(Path, data_files(given)) if given.is_dir() else [given]

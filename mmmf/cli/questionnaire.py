@@ -57,12 +57,13 @@ def _is_survey(
 ) -> bool:
     """Return whether to fill the table as `OrdinalImputer` does.
 
-    If `is_asked`, raise InputError where that is impossible.
+    `is_asked` says that the user passed --by or --delta, which need that model. Then raise
+    InputError if the table or the other options rule it out.
     """
     from mmmf.data.columns import MOST_COLUMNS
 
     others = modelling._not_bayesian() | (modelling.given.keys() & _FOR_RATINGS)
-    if wide is None or wide.is_turned:
+    if wide is None or wide.is_transposed:
         obstacle = "need a table with a row for each person and a column for each question"
     elif others or modelling.thresholds not in (None, "auto", "item"):
         option = flag(min(others or {"thresholds"}))

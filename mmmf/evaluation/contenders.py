@@ -108,7 +108,10 @@ class Theirs:
         return Predictions(nearest, self._chances(pairs), expected)
 
     def recommendations(self, users: pd.Index, high: Any, later: bool) -> pd.DataFrame | None:
-        """Return the model's lists as a table of users and items, or None if it has none."""
+        """Return these users' top ten as a table of users and items, or None without `recommend`.
+
+        `high` and `later` are ignored: they are settings that only mmmf's own models take.
+        """
         if not hasattr(self.estimator, "recommend"):
             return None
         lists = self.estimator.recommend(users.tolist(), TOP)

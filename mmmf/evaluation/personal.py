@@ -36,7 +36,11 @@ class History(NamedTuple):
 
 
 def neighbours_in_time(history: History, n_items: int) -> Any:
-    """Count how often one person came to two items in close succession, as a sparse table."""
+    """Return a sparse matrix of items × items: how often people rated the two close together.
+
+    Each user's entries in `history` must be together and in order of time. A pair counts for less
+    the further apart it is, and each row is divided by its sum plus `DAMPING`.
+    """
     from scipy import sparse
 
     table = sparse.csr_array((n_items, n_items), dtype=np.float32)

@@ -30,7 +30,7 @@ def writable(path: str | os.PathLike[str]) -> Path:
     return target
 
 
-def is_replaced(path: Path) -> bool:
+def is_ordinary_file(path: Path) -> bool:
     """Return whether writing makes a new file at `path`, and does not feed a pipe or device."""
     return not path.exists() or (path.is_file() and _descriptor(path) is None)
 
@@ -64,7 +64,7 @@ def rehearsal(path: str | os.PathLike[str], copies: float) -> Iterator[Path]:
         yield draft
         size, disk = draft.stat().st_size, shutil.disk_usage(draft.parent)
         # The trial file may be larger than the result. A mounted bucket may report no size.
-        if is_replaced(target) and disk.total and size * (copies / 2 - 1) > disk.free:
+        if is_ordinary_file(target) and disk.total and size * (copies / 2 - 1) > disk.free:
             raise OSError(errno.ENOSPC, "")
 
 
@@ -88,7 +88,7 @@ def _descriptor(path: Path) -> int | None:
 @contextmanager
 def _draft_of(path: Path) -> Iterator[Path]:
     """Create an empty temporary file for `path`, yield its path, and delete it afterwards."""
-    folder = path.resolve().parent if is_replaced(path) else Path(tempfile.gettempdir())
+    folder = path.resolve().parent if is_ordinary_file(path) else Path(tempfile.gettempdir())
     draft = folder / f".{secrets.token_hex(4)}-{path.name[-100:]}"
     try:
         try:

@@ -42,7 +42,7 @@ class Wide:
     cells: np.ndarray  # items × rows: a level's position, BLANK or MISSING
     times: np.ndarray | None = None  # of each row
     weights: np.ndarray | None = None  # of each row
-    is_turned: bool = False  # the rows are items, so `users` and `items` have changed places
+    is_transposed: bool = False  # the rows are items, so `users` and `items` have changed places
     # a mask of the items that a fitted model knows, if one is used
     learned: np.ndarray | None = None
     # the names that a fitted model knows in each nominal column
@@ -55,7 +55,7 @@ class Wide:
         )
         rows, columns = np.nonzero(counting.T)
         sides = [(self.users, self.row_users[rows]), (self.items, columns.astype(np.int32))]
-        (users, by), (items, of) = reversed(sides) if self.is_turned else sides
+        (users, by), (items, of) = reversed(sides) if self.is_transposed else sides
         codes = self.cells[columns, rows].astype(np.uint8)
         times, weights = (None if a is None else a[rows] for a in (self.times, self.weights))
         features = self.features if self.covariates else None
@@ -120,7 +120,7 @@ class Wide:
     @cached_property
     def _is_rated(self) -> np.ndarray:
         """A mask of the questions that somebody answered. The others cannot be filled."""
-        if self.is_turned:
+        if self.is_transposed:
             return self.cells.max(axis=0) >= 0
         return (self.cells.max(axis=1) >= 0 if self.learned is None else self.learned)[:, None]
 
@@ -135,11 +135,11 @@ class Wide:
         columns, rows = np.nonzero(self.holes)
         users = self.users.index.to_numpy()[self.row_users[rows]]
         items = self.items.index.to_numpy()[columns]
-        return Pairs(items, users) if self.is_turned else Pairs(users, items)
+        return Pairs(items, users) if self.is_transposed else Pairs(users, items)
 
     def warn_of_gaps_left(self, fills_names: bool = True) -> None:
         """Warn of the columns that will keep their gaps."""
-        if self.is_turned:
+        if self.is_transposed:
             rows = self.row_users[~self._is_rated]
             unrated = self.users.index[rows[rows >= 0]]
         else:

@@ -149,10 +149,10 @@ def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
         raise NoRowsError(f"{text.name} is empty.")
     check_width(text.name, max(len(cells) for _, cells in rows))
     first_line, width = _find_table(rows)
-    titles = list(islice(_lines(text.data), first_line - 1))
+    top_lines = list(islice(_lines(text.data), first_line - 1))
     if guess := _row_names(text, [row for row in rows if row[0] >= first_line]):
         # The header gets the blank name that R gives this column in a CSV file.
-        start, width = len("".join(titles).encode()), width + 1
+        start, width = len("".join(top_lines).encode()), width + 1
         corner = (2 * (text.quote or "") + text.separator).encode()
         text = replace(text, data=text.data[:start] + corner + text.data[start:])
         guesses.append(guess)
@@ -162,7 +162,7 @@ def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
         what = f"the last {counted(width - shortest, 'column')} may be left out of a row"
         remedy = "If the rows lack other cells than their last, mend the header."
         guesses.append(Guess(what, "most rows are that much shorter than the header", [], remedy))
-    table = _parse(text, titles, width, shortest)
+    table = _parse(text, top_lines, width, shortest)
     cells = map(unguard, table.columns) if b"'" in text.data else table.columns
 
     def row_name(row: int) -> str:
@@ -170,7 +170,7 @@ def _read(text: _Text, options: Options, guesses: list[Guess]) -> Sheet:
         return f"line {next(islice(lines, row, None), first_line)}"
 
     columns = TextColumns(list(cells))
-    above = list(csv.reader(titles, delimiter=text.separator))
+    above = list(csv.reader(top_lines, delimiter=text.separator))
     sheet = from_grid(text.name, columns, options, row_name, guesses, above)
     return replace(sheet, has_semicolons=text.separator == ";")
 
@@ -232,13 +232,17 @@ def _row_names(text: _Text, rows: list[Record]) -> Guess | None:
     )
 
 
-def _parse(text: _Text, titles: list[str], width: int, shortest: int) -> pa.Table:
-    """Parse the rows below the titles as text: with pyarrow if it can, or else with `csv`."""
+def _parse(text: _Text, top_lines: list[str], width: int, shortest: int) -> pa.Table:
+    """Parse the rows below `top_lines` into `width` columns of text.
+
+    pyarrow is tried first. The `csv` module takes any dialect that pyarrow cannot, and ragged rows,
+    of which those with at least `shortest` cells are padded.
+    """
     if text.is_standard:
-        body = memoryview(text.data)[len("".join(titles).encode()) :]
+        body = memoryview(text.data)[len("".join(top_lines).encode()) :]
         with suppress(pa.ArrowInvalid):  # ragged rows, or one longer than a block
             return read_cells(body, width, text.separator, text.quote if text.has_quotes else None)
-    rows, batches = _even_rows(text, len(titles) + 1, width, shortest), []
+    rows, batches = _even_rows(text, len(top_lines) + 1, width, shortest), []
     while batch := list(islice(rows, _BATCH)):
         columns = [pa.array(column, pa.string()) for column in zip(*batch, strict=True)]
         batches.append(pa.table(columns, list(map(str, range(width)))))

@@ -50,7 +50,7 @@ def read_codes(
     """Return the scale, and each row's code on it, which is negative if it has no rating.
 
     `by_item` holds the items and each row's position among them. If it is given, the items may have
-    different scales.
+    different scales. What was assumed is recorded in `sheet.guesses` and `sheet.notes`.
     """
     which, values = distinct_ratings(sheet, column, options, weights)
     if weights is not None and not len(values):

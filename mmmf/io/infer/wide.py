@@ -61,15 +61,15 @@ def _read_by_item(sheet: Sheet, options: Options) -> tuple[Wide, dict[str, Any],
     people = [sheet.names[column] for column in columns_matching(sheet, options.users, "users")]
     label = options.item if labels is None or options.item is not None else sheet.names[labels]
     turned = replace(options, user=label, item=None, items=people, users=None, whole=False)
-    wide, taken, _ = _read_by_user(sheet, turned, is_turned=True)
+    wide, taken, _ = _read_by_user(sheet, turned, is_transposed=True)
     roles = {"user": "item", "items": "users"}
     return wide, {roles.get(role, role): name for role, name in taken.items()}, []
 
 
 def _read_by_user(
-    sheet: Sheet, options: Options, is_turned: bool = False
+    sheet: Sheet, options: Options, is_transposed: bool = False
 ) -> tuple[Wide, dict[str, Any], Kinds]:
-    """Read a table with a row for each user. With `is_turned`, its rows are really items."""
+    """Read a table with a row for each user. With `is_transposed`, its rows are really items."""
     user = user_column(sheet, options)
     named = {role: name for role, name in options.named.items() if role in ("time", "weight")}
     roles = {} if user is None else {"user": user}
@@ -86,10 +86,10 @@ def _read_by_user(
         items = item_ids(questions)
         scale, cells = Scale(np.zeros(1, int)), np.empty((0, len(sheet)), np.int16)
         if questions:  # a whole table may hold only quantities and names
-            scale, cells = read_answers(questions, items, may_differ=not is_turned)
-        if not is_turned:
+            scale, cells = read_answers(questions, items, may_differ=not is_transposed)
+        if not is_transposed:
             doubt_unusual_questions(questions, scale)
-    if not is_turned:
+    if not is_transposed:
         guess_user_column(sheet, options, user)
     users, row_users = _users(sheet, user, [question.column for question in questions], cells)
     if options.whole:  # in the rows' order, so that the ids have no say in the draws
@@ -108,7 +108,7 @@ def _read_by_user(
         cells=cells,
         times=read_times(sheet, roles["time"], options.time_format) if "time" in roles else None,
         weights=weights,
-        is_turned=is_turned,
+        is_transposed=is_transposed,
     )
     taken = sheet.named(roles) | {"items": [str(item) for item in items.index]}
     if covariates:

@@ -164,7 +164,11 @@ def _as_tags(
 def _as_low_codes(
     codes: list, numbers: np.ndarray, source: Variable, name: str
 ) -> tuple[dict, list, str]:
-    """Map missing codes to numbers below every answer. Return the map, its range and a warning."""
+    """Renumber the codes for non-answers, such as Stata's `.a`, below all the column's `numbers`.
+
+    Return each code's new number, the range to declare as missing, and the heading of the warning
+    that will list such columns. The arguments are those of `_as_tags`, which does the reverse.
+    """
     lowest = float(np.nanmin([0, *source.levels, *numbers]) // 1)
     note = "Columns whose .a, .b and so on become missing codes below every answer"
     new = {code: lowest - number for number, code in enumerate(codes, 1)}

@@ -34,7 +34,12 @@ def is_costly(passes: Passes) -> bool:
 
 
 def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
-    """Improve `x` in place, a sweep at a time, and yield the objective after each."""
+    """Improve the parameters `x` in place, and yield the objective after each sweep.
+
+    A sweep takes a Newton step for every user and then for every item. It then moves the cuts: the
+    numbers that the loss compares scores with, which for the default loss are thresholds. The
+    caller stops when the objective settles, so the last quick sweep yields nothing.
+    """
     loss, passes, value = objective.loss, objective.passes, np.inf
     is_large = passes.level_counts.sum() >= _FEWEST_FOR_QUICK or is_costly(passes)
     is_quick = loss.is_smooth and is_large
@@ -44,10 +49,13 @@ def alternate(objective: Objective, x: Parameters) -> Iterator[float]:
         effort = quick._replace(turn=sweep) if is_quick else _CAREFUL
         for half in users, items:
             measures = passes.improve(loss, objective.preconditioned(half), effort)
+        # Where each user has thresholds of their own, they can be moved together without a pass.
         respaces = is_quick and objective.personal and loss.cuts_are_thresholds
         gain = _respace_cuts(x, users, measures) if respaces else 0.0
         users, items, penalty = objective.halves(x)
         before, value = value, measures.losses.sum() - gain + penalty
+
+        # Otherwise a step in the shared cuts costs a pass, so it is taken only if it should gain.
         slight = _SLIGHT_GAIN * value if is_quick else 0.0
         worthwhile = 0.05 * max(before - value, slight) if objective.personal else -1.0
         if loss.learns_cuts and not respaces and _shared_step(users, measures)[1] > worthwhile:
