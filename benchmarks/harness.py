@@ -11,7 +11,7 @@ import tempfile
 import time
 import warnings
 import zlib
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,8 @@ PEERS_HOME = Path(os.environ.get("MMMF_PEERS", HERE.parent / ".peers"))
 RECTOOLS_HOME = Path(os.environ.get("MMMF_RECTOOLS", HERE.parent / ".peers-rectools"))
 RELEASES = {"1.0": "9fcd085", "1.1": "6374c2a"}
 THREADS = 2
+# LIBMF's threads now and then deadlock, so it is started again after this many seconds.
+LIBMF_PATIENCE = 120
 # What "auto" chooses on ml-1m, without seeing the test ratings.
 REGULARIZATION = 17
 
@@ -120,7 +122,11 @@ def run_peer(name, **inputs):
             "OMP_NUM_THREADS": str(inputs.get("threads", THREADS)),
         }
         command = [python, HERE / "peers" / f"run_{name}.py", folder]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        run = partial(subprocess.run, command, env=environment, capture_output=True, text=True)
+        try:
+            done = run(timeout=LIBMF_PATIENCE if name == "libmf" else None)
+        except subprocess.TimeoutExpired:
+            done = run(timeout=LIBMF_PATIENCE)
         if absent := re.search("ModuleNotFoundError: No module named (.*)", done.stderr):
             return NotRun(absent[1])
         if done.returncode:
