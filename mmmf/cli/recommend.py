@@ -40,8 +40,8 @@ def recommend(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="That person's watches, purchases or saves. With --for or --all: the events that a"
-            " model without its ratings was fitted on.",
+            help="That person's watches, purchases or saves. With --for or --all, this gives the"
+            " training events back to a model that was saved without its ratings.",
         ),
     ] = None,
     n: Length = 10,

@@ -79,10 +79,14 @@ def join(pieces: list[Triples]) -> Triples:
 
 
 def make_shard(entries: Triples, span: tuple[int, int], other_bounds: np.ndarray) -> Shard:
-    """Build the shard of the rows in `span` from their entries."""
+    """Build one worker's shard: the ratings of the users, or items, whose rows are in `span`.
+
+    `other_bounds` says where the other side's shards start. The shard records which of that side's
+    rows it needs, and which of its own rows to send to each of those shards.
+    """
     first, stop = span
     rows = entries.rows - np.int32(first)
-    # Which of our rows meet each shard of the other side. That shard's `needs` lists the same rows.
+    # `_mark` fills both masks. A row meets a shard of the other side if they share a rating.
     meets = np.zeros((len(other_bounds) - 1, stop - first), bool)
     needed = np.zeros(other_bounds[-1], bool)
     _mark(rows, entries.others, homes_of(other_bounds), meets, needed)

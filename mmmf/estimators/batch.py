@@ -37,7 +37,10 @@ def predictions(
     options: dict,
     tell: Callable[[str], None],
 ) -> Iterator[pd.DataFrame]:
-    """Yield `predict_frame`'s table for each file. `tell` is told how the files were read."""
+    """Yield `predict_frame`'s table for each file. `tell` is told how the files were read.
+
+    Each worker gets a copy of the estimator, and reads and predicts its share of the files.
+    """
     shared = cluster.share(estimator)
     hosts = [cluster.submit(at, _host, shared) for at in range(len(cluster))]
     homes = [number % len(cluster) for number in range(len(files))]
@@ -46,7 +49,7 @@ def predictions(
         for at, file in zip(homes, files, strict=True)
     ]
     kinds, interpretations, warned = zip(
-        *cluster.gather(cluster.client.map(_survey, read)), strict=True
+        *cluster.gather(cluster.client.map(_describe_file, read)), strict=True
     )
     for interpretation in {str(one.columns): one for one in interpretations[::-1]}.values():
         tell(interpretation.summary())
@@ -96,7 +99,7 @@ def _host(estimator: Any, shard: Shard | None = None) -> Any:
     return with_model(host, replace(model, ratings=ratings))
 
 
-def _survey(read: _Read) -> tuple[dict[str, str], Interpretation, list[str]]:
+def _describe_file(read: _Read) -> tuple[dict[str, str], Interpretation, list[str]]:
     """Return the dtype kind of each column of ids, how the file was read, and any warnings."""
     (pairs, interpretation), messages = read
     ids = {"user": pairs.users, "item": pairs.items}

@@ -151,7 +151,10 @@ class BayesianMMMF(Factorization):
         return [filled_table(self._model, levels, self.n_jobs) for levels in self._draws(draws)]
 
     def _draws(self, count: int) -> Iterator[PairFunction]:
-        """Yield `count` functions, each of which gives pairs the levels of one draw."""
+        """Yield `count` imputations, each as a function from (user, item) pairs to drawn levels.
+
+        A questionnaire has a sampler of its own for this. Other ratings continue the fit's chain.
+        """
         from mmmf.estimators.imputing import Imputation
         from mmmf.solvers.gibbs.sampling import draws
 
@@ -230,6 +233,11 @@ def _unweighted(ratings: Ratings) -> Ratings:
 
 
 def _simulated(draw: Posterior, seed: int, cells: Cells) -> np.ndarray:
+    """Draw a level for each cell, given one draw of all the parameters.
+
+    `draw.selection` corrects for people rating what they like. It acts on the levels' chances, so
+    where there is one, the level is drawn from those and not from a latent value.
+    """
     # A block of cells has a stream of its own, whichever thread takes it.
     key = pd.util.hash_array(cells.rows.astype(np.int64) << 32 ^ cells.columns).sum()
     random = np.random.default_rng([seed, int(key)])

@@ -57,9 +57,11 @@ def corrected(model: Model, sample: Ratings | None, ratings: "Ratings | Sharded"
 
 
 def corrected_like(updated: Model, before: Model) -> Model:
-    """Refit an updated model's corrections for later ratings.
+    """Return the updated model with the two corrections that its predictions can have.
 
-    The correction for unchosen items is copied from `before`, as its random sample is not kept.
+    The one for ratings that come after the training period is fitted again. The one for items that
+    users did not choose themselves, `selection`, needs a random sample, which is not kept. So it is
+    taken from the model `before` the update, with only the items' popularity renewed.
     """
     counts = _item_counts(updated)
     selection = before.selection and replace(before.selection, popularity=popularity_of(counts))

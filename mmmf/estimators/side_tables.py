@@ -85,7 +85,10 @@ def for_folding(
 def _added(
     role: str, side: SideFeatures, ids: Ids, source: Any
 ) -> tuple[SideFeatures, Ids, np.ndarray]:
-    """Return the side and its ids with a table's rows added, and the positions of those rows."""
+    """Add the rows of the table `source` to the users' or the items' features.
+
+    Return the joined features, `ids` extended by any new ones, and the table's rows among them.
+    """
     if source is None:
         return side, ids, np.zeros(0, int)
     added = _encoded(role, side, read_features(source, role))

@@ -94,6 +94,10 @@ def _replayed(
 
 
 def _tables(picks: Interactions, is_needed: np.ndarray, pool: Pool) -> list[Neighbours]:
-    """Return the tables of neighbours, in the order of their signals in `item_prior`."""
+    """Return two tables of each item's neighbours: one from counts, and one from EASE's regression.
+
+    `picks` are the ratings and events that are not dislikes. Neighbours are counted only for the
+    items that `is_needed` marks. The order is that of the last two rows of `item_prior`.
+    """
     counted = neighbour_fit.counted(picks, is_needed, pool)
     return [counted, neighbour_fit.regressed(picks, len(is_needed))]

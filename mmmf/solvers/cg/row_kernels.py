@@ -142,9 +142,10 @@ def make_power_step(width: int) -> Callable[..., None]:
     def power_step(
         targets: np.ndarray, half: Half, rows: CSRArrays, block: tuple[int, int]
     ) -> None:
-        """Write into `half.free` each row's ridge regression on a target for each level.
+        """Regress each row's ratings on the other side's factors, and write to `half.free`.
 
-        The other side's factors are taken to be uncorrelated, so there is no system to solve.
+        A rating at level k stands for the number `targets[k]`. The other side's factors are taken
+        to be uncorrelated, with the variances `half.spread`, so there is no system to solve.
         """
         prior, spread = half.prior, load(half.spread, 0, width)
         for row in range(block[0], block[1]):

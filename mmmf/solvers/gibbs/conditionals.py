@@ -192,8 +192,9 @@ def draw_latents(
 ) -> None:
     """Draw each latent from its truncated normal, under the current (0) or proposed (1) bounds.
 
-    Its distance from the score is written into `scratch.residuals`, and its position within its
-    level into `scratch.fractions`.
+    The bounds are in standard deviations from the score, and `scratch.intervals` holds what
+    `truncated` needs to know of them. Each latent's distance from its score is written into
+    `scratch.residuals`, and its position within its level into `scratch.fractions`.
     """
     bounds, intervals = scratch.bounds, scratch.intervals
     for i in range(0, length, LANES):

@@ -96,7 +96,10 @@ class TableChain:
         return dict(zip(design.owners, codes, strict=True)) | self._memberships
 
     def _draw_precisions(self, whiteners: np.ndarray) -> None:
-        """Draw the degrees of freedom, and then each person's factor in their precision."""
+        """Draw the degrees of freedom of the Student's t residuals, and each person's precision.
+
+        A person whose residuals are large gets a low precision, and so counts for less.
+        """
         n_latents, squares = whiteners.shape[1], np.empty(len(self._rows), np.float32)
         for whitener, (start, stop) in zip(whiteners, pairwise(self._starts), strict=True):
             residuals = whitener @ self._people.variables[:, start:stop]
