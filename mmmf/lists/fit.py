@@ -62,8 +62,8 @@ def fit_ranking(source: Source, n_items: int, is_dated: bool, n_jobs: int | None
 def _in_order(entries: Interactions, is_dated: bool) -> Interactions:
     """Sort the entries by time. Ties are shuffled, and an unknown time counts as the earliest."""
     order = np.argsort(scrambled(entries.rows, entries.columns))
-    if not is_dated:
-        return entries.take(order)._replace(times=np.zeros(len(order)))
+    if not is_dated:  # the times are all 0, in the type that takes least memory
+        return entries._replace(times=np.zeros(len(order), np.int8)).take(order)
     earliest = np.fmin.reduce(entries.times, initial=np.finfo(np.float32).max)
     entries = entries._replace(times=np.nan_to_num(entries.times, nan=earliest))
     return entries.take(order[np.argsort(entries.times[order], kind="stable")])

@@ -55,7 +55,7 @@ class Interactions(NamedTuple):
         """Return the start and stop of each entry's run of entries with the same user and time."""
         is_first = np.ones(len(self.rows) + 1, bool)
         is_first[1:-1] = (self.rows[1:] != self.rows[:-1]) | (self.times[1:] != self.times[:-1])
-        bounds = is_first.nonzero()[0]
+        bounds = is_first.nonzero()[0].astype(np.int32)
         sizes = bounds[1:] - bounds[:-1]
         return bounds[:-1].repeat(sizes), bounds[1:].repeat(sizes)
 

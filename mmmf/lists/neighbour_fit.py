@@ -28,12 +28,12 @@ def counted(picks: Interactions, is_needed: np.ndarray, pool: Pool) -> Neighbour
     n_items, (firsts, stops) = len(is_needed), picks.ties()
     # Entries with the same time all get the middle of their positions, and count as a third of
     # their number apart from each other.
-    places = (firsts + stops).astype(np.int32)  # in halves, as the distances are
-    apart = (2 * (stops - firsts + 1) // 3).astype(np.int32)
+    places, apart = firsts + stops, 2 * (stops - firsts + 1) // 3  # both in halves
+    del firsts, stops
     starts = picks.starts
     decays = np.maximum(np.arange(2 * np.diff(starts).max() + 2) / 2, 1) ** -_DECAY
     entries = picks.rows, picks.columns, picks.votes, places, apart
-    needed = np.flatnonzero(is_needed[picks.columns])
+    needed = np.arange(len(places), dtype=np.int32)[is_needed[picks.columns]]
     item_starts, grouped = grouping(picks.columns[needed], n_items)
     by_item = Sparsity(item_starts, grouped(needed))
 

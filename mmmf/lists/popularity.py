@@ -80,9 +80,12 @@ def popularities(
     """Yield the statistics after each of these numbers of picks, which are in order of time."""
     weights = person_weights(picks)
     clock = np.append(0, weights.cumsum())
+    # Picks that have the same time all get the middle of their stretch of the clock.
     firsts, lasts = picks._replace(rows=np.zeros_like(picks.rows)).ties()
     moments = (clock[firsts] + clock[lasts]) / 2
-    votes, is_liked = weights * picks.votes, picks.is_liked
+    del firsts, lasts
+    weights *= picks.votes
+    is_liked = picks.is_liked
     half_lives = clock[-1] * (_HALF_LIVES if is_dated else _HALF_LIVES[-1:])
     counts, born = np.zeros((len(half_lives), n_items)), np.full(n_items, np.inf)
     np.minimum.at(born, picks.columns, moments)
@@ -91,8 +94,9 @@ def popularities(
         columns, now = picks.columns[start:stop], clock[stop]
         for count, half_life in zip(counts, half_lives, strict=True):
             count *= np.exp2((clock[start] - now) / half_life)
-            decays = np.exp2(np.maximum((moments[start:stop] - now) / half_life, -60))
-            count += np.bincount(columns, votes[start:stop] * decays, n_items)
+            decayed = np.maximum((moments[start:stop] - now) / half_life, -60, dtype=np.float32)
+            decayed = np.exp2(decayed, out=decayed) * weights[start:stop]
+            count += np.bincount(columns, decayed, n_items)
         people = people + np.bincount(columns, minlength=n_items)
         likes += np.bincount(columns, is_liked[start:stop], n_items)
         # One person's pick is no trend. So a count of 1 is cut to a third, and an item's youth

@@ -175,7 +175,8 @@ def warn_of_repeats(sheet: Sheet, kept: np.ndarray, timed: bool) -> None:
     """Warn that the ratings not `kept` were repeats, or refuse the table if most were."""
     count = np.count_nonzero(kept)
     # Dated ratings may well be revised many times, and scikit-learn may resample X and y.
-    if len(kept) >= max(_PEOPLE, 2 * count + 1) and not timed and sheet.source != X_AND_Y:
+    are_most_repeats = len(kept) >= _PEOPLE and len(kept) > 2 * count
+    if are_most_repeats and not timed and sheet.source != X_AND_Y:
         raise InputError(
             f"{sheet.source}: only {count:,} of the {len(kept):,} ratings would be kept, since the"
             " others repeat a user and an item. If each row is one person's answers, name the"
