@@ -9,7 +9,7 @@ from mmmf.compute.threads import Pool
 from mmmf.data.times import latest_time
 from mmmf.lists import neighbour_fit, signals
 from mmmf.lists.history import HOUR, Interactions
-from mmmf.lists.implicit_als import WIDTH, Implicit, fit_implicit
+from mmmf.lists.implicit_als import WIDTH, Implicit, by_item_and_user, fit_implicit
 from mmmf.lists.neighbours import Neighbours
 from mmmf.lists.popularity import item_prior, popularities, relative_lengths
 from mmmf.lists.ranking import Ranking
@@ -28,6 +28,7 @@ def fit_ranking(source: Source, n_items: int, is_dated: bool, n_jobs: int | None
     picks, entries = entries.take(is_pick), entries.by_user()
     with Pool(n_jobs) as pool:
         implicit, of_items, of_entries = _replayed(entries, picks, n_items, is_dated, pool)
+        del entries  # the next step needs the most memory
         implicit = source.implicit(implicit, pool)
         tables = _tables(picks.by_user(), np.ones(n_items, bool), pool)
         [popularity] = popularities(picks, n_items, [len(picks.rows)], is_dated)
@@ -77,7 +78,8 @@ def _replayed(
     for past, questions in (dated_stages if is_dated else undated_stages)(entries, picks, n_items):
         if not (questions := [group for group in questions if group.histories.n_users]):
             continue
-        implicit = fit_implicit(past.rows, past.columns, (past.n_users, n_items), pool, implicit)
+        shape = past.n_users, n_items
+        implicit = fit_implicit(by_item_and_user(past.rows, past.columns, shape), pool, implicit)
         is_needed = np.zeros(n_items, bool)
         for group in questions:
             is_needed[group.histories.columns] = True

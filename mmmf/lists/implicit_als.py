@@ -31,18 +31,19 @@ class Implicit(NamedTuple):
     gram: np.ndarray
 
 
-def fit_implicit(
-    rows: np.ndarray,
-    columns: np.ndarray,
-    shape: tuple[int, int],
-    pool: Pool,
-    start: Implicit | None,
-) -> Implicit:
-    """Fit the items' factors to these picks. `start` is an earlier fit to continue from."""
+def by_item_and_user(
+    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> list[Sparsity]:
+    """Return the users who picked each item, and then the items that each user picked."""
     sides = []
     for side, others, size in (columns, rows, shape[1]), (rows, columns, shape[0]):
         starts, grouped = grouping(side, size)
         sides.append(Sparsity(starts, grouped(others)))
+    return sides
+
+
+def fit_implicit(sides: list[Sparsity], pool: Pool, start: Implicit | None) -> Implicit:
+    """Fit the items' factors to the picks that `by_item_and_user` gave, from any earlier fit."""
 
     def solve(by_user: bool, solved: np.ndarray, fixed: np.ndarray) -> None:
         solve_whitened(pool, sides[by_user], solved, fixed)

@@ -7,11 +7,12 @@ import numpy as np
 
 from mmmf.compute.threads import Pool
 from mmmf.data import Ratings
+from mmmf.data.coding import tally
 from mmmf.data.csr import expand_ranges
 from mmmf.data.events import Events, among
 from mmmf.data.pairs import Cells
 from mmmf.lists.history import Interactions, is_pick, likings_of
-from mmmf.lists.implicit_als import Implicit, fit_implicit
+from mmmf.lists.implicit_als import Implicit, by_item_and_user, fit_implicit
 from mmmf.lists.ranking import Ranking
 from mmmf.model.fitted import Model
 
@@ -55,6 +56,11 @@ class Source:
 
     def implicit(self, start: Implicit | None, pool: Pool) -> Implicit:
         """Factorize all the entries that are not dislikes."""
+        shape = len(self.model.users), len(self.model.items)
+        return fit_implicit(by_item_and_user(*self._picks(), shape), pool, start)
+
+    def _picks(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the user and the item of every entry that is not a dislike."""
         model = self.model
         ratings, events = self._ratings(np.arange(len(model.users)), LEARNING), model.events
         kept = is_pick(len(model.scale))[ratings.codes]
@@ -62,7 +68,7 @@ class Source:
         if events:
             events = events.take(~among(events, Cells(ratings.rows, ratings.columns)))
             rows, columns = np.r_[rows, events.rows], np.r_[columns, events.columns]
-        return fit_implicit(rows, columns, (len(model.users), len(model.items)), pool, start)
+        return rows, columns
 
     def tastes(self, ranking: Ranking, pool: Pool) -> np.ndarray:
         """Return every user's taste."""
@@ -74,7 +80,7 @@ class Source:
         return self.model.training(purpose)
 
     def _rating_counts(self) -> np.ndarray:
-        return np.bincount(self.model.training(LEARNING).columns, minlength=len(self.model.items))
+        return tally(self.model.training(LEARNING).columns, len(self.model.items))
 
 
 def tastes_of(

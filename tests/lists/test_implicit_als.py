@@ -6,7 +6,7 @@ from serving import train
 
 from mmmf.compute.threads import Pool
 from mmmf.data.csr import group
-from mmmf.lists.implicit_als import ALPHA, WIDTH, fit_implicit, solve_rows
+from mmmf.lists.implicit_als import ALPHA, WIDTH, by_item_and_user, fit_implicit, solve_rows
 
 PICKED = np.zeros(train.shape)
 PICKED[train.rows, train.columns] = 1
@@ -14,7 +14,7 @@ WEIGHTS = 1 + ALPHA * PICKED
 
 
 def fit(start=None):
-    return fit_implicit(train.rows, train.columns, train.shape, Pool(1), start)
+    return fit_implicit(by_item_and_user(train.rows, train.columns, train.shape), Pool(1), start)
 
 
 def best_users(implicit):
