@@ -66,7 +66,9 @@ def answers(thing):
         case "MMMF" | "BayesianMMMF" if thing._model.recommender is None:
             return {".csv": predictions(thing)}
         case "MMMF" | "BayesianMMMF":
-            tables = {".lists.csv": lists(thing), ".picks.csv": lists(thing, "picks")}
+            tables = {".lists.csv": lists(thing)}
+            if thing._model.recommender.picks:  # or else it would be learned now, and not read
+                tables[".picks.csv"] = lists(thing, "picks")
             return {".csv": predictions(thing), **tables}
         case "OrdinalImputer":
             chances = thing.predict_proba(questionnaire())["Q1"].add_prefix("p_")
