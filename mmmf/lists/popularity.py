@@ -69,8 +69,13 @@ class Popularity(NamedTuple):
 
 
 def relative_lengths(factors: np.ndarray) -> np.ndarray:
-    """Return the length of each item's factors, with a floor that follows the longest."""
+    """Return the length of each item's factors, with a floor that follows the longest.
+
+    An item that is newer than the factors gets a typical length. Otherwise a replay would learn
+    that short factors mean a new item, which is false once the factors are fitted to everything.
+    """
     lengths = lengths_of(factors)
+    lengths = np.where(lengths > 0, lengths, np.square(lengths).sum() / (lengths.sum() + 1e-9))
     return lengths + 0.05 * lengths.max() + 1e-9
 
 
