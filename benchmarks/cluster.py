@@ -126,7 +126,7 @@ def memory(ratings=RATINGS):
             found.append((max(held.values()), max(grown)))
     names = "Shards, MB", "Growth of the process, MB"
     rows = [
-        [name, f"{two / 1e6:.0f}", f"{four / 1e6:.0f}", f"{four / two:.2f}"]
+        [name, f"{two / 1e6:.0f}", f"{four / 1e6:.0f}", f"{four / max(two, 1):.2f}"]
         for name, two, four in zip(names, *found, strict=True)
     ]
     print_table(["The fullest worker", "2 workers", "4 workers", "Ratio"], rows)

@@ -16,6 +16,9 @@ import pyreadstat
 from openpyxl.styles.numbers import BUILTIN_FORMATS
 
 ROWS = 12
+TEXT_TYPES = [pa.string(), pa.large_string()]
+if int(pa.__version__.split(".")[0]) >= 21:  # earlier ones cannot write this type to Parquet
+    TEXT_TYPES.append(pa.string_view())
 TEXTS = ["", "a", "007", "Größe 日本", 'say "a", b', "two\nlines", " led", "NA", "x" * 300]
 SPSS_EPOCH, STATA_EPOCH = datetime(1582, 10, 14), datetime(1960, 1, 1)
 SPSS_NUMBERS = "F8.2 F16.0 COMMA9.2 DOT9.2 DOLLAR9.2 PCT7.1 E10.3 N8 Z8.2 CCA8.2"
@@ -150,7 +153,7 @@ def parquet(path, rng):
         (pa.decimal128(38, 9), [Decimal(0), Decimal("12345678901234567890123.000000001")]),
         (pa.decimal128(5, 2), [Decimal("1.10"), Decimal(-3)]),
         (pa.decimal256(50, 0), [Decimal(10**45 + 1)]),
-        *((kind, TEXTS) for kind in (pa.string(), pa.large_string(), pa.string_view())),
+        *((kind, TEXTS) for kind in TEXT_TYPES),
         (pa.dictionary(pa.int32(), pa.string(), ordered=True), TEXTS),
         (pa.date32(), [date(1, 1, 1), date(2024, 2, 29), date(9999, 12, 31)]),
         *((pa.timestamp(unit), moments) for unit in ("s", "ms", "us", "ns")),

@@ -32,7 +32,7 @@ def test_each_part_prints_figures_and_leaves_the_manual_alone(harness, name, cap
     module, before = import_module(f"benchmarks.{name}"), images()
     for part in module.PARTS:
         part()
-        assert re.search(r"\| [-+]?[\d.]+", capsys.readouterr().out), part.__name__
+        assert re.search(r"(\| |  )[-+]?\d", capsys.readouterr().out), part.__name__
     assert images() == before
 
 

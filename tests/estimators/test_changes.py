@@ -178,12 +178,15 @@ def test_folding_in_takes_no_more_memory_with_a_larger_model(name):
                 twice = model.fold_in({1: 5, 2: 1}, user=user).fold_in({3: 4}, user=user)
                 twice.predict_frame([(user, 7)])
 
-        serve()
-        tracemalloc.start()
-        serve()
-        taken = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return taken
+        def taken():
+            tracemalloc.start()
+            serve()
+            size = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            return size
+
+        # The first request fills caches, and other tests' threads may allocate during any one.
+        return min(taken() for _ in range(5))
 
     # Python's own allocations vary by some tens of kB. One float32 for each user would take 160.
     assert peak(40_000, 40_000) < peak(300, 300) + 80_000

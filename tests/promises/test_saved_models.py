@@ -33,6 +33,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::mmmf.MMMFWarning")
 
 
 def opened(path):
+    if path.suffix == ".pickle" and pd.__version__ < "3" and b"StringDtype" in path.read_bytes():
+        pytest.skip("pandas 2 cannot read the text columns that pandas 3 pickles")
     return mmmf.load(path) if path.suffix == ".mmmf" else pickle.loads(path.read_bytes())
 
 
