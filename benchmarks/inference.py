@@ -19,8 +19,6 @@ from benchmarks import harness
 from benchmarks.surveys import DRAWS, has_mice, mice
 
 SHARE_REMOVED = 0.3
-# "short" is mmmf with this many sweeps of the factor model, which only centres the draws' prior.
-SHORT = 24
 
 
 # Each estimator returns an estimate and its sandwich variance.
@@ -153,9 +151,7 @@ def impute(method, table, study, number):
     start, nominal = time.process_time(), list(study.nominal) or None
     options = {"nominal": nominal, "by": study.by, "n_jobs": 1, "random_state": number}
     imputer = harness.estimator(mmmf.OrdinalImputer, **options)
-    sweeps = imputer.max_iter
-    imputer.set_params(max_iter=SHORT if method == "short" else sweeps).fit(table)
-    return imputer.set_params(max_iter=sweeps).sample(table, DRAWS), time.process_time() - start
+    return imputer.fit(table).sample(table, DRAWS), time.process_time() - start
 
 
 def scored(tables, whole, truth, study):
@@ -204,17 +200,17 @@ def bias(
     mice_samples=10,
     cache=harness.BUILD / "inference",
 ):
-    """Each estimand's bias and coverage. The methods are mmmf, short, and mice's default and cart.
+    """Each estimand's bias and coverage. The methods are mmmf, and mice's default and cart.
 
     A run resumes from `--cache`, so empty that folder after changing the imputer.
     """
-    counts = {method: samples for method in methods if method in ("mmmf", "short")}
+    counts = {method: samples for method in methods if method == "mmmf"}
     if len(counts) < len(methods) and has_mice():
         counts |= {method: mice_samples for method in methods if method not in counts}
     lines = []
     for name in data:
         for method, count in counts.items():
-            if harness.TOY and method not in ("mmmf", "short") and name != data[0]:
+            if harness.TOY and method != "mmmf" and name != data[0]:
                 continue  # R is slow to start
             found = pd.concat(results(name, method, harness.size(count, 1), cache))
             by_estimand = found.groupby("estimand", sort=False)
