@@ -104,12 +104,12 @@ def popularities(
             count += np.bincount(columns, decayed, n_items)
         people = people + np.bincount(columns, minlength=n_items)
         likes += np.bincount(columns, is_liked[start:stop], n_items)
-        # One person's pick is no trend. So a count of 1 is cut to a third, and an item's youth
-        # counts in full only once many people have picked it.
+        # One person's pick is no trend, so a count of 1 is cut to a third.
         damped = counts**2 / (counts + 2)
         blend = (1 / counts.sum(axis=1)) @ damped + 0.1 / np.count_nonzero(people)
         liked_share = (likes + 4 * (likes.sum() + 1) / stop) / (people + 4)
-        ages = (np.maximum(now - born, 0) / now + 0.01) ** (people / (people + 4))
-        statistics = [blend, liked_share, np.ones(n_items), *(counts + 0.5), *[ages] * is_dated]
+        statistics = [blend, liked_share, np.ones(n_items), *(counts + 0.5)]
+        if is_dated:  # an item's youth counts in full only once many people have picked it
+            statistics.append((np.maximum(now - born, 0) / now + 0.01) ** (people / (people + 4)))
         yield Popularity(people, np.array(statistics, np.float32))
         start = stop
